@@ -1,12 +1,19 @@
 """The kinds of channel that this hub knows."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from importlib.metadata import entry_points
 from typing import Any
 
-from connectors.contract import Kind
-from connectors.discord.kind import DiscordKind
-from connectors.email.kind import EmailKind
-from connectors.slack.kind import SlackKind
-from connectors.telegram.kind import TelegramKind
+from connectors.contract import Kind, NotInstalled
 
-KINDS: Mapping[str, Kind[Any]] = {kind.name: kind for kind in (EmailKind(), SlackKind(), DiscordKind(), TelegramKind())}
+
+def _installed() -> Mapping[str, Kind[Any]]:
+    found = {}
+    for entry in entry_points(group="letterlock.connectors"):
+        with suppress(NotInstalled):
+            found[entry.name] = entry.load()()
+    return found
+
+
+KINDS = _installed()

@@ -1,6 +1,8 @@
 """A receiver's only door into the hub. Whatever it hands over is committed together with its cursor."""
 
-from collections.abc import Callable, Sequence
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from connectors.contract import ChannelFault, Cursor, Incoming, Outgoing
@@ -10,6 +12,7 @@ from hub.channels.table import Channel, channels
 from hub.conversations import changes, threads
 from hub.holds import Hold
 from hub.store import Transaction
+from hub.store.wakeups import Bell
 from outbox import filing
 from workers import intake
 from workers.services import Services
@@ -27,7 +30,8 @@ class ChannelSink:
         self._hold = hold
         self.on_commit: Callable[[], None] = lambda: None
         self._services, self._store, self._channel = services, services.store, channel
-        self._vault = services.vault
+        self._vault, self._topic = services.vault, f"receiver:{channel.id}"
+        self._bell: Bell | None = None
 
     @property
     def since(self) -> float:
@@ -90,6 +94,18 @@ class ChannelSink:
 
     async def filed(self, message: Outgoing) -> None:
         await self._commit(lambda tx, channel: filing.filed(tx, message.id))
+
+    @contextmanager
+    def wakeable(self) -> Iterator[None]:
+        """For as long as a receiver runs, so that a wake-up that comes during its poll is not lost."""
+        with self._store.wakeups.listen(self._topic) as self._bell:
+            yield
+
+    async def rest(self, seconds: float) -> None:
+        await (self._bell.wait(seconds) if self._bell else asyncio.sleep(seconds))
+
+    async def wake(self) -> None:
+        self._store.wakeups.committed([self._topic])
 
     async def starting(self) -> None:
         await self._commit(health.doubt)

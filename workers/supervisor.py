@@ -71,7 +71,7 @@ class Supervisor:
         """Until it is superseded."""
         sink, clock = ChannelSink(self._services, channel, hold), asyncio.get_running_loop().time
         backoff, longest = FIRST_RETRY_SECONDS, channel.connector.limits.longest_backoff
-        with suppress(Superseded):
+        with suppress(Superseded), sink.wakeable():
             while True:
                 began = clock()
                 fault = await self._receive(channel, sink)

@@ -12,7 +12,7 @@ from connectors.contract.abilities import (
 )
 from connectors.contract.consent import AsksConsent, Invitation
 from connectors.contract.incoming import Bounce, File, Incoming, MessageKind, Person, ReplyPath
-from connectors.contract.kind import Check, Credentials, Expiring, Kind, Limits, Settings
+from connectors.contract.kind import Check, Credentials, Expiring, Kind, Limits, NotInstalled, Settings
 from connectors.contract.outgoing import (
     Accepted,
     CancelledUnsent,
@@ -47,6 +47,7 @@ __all__ = [
     "Kind",
     "Limits",
     "MessageKind",
+    "NotInstalled",
     "Outcome",
     "Outgoing",
     "Part",

@@ -11,6 +11,10 @@ from connectors.contract.outgoing import Outgoing, Part, Sender
 from connectors.contract.receiving import ChannelFault, Receiver, Sink
 
 
+class NotInstalled(Exception):
+    """For a kind's `__init__` to raise if its SDK is an extra that is absent. Its text is one line with the cure."""
+
+
 class Settings(BaseModel):
     """The base of a channel's `settings`. Operators can read them, so they hold no secret.
 
@@ -87,6 +91,9 @@ class Kind(Protocol[SettingsT]):
     """Importing a kind loads no SDK, and only its sender, its receiver and `check` touch the network."""
 
     name: str
+    """That of its entry point."""
+    contract: int
+    """The version of this contract that it was written for, as a literal."""
     settings: type[SettingsT]
     secrets: frozenset[str]
     """The names that a channel's `secrets` may use."""

@@ -16,6 +16,7 @@ _NONCE_CHARACTERS = 25
 
 class DiscordKind(ChatKind):
     name = "discord"
+    contract = 1
     settings = DiscordSettings
     secrets = frozenset({"bot_token"})
     dialect = DiscordDialect()

@@ -10,6 +10,7 @@ from connectors.email.threads import message_id
 
 class EmailKind:
     name = "email"
+    contract = 1
     settings = EmailSettings
     secrets = frozenset({"password", "client_secret", "refresh_token"})
     limits = Limits(

@@ -22,6 +22,7 @@ from connectors.slack.settings import SlackSettings
 
 class SlackKind(ChatKind):
     name = "slack"
+    contract = 1
     settings = SlackSettings
     secrets = frozenset({"bot_token", "app_token", "signing_secret"})
     dialect = SlackDialect()

@@ -12,6 +12,7 @@ _CHAT_ID = re.compile(r"-?[1-9][0-9]{0,17}")
 
 class TelegramKind(ChatKind):
     name = "telegram"
+    contract = 1
     settings = TelegramSettings
     secrets = frozenset({"bot_token"})
     dialect = TelegramDialect()

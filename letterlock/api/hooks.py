@@ -26,7 +26,7 @@ async def take_hook(request: Request, id: str) -> Response:
         raise NotFound("channel")
     bounded = BoundedRequest(request.scope, request.receive)
     bounded.limit = MOST_BYTES
-    pushed = HookRequest(dict(request.headers), await bounded.body())
+    pushed = HookRequest(dict(request.headers), await bounded.body(), dict(request.query_params))
     try:
         answer = await connector.hook(channel.settings, hub.credentials.of(channel), ChannelSink(hub, channel), pushed)
     except Exception as error:
