@@ -22,7 +22,7 @@ from workers import intake
 from workers.services import Services
 
 if TYPE_CHECKING:
-    from connectors.email.senders.verify import Proof
+    from connectors.email.verification.verify import Proof
 
 log = structlog.get_logger(__name__)
 
@@ -95,7 +95,7 @@ class Postmaster:
 async def _proofs(envelope: Envelope, channels: dict[str, Channel]) -> dict[str, "Proof"]:
     if not (verifying := [channel for channel in channels.values() if channel.settings.verify_sender]):
         return {}
-    from connectors.email.senders.verify import verify
+    from connectors.email.verification.verify import verify
 
     proofs = await asyncio.gather(*(verify(envelope.content, channel.settings, envelope) for channel in verifying))
     return {channel.id: proof for channel, proof in zip(verifying, proofs, strict=True)}

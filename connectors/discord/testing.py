@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from connectors.discord.local_api import LocalApi
-from connectors.discord.local_world import TEXT, THREAD, Json, Room, now, user
+from connectors.discord.local.server import LocalApi
+from connectors.discord.local.world import TEXT, THREAD, Json, Room, now, user
 
 
 class LocalDiscord(LocalApi):

@@ -11,7 +11,7 @@ from pydantic import Field, ValidationInfo, field_validator
 from connectors.contract import Settings
 from connectors.email.address import ascii_domain, stored_form
 from connectors.email.oauth_settings import OAuthSettings
-from connectors.email.senders.settings import DnsServer, TrustedRelay
+from connectors.email.verification.settings import DnsServer, TrustedRelay
 
 Folder = Annotated[str, Field(min_length=1, max_length=255, pattern=r"^[^\x00-\x1f\x7f]+$")]
 

@@ -15,8 +15,8 @@ from connectors.email.imap import reading
 from connectors.email.imap.fetching import Copy
 from connectors.email.imap.progress import Progress
 from connectors.email.parse import LARGE_BYTES, MAX_CITES, PARSE_INLINE_BYTES, for_channel
-from connectors.email.senders.verify import verify
 from connectors.email.settings import EmailSettings
+from connectors.email.verification.verify import verify
 
 MAX_MAILS = 64
 MAX_BYTES = 32 * 2**20

@@ -1,6 +1,6 @@
 from contextlib import contextmanager
 
-from connectors.discord.local_world import now, user
+from connectors.discord.local.world import now, user
 from tests.support.waiting import until
 
 

@@ -1,4 +1,4 @@
-from connectors.discord.local_world import BOT, user
+from connectors.discord.local.world import BOT, user
 from connectors.discord.testing import LocalDiscord
 
 

@@ -5,13 +5,13 @@ from collections.abc import Coroutine
 from typing import Any
 
 from connectors.email.postmaster import Envelope
-from connectors.email.senders import relay, signatures, spf_check
-from connectors.email.senders.alignment import Alignment
-from connectors.email.senders.claim import Claim, read_claim
-from connectors.email.senders.effort import compute
-from connectors.email.senders.lookups import DnsFailed, Lookups
-from connectors.email.senders.proof import STEERING, Proof
 from connectors.email.settings import EmailSettings
+from connectors.email.verification import relay, signatures, spf_check
+from connectors.email.verification.alignment import Alignment
+from connectors.email.verification.claim import Claim, read_claim
+from connectors.email.verification.effort import compute
+from connectors.email.verification.lookups import DnsFailed, Lookups
+from connectors.email.verification.proof import STEERING, Proof
 
 _Attempt = Coroutine[Any, Any, frozenset[str] | None]
 """Gives the headers that it vouches for, or None if it proves nothing."""

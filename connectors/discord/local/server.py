@@ -9,8 +9,8 @@ from typing import Any
 from aiohttp import web
 
 from connectors.chat.serving import LocalServer
-from connectors.discord.local_gateway import LocalGateway
-from connectors.discord.local_world import BOT, GUILD, ROLES, TEXT, THREAD, Json, Room, World, as_read, now, number_of
+from connectors.discord.local.gateway import LocalGateway
+from connectors.discord.local.world import BOT, GUILD, ROLES, TEXT, THREAD, Json, Room, World, as_read, now, number_of
 from connectors.testing import Posted
 
 _NONCE_SECONDS = 120.0

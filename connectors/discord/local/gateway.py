@@ -9,7 +9,7 @@ from typing import Any
 
 from aiohttp import WSMsgType, web
 
-from connectors.discord.local_world import BOT, GUILD, Json
+from connectors.discord.local.world import BOT, GUILD, Json
 
 _DISPATCH, _HEARTBEAT, _IDENTIFY, _RESUME, _RECONNECT, _INVALID, _HELLO, _ACK = 0, 1, 2, 6, 7, 9, 10, 11
 _MESSAGE_CONTENT = 1 << 15

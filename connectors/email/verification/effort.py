@@ -10,7 +10,7 @@ INLINE_BYTES = 32 * 1024
 
 _Result = TypeVar("_Result")
 _Arguments = TypeVarTuple("_Arguments")
-_THREADS = ThreadPoolExecutor(4, thread_name_prefix="senders")
+_THREADS = ThreadPoolExecutor(4, thread_name_prefix="verification")
 
 
 async def compute(size: int, work: Callable[[*_Arguments], _Result], *arguments: *_Arguments) -> _Result:

@@ -6,12 +6,12 @@ A relay repeats the sender's own text in comments and quoted strings, so nothing
 import re
 from dataclasses import dataclass
 
-from connectors.email.senders.alignment import Alignment
-from connectors.email.senders.claim import Claim
-from connectors.email.senders.effort import compute
-from connectors.email.senders.proof import STEERING
-from connectors.email.senders.settings import TrustedRelay
-from connectors.email.senders.signatures import covered_by_each
+from connectors.email.verification.alignment import Alignment
+from connectors.email.verification.claim import Claim
+from connectors.email.verification.effort import compute
+from connectors.email.verification.proof import STEERING
+from connectors.email.verification.settings import TrustedRelay
+from connectors.email.verification.signatures import covered_by_each
 
 MAX_RESULTS_BYTES = 8 * 1024
 

@@ -10,8 +10,8 @@ from functools import cache
 import structlog
 
 from connectors.email.postmaster import Envelope
-from connectors.email.senders.proof import Proof
 from connectors.email.settings import EmailSettings
+from connectors.email.verification.proof import Proof
 
 __all__ = ["Proof", "verify"]
 
@@ -35,6 +35,6 @@ async def verify(
 
 @cache
 def _load() -> Callable[[bytes, EmailSettings, Envelope | None, float], Awaitable[Proof]]:
-    from connectors.email.senders.examine import examine
+    from connectors.email.verification.examine import examine
 
     return examine

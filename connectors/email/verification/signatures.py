@@ -14,11 +14,11 @@ from dataclasses import dataclass
 import dkim
 from dkim.util import InvalidTagValueList, parse_tag_value
 
-from connectors.email.senders.alignment import Alignment
-from connectors.email.senders.body_hash import body_hash
-from connectors.email.senders.claim import Claim
-from connectors.email.senders.effort import compute
-from connectors.email.senders.lookups import Lookups
+from connectors.email.verification.alignment import Alignment
+from connectors.email.verification.body_hash import body_hash
+from connectors.email.verification.claim import Claim
+from connectors.email.verification.effort import compute
+from connectors.email.verification.lookups import Lookups
 
 MAX_READ = 20
 MAX_CHECKED = 5

@@ -10,10 +10,10 @@ import spf
 
 from connectors.email.address import wire_form
 from connectors.email.postmaster import Envelope
-from connectors.email.senders.alignment import Alignment
-from connectors.email.senders.effort import compute
-from connectors.email.senders.lookups import Lookups, Records, RecordType
-from connectors.email.senders.proof import STEERING
+from connectors.email.verification.alignment import Alignment
+from connectors.email.verification.effort import compute
+from connectors.email.verification.lookups import Lookups, Records, RecordType
+from connectors.email.verification.proof import STEERING
 
 MAX_RECORD_BYTES = 4096
 MAX_TERM_BYTES = 300

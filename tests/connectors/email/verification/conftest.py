@@ -3,8 +3,8 @@ import structlog.testing
 
 from connectors.email.parse import for_channel, read_mail
 from connectors.email.postmaster import Envelope
-from connectors.email.senders.verify import verify
 from connectors.email.settings import EmailSettings
+from connectors.email.verification.verify import verify
 from tests.support.dns import DnsServer
 from tests.support.signing import key_record
 

@@ -13,7 +13,7 @@ import dns.exception
 import dns.name
 import dns.resolver
 
-from connectors.email.senders.settings import dns_address
+from connectors.email.verification.settings import dns_address
 
 MAX_LOOKUPS = 40
 LOOKUP_SECONDS = 5

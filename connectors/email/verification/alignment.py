@@ -9,7 +9,7 @@ from typing import Literal
 from publicsuffixlist import PublicSuffixList
 
 from connectors.email.address import ascii_domain
-from connectors.email.senders.lookups import Lookups
+from connectors.email.verification.lookups import Lookups
 
 _SUFFIXES = PublicSuffixList()
 _DMARC = re.compile(rb"v\s*=\s*DMARC1\s*(?:;|$)", re.IGNORECASE)
