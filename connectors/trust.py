@@ -10,6 +10,13 @@ def trust_only(ca_file: str) -> ssl.SSLContext:
 
 @cache
 def trust_the_system() -> ssl.SSLContext:
+    """For HTTPS. httpx marks the context that it is given, which then offers HTTP in every handshake."""
+    return ssl.create_default_context()
+
+
+@cache
+def trust_for_mail() -> ssl.SSLContext:
+    """The same authorities, for SMTP and IMAP. A mail server may hang up on a client that offers HTTP."""
     return ssl.create_default_context()
 
 

@@ -19,7 +19,7 @@ from connectors.email.explain import explain
 from connectors.email.login import LOGIN_RETRY_SECONDS, Login
 from connectors.email.settings import Server
 from connectors.loopback import is_loopback
-from connectors.trust import trust_anyone, trust_only, trust_the_system
+from connectors.trust import trust_anyone, trust_for_mail, trust_only
 
 SHORT_REST_SECONDS = 60.0
 QUOTA_REST_SECONDS = 3600.0
@@ -69,7 +69,7 @@ class Submission:
 
         self._if_broken = "connect_failed"
         if self.server.implicit_tls:
-            await client.connect(tls_context=trust or await asyncio.to_thread(trust_the_system))
+            await client.connect(tls_context=trust or await asyncio.to_thread(trust_for_mail))
             await self._greet()
             return None
         await client.connect()
@@ -81,7 +81,7 @@ class Submission:
         if not client.supports_extension("starttls"):
             return None if optional else self._deferred("tls_unavailable", str(self.server))
         self._if_broken = "tls_failed"
-        trust = trust or await asyncio.to_thread(trust_anyone if optional else trust_the_system)
+        trust = trust or await asyncio.to_thread(trust_anyone if optional else trust_for_mail)
         try:
             await client.starttls(tls_context=trust)
         except SMTPResponseException:

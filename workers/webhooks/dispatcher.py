@@ -4,11 +4,11 @@ import asyncio
 import ssl
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from typing import TYPE_CHECKING
 
 import structlog
 
+from connectors.trust import trust_the_system
 from hub import ledger
 from hub.errors import Unavailable
 from hub.webhooks import schedule, tries
@@ -27,14 +27,8 @@ SAFETY_NET_SECONDS = 30.0
 PAUSE_AFTER_FAULT_SECONDS = 1.0
 
 
-@cache
-def _trust_the_system() -> ssl.SSLContext:
-    """Not the connectors' context: httpx marks the one that it is given as speaking HTTP, and mail servers object."""
-    return ssl.create_default_context()
-
-
 class Dispatcher:
-    def __init__(self, services: Services, node: str, trust: Callable[[], ssl.SSLContext] = _trust_the_system) -> None:
+    def __init__(self, services: Services, node: str, trust: Callable[[], ssl.SSLContext] = trust_the_system) -> None:
         self._services, self._store, self._node, self._trust = services, services.store, node, trust
         self._in_flight: dict[str, dict[str, asyncio.Task[None]]] = {}
         """By webhook, then by delivery."""

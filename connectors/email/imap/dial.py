@@ -13,7 +13,7 @@ from connectors.email.imap.wire import Lost, Wire
 from connectors.email.login import Login, login_for
 from connectors.email.settings import EmailSettings, Server
 from connectors.loopback import is_loopback
-from connectors.trust import trust_anyone, trust_only, trust_the_system
+from connectors.trust import trust_anyone, trust_for_mail, trust_only
 
 COMMAND_SECONDS = 30.0
 BUSY_SECONDS = 30.0
@@ -73,7 +73,7 @@ class Dialer:
 
     async def _trust(self) -> ssl.SSLContext:
         if not (ca_file := self._settings.ca_file):
-            return await asyncio.to_thread(trust_the_system)
+            return await asyncio.to_thread(trust_for_mail)
         try:
             return await asyncio.to_thread(trust_only, ca_file)
         except OSError as error:
