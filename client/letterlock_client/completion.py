@@ -21,7 +21,7 @@ _FORGOT = "The handler ended without replying, and without a reason for none. No
 
 async def check(work: AsyncWork, checks: Mapping[str, Checker], result: Any) -> None:
     for name in work.claim.requires:
-        if name in checks and not work.lease.ended:
+        if name in checks and not work._lease.ended:
             await work.check(name, *await _verdict(checks[name], work, result))
 
 
@@ -61,6 +61,6 @@ async def _verdict(checker: Checker, work: AsyncWork, result: Any) -> tuple[bool
 
 
 async def _a_check_failed(work: AsyncWork) -> bool:
-    newest_first = (await work.lease.hub.get(work.lease.path("checks"), order="desc"))["items"]
+    newest_first = (await work._lease.hub.get(work._lease.path("checks"), order="desc"))["items"]
     latest = {each["name"]: each["passed"] for each in reversed(newest_first) if each["lease"] == work.claim.lease}
     return not all(latest.get(name, True) for name in work.claim.requires)

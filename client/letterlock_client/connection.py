@@ -156,7 +156,7 @@ class AsyncConnection:
                     return self._hub.successful(await self._http.request(method, path, **parts))
             except ApiError as error:
                 gives_up_at = gives_up_at or time.monotonic() + self._patience
-                if not error.is_passing or time.monotonic() + pause > gives_up_at:
+                if not error.is_transient or time.monotonic() + pause > gives_up_at:
                     raise
                 if pause == FIRST_PAUSE_SECONDS:
                     log.warning("%s Trying again.", error.detail)

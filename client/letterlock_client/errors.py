@@ -21,7 +21,7 @@ class ApiError(Exception):
         """For `invalid_request`: each field's path, and what is wrong with it."""
 
     @property
-    def is_passing(self) -> bool:
+    def is_transient(self) -> bool:
         """The hub or its database is away, and the same call may work later."""
         return self.code in ("unreachable", "no_answer", "unavailable")
 

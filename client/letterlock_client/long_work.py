@@ -18,22 +18,22 @@ from letterlock_client.steps import Steps
 
 class LongWork:
     def __init__(self, claim: Claim, lease: Lease) -> None:
-        self.claim, self.lease = claim, lease
-        self.steps = Steps(lease, claim.steps)
-        self._journal = Journal(self.steps)
+        self.claim, self._lease = claim, lease
+        self._steps = Steps(lease, claim.steps)
+        self._journal = Journal(self._steps)
 
     async def step(self, name: str, fn: Callable[[str], Any], *, undo: str | None = None, input: Any = None) -> Any:
         """Call `fn` with an idempotency key, unless an earlier attempt has. Return its result as stored, in JSON."""
-        with self.steps.using(name):
-            if name in self.steps.results:
-                return self.steps.results[name]
-            step = await self.steps.begin(name, undo, input)
+        with self._steps.using(name):
+            if name in self._steps.results:
+                return self._steps.results[name]
+            step = await self._steps.begin(name, undo, input)
             if step.finished_at:
                 return step.result
-            with self.steps.inside(step):
+            with self._steps.inside(step):
                 if inspect.isawaitable(result := fn(step.key)):
                     result = await result
-            return await self.steps.finish(name, result)
+            return await self._steps.finish(name, result)
 
     async def now(self, name: str) -> datetime:
         """The time at which the task first came here."""
@@ -69,16 +69,16 @@ class LongWork:
         return await self._wait(name, "expect", {"from": sender, **given(timeout=timeout)})
 
     async def _value(self, name: str, fresh: Any) -> Any:
-        with self.steps.using(name):
-            return self.steps.results[name] if name in self.steps.results else await self.steps.finish(name, fresh)
+        with self._steps.using(name):
+            return self._steps.results[name] if name in self._steps.results else await self._steps.finish(name, fresh)
 
     async def _wait(self, name: str, verb: str, how: dict[str, Any]) -> Waking:
-        if running := self.steps.running:
+        if running := self._steps.running:
             raise StepError(f"The wait {name!r} is inside the step {running.step.name!r}. Wait between steps.")
-        with self.steps.using(name):
-            if name in self.steps.results:
+        with self._steps.using(name):
+            if name in self._steps.results:
                 self._journal.passed(name)
-                return Waking.model_validate(self.steps.results[name])
+                return Waking.model_validate(self._steps.results[name])
             await self._journal.store(name)
-            await self.lease.end(verb, {**how, "step": name})
+            await self._lease.end(verb, {**how, "step": name})
         raise Suspended(name)

@@ -37,7 +37,7 @@ async def retract(work: AsyncWork, step: Step, key: str) -> str:
     """Cancel the step's reply if it has not left, and delete it from its chat if it has."""
     if step.action is None:
         return "not_sent"
-    hub, path = work.lease.hub, route("outbox", step.action)
+    hub, path = work._lease.hub, route("outbox", step.action)
     action = Action.model_validate(await hub.get(path))
     if action.state in ("held", "queued"):
         action = Action.model_validate(await hub.post(f"{path}/cancel"))

@@ -22,11 +22,11 @@ from letterlock_client.prompt import Prompt
 class _Claimed:
     claim: Claim
     """All that the hub answered. Its `token` is the only credential that a model needs."""
-    lease: Lease
+    _lease: Lease
 
     @property
     def task(self) -> Task:
-        return self.lease.task
+        return self._lease.task
 
     @property
     def messages(self) -> list[Message]:
@@ -49,8 +49,8 @@ class _Claimed:
 class AsyncWork(_Claimed, LongWork):
     def __init__(self, agent: AsyncConnection, claim: Claim, lease_seconds: float) -> None:
         super().__init__(claim, Lease(agent, claim, lease_seconds))
-        self._agent, self._hub = agent, self.lease.hub
-        self.proposed: Any = None
+        self._agent, self._hub = agent, self._lease.hub
+        self._proposed: Any = None
         """The result last given to `complete`. If checks refused it, they are run on this."""
 
     async def reply(
@@ -84,8 +84,8 @@ class AsyncWork(_Claimed, LongWork):
             (action,) = await self._journal.once(kind, keys.derived("/outbox", body), send, self._action)
         except ApiError as error:
             # Raising would end the handler, and complete its task with steps left to do.
-            if error.code == "overtaken" and await overtaken.has_steps(self.lease):
-                return overtaken.unsent(self.lease, body, error)
+            if error.code == "overtaken" and await overtaken.has_steps(self._lease):
+                return overtaken.unsent(self._lease, body, error)
             raise
         return Action.model_validate(action)
 
@@ -93,7 +93,7 @@ class AsyncWork(_Claimed, LongWork):
         """Keep private text for operators and for later attempts."""
 
         async def add(_: str) -> list[Any]:
-            return [await self._hub.post(self.lease.path("notes"), {"text": text})]
+            return [await self._hub.post(self._lease.path("notes"), {"text": text})]
 
         (note,) = await self._journal.once("note", keys.derived("/notes", text), add, self._note)
         return Note.model_validate(note)
@@ -131,43 +131,43 @@ class AsyncWork(_Claimed, LongWork):
     async def check(self, name: str, passed: bool, evidence: Any = None) -> Check:
         """Record a check of this claim. It takes the agent's token, which a model never has."""
         body = {"passed": passed, "evidence": evidence, "lease": self.claim.lease}
-        return Check.model_validate(await self._agent.post(self.lease.path("checks", name), body))
+        return Check.model_validate(await self._agent.post(self._lease.path("checks", name), body))
 
     async def complete(self, result: Any = None, *, no_reply: str | None = None) -> Task:
         """A task made of messages needs a reply first, or the reason for none."""
-        self.proposed = result
-        return await self.lease.end("complete", given(result=result, no_reply=no_reply))
+        self._proposed = result
+        return await self._lease.end("complete", given(result=result, no_reply=no_reply))
 
     async def fail(self, error: str, *, retry: bool = True) -> Task:
-        return await self.lease.end("fail", {"error": error, "retry": retry})
+        return await self._lease.end("fail", {"error": error, "retry": retry})
 
     async def release(self, delay: float = 0) -> Task:
-        return await self.lease.end("release", {"delay": delay})
+        return await self._lease.end("release", {"delay": delay})
 
     async def escalate(self, reason: str) -> Task:
         """Ask for a person, and pause the conversation until one comes."""
-        return await self.lease.end("escalate", {"reason": reason})
+        return await self._lease.end("escalate", {"reason": reason})
 
-    async def ended_as(self) -> Task:
+    async def _ended_as(self) -> Task:
         """The task as it is now, whoever ended the lease."""
         if self.task.state == "running":
-            self.lease.task = Task.model_validate(await self._agent.get(self.lease.path()))
+            self._lease.task = Task.model_validate(await self._agent.get(self._lease.path()))
         return self.task
 
     async def heartbeat(self) -> None:
         """Renew the lease. A `Worker` does this by itself."""
-        await self.lease.renew()
+        await self._lease.renew()
 
     async def refresh(self) -> None:
         """Bring the claim's `actions`, `answer`, `notes` and `checks` up to date."""
-        now = Claim.model_validate(await self._hub.get(self.lease.path("claim")))
+        now = Claim.model_validate(await self._hub.get(self._lease.path("claim")))
         self.claim.actions, self.claim.answer = now.actions, now.answer
         self.claim.notes, self.claim.checks = now.notes, now.checks
 
     async def begin_run(self, prompt: Prompt, command: Sequence[str] = ()) -> str:
         """Open a manifest, which the replies that follow will name, and return its id."""
         body = {"lease": self.claim.lease, "command": command, "pieces": prompt.pieces}
-        begun: dict[str, str] = await self._agent.post(self.lease.path("manifests"), body, key=uuid4().hex)
+        begun: dict[str, str] = await self._agent.post(self._lease.path("manifests"), body, key=uuid4().hex)
         return begun["id"]
 
     async def finish_run(self, manifest: str, end: RunEnd) -> None:
@@ -175,7 +175,7 @@ class AsyncWork(_Claimed, LongWork):
 
     async def _send(self, body: dict[str, Any], key: str | None, derived: str) -> Any:
         # A step's first reply goes under the step's key, which is how its undo finds it.
-        running = self.steps.running
+        running = self._steps.running
         first_of = running if running and not running.has_replied and key in (None, running.step.key) else None
         if first_of:
             first_of.has_replied, key = True, first_of.step.key
@@ -212,7 +212,7 @@ class AsyncWork(_Claimed, LongWork):
     async def _note(self, id: str) -> Note:
         notes = self.claim.notes
         while not (found := [note for note in notes if note.id == id]):  # A claim holds only the latest.
-            page = await self._hub.get(self.lease.path("notes"), order="desc", after=min(note.id for note in notes))
+            page = await self._hub.get(self._lease.path("notes"), order="desc", after=min(note.id for note in notes))
             notes = [Note.model_validate(item) for item in page["items"]]
         return found[0]
 
@@ -220,11 +220,11 @@ class AsyncWork(_Claimed, LongWork):
 class Work(_Claimed, Blocking[AsyncWork]):
     def __init__(self, inner: AsyncWork, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(inner, loop)
-        self.claim, self.lease = inner.claim, inner.lease
+        self.claim, self._lease = inner.claim, inner._lease
 
     def step(self, name: str, fn: Callable[[str], Any], *, undo: str | None = None, input: Any = None) -> Any:
         """As `AsyncWork.step`. `fn` runs in the caller's thread."""
-        steps = self._inner.steps
+        steps = self._inner._steps
         with steps.using(name):
             if name in steps.results:
                 return steps.results[name]
@@ -253,7 +253,6 @@ class Work(_Claimed, Blocking[AsyncWork]):
     fail = blocking(AsyncWork.fail)
     release = blocking(AsyncWork.release)
     escalate = blocking(AsyncWork.escalate)
-    ended_as = blocking(AsyncWork.ended_as)
     heartbeat = blocking(AsyncWork.heartbeat)
     refresh = blocking(AsyncWork.refresh)
     begin_run = blocking(AsyncWork.begin_run)

@@ -113,7 +113,7 @@ class Worker:
             return None
 
     async def _attempt(self, work: AsyncWork) -> None:
-        keeping = asyncio.create_task(work.lease.keep())
+        keeping = asyncio.create_task(work._lease.keep())
         handling = asyncio.create_task(self._handle(work))
         try:
             await self._until_stopped(handling, keeping)
@@ -134,7 +134,7 @@ class Worker:
             keeping.cancel()
 
     async def _handle(self, work: AsyncWork) -> Any:
-        work.steps.undos = self._undos
+        work._steps.undos = self._undos
         if work.task.undoes:
             return await self._undo(work)
         try:
@@ -143,7 +143,7 @@ class Worker:
             # Either way nothing is left but to check and complete. The hub remembers a refused `complete`.
             if error.code not in ("overtaken", "contract_unmet"):
                 raise
-            result = work.proposed
+            result = work._proposed
         await completion.check(work, self._checks, result)
         return result
 
@@ -184,7 +184,7 @@ def _stop_signals() -> list[signal.Signals]:
 
 async def _unless_ended(work: AsyncWork, end: Callable[[], Awaitable[object]]) -> None:
     try:
-        if not work.lease.ended:
+        if not work._lease.ended:
             await end()
     except ApiError as error:
         if error.code != "lease_lost":

@@ -14,7 +14,7 @@ _UNSHOWN = (
     *("message.sent", "message.reacted", "message.edited", "message.deleted", "share.viewed"),
     *("message.erased", "task.erased", "action.erased"),
     *("action.sending", "action.sent", "action.part_sent", "action.deferred", "action.queued"),
-    *("task.ready", "task.run_began", "task.run_ended", "task.step_begun", "task.step_finished"),
+    *("task.ready", "task.run_begun", "task.run_finished", "task.step_begun", "task.step_finished"),
 )
 _ARRIVALS = ("message.received", "message.observed", "action.created")
 _PAST_EVERY_EVENT = 2**62

@@ -31,8 +31,8 @@ class Manifest:
     agent_id: str
     agent: str
     attempt: int
-    started_at: float
-    ended_at: float | None = None
+    begun_at: float
+    finished_at: float | None = None
     outcome: RunOutcome | None = None
     exit_status: int | None = None
     model: str | None = None
@@ -74,7 +74,7 @@ def begin(tx: Transaction, caller: Caller, task_id: str, new: NewManifest, key_h
     manifest.command, manifest.pieces = new.command, [piece.model_dump() for piece in new.pieces]
     manifests.insert(tx, manifest)
     tasks.update(tx, task, manifest_id=manifest.id)
-    ledger.record(tx, "task.run_began", task, manifest=manifest.id)
+    ledger.record(tx, "task.run_begun", task, manifest=manifest.id)
     if key:
         key.use(tx, manifest.id)
     return manifest
@@ -83,10 +83,10 @@ def begin(tx: Transaction, caller: Caller, task_id: str, new: NewManifest, key_h
 def finish(tx: Transaction, caller: Caller, manifest_id: str, end: RunEnd) -> None:
     """The lease may have ended by now. Only the first call counts."""
     manifest = manifests.lock(tx, find(tx, caller, manifest_id).id)
-    if manifest.ended_at is None:
-        manifests.update(tx, manifest, ended_at=tx.now, **end.model_dump())
+    if manifest.finished_at is None:
+        manifests.update(tx, manifest, finished_at=tx.now, **end.model_dump())
         task = tasks.must_get(tx, manifest.task_id)
-        ledger.record(tx, "task.run_ended", task, manifest=manifest.id, outcome=end.outcome)
+        ledger.record(tx, "task.run_finished", task, manifest=manifest.id, outcome=end.outcome)
 
 
 def find(tx: Transaction, caller: Caller, manifest_id: str) -> Manifest:

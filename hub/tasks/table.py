@@ -11,7 +11,8 @@ from hub.conversations.table import Conversation, conversations
 from hub.errors import Conflict
 from hub.store import Table, Transaction, belongs_to, partial_index
 from hub.tasks import spans
-from letterlock_client.models import DEFAULT_TIME_LIMIT, TaskState
+from letterlock_client.models import TaskState
+from letterlock_client.models.tasks import DEFAULT_TIME_LIMIT
 
 TRANSITIONS: dict[TaskState, set[TaskState]] = {
     "blocked": {"blocked", "ready", "done", "failed", "cancelled"},

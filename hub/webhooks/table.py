@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from hub import attention
 from hub.errors import NotFound
 from hub.store import Table, Transaction, belongs_to, paging, param, partial_index
-from letterlock_client.models import DeliveryState, Page, Paging, WebhookDeliveryFilter
+from letterlock_client.models import Page, Paging, WebhookDeliveryFilter, WebhookDeliveryState
 
 DUE = "webhooks"
 # Its names in the vault.
@@ -44,7 +44,7 @@ class Delivery:
     webhook_id: str
     position: int
     type: str
-    state: DeliveryState
+    state: WebhookDeliveryState
     due_at: float
     """While it is `sending`: when the claim lapses."""
     attempts: int = 0

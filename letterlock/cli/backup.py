@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -35,9 +35,9 @@ def backup(
         made = backup(loaded, file, stage, replace=replace)
     say = terminal.remark if as_json else terminal.say
     if as_json:
-        terminal.as_json(asdict(made))
+        terminal.as_json(_with_times(asdict(made)))
     else:
-        say(f"Wrote {_messages(made.messages)} to {made.file} ({made.bytes / 1e6:.1f} MB), and read it back.")
+        say(f"Wrote {_messages(made.messages)} to {made.path} ({made.size / 1e6:.1f} MB), and read it back.")
     say(f"The vault key is not in it, and a restore needs it. Keep a copy of {key_ring.source(loaded)} elsewhere.")
     say("The file holds your mail unencrypted.")
     if not made.has_every_column:
@@ -60,7 +60,7 @@ def restore(
     with progress.stages() as stage:
         done = restore(loaded, file, stage)
     if as_json:
-        terminal.as_json(asdict(done))
+        terminal.as_json(_with_times(asdict(done)))
     else:
         made_at = f"{datetime.fromtimestamp(done.made_at, UTC):%Y-%m-%d %H:%M} UTC"
         terminal.say(f"Restored {_messages(done.messages)} to {done.database}, as they were at {made_at}.")
@@ -72,6 +72,12 @@ def restore(
         terminal.say("If the old hub still runs, stop it for good and restore again, or its last answers would repeat.")
         terminal.say("Otherwise serve this one, with the same vault key.")
     _end_on(done.faults, "The hub is restored, but had these faults when the backup was made.")
+
+
+def _with_times(facts: dict[str, Any]) -> dict[str, Any]:
+    """In RFC 3339, as the API gives them."""
+    times = {name: datetime.fromtimestamp(value, UTC) for name, value in facts.items() if name.endswith("_at")}
+    return facts | {name: f"{time:%FT%T.%fZ}" for name, time in times.items()}
 
 
 def _messages(count: int) -> str:

@@ -74,7 +74,7 @@ def share(
     return hub.post(route("conversations", conversation, "shares"), wanted)
 
 
-@listing(app, "shares", views.columns("id", "is_open", "views", "expires_at", "creator"))
+@listing(app, "shares", views.columns("id", "open", "views", "expires_at", "creator"))
 def shares(hub: Connection, conversation: Id) -> Listing:
     """List its links, and how often each was viewed."""
     return Listing(route("conversations", conversation, "shares"))

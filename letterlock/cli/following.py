@@ -30,7 +30,7 @@ def events(**query: Any) -> Iterator[Any]:
                         if "data" in frame:
                             yield json.loads(frame["data"])
             except ApiError as error:
-                if not (resume and error.is_passing):
+                if not (resume and error.is_transient):
                     raise
                 if not is_away:
                     terminal.remark("letterlock: the hub is away. Waiting for it; no event will be missed.")

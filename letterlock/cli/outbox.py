@@ -65,12 +65,13 @@ def edit(
     action: Id,
     text: Annotated[str | None, typer.Option(help="Markdown, or - for stdin.")] = None,
     subject: str | None = None,
-    attach: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Replaces its files.")] = None,
-    no_files: Annotated[bool, typer.Option("--no-files", help="Remove its files.")] = False,
+    attach: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Replaces its attachments.")] = None,
+    no_attachments: Annotated[bool, typer.Option("--no-attachments", help="Remove them all.")] = False,
     send_at: reply.SendAt = None,
 ) -> Any:
     """Change an action that is held or queued, or a sent chat message. It passes the gate again."""
-    change = given(subject=subject, attachments=[] if no_files else None) | reply.content(hub, text, attach, send_at)
+    change = given(subject=subject, attachments=[] if no_attachments else None)
+    change |= reply.content(hub, text, attach, send_at)
     if not change:
         raise Failure("Nothing to change. `letterlock outbox edit --help` lists the options.")
     return hub.post(route("outbox", action, "edit"), change)

@@ -128,7 +128,7 @@ def erase_job(hub: Connection, job: Id, compact: Compact = True, dry_run: DryRun
     return _erase(hub, dry_run, yes, job=job, compact=compact)
 
 
-@command(erase_app, "older", _show)
+@command(erase_app, "older-than", _show)
 def erase_older(hub: Connection, days: Days, compact: Compact = True, dry_run: DryRun = False, yes: Yes = False) -> Any:
     """Erase, once, what ended over so many days ago. Open work stays."""
     return _erase(hub, dry_run, yes, older_than=days * DAY, compact=compact)

@@ -105,7 +105,7 @@ def _introduce(hub: Connection, *, once: bool) -> None:
     try:
         me = hub.get(route("me"))
     except ApiError as error:
-        if once or not error.is_passing:
+        if once or not error.is_transient:
             raise
         return  # The worker says so, and waits for the hub.
     if me["role"] != "agent":

@@ -22,8 +22,8 @@ def steps(hub: Connection, task: OwnId = None) -> Listing:
     return Listing(task_route(hub, task, "steps"))
 
 
-@command(app, "begin", lambda step: terminal.say(step["key"]))
-def begin(
+@command(app, "begin-step", lambda step: terminal.say(step["key"]))
+def begin_step(
     hub: Connection,
     name: Name,
     undo: Annotated[str | None, typer.Option(metavar="NAME", help="What takes it back if the task fails.")] = None,

@@ -77,7 +77,7 @@ def message(row: Message) -> wire.Message:
 
 
 def share(tx: Transaction, row: shares.Share) -> wire.Share:
-    return _as(wire.Share, row, conversation=row.conversation_id, is_open=shares.is_open(tx, row))
+    return _as(wire.Share, row, conversation=row.conversation_id, open=shares.is_open(tx, row))
 
 
 def attachment(row: Attachment) -> wire.Attachment:
@@ -86,7 +86,13 @@ def attachment(row: Attachment) -> wire.Attachment:
 
 def task(row: Task) -> wire.Task:
     return _as(
-        wire.Task, row, conversation=row.conversation_id, parent=row.parent_id, undoes=row.undoes_id, undo=row.undo_id
+        wire.Task,
+        row,
+        conversation=row.conversation_id,
+        parent=row.parent_id,
+        undoes=row.undoes_id,
+        undo=row.undo_id,
+        updated_at=row.changed_at,
     )
 
 

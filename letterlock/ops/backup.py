@@ -24,8 +24,8 @@ from letterlock.settings import Settings
 
 @dataclass(frozen=True)
 class Backup:
-    file: str
-    bytes: int
+    path: str
+    size: int
     made_at: float
     messages: int
     head: str | None

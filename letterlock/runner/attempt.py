@@ -81,7 +81,7 @@ class Attempt:
         rounds = 0
         while not self._place.is_out_of_time:
             run = await self._run(command, unsent)
-            if self._work.lease.ended:
+            if self._work._lease.ended:
                 return None
             if not run.succeeded:
                 return Fault(run.fault, "time" if run.end.outcome == "timed_out" else None)
@@ -119,8 +119,7 @@ class Attempt:
         if not (worktree := self._worktree):
             return await self._run_checks()
         commit = await to_the_end(worktree.save)
-        saved = checks.Finding(True, {"branch": worktree.branch, "commit": commit})
-        await checks.record(self._agent, self._work, COMMITTED, saved)
+        await self._work.check(COMMITTED, True, {"branch": worktree.branch, "commit": commit})
         try:
             return await self._run_checks()
         finally:
@@ -131,7 +130,7 @@ class Attempt:
         failed = []
         for name in self._checks:
             found = await checks.run(self._setup, self._place, self._setup.checks[name])
-            await checks.record(self._agent, self._work, name, found)
+            await self._work.check(name, found.passed, found.evidence)
             if not found.passed:
                 failed.append(name)
         return failed
@@ -139,7 +138,7 @@ class Attempt:
     async def _run(self, command: Sequence[str], unsent: Run | None) -> Run:
         work = self._work
         if self._has_run:
-            now = await work.lease.hub.get(work.lease.path("claim"))
+            now = await work._lease.hub.get(work._lease.path("claim"))
             work.claim = Claim.model_validate(now | {"token": work.claim.token})
         self._has_run = True
         rules = wording.rules(work.claim, self._worktree.branch if self._worktree else None)

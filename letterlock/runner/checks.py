@@ -8,9 +8,7 @@ from typing import Any
 from letterlock.runner.child import Child
 from letterlock.runner.place import Place
 from letterlock.runner.setup import Setup
-from letterlock_client.connection import AsyncConnection
 from letterlock_client.redaction import storable, without_secrets
-from letterlock_client.work import AsyncWork
 from outbox.gate.patterns import without_keys
 
 # Even at six bytes of JSON each, these fit in a check's evidence.
@@ -35,11 +33,6 @@ async def run(setup: Setup, place: Place, command: Sequence[str]) -> Finding:
     output = _shortened(blanked("\n".join(filter(None, parts))))
     evidence = {"command": blanked(shlex.join(command)), "exit_status": child.exit_status, "output": output}
     return Finding(child.outcome == "succeeded", evidence)
-
-
-async def record(agent: AsyncConnection, work: AsyncWork, name: str, finding: Finding) -> None:
-    body = {"passed": finding.passed, "evidence": finding.evidence, "lease": work.claim.lease}
-    await agent.post(work.lease.path("checks", name), body)
 
 
 def _shortened(text: str) -> str:

@@ -29,4 +29,4 @@ class Runner(Worker):
     async def _work_on(self, work: AsyncWork) -> None:
         self.has_claimed = True
         await Attempt(self._setup, self._agent, work).make()
-        self._report(await work.ended_as())
+        self._report(await work._ended_as())

@@ -34,7 +34,7 @@ async def open_for(agent: AsyncConnection, claim: Claim, branch: str, rescuer: s
     try:
         rescue = await agent.post("/tasks", job, key=f"rescue-{task.id}")
     except ApiError as error:
-        if error.is_passing:
+        if error.is_transient:
             raise
         return f"No rescue could be opened: {error}"
     return f"Its rescue is {rescue['id']}."

@@ -47,7 +47,7 @@ class Run:
 async def run(setup: Setup, work: AsyncWork, place: Place, command: Sequence[str], prompt: Prompt) -> Run:
     secrets = setup.environment.secrets
     manifest = await work.begin_run(prompt, [storable(without_secrets(word, secrets)) for word in command])
-    own = {"LETTERLOCK_URL": work.lease.hub.url, "LETTERLOCK_TOKEN": work.claim.token, **place.variables}
+    own = {"LETTERLOCK_URL": work._lease.hub.url, "LETTERLOCK_TOKEN": work.claim.token, **place.variables}
     if work.claim.requires:
         own["LETTERLOCK_CHECKS_FOLLOW"] = "1"
     with ExitStack() as stack:
@@ -69,7 +69,7 @@ async def run(setup: Setup, work: AsyncWork, place: Place, command: Sequence[str
 
 def _write_mcp_config(path: Path, work: AsyncWork) -> str:
     headers = {"Authorization": f"Bearer {work.claim.token}"}
-    server = {"type": "http", "url": f"{work.lease.hub.url}/mcp", "headers": headers}
+    server = {"type": "http", "url": f"{work._lease.hub.url}/mcp", "headers": headers}
     path.touch(0o600)
     path.write_text(json.dumps({"mcpServers": {"letterlock": server}}))
     return str(path)

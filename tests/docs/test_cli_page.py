@@ -29,7 +29,7 @@ def commands():
 def test_the_page_lists_every_command_and_no_other(commands):
     rows = "\n".join(line for line in PAGE.splitlines() if line.startswith("| `letterlock"))
 
-    assert set(re.findall(r"`(letterlock [a-z]+(?: [a-z]+)?)", rows)) == set(commands)
+    assert set(re.findall(r"`(letterlock [a-z]+(?: [a-z][a-z-]*)?)", rows)) == set(commands)
 
 
 def test_every_client_command_takes_json(commands):

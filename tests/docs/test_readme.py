@@ -59,7 +59,7 @@ def test_a_newcomer_gets_their_first_reply(tmp_path):
     assert "Order 1042 ships today." in reply
     assert "mislaid" not in reply
     assert "task.noted" in printed
-    assert "task.run_ended" in printed
+    assert "task.run_finished" in printed
     assert printed.count("is done (replied)") == 2
 
 

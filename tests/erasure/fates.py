@@ -23,7 +23,7 @@ REMOVED = {
     "idempotency_keys": "*scope_id key_digest body_digest subject_id",
     "links": "task_id needed_id kind workspace_id",
     "loose_blobs": "workspace_id digest mark",
-    "manifests": """id workspace_id task_id lease_id agent_id agent attempt started_at ended_at outcome exit_status
+    "manifests": """id workspace_id task_id lease_id agent_id agent attempt begun_at finished_at outcome exit_status
         *model input_tokens output_tokens cost *command *pieces *stdout *stderr""",
     "messages": """id workspace_id conversation_id channel position direction status reason detail task_id action_id
         fingerprint raw_blob received_at provider_time characters kind *sender_address *sender_name sender_verified *to

@@ -86,7 +86,6 @@ from letterlock_client.models.retention import (
 )
 from letterlock_client.models.steps import Check, NewCheck, Step, StepBeginning, StepEnd, StepResult
 from letterlock_client.models.tasks import (
-    DEFAULT_TIME_LIMIT,
     Assignment,
     Claim,
     ClaimRequest,
@@ -104,7 +103,6 @@ from letterlock_client.models.tasks import (
 )
 from letterlock_client.models.waits import Expectation, Signal, TaskOutcome, Wait, Waiting, Waking
 from letterlock_client.models.webhooks import (
-    DeliveryState,
     EventStreamFilter,
     IssuedWebhook,
     NewWebhook,
@@ -112,12 +110,12 @@ from letterlock_client.models.webhooks import (
     WebhookChange,
     WebhookDelivery,
     WebhookDeliveryFilter,
+    WebhookDeliveryState,
     WebhookReplay,
     WebhookRotation,
 )
 
 __all__ = [
-    "DEFAULT_TIME_LIMIT",
     "Action",
     "ActionEdit",
     "ActionFilter",
@@ -149,7 +147,6 @@ __all__ = [
     "ConversationChange",
     "ConversationFilter",
     "DayFigures",
-    "DeliveryState",
     "Direction",
     "Erasure",
     "ErasureCause",
@@ -236,6 +233,7 @@ __all__ = [
     "WebhookChange",
     "WebhookDelivery",
     "WebhookDeliveryFilter",
+    "WebhookDeliveryState",
     "WebhookReplay",
     "WebhookRotation",
     "Workspace",

@@ -13,7 +13,7 @@ class Share(Answer):
     id: str
     conversation: str
     creator: str
-    is_open: bool = Field(description="False once it has expired or been revoked, or its creator's token has ended.")
+    open: bool = Field(description="False once it has expired or been revoked, or its creator's token has ended.")
     views: int
     viewed_at: Time | None = Field(description="Of the latest view.")
     expires_at: Time

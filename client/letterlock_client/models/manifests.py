@@ -64,5 +64,5 @@ class Manifest(Answer):
     cost: float | None
     stdout: str
     stderr: str
-    started_at: Time
-    ended_at: Time | None
+    begun_at: Time
+    finished_at: Time | None

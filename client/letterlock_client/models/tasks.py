@@ -65,7 +65,7 @@ class Task(Answer):
     due_at: Time = Field(description="It is not offered before this.")
     lease_expires_at: Time | None
     created_at: Time
-    changed_at: Time
+    updated_at: Time
 
 
 class TaskFilter(Paging):

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, AnyUrl, Field, UrlConstraints, model_valida
 
 from letterlock_client.models.base import Answer, GivenTime, Line, Paging, Request, Time
 
-DeliveryState = Literal["pending", "sending", "delivered", "failed"]
+WebhookDeliveryState = Literal["pending", "sending", "delivered", "failed"]
 
 
 def _postable(url: AnyUrl) -> AnyUrl:
@@ -93,7 +93,7 @@ class WebhookDelivery(Answer):
     id: str = Field(description="The `webhook-id` header, the same in every try and replay.")
     event: str
     type: str
-    state: DeliveryState
+    state: WebhookDeliveryState
     attempts: int
     status: int | None = Field(description="The HTTP status that the last try got.")
     reason: str | None = Field(description="Why the last try failed.")
@@ -102,7 +102,7 @@ class WebhookDelivery(Answer):
 
 
 class WebhookDeliveryFilter(Paging):
-    state: DeliveryState | None = None
+    state: WebhookDeliveryState | None = None
 
 
 class EventStreamFilter(Request):

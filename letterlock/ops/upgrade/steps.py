@@ -77,7 +77,7 @@ def upgrade(settings: Settings, plan: Plan, stage: Stage, watch_seconds: float, 
             old_environment=str(releases.running()),
             release=release.name,
             database=database_of(settings),
-            backup=saved.file,
+            backup=saved.path,
             start_seconds=START_SECONDS + 3 * took,
             watch_seconds=watch_seconds,
         )

@@ -10,6 +10,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from datetime import datetime
 from gzip import compress
 
 import pytest
@@ -238,6 +239,9 @@ def test_a_hub_with_a_fault_is_backed_up_and_restored_all_the_same_but_not_in_si
     for result in (made, done):
         assert result.exit_code == 1
         assert [fault["check"] for fault in json.loads(result.stdout)["faults"]] == ["promise 6"]
+    facts = json.loads(made.stdout)
+    assert (facts["path"], facts["size"]) == (str(folder / "hub.backup"), (folder / "hub.backup").stat().st_size)
+    assert datetime.fromisoformat(facts["made_at"]) < datetime.fromisoformat(json.loads(done.stdout)["restored_at"])
     assert (folder / "new" / "letterlock.db").exists()
 
 

@@ -49,7 +49,7 @@ def test_a_conversation_is_shared_with_a_warning_listed_and_unshared(owner, leas
     assert "no longer opens" in owner("conversation", "unshare", share)
 
     assert guest.get(url).status_code == 404
-    assert [each["is_open"] for each in owner.json("conversation", "shares", lease.conversation)["items"]] == [False]
+    assert [each["open"] for each in owner.json("conversation", "shares", lease.conversation)["items"]] == [False]
     owner.fails("conversation", "unshare", "shr_none")
 
 

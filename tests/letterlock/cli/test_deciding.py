@@ -25,6 +25,16 @@ def test_the_command_that_show_prints_approves_exactly_what_it_showed(hub, owner
     assert "by operator:owner" in owner("outbox", "show", action)
 
 
+def test_an_edit_can_remove_the_attachments(owner, task, tmp_path):
+    owner("channel", "set", "support", "--policy", "reply=hold")
+    (invoice := tmp_path / "invoice.txt").write_text("12 euros")
+    held = task.json("reply", "Attached.", "--attach", invoice)
+
+    edited = owner.json("outbox", "edit", held["id"], "--no-attachments")
+
+    assert (len(held["attachments"]), edited["attachments"], edited["text"]) == (1, [], "Attached.")
+
+
 def test_a_held_action_is_rejected_and_a_scheduled_one_cancelled(hub, owner, agent, task):
     agent("outbox", "send", "Hi", "--channel", "support", "--to", "lead@prospect.test", "--subject", "Hello")
     task("reply", "Later", "--send-at", f"{1970 + int(hub.clock.now // 31_556_952) + 1}-01-01")

@@ -42,7 +42,7 @@ def test_links_and_an_expectation(owner, agent):
 def test_a_step_is_begun_and_undone_and_attention_offers_only_retries_that_work(owner, agent):
     first, second = owner.ids("task", "chain", "book", "pay", "--agent", "triage")
     _, task = claimed(agent)
-    key = task("task", "begin", "room", "--undo", "cancel room", "--input", "7").strip()
+    key = task("task", "begin-step", "room", "--undo", "cancel room", "--input", "7").strip()
     task("task", "fail", "--error", "Full.", "--no-retry")
     undo, task = claimed(agent)
     task("task", "fail", "--error", "Shut.", "--no-retry")

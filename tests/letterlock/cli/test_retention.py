@@ -42,6 +42,7 @@ def test_an_address_that_nobody_has_is_pointed_out(hub, owner, erasing):
 
 def test_the_age_limit_is_in_days(hub, owner):
     assert "--yes" in owner.fails("retention", "set", 30)
+    assert owner.json("erase", "older-than", 30, "--dry-run")["cause"] == "older_than"
     assert "no age limit" in owner("retention", "show")
     assert owner.json("retention", "set", 30, "--yes")["max_age"] == 30 * 86_400
     assert "over 30 days ago" in owner("retention", "show")

@@ -45,7 +45,7 @@ def test_a_link_ends(hub, console_of, ending):
         "rotate": lambda: hub.owner.post("/operators/second/rotate"),
     }[ending]()
 
-    assert (guest.get(share["url"]).status_code, hub.owner.items(path)[0]["is_open"]) == (404, False)
+    assert (guest.get(share["url"]).status_code, hub.owner.items(path)[0]["open"]) == (404, False)
 
 
 def test_a_link_cannot_fill_the_ledger(sqlite_hub, console_of, monkeypatch):
