@@ -89,7 +89,7 @@ class CatchUp:
         if last > self._progress.newest(place.id) and (page is None or await self._is_withheld(place.id, last)):
             detail = f"Messages in channel {place.id} were missed. Give the bot View Channel and Read Message History."
             await self._sink.gap(
-                ChannelFault("history_denied", detail), self._progress.move(place.id, last, live=False)
+                ChannelFault("history_refused", detail), self._progress.move(place.id, last, live=False)
             )
         if page is None:
             await self._progress.forget(place.id)

@@ -71,7 +71,7 @@ def unsent(error: Rejected | Unanswered) -> Deferred | Refused:
         return Refused(*_PERMANENT[40005])
     if error.status == 401 or (not error.code and error.status != 400):  # With no code, it is not the API's answer.
         return Deferred(fault.reason, fault.detail, fault.retry_after or 60.0, whole_channel=True)
-    return Refused(*_PERMANENT.get(error.code, ("rejected", f"Discord refused the message: {error}.")))
+    return Refused(*_PERMANENT.get(error.code, ("message_refused", f"Discord refused the message: {error}.")))
 
 
 def of_send(error: Rejected | Unanswered, *, has_left: bool) -> Deferred | Refused | Unknown:

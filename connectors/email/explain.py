@@ -30,7 +30,7 @@ CURES = {
     "recipient_refused": "The SMTP server refused every recipient; check their addresses, and that it relays for you",
     "too_large": "The SMTP server refused the mail for its size; send smaller attachments, or raise its limit",
     "message_refused": "The SMTP server refused the mail; change what it objects to and send a new message",
-    "no_confirmation": "The SMTP server may hold the mail but never said so; look in its log, then resolve the action",
+    "no_answer": "The SMTP server may hold the mail but never said so; look in its log, then resolve the action",
 }
 
 _QUOTED_CHARACTERS = 240

@@ -178,7 +178,7 @@ class Submission:
         said = f"{error.code} {error.message}" if isinstance(error, SMTPResponseException) else str(error)
         said = said or type(error).__name__
         if self._body_pending:
-            return Unknown("no_confirmation", explain("no_confirmation", said, self.login))
+            return Unknown("no_answer", explain("no_answer", said, self.login))
         if self._if_broken == "connect_failed" and isinstance(error.__cause__, ssl.SSLError):
             return self._deferred("tls_failed", said)
         return self._deferred(self._if_broken, said)

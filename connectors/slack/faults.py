@@ -65,7 +65,7 @@ def unanswered() -> SlackFault:
 
 def bad_token(secret: str) -> SlackFault:
     detail = f"Slack refuses the token. {_TOKEN_CURES[secret]}"
-    return SlackFault("credentials", "bad_token", detail, retry_after=CREDENTIALS_RETRY_SECONDS)
+    return SlackFault("credentials", "auth_failed", detail, retry_after=CREDENTIALS_RETRY_SECONDS)
 
 
 def missing_scopes(scopes: Iterable[str]) -> SlackFault:

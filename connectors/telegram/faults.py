@@ -22,7 +22,7 @@ def webhook_active() -> ChannelFault:
 def fault_of(error: Exception) -> ChannelFault:
     if isinstance(error, InvalidToken):
         return ChannelFault(
-            "token_refused",
+            "auth_failed",
             "The server at `api_url` does not know this token. Get one from @BotFather, and set `bot_token`.",
             retry_after=_TOKEN_RETRY_SECONDS,
         )
@@ -41,7 +41,7 @@ def fault_of(error: Exception) -> ChannelFault:
     if _is_untrusted(error):
         return ChannelFault("tls_failed", "The certificate at `api_url` is not one that this machine trusts.")
     return ChannelFault(
-        "unreachable", "Telegram gave no usable answer. If this lasts, check the network and `api_url`."
+        "connect_failed", "Telegram gave no usable answer. If this lasts, check the network and `api_url`."
     )
 
 

@@ -134,11 +134,12 @@ def _outcome_of(error: TelegramError, progress: Progress) -> Outcome:
     if isinstance(error, RetryAfter) or progress.status == HTTPStatus.TOO_MANY_REQUESTS:
         return Deferred("throttled", "Telegram asks the bot to slow down.", fault.retry_after)
     if isinstance(error, Forbidden | BadRequest | ChatMigrated):
-        reason = "forbidden" if isinstance(error, Forbidden) else "rejected"
+        reason = "forbidden" if isinstance(error, Forbidden) else "message_refused"
         return Refused(reason, f"Telegram said: {one_line(error.message)[:200]}")
     if progress.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
         return Refused("too_large", "Telegram does not take a file of this size.")
     if not progress.may_have_left:
         return Deferred("connect_failed", fault.detail)
+    reason = "provider_error" if progress.status else "no_answer"
     what = f"answered with status {progress.status}" if progress.status else "did not answer"
-    return Unknown("no_verdict", f"Telegram {what}, and may have posted the message. Look in the chat.")
+    return Unknown(reason, f"Telegram {what}, and may have posted the message. Look in the chat.")

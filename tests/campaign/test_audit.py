@@ -65,9 +65,9 @@ BREACHES = [
     ("unanswered without a trace", lambda s: s.unsend("failed")),
     ("unknown without a fault", lambda s: s.doubt("sender_died", Fault("kill-serve", 8, 9, None, True))),
     ("unknown without a fault", lambda s: s.doubt("sender_died", Fault("kill-agent", 10, 11))),
-    ("unknown without a fault", lambda s: s.doubt("no_verdict", Fault("cut-provider", 10, 11, "discord"))),
-    ("unknown without a fault", lambda s: s.doubt("no_verdict", Fault("kill-serve", 10, 11, None, True))),
-    ("unknown without a fault", lambda s: s.doubt("no_verdict", Fault("provider-throttles", 10, 11, "slack"))),
+    ("unknown without a fault", lambda s: s.doubt("no_answer", Fault("cut-provider", 10, 11, "discord"))),
+    ("unknown without a fault", lambda s: s.doubt("no_answer", Fault("kill-serve", 10, 11, None, True))),
+    ("unknown without a fault", lambda s: s.doubt("no_answer", Fault("provider-throttles", 10, 11, "slack"))),
     ("unknown without a fault", lambda s: s.hub.actions[0].update(state="unknown")),
 ]
 
@@ -99,7 +99,7 @@ def test_the_attention_list_is_a_trace(subject):
 def test_a_send_in_doubt_is_traced_to_its_fault_and_its_order_is_not_judged():
     story, fault = Story(), Fault("provider-hangs-up", 10.5, 10.6, "slack")
     story.swap()
-    story.doubt("no_verdict", fault)
+    story.doubt("no_answer", fault)
     story.hub.actions[0]["state"] = "unknown"
 
     audit = Audit(story.seen, story.hub)

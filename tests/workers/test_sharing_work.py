@@ -209,7 +209,7 @@ def test_many_doubts_on_one_channel_hold_up_no_look_on_another(sqlite_hub):
     for to in ["help@hub.test"] * (SENDS_PER_CHANNEL + 1) + ["sales@hub.test"]:
         hub.receive(mail(to=to), to=[to])
         attempt = write(hub, delivery.begin, hub.agent.claim().reply()["id"], "node")
-        write(hub, delivery.finish, attempt, Unknown("no_verdict", "It hung up."))
+        write(hub, delivery.finish, attempt, Unknown("no_answer", "It hung up."))
     hub.clock.advance(60)
 
     channels = [channel for channel, _ in hub.run(hub.store.read(schedule.due, {})).probes]

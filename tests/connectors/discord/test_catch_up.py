@@ -113,7 +113,7 @@ def test_a_history_that_may_not_be_read_is_a_gap(idle_bot, local):
 
     idle_bot.start()
 
-    assert [gap["reason"] for gap in idle_bot.gaps()] == ["history_denied"]
+    assert [gap["reason"] for gap in idle_bot.gaps()] == ["history_refused"]
     assert "Read Message History" in idle_bot.health()["gap_detail"]
 
 

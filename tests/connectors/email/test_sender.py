@@ -112,8 +112,8 @@ async def test_an_outage_defers_and_a_restart_cures_it(server):
         ("body", "452 disk full", (Deferred, "server_busy")),
         ("body", "552 5.3.4 too big", (Refused, "too_large")),
         ("body", "552 5.7.0 blocked file", (Refused, "message_refused")),
-        ("body", "gibberish", (Unknown, "no_confirmation")),
-        ("body", "354 again", (Unknown, "no_confirmation")),
+        ("body", "gibberish", (Unknown, "no_answer")),
+        ("body", "354 again", (Unknown, "no_answer")),
     ],
 )
 async def test_a_refusal_is_judged_by_its_stage_and_code(server, stage, reply, expected):
@@ -130,8 +130,8 @@ BREAKS = [
     ("mail", (Deferred, "connection_lost"), 0),
     ("rcpt", (Deferred, "connection_lost"), 0),
     ("data", (Deferred, "connection_lost"), 0),
-    ("body", (Unknown, "no_confirmation"), 0),
-    ("stored", (Unknown, "no_confirmation"), 1),
+    ("body", (Unknown, "no_answer"), 0),
+    ("stored", (Unknown, "no_answer"), 1),
 ]
 
 
@@ -151,7 +151,7 @@ async def test_silence_before_the_body_is_deferred(server, limit):
 
 async def test_silence_after_the_body_is_unknown(server):
     server.stall("stored")
-    assert verdict(await send(server.url, patience={"body_seconds": 0.2})) == (Unknown, "no_confirmation")
+    assert verdict(await send(server.url, patience={"body_seconds": 0.2})) == (Unknown, "no_answer")
 
 
 @pytest.mark.parametrize("fault", [LocalSmtpServer.stall, LocalSmtpServer.hang_up])

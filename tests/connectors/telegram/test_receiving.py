@@ -114,7 +114,7 @@ def test_only_downtime_beyond_a_day_is_a_gap(hub, telegram, bot, clock):
 def test_a_wrong_token_shows_with_its_cure_until_it_is_mended(hub, telegram, bot):
     bot.connect(secrets={"bot_token": telegram.token + "x"})
     health = bot.health("failing")
-    assert (health["reason"], "@BotFather" in health["detail"]) == ("token_refused", True)
+    assert (health["reason"], "@BotFather" in health["detail"]) == ("auth_failed", True)
     assert [(name, check["passed"]) for name, check in bot.checks().items()] == [("login", False)]
     hub.owner.patch("/channels/bot", {"secrets": {"bot_token": telegram.token}})
     assert bot.health("ok")["reason"] is None

@@ -84,13 +84,13 @@ async def test_a_chat_that_is_closed_to_the_bot_is_refused(telegram, sender):
     assert await sender.send(*planned()) == Refused(
         "forbidden", "Telegram said: Forbidden: bot was blocked by the user"
     )
-    assert await sender.send(*planned(chat=2)) == Refused("rejected", "Telegram said: Chat not found")
+    assert await sender.send(*planned(chat=2)) == Refused("message_refused", "Telegram said: Chat not found")
 
 
 @pytest.mark.parametrize("token", ["1:" + "a" * 35, "not/a token"])
 async def test_a_wrong_token_holds_the_whole_channel(telegram, token):
     outcome = await sender_to(telegram, token).send(*planned())
-    assert (type(outcome), outcome.reason, outcome.whole_channel) == (Deferred, "token_refused", True)
+    assert (type(outcome), outcome.reason, outcome.whole_channel) == (Deferred, "auth_failed", True)
 
 
 async def test_a_refused_connection_sent_nothing(telegram):
@@ -98,6 +98,13 @@ async def test_a_refused_connection_sent_nothing(telegram):
         unheard.bind(("127.0.0.1", 0))
         outcome = await sender_to(telegram, url=f"http://127.0.0.1:{unheard.getsockname()[1]}").send(*planned())
     assert (type(outcome), outcome.reason) == (Deferred, "connect_failed")
+
+
+@pytest.mark.parametrize(("fault", "reason"), [("hang_up_after", "no_answer"), ("error_after", "provider_error")])
+async def test_a_doubt_has_the_reason_that_it_has_in_other_chats(telegram, sender, fault, reason):
+    telegram.fail_send(fault)
+    outcome = await sender.send(*planned())
+    assert (type(outcome), outcome.reason) == (Unknown, reason)
 
 
 async def test_silence_after_the_request_stays_unknown(telegram, sender):

@@ -64,7 +64,7 @@ def test_a_hang_up_after_the_dot_is_not_tried_again(hub, provider):
     provider.hang_up("stored")
     (action,) = replies(hub)
 
-    assert (len(hub.deliver()), standing(hub, action)) == (1, ("unknown", "no_confirmation"))
+    assert (len(hub.deliver()), standing(hub, action)) == (1, ("unknown", "no_answer"))
 
 
 def test_one_recipient_who_wants_authentication_does_not_stop_the_channel(hub, provider):
