@@ -61,10 +61,3 @@ def test_a_newcomer_gets_their_first_reply(tmp_path):
     assert "task.noted" in printed
     assert "task.run_finished" in printed
     assert printed.count("is done (replied)") == 2
-
-
-def test_every_page_is_in_the_table_and_every_link_leads_somewhere():
-    links = set(re.findall(r"\]\(([^)#]+)", README))
-
-    assert {f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md")} <= links
-    assert [link for link in links if not (ROOT / link).exists()] == []

@@ -39,6 +39,11 @@ def test_every_error_and_kind_of_attention_is_documented():
     assert wanted <= named_in(page("api.md"))
 
 
+def test_every_page_is_in_the_index():
+    listed = set(re.findall(r"\]\(([^)#]+)", page("README.md")))
+    assert {each.name for each in (ROOT / "docs").glob("*.md")} - listed == {"README.md"}
+
+
 def test_every_heading_that_a_page_links_to_exists():
     def anchors(path):
         headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
