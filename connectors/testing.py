@@ -1,4 +1,4 @@
-"""What a local provider offers to the conformance suite and the demo.
+"""What a local provider offers to the conformance suite, an agent's tests and the demo.
 
 It speaks its provider's protocol on loopback, to the real SDK, and is no kinder than the real one: it redelivers,
 forgets and limits exactly where that does. It runs in a thread of its own.
@@ -6,6 +6,7 @@ forgets and limits exactly where that does. It runs in a thread of its own.
 
 import asyncio
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass
@@ -46,6 +47,9 @@ class LocalProvider(Protocol):
 
     def channel(self) -> dict[str, Any]:
         """The `kind`, `settings` and `secrets` of a channel that uses this provider."""
+
+    def connect(self, hook_url: Callable[[], str], smtp_address: Callable[[], tuple[str, int]]) -> None:
+        """Called once the channel exists. A provider that pushes asks anew each time: a restart changes the ports."""
 
     def say(self, text: str, *, chat: int = 1) -> None:
         """Have user number `chat` write in their direct chat, whether or not a hub is connected."""

@@ -50,6 +50,11 @@ class LocalServer(ABC):
     def broken(self) -> web.StreamResponse:
         return web.Response(status=502, text="<html><h1>502 Bad Gateway</h1></html>", content_type="text/html")
 
+    def connect(  # noqa: B027
+        self, hook_url: Callable[[], str], smtp_address: Callable[[], tuple[str, int]]
+    ) -> None:
+        """Only a provider that pushes needs to know where the hub is."""
+
     def __enter__(self) -> Self:
         self._thread.start()
         self._started.result(_PATIENCE)

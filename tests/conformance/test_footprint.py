@@ -6,27 +6,27 @@ from pathlib import Path
 
 import pytest
 
-from tests.conformance.providers import PROVIDERS
-from tests.conformance.stage import LONG_REPLY, Stage
+from letterlock.testing.stage import Stage
+from letterlock.testing.suite.case import LONG_REPLY
+from tests.conformance.test_providers import SUITES
 from tests.support.process import HubProcess
 
 pytestmark = pytest.mark.slow
 
 MAX_MEGABYTES = 250
-SDKS = {traits.sdk for traits in PROVIDERS.values() if traits.sdk}
+SDKS = {suite.sdk for suite in SUITES if suite.sdk}
 
 
 def use(server, provider):
     stage = Stage(server, provider)
-    server.settled(stage.answer(LONG_REPLY), "sent")
+    stage.await_state(stage.answer(LONG_REPLY), "sent")
     assert stage.posted_words() == LONG_REPLY.split()
 
 
 def test_a_server_that_uses_every_kind_stays_under_250_megabytes(tmp_path):
     with ExitStack() as stack:
-        providers = [stack.enter_context(traits.local()) for traits in PROVIDERS.values()]
+        providers = [stack.enter_context(suite.provider()) for suite in SUITES]
         server = stack.enter_context(HubProcess(tmp_path))
-        server.agent = server.add_agent("triage")
         for provider in providers:
             use(server, provider)
 
@@ -37,12 +37,12 @@ def test_a_server_that_uses_every_kind_stays_under_250_megabytes(tmp_path):
     assert megabytes < MAX_MEGABYTES
 
 
-def test_a_server_imports_the_sdk_of_its_channel_and_no_other(tmp_path, monkeypatch, local, traits):
+@pytest.mark.parametrize("suite", SUITES)
+def test_a_server_imports_the_sdk_of_its_channel_and_no_other(tmp_path, monkeypatch, suite):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")  # Python then names each import on standard error.
-    with HubProcess(tmp_path) as server:
-        server.agent = server.add_agent("triage")
+    with suite.provider() as local, HubProcess(tmp_path) as server:
         use(server, local)
         imported = set(re.findall(r"^import time:.*\| +(\w+)", server.log, re.MULTILINE))
 
     assert "connectors" in imported
-    assert imported & SDKS == {traits.sdk} - {None}
+    assert imported & SDKS == {suite.sdk} - {None}

@@ -54,7 +54,8 @@ class Builds:
             shutil.copytree(ROOT / package, copy / package, ignore=shutil.ignore_patterns("__pycache__"))
         shutil.copy(ROOT / "README.md", copy)
         project = (ROOT / "pyproject.toml").read_text().replace(f'version = "{VERSION}"', f'version = "{version}"', 1)
-        (copy / "pyproject.toml").write_text(f'{project}\n[project.optional-dependencies]\nspare = ["pathspec"]\n')
+        extras = "[project.optional-dependencies]\n"
+        (copy / "pyproject.toml").write_text(project.replace(extras, f'{extras}spare = ["pathspec"]\n'))
         for name, text in (each for change in changes for each in change.items()):
             with (copy / name).open("a") as file:
                 file.write(dedent(text))

@@ -1,0 +1,32 @@
+"""Test an agent or a connector against a real hub and a local provider. It needs the extra `testing`.
+
+Only the names here are public. The server never imports this package.
+"""
+
+import pytest
+
+# Before they are imported, so that a failed assertion shows its values.
+pytest.register_assert_rewrite("letterlock.testing.suite")
+
+from connectors.chat.serving import LocalServer
+from connectors.discord.testing import LocalDiscord
+from connectors.email.local import LocalEmail
+from connectors.slack.testing import LocalSlack
+from connectors.telegram.testing import LocalTelegram
+from connectors.testing import LocalProvider, Posted, SendFault, Stall
+from letterlock.testing.local_hub import LocalHub
+from letterlock.testing.suite import ConformanceSuite
+
+__all__ = [
+    "ConformanceSuite",
+    "LocalDiscord",
+    "LocalEmail",
+    "LocalHub",
+    "LocalProvider",
+    "LocalServer",
+    "LocalSlack",
+    "LocalTelegram",
+    "Posted",
+    "SendFault",
+    "Stall",
+]

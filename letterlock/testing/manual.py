@@ -1,0 +1,158 @@
+"""A real hub in a thread of the test's process. Its clock and its workers move only when the test says so."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Coroutine, Iterator
+from concurrent.futures import Future
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import httpx
+import uvloop
+from pydantic_settings import PydanticBaseSettingsSource
+
+from hub import ledger
+from hub.identity import workspaces
+from hub.search import feeding
+from hub.store import Statement, Transaction, metadata
+from letterlock import serve
+from letterlock.settings import Settings
+from letterlock.testing.api import PLAIN_HTTP, Remote
+from letterlock.testing.clock import FakeClock
+from letterlock.testing.process import ANY_PORTS
+from outbox import reconcile
+from workers import sweeps, typing
+from workers.courier import Courier
+from workers.services import Services
+from workers.supervisor import Supervisor
+
+T = TypeVar("T")
+
+
+class _Given(Settings):
+    @classmethod
+    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[PydanticBaseSettingsSource, ...]:
+        return (sources["init_settings"],)
+
+
+def own_settings(home: Path) -> Settings:
+    """Deaf to the environment, which may name a real database, for `empty` to wipe."""
+    return _Given.model_validate({"home": home, **ANY_PORTS})
+
+
+async def together(*loops: Coroutine[Any, Any, object]) -> None:
+    async with asyncio.TaskGroup() as group:
+        for loop in loops:
+            group.create_task(loop)
+
+
+class ManualHub(Remote):
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.clock = settings, FakeClock()
+        self._owner_token = ""
+        self._supervisor: asyncio.Task[None] | None = None
+
+    def __enter__(self) -> Self:
+        self._loop = uvloop.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        self.http = httpx.Client(**PLAIN_HTTP)
+        self._stack = AsyncExitStack()
+        self._start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.http.close()
+        self.run(self._stack.aclose())
+        self.run(self._loop.shutdown_default_executor())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def empty(self, clock: FakeClock) -> None:
+        """Make it as new, in a tenth of the time that a start takes."""
+
+        def work(tx: Transaction) -> str:
+            for table in reversed(metadata.sorted_tables):
+                if table.name != "hub_keys":
+                    tx.run(Statement(table.delete()))
+            ledger.begin(tx, self.vault)
+            owner = workspaces.initialise(tx)
+            assert owner
+            return owner.token
+
+        self.clock = clock
+        self.stop_supervising()
+        self.run(self.courier.stop())
+        self.courier: Courier = Courier(self.store, self.services.credentials, self._node)
+        self._owner_token = self.store.submit_write(work).result()
+        self.services.search_index.begin(self.store.submit_read(feeding.first_mark).result())
+        self.owner = self.api(self._owner_token)
+
+    @contextmanager
+    def stopped(self) -> Iterator[None]:
+        self.run(self._stack.aclose())
+        try:
+            yield
+        finally:
+            self._start()
+
+    def start(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+        """Run a coroutine on the hub's loop, and return its future."""
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+
+    def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        return self.start(coroutine).result(60)
+
+    def supervise(self, listening: bool = True) -> None:
+        """Run the channels' receivers and typing signs, until the test ends or the hub restarts."""
+
+        async def begin() -> None:
+            await self._end_supervisor()
+            supervisor = Supervisor(self.services, listening=listening)
+            self._supervisor = asyncio.create_task(together(supervisor.run(), typing.run(self.store, self.courier)))
+
+        self.run(begin())
+
+    def stop_supervising(self) -> None:
+        self.run(self._end_supervisor())
+
+    def sweep(self) -> None:
+        self.run(sweeps.sweep(self.store, self.vault))
+
+    def deliver(self) -> None:
+        """Try whatever is due."""
+        self.run(self.courier.drain())
+
+    def after(self, seconds: float) -> None:
+        """Let time pass, and the sweeps notice."""
+        self.clock.advance(seconds)
+        self.sweep()
+
+    async def _end_supervisor(self) -> None:
+        if supervisor := self._supervisor:
+            self._supervisor = None
+            supervisor.cancel()
+            await asyncio.gather(supervisor, return_exceptions=True)
+
+    def _now(self) -> float:
+        return self.clock()
+
+    def _start(self) -> None:
+        serving = self.run(self._stack.enter_async_context(serve.running(self.settings, self._now, self._by_hand)))
+        self.store, self.vault = serving.hub.store, serving.hub.vault
+        self.url, self.smtp_address = serving.url, serving.smtp
+        self.http.base_url = serving.url
+        self._owner_token = serving.owner_token or self._owner_token
+        self.owner = self.api(self._owner_token)
+
+    @asynccontextmanager
+    async def _by_hand(self, services: Services, node: str, listening: bool) -> AsyncIterator[None]:
+        await services.store.write(reconcile.bury, node)
+        self.services, self._node = services, node
+        await services.searcher.step()
+        self.courier = Courier(services.store, services.credentials, node)
+        yield
+        await self._end_supervisor()
+        await self.courier.stop()

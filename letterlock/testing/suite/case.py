@@ -1,0 +1,92 @@
+"""What every case stands on: the provider's traits, and fixtures that need no conftest."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import ClassVar
+
+import pytest
+
+from connectors.testing import LocalProvider
+from letterlock.testing.api import Json
+from letterlock.testing.clock import FakeClock
+from letterlock.testing.manual import ManualHub, own_settings
+from letterlock.testing.process import ServedHub
+from letterlock.testing.stage import Stage
+from letterlock.testing.waiting import PATIENCE
+
+LONG_REPLY = "\n\n".join(" ".join(f"p{paragraph}w{word}😀" for word in range(60)) for paragraph in range(18))
+"""Over 8,192 UTF-16 units, and no word twice."""
+
+Manual, Served = Stage[ManualHub], Stage[ServedHub]
+
+_HUB = pytest.StashKey[ManualHub]()
+
+
+class Case:
+    provider: ClassVar[Callable[[], LocalProvider]]
+    """Makes a local provider that is not yet running."""
+    splits: ClassVar[bool] = True
+    """A reply of 9,000 characters takes at least three parts. Otherwise it takes one."""
+    shows_sent: ClassVar[bool] = False
+    """A message that the provider has stored can be found again, and the sender `Reconciles` by that."""
+    deduplicates: ClassVar[bool] = False
+    """The provider takes a repeated send for the first, and the sender `Reconciles` by repeating."""
+    errors_refuse: ClassVar[bool] = False
+    """Its 5xx is a final refusal, and not an admission that anything may have happened."""
+    patience: ClassVar[float] = PATIENCE
+    """Seconds to wait for anything that should happen."""
+
+    @pytest.fixture
+    def local(self) -> Iterator[LocalProvider]:
+        with type(self).provider() as provider:
+            yield provider
+
+    @pytest.fixture
+    def stage(
+        self, local: LocalProvider, pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory
+    ) -> Iterator[Manual]:
+        """One hub serves the whole run, since starting it costs ten times what a case does."""
+        if _HUB not in pytestconfig.stash:
+            pytestconfig.add_cleanup((stack := ExitStack()).close)
+            pytestconfig.stash[_HUB] = stack.enter_context(ManualHub(own_settings(tmp_path_factory.mktemp("home"))))
+        hub = pytestconfig.stash[_HUB]
+        hub.empty(FakeClock())
+        hub.supervise()
+        try:
+            yield Stage(hub, local, self.patience)
+        finally:
+            hub.stop_supervising()
+
+    @pytest.fixture
+    def served(self, local: LocalProvider, tmp_path: Path) -> Iterator[Served]:
+        with ServedHub(tmp_path, log_level="debug") as server:
+            yield Stage(server, local, self.patience)
+
+    def _ends_doubt(self, stored: bool) -> bool:
+        return self.deduplicates or (stored and self.shows_sent)
+
+
+def deliver_until(stage: Manual, action: Json, state: str = "sent") -> None:
+    def a_second_later() -> bool:
+        stage.hub.after(1)
+        stage.hub.deliver()
+        return stage.state(action) == state
+
+    stage.wait(a_second_later, lambda: f"this should be {state}: {stage.hub.action(action)}")
+
+
+@contextmanager
+def on_storing_a_message(home: Path, query: str) -> Iterator[None]:
+    """Have the database run a query of ours within each transaction that stores a message."""
+
+    def execute(statement: str) -> None:
+        with closing(sqlite3.connect(home / "letterlock.db", timeout=30, isolation_level=None)) as connection:
+            connection.execute(statement)
+
+    execute(f"CREATE TRIGGER sabotage AFTER INSERT ON messages BEGIN {query}; END")
+    try:
+        yield
+    finally:
+        execute("DROP TRIGGER sabotage")

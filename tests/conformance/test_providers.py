@@ -1,0 +1,30 @@
+"""Every kind of channel passes the conformance suite. A kind joins with one class here.
+
+`sdk` is the module that no other kind may load. The other attributes are the suite's.
+"""
+
+from letterlock.testing import ConformanceSuite, LocalDiscord, LocalEmail, LocalSlack, LocalTelegram
+
+
+class TestEmail(ConformanceSuite):
+    provider, sdk = LocalEmail, None
+    splits = False
+    errors_refuse = True
+
+
+class TestSlack(ConformanceSuite):
+    provider, sdk = LocalSlack, "slack_sdk"
+    shows_sent = True
+
+
+class TestDiscord(ConformanceSuite):
+    provider, sdk = LocalDiscord, "discord"
+    shows_sent = True
+    deduplicates = True
+
+
+class TestTelegram(ConformanceSuite):
+    provider, sdk = LocalTelegram, "telegram"
+
+
+SUITES = [suite for name, suite in list(globals().items()) if name.startswith("Test")]
