@@ -90,6 +90,7 @@ channels = Table(
 
 _BY_NAME = channels.query(channels.c.workspace_id == param("workspace"), channels.c.name == param("name"))
 _ALL = channels.query(order_by=[channels.c.id])
+_OF_WORKSPACE = channels.query(channels.c.workspace_id == param("workspace"), order_by=[channels.c.id])
 
 
 def named(tx: Transaction, workspace_id: str, name: str) -> Channel | None:
@@ -104,6 +105,10 @@ def find(tx: Transaction, workspace_id: str, name: str) -> Channel:
 
 def every_channel(tx: Transaction) -> list[Channel]:
     return tx.all(_ALL)
+
+
+def of_workspace(tx: Transaction, workspace_id: str) -> list[Channel]:
+    return tx.all(_OF_WORKSPACE, workspace=workspace_id)
 
 
 def listing(tx: Transaction, workspace_id: str, wanted: Paging) -> Page[Any]:

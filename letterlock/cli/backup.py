@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from letterlock.cli import progress, terminal
-from letterlock.cli.server import AsJson, DatabaseUrl, Home
+from letterlock.cli.options import AsJson, DatabaseUrl, Home
 
 if TYPE_CHECKING:
     from letterlock.ops.verify import Fault

@@ -14,13 +14,12 @@ import typer
 from typer.core import TyperCommand
 
 from letterlock.cli import terminal
+from letterlock.cli.options import AsJson
 from letterlock.cli.views import Item, View
 from letterlock_client.calls import LARGEST_PAGE
 from letterlock_client.connection import Connection
 
 Call = TypeVar("Call", bound=Callable[..., Any])
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import typer
 
 from hub.errors import CannotStart
 from letterlock.cli import terminal
-from letterlock.cli.server import AsJson, DatabaseUrl, Home, RedisUrl
+from letterlock.cli.options import AsJson, DatabaseUrl, Home, RedisUrl
 
 if TYPE_CHECKING:
     from letterlock.ops.doctor.findings import Finding

@@ -1,29 +1,28 @@
-"""`letterlock key rotate` and `letterlock recover`. They import the server only when they run."""
+"""`letterlock key rotate`. It imports the server only when it runs."""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from letterlock.cli import terminal, views
+from letterlock.cli import terminal
 from letterlock.cli.commands import group
-from letterlock.cli.server import AsJson, DatabaseUrl, Home
+from letterlock.cli.options import AsJson, DatabaseUrl, Home
 
 if TYPE_CHECKING:
     from letterlock.ops.rotate import Rotated
 
-key_app = group("Look after the vault key.")
-recover_app = typer.Typer(add_completion=False)
+app = group("Look after the vault key.")
 
 SPARE_SECONDS = 5
 
 
-@key_app.callback()
+@app.callback()
 def _stays_a_group() -> None:
     pass
 
 
-@key_app.command()
+@app.command()
 def rotate(
     home: Home = None,
     database_url: DatabaseUrl = None,
@@ -63,23 +62,3 @@ def _report(rotated: "Rotated") -> None:
     for each in rotated.exposed:
         say(f"- {', '.join(each.secrets)} of {each.owner}, in workspace {each.workspace}. Change them.")
     say("- The ledger's digest key, which stays. Run `letterlock verify` often, and keep its head elsewhere.")
-
-
-@recover_app.command()
-def recover(
-    owner: Annotated[str | None, typer.Argument(help="Needed if the workspace has several.")] = None,
-    workspace: Annotated[str, typer.Option(help="The owner's.")] = "default",
-    home: Home = None,
-    database_url: DatabaseUrl = None,
-    as_json: AsJson = False,
-) -> None:
-    """Give an owner who lost the token a new one. The old one ends, and so do its console sign-ins."""
-    from letterlock import settings
-    from letterlock.ops.recover import recover
-
-    issued = recover(settings.load(home=home, database_url=database_url), workspace, owner)
-    if as_json:
-        terminal.as_json({"workspace": workspace, **issued.model_dump(mode="json")})
-    else:
-        terminal.say("The old token has ended, and so have its console sign-ins.")
-        views.token(f"{issued.name}, an owner of {workspace}", issued.token)

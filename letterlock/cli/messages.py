@@ -6,8 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from letterlock.cli import terminal, views
-from letterlock.cli.commands import AsJson, Listing, command, group, listing
+from letterlock.cli.commands import Listing, command, group, listing
 from letterlock.cli.inputs import Id, Only, Search, Since
+from letterlock.cli.options import AsJson
 from letterlock_client.connection import Connection, route
 
 app = group("Read messages, fetch their files, and admit quarantined ones.")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from letterlock.cli import progress, terminal
-from letterlock.cli.server import AsJson, Home
+from letterlock.cli.options import AsJson, Home
 
 app = typer.Typer(add_completion=False)
 

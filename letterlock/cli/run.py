@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from letterlock.cli import inputs, terminal, views
-from letterlock.cli.commands import AsJson, group
+from letterlock.cli.commands import group
 from letterlock.cli.failure import Failure
+from letterlock.cli.options import AsJson
 from letterlock_client.connection import Connection, route
 from letterlock_client.errors import ApiError
 

@@ -1,14 +1,14 @@
-"""The commands that work on the home itself. They import the server only when they run."""
+"""`letterlock init`, `serve` and `worker`. They import the server only when they run."""
 
 import json
 import time
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from letterlock.cli.failure import Failure
+from letterlock.cli.options import AsJson, DatabaseUrl, Home, RedisUrl
 
 if TYPE_CHECKING:
     from letterlock.serve import Serving
@@ -16,16 +16,10 @@ if TYPE_CHECKING:
 init_app = typer.Typer(add_completion=False)
 serve_app = typer.Typer(add_completion=False)
 worker_app = typer.Typer(add_completion=False)
-demo_app = typer.Typer(add_completion=False)
-verify_app = typer.Typer(add_completion=False)
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Home = Annotated[Path | None, typer.Option(help="Holds the database and the vault key.", show_default="~/.letterlock")]
-RedisUrl = Annotated[str | None, typer.Option(help="A redis:// URL, for several nodes.")]
 LogLevel = Annotated[str | None, typer.Option(help="debug, info, warning or error.", show_default="info")]
 LogFormat = Annotated[str | None, typer.Option(help="json, text, or auto: text on a terminal.", show_default="auto")]
 StopSeconds = Annotated[float | None, typer.Option(help="How long a stop waits for sends.", show_default="20")]
-DatabaseUrl = Annotated[str | None, typer.Option(help="A postgresql:// URL.", show_default="SQLite in the home")]
 
 
 @init_app.command()
@@ -132,52 +126,6 @@ def worker(
 
     logs.configure_server(loaded.log_level, loaded.log_format)
     uvloop.run(work(loaded, lambda: typer.echo("The worker is ready.")))
-
-
-@demo_app.command()
-def demo(
-    keep: Annotated[bool, typer.Option("--keep", help="Open the console, and serve until Ctrl-C.")] = False,
-) -> None:
-    """Show a mail's whole trip, then the same agent on three chats, all on loopback in a temporary home."""
-    from letterlock.demo import stage
-
-    stage.run(keep=keep)
-
-
-@verify_app.command()
-def verify(
-    home: Home = None,
-    database_url: DatabaseUrl = None,
-    head: Annotated[
-        str | None, typer.Option(help="One that was printed before; the ledger must still hold it.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Check the ledger's chain and the six promises, and print a head to keep elsewhere."""
-    from letterlock import settings
-    from letterlock.cli import terminal
-    from letterlock.ops import verify
-    from letterlock.ops.home import open_existing
-
-    try:
-        kept = None if head is None else verify.Head.parse(head)
-    except ValueError as error:
-        raise Failure(f"--head: {error}.") from None
-    with open_existing(settings.load(home=home, database_url=database_url)) as hub:
-        report = hub.store.submit_read(lambda tx: verify.verify(tx, hub.vault, kept)).result()
-    if as_json:
-        terminal.as_json({"ok": not report.faults, **asdict(report)})
-    else:
-        for fault in report.faults:
-            terminal.say(str(fault))
-        newer = f", and {report.unsealed} are too new to be chained" if report.unsealed else ""
-        terminal.say(f"{report.events} events were checked{newer}.")
-        if not report.faults:
-            terminal.say("The chain is whole, and the promises hold.")
-        if not report.faults and report.head:
-            terminal.say(f"Keep this elsewhere, and pass it back with --head: {report.head}")
-    if report.faults:
-        raise typer.Exit(1)
 
 
 def _announce(serving: "Serving") -> None:

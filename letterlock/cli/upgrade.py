@@ -1,5 +1,6 @@
 """`letterlock upgrade`. Like the other commands that work on the home, it imports the server only when it runs."""
 
+import math
 import signal
 import sys
 from dataclasses import asdict
@@ -11,7 +12,7 @@ import typer
 from hub.errors import CannotStart
 from letterlock.cli import progress, terminal
 from letterlock.cli.failure import Failure
-from letterlock.cli.server import AsJson, DatabaseUrl, Home
+from letterlock.cli.options import AsJson, DatabaseUrl, Home
 
 app = typer.Typer(add_completion=False)
 
@@ -45,7 +46,7 @@ def upgrade(
     """Install another version, try it on a copy of the data, back up, switch, and go back if it fails."""
     if (status and (target or check)) or not (target or check or status) or (others and not target):
         raise typer.BadParameter("Give a wheel or a git URL, or --check with or without one, or --status alone.")
-    if not watch + timeout >= 0:
+    if math.isnan(watch + timeout):
         raise typer.BadParameter("--watch and --timeout take a number of seconds.")
     from letterlock import settings
     from letterlock.ops.upgrade import steps

@@ -12,5 +12,5 @@ def of(tx: Transaction, caller: Caller) -> dict[str, Any]:
     everyone = principals.everyone(tx, caller.workspace_id)
     return {
         "agents": sorted(each.name for each in everyone if each.kind == "agent"),
-        "channels": sorted(each.name for each in table.every_channel(tx) if each.workspace_id == caller.workspace_id),
+        "channels": sorted(each.name for each in table.of_workspace(tx, caller.workspace_id)),
     }

@@ -45,9 +45,8 @@ def delete_workspace(tx: Transaction, caller: Caller, name: str) -> None:
     configure.lock(tx)
     workspace = workspaces.find(tx, caller, name)
     workspaces.close(tx, workspace)
-    for channel in table.every_channel(tx):
-        if channel.workspace_id == workspace.id:
-            _remove_channel(tx, channel)
+    for channel in table.of_workspace(tx, workspace.id):
+        _remove_channel(tx, channel)
     for principal in principals.everyone(tx, workspace.id):
         principals.remove(tx, principal, even_the_last_owner=True)
         _end_leases(tx, principal)

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from hub import holds, ledger, levels
-from hub.channels.table import Channel, every_channel
+from hub.channels.table import Channel, every_channel, of_workspace
 from hub.identity import principals
 from hub.store import Store, Transaction
 from letterlock.desk.attention import SOURCES
@@ -47,7 +47,7 @@ def read(tx: Transaction, workspace_id: str | None, before: Reading | None) -> R
     return Reading(
         now=tx.now,
         agents=[each.name for each in everyone if each.kind == "agent"],
-        channels=[each for each in every_channel(tx) if workspace_id in (None, each.workspace_id)],
+        channels=of_workspace(tx, workspace_id) if workspace_id else every_channel(tx),
         tasks=levels.open_tasks(tx, workspace_id),
         task_waits=levels.waits_for_a_claim(tx, workspace_id),
         actions=outbox_levels.open_actions(tx, workspace_id),

@@ -1,0 +1,17 @@
+"""`letterlock demo`. It imports the server only when it runs."""
+
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+def demo(
+    keep: Annotated[bool, typer.Option("--keep", help="Open the console, and serve until Ctrl-C.")] = False,
+) -> None:
+    """Show a mail's whole trip, then the same agent on three chats, all on loopback in a temporary home."""
+    from letterlock.demo import stage
+
+    stage.run(keep=keep)

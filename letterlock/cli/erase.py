@@ -1,0 +1,146 @@
+"""The commands for erasure."""
+
+import sys
+import time
+from typing import Annotated, Any
+
+import typer
+
+from letterlock.cli import terminal, views
+from letterlock.cli.commands import Listing, command, group, listing
+from letterlock.cli.failure import Failure
+from letterlock.cli.inputs import Id
+from letterlock_client import retention
+from letterlock_client.connection import Connection, route
+from letterlock_client.errors import ApiError
+from letterlock_client.retention import DAY
+
+app = group("Erase a correspondent, a conversation, a job or what is old, for good. Backups are untouched.")
+
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only count.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+Compact = Annotated[bool, typer.Option(help="On SQLite, rewrite the files afterwards. Writes wait meanwhile.")]
+Days = Annotated[int, typer.Argument(metavar="DAYS", min=1, max=36_500)]
+
+_REMOVED = ("conversations", "messages", "files", "tasks", "notes", "actions")
+
+
+def _amount(count: int, things: str) -> str:
+    return f"{count} {things.replace('_', ' ').removesuffix('s' * (count == 1))}"
+
+
+def _removed(erasure: views.Item) -> str:
+    return ", ".join(_amount(erasure["counts"][name], name) for name in _REMOVED)
+
+
+def _account(erasure: views.Item) -> list[str]:
+    counts, is_dry = erasure["counts"], erasure["state"] == "counted"
+    has = "has" if erasure["state"] == "done" else "has so far"
+    opening = "This would erase" if is_dry else f"{erasure['id']} {has} erased"
+    lines = [f"{opening} {_removed(erasure)}."]
+    found_nothing = erasure["state"] in ("counted", "done") and not (any(counts.values()) or erasure["shared"])
+    if erasure["cause"] == "correspondent" and found_nothing:
+        lines.append("No conversation has that address. Check its spelling with `letterlock message list`.")
+    if stopped := [_amount(counts[name], name) for name in ("open_tasks", "unsent_actions") if counts[name]]:
+        lines.append(f"It {'would cancel' if is_dry else 'cancelled'} {' and '.join(stopped)}.")
+    if counts["sends_in_flight"]:
+        lines.append(f"It would wait for {_amount(counts['sends_in_flight'], 'sends')} in flight.")
+    if erasure["shared"]:
+        whole = "would go whole, unless you add --keep-shared" if is_dry else "went whole"
+        fate = "left as it is, with all that the person wrote there" if erasure["keep_shared"] else whole
+        shared = _amount(erasure["shared_count"], "conversations")
+        lines.append(f"Others take part in {shared}, each {'' if erasure['keep_shared'] else 'of which '}{fate}:")
+        lines += [f"  {each}" for each in erasure["shared"]]
+    lines += [
+        f"Channel {name} names the person in `allow` or `routes`. Edit that yourself." for name in erasure["channels"]
+    ]
+    return [*lines, *filter(None, [erasure["detail"]]), erasure["notice"]]
+
+
+def report(erasure: views.Item) -> None:
+    for line in _account(erasure):
+        terminal.say(line)
+
+
+def confirm(counted: views.Item, question: str) -> None:
+    if not sys.stdin.isatty():
+        raise Failure("This cannot be undone. See what it removes with --dry-run, and then add --yes.")
+    for line in _account(counted):
+        terminal.remark(line)
+    typer.confirm(question, abort=True, err=True)
+
+
+def ask(hub: Connection, **wanted: Any) -> Any:
+    return hub.post("/erasures", wanted, wait=retention.SEARCH_SECONDS)
+
+
+def _erase(hub: Connection, dry_run: bool, yes: bool, **wanted: Any) -> Any:
+    if dry_run:
+        return ask(hub, **wanted, dry_run=True)
+    if not yes:
+        confirm(ask(hub, **wanted, dry_run=True), "Erase this for good?")
+    erasure, said = ask(hub, **wanted), None
+    try:
+        for pause in retention.pauses():
+            if erasure["state"] == "done":
+                break
+            if erasure["detail"] not in (said, None):
+                terminal.remark(f"Waiting. {(said := erasure['detail'])}")
+            time.sleep(pause)
+            erasure = hub.get(route("erasures", erasure["id"]))
+    except (ApiError, KeyboardInterrupt):
+        terminal.remark(f"It goes on whenever the hub runs. Follow it with `letterlock erase show {erasure['id']}`.")
+        raise
+    return erasure
+
+
+@command(app, "correspondent", report)
+def erase_correspondent(
+    hub: Connection,
+    addresses: Annotated[list[str], typer.Argument(metavar="ADDRESS...", help="Mail addresses and chat user ids.")],
+    keep_shared: Annotated[
+        bool, typer.Option("--keep-shared", help="Leave conversations that are others' too.")
+    ] = False,
+    compact: Compact = True,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+) -> Any:
+    """Erase every conversation that one person takes part in, and cancel its open work."""
+    return _erase(hub, dry_run, yes, correspondent=addresses, keep_shared=keep_shared, compact=compact)
+
+
+@command(app, "conversation", report)
+def erase_conversation(
+    hub: Connection, conversation: Id, compact: Compact = True, dry_run: DryRun = False, yes: Yes = False
+) -> Any:
+    """Erase one conversation, and cancel its open work."""
+    return _erase(hub, dry_run, yes, conversation=conversation, compact=compact)
+
+
+@command(app, "job", report)
+def erase_job(hub: Connection, job: Id, compact: Compact = True, dry_run: DryRun = False, yes: Yes = False) -> Any:
+    """Erase a task that has no conversation, and those that follow on from it."""
+    return _erase(hub, dry_run, yes, job=job, compact=compact)
+
+
+@command(app, "older-than", report)
+def erase_older(hub: Connection, days: Days, compact: Compact = True, dry_run: DryRun = False, yes: Yes = False) -> Any:
+    """Erase, once, what ended over so many days ago. Open work stays."""
+    return _erase(hub, dry_run, yes, older_than=days * DAY, compact=compact)
+
+
+@command(app, "show", report)
+def show_erasure(hub: Connection, erasure: Id) -> Any:
+    """Show how far an erasure has come."""
+    return hub.get(route("erasures", erasure))
+
+
+def _erasures(items: list[views.Item]) -> None:
+    columns = views.columns("id", "created_at", "cause", "state", "removed")
+    columns([{**item, "removed": _removed(item)} for item in items])
+
+
+@listing(app, "list", _erasures)
+def list_erasures(hub: Connection) -> Listing:
+    """List erasures, the age limit's sweeps included. None names a person."""
+    return Listing("/erasures")
