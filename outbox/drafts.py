@@ -75,7 +75,10 @@ def attachments_for(
 ) -> list[Listed]:
     known = {file["id"]: file for file in kept}
     attached = [known.get(each) or files.listed(access.attachment(tx, caller, each)) for each in _distinct(ids)]
-    if sum(file["size"] for file in attached) > (most := channel.connector.limits.attachment_bytes):
+    most = channel.connector.limits.attachment_bytes
+    if attached and not most:
+        raise TooLarge("This channel cannot send attachments. Send a link instead.")
+    if sum(file["size"] for file in attached) > most:
         raise TooLarge(
             f"On this channel an action's attachments may hold {most} bytes together. Send fewer, or a link."
         )

@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from connectors.contract import ChannelFault, Expiring
-from hub.channels import configure, health
+from hub.channels import configure, cursors, health
 from hub.channels.table import Channel, channels
 from hub.store import Store, Transaction
 from hub.vault import Vault
@@ -34,6 +35,9 @@ class ChannelCredentials:
 
     async def get(self, name: str) -> str | None:
         return await self._store.read(self._vault.get, self._channel.workspace_id, self._channel.id, name)
+
+    async def position(self, name: str) -> dict[str, Any] | None:
+        return await self._store.read(cursors.position, self._channel.id, name)
 
     @asynccontextmanager
     async def renewing(self) -> AsyncIterator[None]:

@@ -36,6 +36,9 @@ class Credentials(Protocol):
     async def get(self, name: str) -> str | None:
         """Return one of this channel's own secrets, or None if it is not set or has expired."""
 
+    async def position(self, name: str) -> dict[str, Any] | None:
+        """Read a cursor, for a sender that needs what only receiving can learn. `check` may be shown none."""
+
     def renewing(self) -> AbstractAsyncContextManager[None]:
         """Be the only one who renews this channel's tokens. Look again inside: another may just have done it."""
 
@@ -72,7 +75,7 @@ class Limits:
     send_seconds: float
     """The longest that one try may take. Past it, the outcome is unknown."""
     attachment_bytes: int
-    """The most that one action's files may hold together."""
+    """The most that one action's files may hold together. With 0, an action can have none."""
     text_characters: int | None = None
     can_amend: bool = False
     """Whether its sender `Amends`."""

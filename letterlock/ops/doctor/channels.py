@@ -85,6 +85,9 @@ class _Borrowed:
     async def get(self, name: str) -> str | None:
         return self.trial.secrets.get(name)
 
+    async def position(self, name: str) -> None:
+        return None
+
     def renewing(self) -> AbstractAsyncContextManager[None]:
         self.wanted_renewal = True
         raise ChannelFault("not_renewed", "")
