@@ -17,7 +17,7 @@ from hub.identity.caller import Caller
 from hub.store import Transaction, is_in, paging
 from hub.store.paging import Conditions
 from hub.tasks.draws import is_drawn_to
-from hub.tasks.table import Task, tasks
+from hub.tasks.table import OPEN_TASKS, Task, tasks
 from letterlock_client.models import ConversationFilter, MessageFilter, Page, TaskFilter
 
 
@@ -123,7 +123,7 @@ def visible_conversations(caller: Caller) -> Conditions:
         return [c.id == (caller.conversation_id or "")]
     if caller.is_operator:
         return [paging.broad(c.workspace_id == caller.workspace_id)]
-    is_open = is_in(tasks.c.state, "blocked", "ready", "running", "waiting")
+    is_open = is_in(tasks.c.state, *OPEN_TASKS)
     has_open_task = sa.exists().where(tasks.c.conversation_id == c.id, tasks.c.agent == caller.name, is_open)
     # If no message is accepted, its subject and participants come from one that the agent may not see.
     held = messages.sql.alias("held").c

@@ -16,7 +16,6 @@ from hub.store import Statement, Table, Transaction, paging, param
 from letterlock_client.models import AttentionFilter, AttentionItem, Page, Paging
 
 STUCK_SECONDS = 15 * 60
-NOW = sa.cast(param("now"), sa.Double)
 _TICK = sa.cast(param("tick"), sa.BigInteger)
 
 

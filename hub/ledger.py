@@ -90,12 +90,12 @@ heads = Table("ledger_head", Head)
 
 _WRITTEN = ("workspace_id", "type", "subject_id", "scope_id", "actor", "data", "at")
 _RECORD = Statement(sa.insert(events.sql).values({name: param(name) for name in _WRITTEN}).inline())
-_SEALED = events.c.position.is_not(None)
+IS_SEALED = events.c.position.is_not(None)
 _UNSEALED = events.query(events.c.position.is_(None), order_by=[events.c.number], limit=SEAL_BATCH)
 _ANY_UNSEALED = events.query(events.c.position.is_(None), limit=1)
-_LAST_POSITION = Statement(sa.select(sa.func.max(events.c.position)).where(_SEALED))
-_AT = events.query(_SEALED, events.c.position == param("position"))
-_IN_WORKSPACE = (_SEALED, events.c.workspace_id == param("workspace"))
+_LAST_POSITION = Statement(sa.select(sa.func.max(events.c.position)).where(IS_SEALED))
+_AT = events.query(IS_SEALED, events.c.position == param("position"))
+_IN_WORKSPACE = (IS_SEALED, events.c.workspace_id == param("workspace"))
 _LATEST = Statement(sa.select(sa.func.max(events.c.position)).where(*_IN_WORKSPACE))
 _FIRST_SINCE = Statement(sa.select(sa.func.min(events.c.position)).where(*_IN_WORKSPACE, events.c.at >= param("at")))
 _FOLLOWING = Query(
@@ -215,7 +215,7 @@ def feed(tx: Transaction, workspace_id: str, wanted: EventFilter) -> Page[Any]:
     c = events.c
     after, order = paging.window(c.position, position_of(wanted.after), wanted)
     where = [
-        _SEALED,
+        IS_SEALED,
         paging.broad(c.workspace_id == workspace_id),
         *_of_type(wanted.type),
         *paging.matching([(c.subject_id, wanted.subject), (c.scope_id, wanted.conversation)]),
@@ -235,7 +235,7 @@ def about(tx: Transaction, scope_id: str, subject_ids: list[str], most: int) -> 
     """The latest events of some subjects that share a scope, oldest first."""
     subjects = events.c.subject_id.in_([sa.literal(each) for each in subject_ids])
     query = events.query(
-        _SEALED, events.c.scope_id == scope_id, subjects, order_by=[events.c.position.desc()], limit=most
+        IS_SEALED, events.c.scope_id == scope_id, subjects, order_by=[events.c.position.desc()], limit=most
     )
     return tx.all(query)[::-1]
 
@@ -247,7 +247,7 @@ def latest(tx: Transaction, scope_id: str, subject_id: str, types: tuple[str, ..
 @cache
 def _latest_of(types: tuple[str, ...]) -> Query[Event]:
     c = events.c
-    of_subject = (_SEALED, c.scope_id == param("scope"), c.subject_id == param("subject"))
+    of_subject = (IS_SEALED, c.scope_id == param("scope"), c.subject_id == param("subject"))
     return events.query(*of_subject, is_in(c.type, *types), order_by=[c.position.desc()], limit=1)
 
 

@@ -10,10 +10,8 @@ import sqlalchemy as sa
 from hub import attention
 from hub.identity.workspaces import workspaces
 from hub.ledger import events
-from hub.store import Statement, Table, Transaction, is_in, param
-from hub.tasks.table import tasks
-
-OPEN_TASKS = ("blocked", "ready", "running", "waiting")
+from hub.store import NOW, Statement, Table, Transaction, is_in, param
+from hub.tasks.table import OPEN_TASKS, tasks
 
 _WANTED = sa.select(workspaces.c.id).where(
     workspaces.c.deleted_at.is_(None), workspaces.c.id == sa.func.coalesce(param("workspace"), workspaces.c.id)
@@ -33,11 +31,11 @@ def counting(table: Table[Any], by: str, states: Sequence[str]) -> dict[str, Sta
 
 def timing(table: Table[Any], by: str, state: str, since: sa.ColumnElement[Any]) -> Statement:
     """For `longest_waits`."""
-    select = sa.select(table.c[by], sa.func.max(attention.NOW - since)).group_by(table.c[by])
+    select = sa.select(table.c[by], sa.func.max(NOW - since)).group_by(table.c[by])
     return Statement(select.where(is_in(table.c.state, state), _is_wanted(table)))
 
 
-_OPEN_TASKS = counting(tasks, "agent", OPEN_TASKS)
+_TASK_COUNTS = counting(tasks, "agent", OPEN_TASKS)
 _TASK_WAITS = timing(tasks, "agent", "ready", tasks.c.due_at)
 _EVENTS_BETWEEN = Statement(
     sa.select(events.c.type, sa.func.count())
@@ -61,7 +59,7 @@ def longest_waits(tx: Transaction, statement: Statement, workspace_id: str | Non
 
 def open_tasks(tx: Transaction, workspace_id: str | None) -> Counter[tuple[str, str]]:
     """By agent and state."""
-    return counts(tx, _OPEN_TASKS, workspace_id)
+    return counts(tx, _TASK_COUNTS, workspace_id)
 
 
 def waits_for_a_claim(tx: Transaction, workspace_id: str | None) -> dict[str, float]:

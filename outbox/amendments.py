@@ -16,9 +16,7 @@ from letterlock_client.models import ActionEdit, NewAction
 from outbox import amend, drafts, parts, submit
 from outbox.drafts import Draft
 from outbox.review import Review
-from outbox.states import Action, Operation, actions, move
-
-_UNDER_WAY = ("held", "queued", "sending", "unknown")
+from outbox.states import OPEN_ACTIONS, Action, Operation, actions, move
 
 
 def is_for(tx: Transaction, action: Action) -> bool:
@@ -35,9 +33,9 @@ def prepare_edit(tx: Transaction, caller: Caller, action_id: str, edit: ActionEd
     if edit.model_fields_set - {"digest"} != {"text"} or not (edit.text or "").strip():
         raise Invalid(("text", "is all that can change once an action is sent, and must not be blank"))
     if latest := latest_of(tx, original):
-        if (latest.operation, latest.text) == ("edit", edit.text) and latest.state in (*_UNDER_WAY, "sent"):
+        if (latest.operation, latest.text) == ("edit", edit.text) and latest.state in (*OPEN_ACTIONS, "sent"):
             return None
-        if latest.state in _UNDER_WAY:
+        if latest.state in OPEN_ACTIONS:
             raise Conflict(f"An earlier change to it, {latest.id}, is {latest.state}. Edit or cancel that one.")
     amendment = _amendment(tx, caller, channel, conversation, original, "edit", edit.text or "")
     drafts.check(channel, amendment)
@@ -61,12 +59,12 @@ def retract(tx: Transaction, caller: Caller, keys: Vault, action_id: str) -> Act
     """Taking words back needs no approval, and no pause holds it."""
     original, conversation, task = amend.lock(tx, caller, action_id, to_take_back=True)
     latest = latest_of(tx, original)
-    if original.state == "retracted" or (latest and latest.operation == "retract" and latest.state in _UNDER_WAY):
+    if original.state == "retracted" or (latest and latest.operation == "retract" and latest.state in OPEN_ACTIONS):
         return original
     channel = _amendable(tx, original)
     if latest and latest.state in ("held", "queued"):
         move(tx, latest, "cancelled", "cancelled")
-    elif latest and latest.state in _UNDER_WAY:
+    elif latest and latest.state in OPEN_ACTIONS:
         raise Conflict(f"An edit of it, {latest.id}, is {latest.state}. Retract it once that has ended.")
     amendment = _amendment(tx, caller, channel, conversation, original, "retract", "")
     submit.store(
@@ -86,7 +84,7 @@ def _amendable(tx: Transaction, original: Action) -> Channel:
         raise CannotAmend("Mail cannot be changed or recalled once it is sent. Send a correction instead.")
     if original.amends_id:
         raise Conflict(f"This action only amends {original.amends_id}. Edit or retract that one.")
-    if original.sent_at is None or original.state in (*_UNDER_WAY, "retracted"):
+    if original.sent_at is None or original.state in (*OPEN_ACTIONS, "retracted"):
         raise Conflict(f"The action is {original.state}. One that is held or queued can be cancelled instead.")
     if not (standing := parts.standing(tx, original.id)):
         raise CannotAmend("It was deleted in the chat, so there is nothing left to change.")

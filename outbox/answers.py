@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from hub.conversations.table import Conversation, conversations
 from hub.store import Statement, Transaction, is_in, param
 from hub.tasks.table import Task, tasks
-from outbox.states import Action, actions
+from outbox.states import BY_A_PERSON, Action, actions
 
 ACTIONS_IN_A_CLAIM = 50
 
@@ -21,10 +21,10 @@ _ANSWER = actions.query(
 )
 _OF_TASK = actions.query(_c.task_id == param("task"), order_by=[_c.position.desc()], limit=ACTIONS_IN_A_CLAIM)
 _OPENER = actions.query(_c.conversation_id == param("conversation"), _c.position == 1)
-_BY_A_PERSON = actions.query(
+_FROM_PEOPLE = actions.query(
     _c.conversation_id == param("conversation"),
     _c.position > param("newest"),
-    _c.author.startswith("operator:"),
+    BY_A_PERSON,
     order_by=[_c.position],
     limit=5,
 )
@@ -47,7 +47,7 @@ def opener_of(tx: Transaction, conversation: Conversation) -> Action | None:
 
 def by_a_person(tx: Transaction, task: Task) -> list[Action]:
     """The first few things that operators wrote in the task's conversation after its messages."""
-    return tx.all(_BY_A_PERSON, conversation=task.conversation_id or "", newest=task.newest)
+    return tx.all(_FROM_PEOPLE, conversation=task.conversation_id or "", newest=task.newest)
 
 
 def latest_state(tx: Transaction, conversation_id: str) -> str | None:

@@ -15,7 +15,7 @@ from hub.channels.table import Channel, channels
 from hub.conversations import table as conversation_rows
 from hub.conversations import threads
 from hub.conversations.table import Conversation
-from hub.store import Transaction, is_in, param
+from hub.store import NOW, Transaction, is_in, param
 from outbox import approvals, parts, schedule, sent, states
 from outbox.parts import StoredPart
 from outbox.states import Action, actions, move
@@ -26,13 +26,12 @@ LONGEST_RETRY_SECONDS = 300.0
 GRACE_SECONDS = 30.0
 SWEEP_BATCH = 100
 
-_NOW = sa.cast(param("now"), sa.Double)
 _HAS_EXPIRED = (
     is_in(actions.c.state, "queued"),
-    actions.c.expires_at <= _NOW,
+    actions.c.expires_at <= NOW,
     # A paused channel keeps its queue, and its actions get their whole time again once it is mended.
     ~sa.exists().where(
-        channels.c.id == actions.c.channel_id, channels.c.paused | (channels.c.resumed_at + actions.c.expires_in > _NOW)
+        channels.c.id == actions.c.channel_id, channels.c.paused | (channels.c.resumed_at + actions.c.expires_in > NOW)
     ),
 )
 _EXPIRED = actions.query(*_HAS_EXPIRED, order_by=[actions.c.expires_at], limit=SWEEP_BATCH)

@@ -4,13 +4,10 @@ from collections import Counter
 
 from hub import levels
 from hub.store import Transaction
-from outbox.states import actions
-
-OPEN_ACTIONS = ("held", "queued", "sending", "unknown")
+from outbox.states import OPEN_ACTIONS, QUEUED_SINCE, actions
 
 _OPEN = levels.counting(actions, "channel", OPEN_ACTIONS)
-_IN_THE_QUEUE_SINCE = actions.c.expires_at - actions.c.expires_in
-_WAITS = levels.timing(actions, "channel", "queued", _IN_THE_QUEUE_SINCE)
+_WAITS = levels.timing(actions, "channel", "queued", QUEUED_SINCE)
 
 
 def open_actions(tx: Transaction, workspace_id: str | None) -> Counter[tuple[str, str]]:

@@ -11,6 +11,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from connectors.durations import DAY
 from hub.conversations.messages import messages
 from hub.conversations.table import conversations
 from hub.errors import Invalid
@@ -20,8 +21,7 @@ from hub.tasks.checks import checks
 from hub.tasks.manifests import manifests
 from hub.tasks.table import tasks
 from letterlock_client import models as wire
-from outbox.policy import DAY
-from outbox.states import actions
+from outbox.states import BY_A_PERSON, actions
 
 DEFAULT_DAYS = 30
 MOST_COUNTED = 100_000
@@ -30,7 +30,6 @@ READ_AT_ONCE = 1000
 _t, _a, _m, _v = tasks.c, actions.c, messages.c, conversations.c
 _OWN = _a.task_id == _t.id
 _WENT_OUT = _a.sent_at.is_not(None) & ~is_in(_a.state, "failed")
-_BY_A_PERSON = _a.author.startswith("operator:")
 _ELSEWHERE = is_in(_t.reason, "answered_elsewhere") | _t.overtaken
 _AFTER_IT = (_m.conversation_id == _t.conversation_id, _m.position > _t.newest, is_in(_m.direction, "out"))
 _PERSON_REPLIED_AT = (
@@ -72,7 +71,7 @@ _TASKS = _newest_first(
 _SENDS = _newest_first(
     actions,
     sa.case(
-        (_BY_A_PERSON, sa.select(_v.agent).where(_v.id == _a.conversation_id).scalar_subquery()),
+        (BY_A_PERSON, sa.select(_v.agent).where(_v.id == _a.conversation_id).scalar_subquery()),
         else_=sa.func.substr(_a.author, sa.literal_column(str(len("agent:") + 1))),
     ),
     _a.channel,

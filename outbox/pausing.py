@@ -5,11 +5,11 @@ from hub.store import Transaction, is_in, param
 from hub.tasks import endings
 from hub.tasks.table import Task
 from outbox import approvals, policy, states
-from outbox.states import Action, actions
+from outbox.states import OPEN_ACTIONS, Action, actions
 
 _OPEN = actions.query(
     actions.c.conversation_id == param("conversation"),
-    is_in(actions.c.state, "queued", "held", "sending", "unknown"),
+    is_in(actions.c.state, *OPEN_ACTIONS),
     order_by=[actions.c.position],
 )
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from connectors.durations import DAY, HOUR
 from hub.channels.table import Channel
 from hub.conversations.table import Conversation
 from hub.errors import Invalid, PolicyDenied
@@ -14,8 +15,6 @@ from hub.identity.principals import principals
 from hub.store import Statement, Transaction, is_in, param
 from outbox.states import Action, actions
 
-HOUR = 3600
-DAY = 24 * HOUR
 HOURS_IN_A_DAYS_LIMIT = 5
 FURTHEST_SEND_AT = 366 * DAY
 

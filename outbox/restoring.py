@@ -14,15 +14,10 @@ from hub.tasks.waking import waits
 from outbox import answers, approvals, delivery, parts, states
 from outbox.drafts import Draft
 from outbox.policy import Hold
-from outbox.states import Action, actions, move
+from outbox.states import OPEN_ACTIONS, Action, actions, move
 
 _UNSENT = Statement(
-    sa.union_all(
-        *(
-            sa.select(actions.c.id).where(is_in(actions.c.state, state))
-            for state in ("held", "queued", "sending", "unknown")
-        )
-    )
+    sa.union_all(*(sa.select(actions.c.id).where(is_in(actions.c.state, state)) for state in OPEN_ACTIONS))
 )
 _MAY_HAVE_GONE = "The hub was restored from a backup in which this was unsent. It may have been sent since."
 _MAY_BE_ANSWERED = "Its message came before the hub was restored, and may have been answered then."

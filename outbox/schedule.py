@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from hub.channels.table import Channel, channels
 from hub.conversations.table import Conversation
-from hub.store import Statement, Transaction, is_in, param
+from hub.store import NOW, Statement, Transaction, is_in, param
 from outbox import states
 from outbox.states import Action, actions
 
@@ -21,23 +21,22 @@ SENDS_PER_CHANNEL = 4
 _c = actions.c
 _other = actions.sql.alias("other").c
 _QUEUED = is_in(_c.state, "queued")
-_NOW = sa.cast(param("now"), sa.Double)
 _SAME_CONVERSATION = _other.conversation_id == _c.conversation_id
 _MAY_GO = (
     _QUEUED,
-    _c.next_try_at <= _NOW,
-    ~sa.exists().where(channels.c.id == _c.channel_id, channels.c.paused | (channels.c.rests_until > _NOW)),
+    _c.next_try_at <= NOW,
+    ~sa.exists().where(channels.c.id == _c.channel_id, channels.c.paused | (channels.c.rests_until > NOW)),
     ~sa.exists().where(_SAME_CONVERSATION, is_in(_other.state, "sending")),
     ~sa.exists().where(
         _SAME_CONVERSATION,
         is_in(_other.state, "queued"),
         _other.position < _c.position,
-        _other.due_at <= _NOW,
+        _other.due_at <= NOW,
         _other.late == "[]",
     ),
 )
 _CHANNEL_TIMES = sa.select(
-    _c.channel_id, sa.func.min(_c.next_try_at), sa.func.min(_c.next_try_at).filter(_c.next_try_at > _NOW)
+    _c.channel_id, sa.func.min(_c.next_try_at), sa.func.min(_c.next_try_at).filter(_c.next_try_at > NOW)
 ).group_by(_c.channel_id)
 _CHANNELS = Statement(_CHANNEL_TIMES.where(_QUEUED))
 _SENDING = Statement(
@@ -52,7 +51,7 @@ TO_PROBE = (is_in(_c.state, "unknown"), _c.probes <= len(PROBE_PAUSES))
 _IN_DOUBT = Statement(_CHANNEL_TIMES.where(*TO_PROBE))
 _PROBES_ON_CHANNEL = Statement(
     sa.select(_c.id)
-    .where(_c.channel_id == param("channel"), *TO_PROBE, _c.next_try_at <= _NOW)
+    .where(_c.channel_id == param("channel"), *TO_PROBE, _c.next_try_at <= NOW)
     .order_by(_c.next_try_at)
     .limit(SENDS_PER_CHANNEL)
 )
@@ -64,8 +63,8 @@ _REST = Statement(
 )
 _HURRY = Statement(
     sa.update(actions.sql)
-    .where(_c.channel_id == param("channel"), _QUEUED, _c.due_at <= _NOW, _c.next_try_at > _NOW)
-    .values(next_try_at=_NOW)
+    .where(_c.channel_id == param("channel"), _QUEUED, _c.due_at <= NOW, _c.next_try_at > NOW)
+    .values(next_try_at=NOW)
 )
 
 

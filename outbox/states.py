@@ -33,6 +33,7 @@ TRANSITIONS: dict[ActionState, set[ActionState]] = {
     "cancelled": {"sent", "failed", "retracted"},
     "retracted": set(),
 }
+OPEN_ACTIONS: tuple[ActionState, ...] = ("held", "queued", "sending", "unknown")
 
 
 @dataclass
@@ -155,6 +156,9 @@ actions = Table(
     sa.Index("actions_of_workspace", "workspace_id", "id"),
 )
 
+BY_A_PERSON = actions.c.author.startswith("operator:")
+QUEUED_SINCE = actions.c.expires_at - actions.c.expires_in
+"""When it last joined the queue. `changed_at` moves with every try."""
 # Spelled as in the partial index.
 TO_FILE: sa.ColumnElement[bool] = sa.literal_column("actions.to_file")
 

@@ -2,17 +2,16 @@
 
 import sqlalchemy as sa
 
-from hub.attention import NOW, STUCK_SECONDS, Source
-from hub.store import is_in
+from connectors.durations import DAY
+from hub.attention import STUCK_SECONDS, Source
+from hub.store import NOW, is_in
 from hub.tasks.table import tasks
 from outbox.answers import IS_ANSWERED
-from outbox.policy import DAY
-from outbox.states import actions
+from outbox.states import QUEUED_SINCE, actions
 
 _c = actions.c
 _sibling = actions.sql.alias("sibling").c
-# When it last joined the queue; `changed_at` moves with every try.
-_STUCK_SINCE = _c.expires_at - _c.expires_in + STUCK_SECONDS
+_STUCK_SINCE = QUEUED_SINCE + STUCK_SECONDS
 _GIVEN_UP = sa.union_all(
     *(sa.select(_c.conversation_id).where(is_in(_c.state, state)) for state in ("failed", "cancelled"))
 )

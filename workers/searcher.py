@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import structlog
 
+from connectors.durations import DAY
 from hub import ledger
 from hub.search import faults, feeding
 from hub.search.index import Damaged, Index, Mark
@@ -17,7 +18,7 @@ from workers.indexer import IDLE_SECONDS, REST_WHEN_BUSY
 log = structlog.get_logger(__name__)
 
 FIRST_AUDIT_SECONDS = 60
-AUDIT_SECONDS = 86_400
+AUDIT_SECONDS = DAY
 BATCHES_WAITED_FOR = 100
 
 

@@ -101,7 +101,7 @@ def _ids(root: MimePart, text: str) -> tuple[str, ...]:
     if "message-id" not in returned and "x-letterlock-action" not in returned:
         returned = _quoted_headers(text) or returned
     cited = returned.ids("in-reply-to") + returned.ids("references")
-    ids = returned.ids("message-id")[:1] + returned.ids("x-microsoft-original-message-id")[:1]
+    ids = returned.own_ids()
     if _ACTION.fullmatch(action := returned.text("x-letterlock-action")):
         # A relay may have replaced Message-ID, and From as well. Our id is then still in References.
         ours = [each for each in cited if each.startswith(f"<{action}@")]

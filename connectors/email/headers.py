@@ -58,6 +58,14 @@ class Headers:
             return []
         return [found.decode() for found in _ID.findall(self.fields[name][0])]
 
+    def cited(self) -> list[str]:
+        """Return the ids of the mails that this one answers, nearest first."""
+        return self.ids("in-reply-to") + self.ids("references")[::-1]
+
+    def own_ids(self) -> list[str]:
+        """Return its id and, if Microsoft replaced that, the one that it had before."""
+        return self.ids("message-id")[:1] + self.ids("x-microsoft-original-message-id")[:1]
+
     def people(self, name: str) -> list[Person]:
         """Return each address once, in order."""
         if name not in self.fields:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from connectors.contract import Check, Credentials, Invitation, Limits, Outgoing, Part, Receiver, Sender, Sink
+from connectors.durations import HOUR
 from connectors.email.address import stored_form
 from connectors.email.settings import EmailSettings
 from connectors.email.threads import message_id
@@ -14,7 +15,7 @@ class EmailKind:
     settings = EmailSettings
     secrets = frozenset({"password", "client_secret", "refresh_token"})
     limits = Limits(
-        settle=0, expires_in=72 * 3600, max_replies_per_hour=30, send_seconds=900, attachment_bytes=18 * 2**20
+        settle=0, expires_in=72 * HOUR, max_replies_per_hour=30, send_seconds=900, attachment_bytes=18 * 2**20
     )
 
     def account(self, settings: EmailSettings) -> str:

@@ -85,8 +85,7 @@ def _storable(text: str) -> str:
 
 
 def _cites(headers: Headers) -> tuple[str, ...]:
-    nearest_first = headers.ids("in-reply-to") + headers.ids("references")[::-1]
-    return tuple(dict.fromkeys(nearest_first))[:MAX_CITES]
+    return tuple(dict.fromkeys(headers.cited()))[:MAX_CITES]
 
 
 def _key(root: MimePart) -> str:

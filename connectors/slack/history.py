@@ -9,6 +9,7 @@ import time
 from typing import Any
 
 from connectors.contract import ChannelFault, Cursor, Sink
+from connectors.durations import DAY
 from connectors.slack import cursors, faults
 from connectors.slack.api import Api
 from connectors.slack.faults import SlackFault
@@ -16,7 +17,6 @@ from connectors.slack.ids import exactly, ts_at
 from connectors.slack.reader import Reader
 from connectors.slack.wire import TS
 
-DAY = 86_400
 LOOK_BACK_SECONDS = 7 * DAY
 LOOK_BACK_MESSAGES = 1000
 FOLLOW_SECONDS = 30 * DAY

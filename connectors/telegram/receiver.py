@@ -16,6 +16,7 @@ from telegram import User
 from telegram.error import Conflict, TelegramError
 
 from connectors.contract import ChannelFault, Credentials, Cursor, Sink
+from connectors.durations import DAY
 from connectors.telegram import files, updates
 from connectors.telegram.faults import SECOND_POLLER, fault_of
 from connectors.telegram.line import Line
@@ -23,7 +24,7 @@ from connectors.telegram.settings import TelegramSettings
 
 POLL_SECONDS = 25
 BATCH = 100
-KEPT_SECONDS = 24 * 3600
+KEPT_SECONDS = DAY
 CURSOR = "updates"
 
 _NOTE_SECONDS = 300

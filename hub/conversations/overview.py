@@ -10,7 +10,7 @@ from hub.conversations.messages import messages
 from hub.conversations.table import IS_PAUSED, Conversation, conversations
 from hub.identity.caller import Caller
 from hub.store import Statement, Transaction, is_in, param
-from hub.tasks.table import Task, tasks
+from hub.tasks.table import OPEN_TASKS, Task, tasks
 from letterlock_client.models import ConversationFilter
 
 PAGE = 50
@@ -40,12 +40,7 @@ _NEXT_TASKS = [
     for states in (("ready", "running"), ("blocked",), ("waiting",))
 ]
 # One at a time, so that each state's own index is used.
-_WITH_OPEN_TASKS = sa.union(
-    *(
-        sa.select(_t.conversation_id).where(is_in(_t.state, state))
-        for state in ("blocked", "ready", "running", "waiting")
-    )
-)
+_WITH_OPEN_TASKS = sa.union(*(sa.select(_t.conversation_id).where(is_in(_t.state, state)) for state in OPEN_TASKS))
 
 
 @dataclass

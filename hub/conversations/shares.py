@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from connectors.durations import HOUR
 from hub import ledger
 from hub.conversations.files import Attachment, attachments
 from hub.conversations.messages import IS_ACCEPTED, messages
@@ -91,7 +92,7 @@ def view(tx: Transaction, secret: str, attachment_id: str | None = None) -> Shar
     """Record that someone is about to see the conversation, or one of its files."""
     if (share := tx.first(_BY_SECRET, hash=tokens.fingerprint(secret))) is None or not is_open(tx, share):
         raise NotFound("share")
-    so_far = share.views_this_hour if (share.viewed_at or 0) // 3600 == tx.now // 3600 else 0
+    so_far = share.views_this_hour if (share.viewed_at or 0) // HOUR == tx.now // HOUR else 0
     if so_far >= MOST_VIEWS_IN_AN_HOUR:
         raise TooOften(f"This link has been opened {so_far} times this hour. Try again in the next.")
     file = attachment_id and attachment(tx, share, attachment_id).id

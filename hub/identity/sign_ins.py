@@ -5,6 +5,7 @@ from typing import Literal
 
 import sqlalchemy as sa
 
+from connectors.durations import DAY
 from hub import ledger
 from hub.errors import Unauthenticated
 from hub.identity import principals, tokens
@@ -12,7 +13,7 @@ from hub.identity.caller import Caller
 from hub.store import Statement, Table, Transaction, param
 
 Kind = Literal["link", "cookie"]
-SECONDS: dict[Kind, int] = {"link": 10 * 60, "cookie": 14 * 86_400}
+SECONDS: dict[Kind, int] = {"link": 10 * 60, "cookie": 14 * DAY}
 
 
 @dataclass

@@ -1,11 +1,12 @@
 """The database, on SQLite or PostgreSQL, behind one seam."""
 
 from hub.store.base import Clock, Store
-from hub.store.statements import Query, Statement, is_in, param
+from hub.store.statements import NOW, Query, Statement, is_in, param
 from hub.store.tables import Missing, Table, belongs_to, metadata, partial_index
 from hub.store.transaction import Transaction
 
 __all__ = [
+    "NOW",
     "Clock",
     "Missing",
     "Query",

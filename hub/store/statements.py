@@ -38,6 +38,10 @@ def param(name: str) -> sa.BindParameter[Any]:
     return sa.bindparam(name)
 
 
+NOW = sa.cast(param("now"), sa.Double)
+"""For a statement that is run with `now=tx.now`. The cast tells PostgreSQL its type."""
+
+
 def is_in(column: sa.ColumnElement[Any], *states: str) -> sa.ColumnElement[bool]:
     """Compare with constants of our own, written out: a bound value would keep partial indexes from being used."""
     literals = [sa.literal_column(f"'{state}'", sa.Text) for state in states]

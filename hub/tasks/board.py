@@ -4,38 +4,30 @@ from collections import Counter
 
 import sqlalchemy as sa
 
-from hub.store import Statement, Transaction, is_in, paging
-from hub.tasks.table import Task, tasks
+from hub import levels
+from hub.store import Transaction, is_in, paging
+from hub.tasks.table import OPEN_TASKS, Task, tasks
 
-COUNTED = ("blocked", "ready", "running", "waiting", "failed")
-ENDED = ("done", "cancelled")
+COUNTED = (*OPEN_TASKS, "failed")
 
 _c = tasks.c
+_COUNTS = levels.counting(tasks, "agent", COUNTED)
 
 
 def counts(tx: Transaction, workspace_id: str) -> Counter[tuple[str, str]]:
     """By agent and state."""
-    found = Counter[tuple[str, str]]()
-    for state in COUNTED:
-        where = is_in(_c.state, state), _within(workspace_id)
-        for agent, count in tx.tuples(Statement(sa.select(_c.agent, sa.func.count()).where(*where).group_by(_c.agent))):
-            found[agent, state] = count
-    return found
+    return levels.counts(tx, _COUNTS, workspace_id)
 
 
 def latest(
     tx: Transaction, workspace_id: str, state: str, agent: str | None, before: str | None, most: int
 ) -> list[Task]:
-    """`state` is one of `COUNTED`, or else stands for both of `ENDED`."""
+    """`state` is one of `COUNTED`, or else stands for `done` and `cancelled` together."""
     where = [*paging.matching([(_c.agent, agent)]), *([_c.id < before] if before else [])]
     if state in COUNTED:
         # Sorting by an expression keeps the database on the state's own index, and off that of all the tasks.
-        chosen = sa.select(_c.id).where(is_in(_c.state, state), _within(workspace_id), *where)
+        chosen = sa.select(_c.id).where(is_in(_c.state, state), _c.workspace_id + "" == workspace_id, *where)
         where = [_c.id.in_(chosen.order_by((_c.id + "").desc()).limit(most))]
     else:
-        where += [is_in(_c.state, *ENDED), _c.workspace_id == workspace_id]
+        where += [is_in(_c.state, "done", "cancelled"), _c.workspace_id == workspace_id]
     return tx.all(tasks.query(*where, order_by=[_c.id.desc()], limit=most))
-
-
-def _within(workspace_id: str) -> sa.ColumnElement[bool]:
-    return sa.and_(_c.workspace_id + "" == workspace_id)

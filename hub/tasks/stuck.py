@@ -2,10 +2,10 @@
 
 import sqlalchemy as sa
 
-from hub.attention import NOW, STUCK_SECONDS, Source
+from hub.attention import STUCK_SECONDS, Source
 from hub.conversations.table import IS_PAUSED, conversations
 from hub.identity.principals import principals
-from hub.store import is_in
+from hub.store import NOW, is_in
 from hub.tasks.aftermath import DEPENDENCY_FAILED
 from hub.tasks.table import tasks
 

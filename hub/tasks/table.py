@@ -24,6 +24,7 @@ TRANSITIONS: dict[TaskState, set[TaskState]] = {
     "failed": {"ready", "blocked"},
     "cancelled": {"ready", "blocked"},
 }
+OPEN_TASKS: tuple[TaskState, ...] = ("blocked", "ready", "running", "waiting")
 ENDED: frozenset[TaskState] = frozenset({"done", "failed", "cancelled"})
 
 

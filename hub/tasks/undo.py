@@ -5,7 +5,7 @@ from hub.ids import new_id
 from hub.store import Transaction
 from hub.tasks import steps
 from hub.tasks.steps import Step
-from hub.tasks.table import Task, create, tasks
+from hub.tasks.table import ENDED, Task, create, tasks
 from hub.tasks.turns import TITLE_CHARACTERS
 from letterlock_client.models.steps import CANNOT_UNDO
 
@@ -47,7 +47,7 @@ def before_retry(tx: Transaction, task: Task) -> None:
     if task.undo_id is None:
         return
     undo = tasks.lock(tx, task.undo_id)
-    if undo.state not in ("done", "failed", "cancelled"):
+    if undo.state not in ENDED:
         raise Conflict(f"Its undo task, {undo.id}, is {undo.state}. Let that finish, or cancel it, and then retry.")
     reached = {step.name: step for step in steps.standing(tx, undo)}
     if undo.state != "done" and any(step.finished_at is None for step in reached.values()):

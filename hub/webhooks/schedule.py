@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
+from connectors.durations import DAY
 from hub import ledger
 from hub.store import Statement, Transaction, is_in, param
 from hub.webhooks import table
@@ -16,7 +17,7 @@ from hub.webhooks.table import DUE, Delivery, Webhook, deliveries, webhooks
 
 BATCH = 200
 TRIES_AT_ONCE = 8
-KEEP_SECONDS = 30 * 86_400
+KEEP_SECONDS = 30 * DAY
 
 _d = deliveries.c
 _ITS = _d.webhook_id == param("webhook")

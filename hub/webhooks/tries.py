@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
+from connectors.durations import DAY, HOUR
 from hub import ledger
 from hub.ids import new_id
 from hub.store import Statement, Transaction, is_in, param
@@ -17,10 +18,10 @@ from hub.webhooks import configure, schedule, signing, table
 from hub.webhooks.table import DUE, OLD_SECRET, SECRET, URL, Webhook, deliveries, webhooks
 
 CLAIM_SECONDS = 60
-RETRY_SECONDS = (5, 300, 1800, 2 * 3600, 5 * 3600, 10 * 3600, 10 * 3600)
-DEAD_SECONDS = 5 * 86_400
+RETRY_SECONDS = (5, 300, 1800, 2 * HOUR, 5 * HOUR, 10 * HOUR, 10 * HOUR)
+DEAD_SECONDS = 5 * DAY
 SHORTEST_REST_SECONDS, LONGEST_REST_SECONDS = 1, 60
-LONGEST_RETRY_AFTER_SECONDS = 86_400
+LONGEST_RETRY_AFTER_SECONDS = DAY
 
 _GONE = 410
 _OVERLOADED = (429, 502, 503, 504)

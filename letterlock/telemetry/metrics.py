@@ -9,10 +9,10 @@ from prometheus_client import PROCESS_COLLECTOR, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from hub.levels import OPEN_TASKS
+from hub.tasks.table import OPEN_TASKS
 from letterlock.desk.attention import SOURCES
 from letterlock.telemetry.readings import MOST_ATTENTION, Reading
-from outbox.levels import OPEN_ACTIONS
+from outbox.states import OPEN_ACTIONS
 from workers.node import Role
 
 _RELEASE = version("letterlock")

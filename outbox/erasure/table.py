@@ -8,17 +8,18 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
+from connectors.durations import DAY, HOUR
 from hub import attention, ledger
 from hub.identity.workspaces import workspaces
 from hub.ids import new_id
-from hub.store import Statement, Table, Transaction, paging, param, partial_index
+from hub.store import NOW, Statement, Table, Transaction, paging, param, partial_index
 from letterlock_client.models import ErasureCause, Page, Paging
 
 DUE = "erasures"
 """The topic that is woken when there may be something to erase."""
-SWEEP_SECONDS = 3600
+SWEEP_SECONDS = HOUR
 TARGETS_AT_ONCE = 200
-_ABANDONED_SECONDS = 86_400
+_ABANDONED_SECONDS = DAY
 
 Stage = Literal["remove", "tidy", "compact", "flush", "done"]
 
@@ -104,7 +105,7 @@ ATTENTION = attention.Source(
     "An erasure has not ended after 15 minutes. `letterlock erase show ID` says what it waits for.",
     erasures,
     since=_c.created_at + attention.STUCK_SECONDS,
-    where=sa.and_(_IS_OPEN, _c.reason.is_not(None), _c.created_at + attention.STUCK_SECONDS < attention.NOW),
+    where=sa.and_(_IS_OPEN, _c.reason.is_not(None), _c.created_at + attention.STUCK_SECONDS < NOW),
 )
 
 

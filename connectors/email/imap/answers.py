@@ -7,7 +7,6 @@ from bisect import bisect_right
 from collections import Counter
 
 from connectors.email.headers import Headers
-from connectors.email.imap import reading
 from connectors.email.imap.connection import Connection, Declined
 from connectors.email.imap.fetching import FETCH_FAILED, Copy, Replaced, Source, copies
 from connectors.email.imap.folder import BATCH_MAILS, Choked, Folder
@@ -45,7 +44,7 @@ class Answers:
                 self._losses[uids[0]] += 1
                 raise Choked(sent.name) from None
             for uid, mail in sorted(fetched.items()):
-                for name in dict.fromkeys(reading.cited(MimeReader(mail.content or b"").headers)[:MAX_CITES]):
+                for name in dict.fromkeys(MimeReader(mail.content or b"").headers.cited()[:MAX_CITES]):
                     if len(answers := self._by_cited.setdefault(name, [])) < MAX_ANSWERS:
                         answers.append(uid)
             self._looked = uids[-1]

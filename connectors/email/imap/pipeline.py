@@ -62,7 +62,7 @@ class Pipeline:
             self._room.clear()
             await self._room.wait()
         self._mails, self._bytes = self._mails + 1, self._bytes + job.size
-        awaited = (lane, *reading.cited(job.headers)[:MAX_CITES])
+        awaited = (lane, *job.headers.cited()[:MAX_CITES])
         earlier = [self._latest[name] for name in awaited if name in self._latest]
         names, committed = [lane, *job.headers.ids("message-id")[:1]], asyncio.Event()
         self._latest.update(dict.fromkeys(names, committed))

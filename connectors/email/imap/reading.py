@@ -7,6 +7,7 @@ from email.utils import mktime_tz, parsedate_tz
 from hashlib import sha256
 
 from connectors.contract import Incoming, Sink
+from connectors.durations import DAY
 from connectors.email.headers import Headers
 from connectors.email.imap.fetching import Copy
 from connectors.email.mime import MimeReader
@@ -14,7 +15,7 @@ from connectors.email.parse import read_mail
 from connectors.email.settings import EmailSettings
 
 _ACTION = re.compile(r"[a-z0-9_]{1,32}")
-_DELIVERY_SECONDS = 24 * 3600
+_DELIVERY_SECONDS = DAY
 """How long a host may take from receiving a mail to putting it in the folder."""
 
 
@@ -54,15 +55,10 @@ def sent(copy: Copy, settings: EmailSettings) -> Incoming:
 
 def names(headers: Headers, settings: EmailSettings) -> tuple[str, ...]:
     """A sent mail's id and, where a provider replaced it, ours. Never an id that it only cites."""
-    ids = [*headers.ids("message-id")[:1], *headers.ids("x-microsoft-original-message-id")[:1]]
+    ids = headers.own_ids()
     if _ACTION.fullmatch(action := headers.token("x-letterlock-action")):
         ids.append(f"<{action}@{settings.address.rpartition('@')[2]}>")
     return tuple(dict.fromkeys(ids))
-
-
-def cited(headers: Headers) -> list[str]:
-    """Nearest first."""
-    return headers.ids("in-reply-to") + headers.ids("references")[::-1]
 
 
 async def recipients(headers: Headers, settings: EmailSettings, sink: Sink) -> list[str]:

@@ -4,8 +4,9 @@ import re
 from base64 import b64decode, b64encode
 from datetime import UTC, datetime
 
+from connectors.durations import DAY
+
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-_DAY = 86400
 
 
 def is_quotable(text: str) -> bool:
@@ -42,7 +43,7 @@ def folder_name(listed: bytes) -> str:
 
 def since(moment: float) -> str:
     """A search key that leaves out nothing from a moment on. Servers compare whole days, each in its own zone."""
-    if moment < 3 * _DAY:
+    if moment < 3 * DAY:
         return "ALL"
-    day = datetime.fromtimestamp(moment - _DAY, UTC)
+    day = datetime.fromtimestamp(moment - DAY, UTC)
     return f"SINCE {day.day}-{_MONTHS[day.month - 1]}-{day.year}"

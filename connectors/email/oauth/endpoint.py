@@ -11,14 +11,15 @@ from oauthlib.oauth2 import MissingTokenError, OAuth2Error
 from oauthlib.oauth2.rfc6749.parameters import parse_token_response
 
 from connectors.contract import Expiring
+from connectors.durations import DAY, HOUR
 from connectors.email.oauth.faults import fault
 from connectors.trust import trust_the_system
 
 ANSWER_SECONDS = 30.0
 """Generous, since an answer that we gave up on may have held the only refresh token that still works."""
 MARGIN_SECONDS = 300
-USUAL_LIFE_SECONDS = 3600
-LONGEST_LIFE_SECONDS = 86_400
+USUAL_LIFE_SECONDS = HOUR
+LONGEST_LIFE_SECONDS = DAY
 LARGEST_ANSWER_BYTES = 256 * 1024
 
 _HEADERS = {
