@@ -6,7 +6,11 @@ from typing import Any
 from hub.errors import Invalid
 
 MOST_PROBLEMS = 20
-_WORDING = {"extra_forbidden": "is not a known field", "missing": "is required"}
+_WORDING = {
+    "extra_forbidden": "is not a known field",
+    "missing": "is required",
+    "list_type": "must be a list, in square brackets, even of one item",
+}
 
 
 def invalid(findings: Iterable[Mapping[str, Any]]) -> Invalid:

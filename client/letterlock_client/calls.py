@@ -78,7 +78,8 @@ class Address:
 def bearer(token: str | None) -> dict[str, str]:
     """The default is `LETTERLOCK_TOKEN`."""
     if token is None and not (token := os.environ.get("LETTERLOCK_TOKEN", "").strip()):
-        raise ApiError("no_token", "No token. Set LETTERLOCK_TOKEN; `letterlock init` printed the owner's.")
+        sources = "`letterlock init` prints the owner's, and `letterlock agent add` an agent's"
+        raise ApiError("no_token", f"No token. Set LETTERLOCK_TOKEN; {sources}.")
     if not re.fullmatch(r"[!-~]+", token):
         raise ApiError("bad_token", "The token is empty, or holds characters that no token has. Copy it again.")
     return {"Authorization": f"Bearer {token}"}

@@ -21,5 +21,6 @@ def names(checks: Sequence[str] | None) -> list[str] | None:
 
 def chain(jobs: Iterable[NewTask | str], shared: dict[str, Any]) -> dict[str, Any]:
     """A string is a title. What a job leaves unset comes from `shared`."""
-    each = ({"title": job} if isinstance(job, str) else job.model_dump(exclude_unset=True) for job in jobs)
+    several = [jobs] if isinstance(jobs, str | NewTask) else jobs
+    each = ({"title": job} if isinstance(job, str) else job.model_dump(exclude_unset=True) for job in several)
     return {"tasks": [shared | job for job in each]}

@@ -30,7 +30,7 @@ def _applied(applied: views.Item) -> None:
     views.columns("kind", "name", "outcome")(applied["changes"])
     for issued in applied["tokens"]:
         terminal.say()
-        views.token(f"{issued['name']} (agent)", issued["token"])
+        views.issued(issued)
 
 
 @command(app, "apply", _applied)
@@ -38,9 +38,14 @@ def apply(hub: Connection, file: Annotated[Path, typer.Argument(metavar="FILE")]
     """Create or update agents and channels from a TOML file, all or none."""
     content = inputs.file_bytes(file)
     try:
-        return _submit(hub, _parse(content))
+        applied = _submit(hub, document := _parse(content))
     except Failure as error:
         raise Failure(f"{file}: {error} Nothing was changed.") from None
+    new = {each["name"] for each in applied["changes"] if (each["kind"], each["outcome"]) == ("channel", "created")}
+    for channel in document.get("channels", []):
+        if channel["name"] in new:
+            views.warn_if_closed(channel)
+    return applied
 
 
 def _parse(content: bytes) -> Document:

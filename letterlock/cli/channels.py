@@ -16,7 +16,8 @@ app = group("Manage channels: the accounts that messages come in and go out by."
 
 Agent = Annotated[str | None, typer.Option(help="Gets what no route claims.")]
 Settings = Annotated[
-    list[str] | None, typer.Option("--setting", metavar="KEY=VALUE", help="Such as address=help@example.com.")
+    list[str] | None,
+    typer.Option("--setting", metavar="KEY=VALUE", help="Such as address=help@example.com. A list or a table is JSON."),
 ]
 Secrets = Annotated[
     list[str] | None,
@@ -36,7 +37,12 @@ Policy = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Suc
 _CLEARED: dict[str, Any] = {"agent": None, "allow": [], "routes": [], "accept": [], "since": None, "settle": None}
 
 
-@command(app, "add", views.record)
+def _added(channel: views.Item) -> None:
+    views.record(channel)
+    views.warn_if_closed(channel)
+
+
+@command(app, "add", _added)
 def add(
     hub: Connection,
     name: Name,

@@ -17,11 +17,7 @@ workspace_app = group("Manage workspaces, which see nothing of each other.")
 _BUDGET = typer.Option(min=0, help="Recipients of its outreach in any 24 hours; beyond that it is held.")
 
 
-def _issued(issued: views.Item) -> None:
-    views.token(f"{issued['name']} ({issued['role']})", issued["token"])
-
-
-@command(agent_app, "add", _issued)
+@command(agent_app, "add", views.issued)
 def add_agent(hub: Connection, name: Name, outreach_per_day: Annotated[int | None, _BUDGET] = None) -> Any:
     """Add an agent, and print its token, once."""
     return hub.post("/agents", given(name=name, outreach_per_day=outreach_per_day))
@@ -33,7 +29,7 @@ def set_agent(hub: Connection, name: Name, outreach_per_day: Annotated[int, _BUD
     return hub.patch(route("agents", name), {"outreach_per_day": outreach_per_day})
 
 
-@command(operator_app, "add", _issued)
+@command(operator_app, "add", views.issued)
 def add_operator(
     hub: Connection,
     name: Name,
@@ -43,7 +39,7 @@ def add_operator(
     return hub.post("/operators", {"name": name, "role": role})
 
 
-@command(workspace_app, "add", _issued)
+@command(workspace_app, "add", views.issued)
 def add_workspace(hub: Connection, name: Name) -> Any:
     """Add a workspace, and print its first owner's token, once."""
     return hub.post("/workspaces", {"name": name})
@@ -55,7 +51,7 @@ def _manage(app: typer.Typer, collection: str, *columns: str) -> None:
         """List them."""
         return Listing(route(collection))
 
-    @command(app, "rotate", _issued)
+    @command(app, "rotate", views.issued)
     def rotate(hub: Connection, name: Name) -> Any:
         """End the token at once, and print a new one."""
         return hub.post(route(collection, name, "rotate"))

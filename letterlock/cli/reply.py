@@ -13,6 +13,7 @@ from letterlock.cli.work import NoReply
 from letterlock_client import keys
 from letterlock_client.calls import given
 from letterlock_client.connection import Connection, route
+from letterlock_client.errors import ApiError
 
 app = group()
 
@@ -53,7 +54,16 @@ def reply(
     if no_reply is not None:
         return work.complete(hub, no_reply=no_reply)
     body = {**content(hub, text, attach, send_at), "interim": interim, "follow_up": follow_up, "reply_all": reply_all}
-    return hub.post("/outbox", body, key=keys.derived(body) if key is None else key)
+    try:
+        return hub.post("/outbox", body, key=keys.derived(body) if key is None else key)
+    except ApiError as error:
+        # The hub would ask for a destination, which this command has no option for.
+        if error.code == "invalid_request" and (role := hub.get("/me")["role"]) != "task":
+            raise Failure(
+                f"This token's role is {role}. Put the token from `letterlock task claim` in LETTERLOCK_TOKEN, "
+                "or use `letterlock outbox send`."
+            ) from None
+        raise
 
 
 def send(

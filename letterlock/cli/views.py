@@ -22,6 +22,8 @@ def value(item: Item, name: str) -> str:
     if name == "sender":  # The address comes first, since the name is whatever the sender chose.
         called = json.dumps(found["name"], ensure_ascii=False) if found["name"] else ""
         return " ".join(filter(None, [found["address"], "" if found["verified"] else "(unverified)", called]))
+    if name == "allow" and not found:
+        return "no one"
     if name == "attachments":
         return "; ".join(f"{file['id']} {file['filename']} ({file['size']} bytes)" for file in found)
     if name == "approval":
@@ -110,7 +112,21 @@ def timeline(entries: Sequence[Item]) -> None:
             terminal.quote(entry["text"])
 
 
-def token(whose: str, secret: str) -> None:
+def token(whose: str, secret: str, use: str | None = None) -> None:
+    """A program's token is shown before a command to `use` it with. Exported, it would replace the reader's own."""
     terminal.say(f"This is the token of {whose}. It is shown only once:")
     terminal.say()
-    terminal.say(f"  export LETTERLOCK_TOKEN={secret}")
+    terminal.say(f"  LETTERLOCK_TOKEN={secret} letterlock {use}" if use else f"  export LETTERLOCK_TOKEN={secret}")
+
+
+def issued(principal: Item) -> None:
+    use = "run -- COMMAND" if principal["role"] == "agent" else None
+    token(f"{principal['name']} ({principal['role']})", principal["token"], use)
+
+
+def warn_if_closed(channel: Item) -> None:
+    if not channel.get("allow"):
+        terminal.remark(
+            f"letterlock: warning: {channel['name']} allows no one, so every message is quarantined. "
+            "Say who may write in `allow`; '*' is anyone."
+        )

@@ -39,7 +39,9 @@ def _claimed(claim: views.Item | None) -> None:
         terminal.remark("No task is ready.")
         return
     views.record(claim["task"])
-    for heading, name in (("Earlier in the conversation", "history"), ("To answer", "messages")):
+    is_job = claim["task"]["conversation"] is None
+    arrived = "The mail that it expected" if is_job else "To answer"
+    for heading, name in (("Earlier in the conversation", "history"), (arrived, "messages")):
         if claim[name]:
             terminal.say()
             terminal.say(f"{heading}:", "bold cyan")
@@ -49,7 +51,7 @@ def _claimed(claim: views.Item | None) -> None:
         terminal.say("From earlier attempts:", "bold cyan")
         views.records(earlier)
     views.details(claim, ["woken_by", "steps", "dependencies", "requires", "checks", "to_undo"])
-    views.token("this task", claim["token"])
+    views.token("this task", claim["token"], "task complete" if is_job else "reply TEXT")
 
 
 @command(app, "claim", _claimed)

@@ -1,6 +1,7 @@
 """For a message, a task or an action: what happened, who decided it, and why no reply went out."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from hub import access, ledger
 from hub.conversations.messages import Message
@@ -9,7 +10,8 @@ from hub.errors import NotFound
 from hub.identity.caller import Caller
 from hub.ledger import Event
 from hub.store import Transaction
-from hub.tasks import manifests
+from hub.tasks import links, manifests
+from hub.tasks.aftermath import BLOCKED_BY_DEPENDENCY
 from hub.tasks.table import Task, tasks
 from letterlock.desk import timeline
 from letterlock.desk.wording import because, sentence
@@ -46,7 +48,7 @@ def explain(tx: Transaction, caller: Caller, subject_id: str) -> wire.Explanatio
         sent = True
         lines.append("An answer was found in the account itself.")
     if case.task:
-        lines += _of_task(case.task, events)
+        lines += _of_task(tx, case.task, events)
     lines += [_of_action(action, events) for action in case.actions]
     if conversation_id and not sent:
         lines.append(_conclusion(case))
@@ -96,11 +98,32 @@ def _of_message(message: Message, events: list[Event]) -> str:
     return f"Message {message.id} was {how}{because(message.reason)}.{_quoted(message.detail)}"
 
 
-def _of_task(task: Task, events: list[Event]) -> list[str]:
+def _of_task(tx: Transaction, task: Task, events: list[Event]) -> list[str]:
     refusals = [event for event in events if event.type == "action.refused" and event.subject_id == task.id]
     state = f"Task {task.id} of {task.agent} is {task.state}{because(task.reason)}."
     undo = f" Its steps are taken back by {task.undo_id}." if task.undo_id else ""
-    return [f"{state}{_decider(task, events)}{_quoted(task.detail)}{undo}", *map(sentence, refusals)]
+    said = f"{state}{_awaited(tx, task)}{_decider(task, events)}{_quoted(task.detail)}{undo}"
+    return [said, *map(sentence, refusals)]
+
+
+def _awaited(tx: Transaction, task: Task) -> str:
+    if task.state == "blocked" and task.reason == BLOCKED_BY_DEPENDENCY:
+        return f" It needs {_unfinished(links.states(tx, task, 'depends'))}."
+    if task.state != "waiting":
+        return ""
+    wanted = wire.Waiting.model_validate(task.waits_for)
+    causes = [
+        wanted.signal and f'on the signal "{wanted.signal}"',
+        wanted.message and "on its conversation's next message",
+        wanted.tasks and f"at the end of {' and '.join(wanted.tasks)}",
+        wanted.expects and f"on a verified mail from {wanted.expects}",
+        f"at {datetime.fromtimestamp(task.due_at, UTC):%Y-%m-%d %H:%M:%S} UTC",
+    ]
+    return f" It is woken {', or '.join(each for each in causes if each)}."
+
+
+def _unfinished(states: dict[str, str]) -> str:
+    return " and ".join(f"{other} ({state})" for other, state in sorted(states.items()) if state != "done")
 
 
 def _of_action(action: Action, events: list[Event]) -> str:

@@ -93,3 +93,7 @@ def test_a_check_that_nobody_runs_is_shown_to_a_person(hub, agent, once):
 
     assert "`tests` has not run" in once(lambda work: None)["detail"]
     assert hub.attention() == [("task_escalated", job.id)]
+
+
+def test_a_chain_of_one_title_is_one_job_and_not_one_for_each_letter(agent):
+    assert [job.title for job in agent.chain("debug")] == ["debug"]

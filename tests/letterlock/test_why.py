@@ -91,3 +91,22 @@ def test_every_event_of_a_conversation_has_a_sentence():
     recorded = set(re.findall(r'"((?:message|conversation|task|action|filter)\.[a-z_]+)"', source))
     assert len(recorded) > 20
     assert recorded <= set(wording.EVENTS)
+
+
+def test_a_blocked_job_names_the_dependencies_that_are_not_done(hub):
+    done = hub.take_job()
+    done.do("complete")
+    pending = hub.job()
+
+    assert why(hub, hub.job(depends_on=[done.id, pending])).endswith(f"It needs {pending} (ready).")
+
+
+def test_a_waiting_task_says_what_would_wake_it(hub):
+    expecting, lease = hub.take_job(), hub.take()
+    expecting.do("expect", **{"from": "*@service.test"})
+    other = lease.post("/tasks", {"title": "Look it up"})["id"]
+    due = lease.do("wait", signal="go", message=True, tasks=[other])["due_at"]
+
+    assert "It is woken on a verified mail from *@service.test, or at 20" in why(hub, expecting.id)
+    causes = f'on the signal "go", or on its conversation\'s next message, or at the end of {other}'
+    assert f"It is woken {causes}, or at {due[:10]} {due[11:19]} UTC." in why(hub, lease.id)

@@ -16,7 +16,7 @@ def test_a_chain_with_a_step_a_wait_and_a_check(owner, agent):
     shown = agent("task", "claim", "--require", "lint")
 
     assert all(words in shown for words in ("go ahead", "branch", "tests, lint"))
-    task = agent.using(shown.split("LETTERLOCK_TOKEN=")[1].strip())
+    task = agent.using(shown.split("LETTERLOCK_TOKEN=")[1].split()[0])
     assert task.fails("task", "complete").endswith("(contract_unmet)")
     for name in ("tests", "lint"):
         agent("task", "check", fix, name, "--passed", "--evidence", "-", stdin="3 passed\x1b[2J")

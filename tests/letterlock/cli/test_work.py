@@ -11,7 +11,7 @@ def test_a_task_is_worked_from_what_the_claim_prints(hub, owner, agent):
     hub.receive(mail("Where is order 1042?"))
 
     claimed = agent("task", "claim")
-    task = agent.using(re.search(r"export LETTERLOCK_TOKEN=(\S+)", claimed)[1])
+    task = agent.using(re.search(r"LETTERLOCK_TOKEN=(\S+) letterlock reply", claimed)[1])
     assert "Where is order 1042?" in claimed
     assert "leased until" in task("task", "heartbeat")
     task("note", "Mislaid.")
