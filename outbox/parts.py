@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from connectors.contract import File, Outgoing, Part
 from hub.channels.table import Channel
 from hub.conversations import files, threads
-from hub.conversations.table import Conversation
+from hub.conversations.table import Conversation, conversations
 from hub.errors import Invalid
 from hub.store import Table, Transaction, belongs_to, is_in, param
 from letterlock_client.models import PartState
@@ -40,6 +40,14 @@ _LATEST_ACTIONS = (
     .limit(200)
 )
 _LATEST_SENT = parts.query(parts.c.action_id.in_(_LATEST_ACTIONS), is_in(parts.c.state, "sent"))
+_IN_THREAD = sa.select(conversations.c.id).where(
+    conversations.c.channel_id == param("channel"), conversations.c.thread == sa.cast(param("thread"), sa.Text)
+)
+_TRIED_ACTIONS = sa.select(actions.c.id).where(
+    actions.c.conversation_id.in_(_IN_THREAD),
+    is_in(actions.c.state, "sending", "unknown") | (actions.c.tried_at >= sa.cast(param("since"), sa.Double)),
+)
+_TRIED = parts.query(parts.c.action_id.in_(_TRIED_ACTIONS))
 
 
 def plan(tx: Transaction, channel: Channel, conversation: Conversation, action: Action) -> None:
@@ -107,6 +115,12 @@ def mark_removed(tx: Transaction, action_id: str, name: str) -> None:
 def claimed(tx: Transaction, conversation: Conversation) -> frozenset[str]:
     """The provider's names for the conversation's latest sent parts."""
     return frozenset(name for part in tx.all(_LATEST_SENT, conversation=conversation.id) for name in part.remote_ids)
+
+
+def tried(tx: Transaction, channel_id: str, thread: str, since: float) -> list[Part]:
+    """Whatever became of their actions, since one that a person has dropped may have gone out all the same."""
+    stored = tx.all(_TRIED, channel=channel_id, thread=thread, since=since)
+    return [Part(part.payload, tuple(part.remote_ids), is_text=part.is_text) for part in stored]
 
 
 def current(tx: Transaction, action: Action) -> StoredPart | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from connectors.contract import ChannelFault, Cursor, Incoming, Outgoing
+from connectors.contract import ChannelFault, Cursor, Incoming, Outgoing, Part
 from hub import holds, tombstones
 from hub.channels import cursors, health, routing
 from hub.channels.table import Channel, channels
@@ -13,7 +13,7 @@ from hub.conversations import changes, threads
 from hub.holds import Hold
 from hub.store import Transaction
 from hub.store.wakeups import Bell
-from outbox import filing
+from outbox import filing, parts
 from workers import intake
 from workers.services import Services
 
@@ -85,6 +85,9 @@ class ChannelSink:
 
     async def observe(self, mailbox: str, message: Incoming, cursor: Cursor | None = None) -> None:
         await self._commit(lambda tx, channel: intake.observe(tx, self._vault, channel, mailbox, message), cursor)
+
+    async def tried(self, thread: str, since: float) -> list[Part]:
+        return await self._store.read(parts.tried, self._channel.id, thread, since)
 
     async def next_to_file(self) -> Outgoing:
         with self._store.wakeups.listen(filing.topic(self._channel.id)) as bell:

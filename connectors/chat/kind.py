@@ -1,5 +1,6 @@
 """What every chat provider's kind has in common."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, ClassVar
 
@@ -19,6 +20,9 @@ class ChatKind:
 
     def account(self, settings: Any) -> None:
         return None  # Only the token says which bot it is.
+
+    def identity(self, settings: Any, secrets: Mapping[str, str]) -> str:
+        return secrets.get("bot_token", "").strip()
 
     def trusts_senders(self, settings: Any) -> bool:
         return True  # The provider vouches for its ids.

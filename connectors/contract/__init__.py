@@ -3,6 +3,7 @@
 from connectors.contract.abilities import (
     Amends,
     Doubt,
+    Exclusive,
     HookRequest,
     HookResponse,
     Prepares,
@@ -38,6 +39,7 @@ __all__ = [
     "Cursor",
     "Deferred",
     "Doubt",
+    "Exclusive",
     "Expiring",
     "File",
     "HookRequest",

@@ -52,6 +52,14 @@ class Types(Protocol):
         """Show the sign once, where an answer along this reply path would appear. Failures are ignored."""
 
 
+@runtime_checkable
+class Exclusive(Protocol):
+    """An ability of a kind whose account may get another name, and so cannot be its `account`."""
+
+    def identity(self, settings: Any, secrets: Mapping[str, str]) -> str:
+        """Name the bot or server, which no two channels may share. It is only compared, so it may be a secret."""
+
+
 @dataclass(frozen=True, slots=True)
 class HookRequest:
     headers: Mapping[str, str] = field(repr=False)

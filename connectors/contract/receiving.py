@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from connectors.contract.incoming import Incoming
-from connectors.contract.outgoing import Outgoing
+from connectors.contract.outgoing import Outgoing, Part
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +82,13 @@ class Sink(Protocol):
         """Tell of a message that the provider has sent from this account.
 
         If one of its `ids` is that of an action, it proves that send. If a person answered one of our conversations
-        with it, it joins that conversation. Anything else is not kept.
+        with it, by its `thread` or else its `cites`, it joins that conversation. Anything else is not kept.
+        """
+
+    async def tried(self, thread: str, since: float) -> list[Part]:
+        """Return the parts that may have gone to a thread since a time, and all that are in flight or in doubt there.
+
+        Where a send bears no mark, this tells it from a person's before its `ids` are known.
         """
 
     async def next_to_file(self) -> Outgoing:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from connectors.contract import Expiring, Kind
+from connectors.contract import Exclusive, Expiring, Kind
 from connectors.registry import KINDS
 from hub import ledger, restores, vault
 from hub.channels import cursors, health, table
@@ -20,7 +20,6 @@ from hub.validation import invalid
 from hub.vault import Vault
 from letterlock_client.models import ChannelChange, ChannelRules, NewChannel
 
-BOT_TOKEN = "bot_token"
 _RULE_NAMES = set(ChannelRules.model_fields)
 
 
@@ -111,9 +110,9 @@ def remove(tx: Transaction, channel: Channel) -> None:
 def _store(tx: Transaction, keys: Vault, channel: Channel, fields: dict[str, Any], secrets: Mapping[str, str]) -> bool:
     before, old_secrets = _fields(channel.rules), keys.reveal(tx, channel.workspace_id, channel.id)
     account, config = _checked(tx, channel, fields, frozenset(secrets))
-    _refuse_shared_bot(tx, keys, channel, secrets)
     remembered = [address for address in channel.remembered if address in fields["allow"]]
     channels.update(tx, channel, account=account, config=config, remembered=remembered)
+    _refuse_shared_bot(tx, keys, channel, secrets)
     changed = [name for name, value in _fields(channel.rules).items() if value != before[name]]
     for name in sorted(old_secrets.keys() | secrets.keys()):
         if name not in secrets:
@@ -160,10 +159,12 @@ def _checked(tx: Transaction, channel: Channel, fields: dict[str, Any], secrets:
 
 def _refuse_shared_bot(tx: Transaction, keys: Vault, channel: Channel, secrets: Mapping[str, str]) -> None:
     """Two channels on one bot would share out its messages, or answer each one twice."""
-    if token := secrets.get(BOT_TOKEN, "").strip():
-        others = (each for each in table.every_channel(tx) if each.kind == channel.kind and each.id != channel.id)
-        if any((keys.get(tx, each.workspace_id, each.id, BOT_TOKEN) or "").strip() == token for each in others):
-            raise AlreadyExists(f"The bot of channel {channel.name} belongs to another. Make a second bot for it.")
+    kind = channel.connector
+    if not (isinstance(kind, Exclusive) and (identity := kind.identity(channel.settings, secrets))):
+        return
+    others = (each for each in table.every_channel(tx) if each.kind == channel.kind and each.id != channel.id)
+    if any(kind.identity(each.settings, keys.reveal(tx, each.workspace_id, each.id)) == identity for each in others):
+        raise AlreadyExists(f"The bot or server of channel {channel.name} belongs to another. Give it one of its own.")
 
 
 def _refuse_new_hosts(channel: Channel, settings: Mapping[str, Any], kept_secrets: set[str]) -> None:

@@ -4,6 +4,8 @@ It joins the conversation only if it went to whoever is waiting. A forward to a 
 is neither an answer nor the agent's to read.
 """
 
+from collections.abc import Iterator
+
 from connectors.contract import Incoming
 from hub import ledger, tombstones
 from hub.channels.table import Channel
@@ -22,11 +24,8 @@ def record(tx: Transaction, keys: Vault, channel: Channel, mailbox: str, sent: I
         return None
     # A person answers what had come before they wrote, too. An agent had only its task's messages.
     before = (sent.provider_time or tx.now) if sent.kind == "human" else 0.0
-    for key in threads.keys_of(tx, channel.id, mailbox, sent.cites):
-        if conversations.get(tx, key.conversation_id) is None:
-            continue
-        conversation = conversations.lock(tx, key.conversation_id)
-        newest = messages.newest_seen(tx, conversation.id, cited=key.position, before=before)
+    for conversation, cited in _candidates(tx, channel, mailbox, sent):
+        newest = messages.newest_seen(tx, conversation.id, cited=cited, before=before)
         waiting = {newest.sender_address, *newest.reply["to"]} if newest else set(conversation.invited)
         if waiting.isdisjoint((*sent.to, *sent.cc)):
             continue
@@ -37,6 +36,17 @@ def record(tx: Transaction, keys: Vault, channel: Channel, mailbox: str, sent: I
             _join(tx, conversation, sent, fingerprint)
         return conversation
     return None
+
+
+def _candidates(tx: Transaction, channel: Channel, mailbox: str, sent: Incoming) -> Iterator[tuple[Conversation, int]]:
+    """Each is locked, and comes with the position that the message cites in it."""
+    if sent.thread is not None:
+        if conversation := threads.of_thread(tx, channel.id, sent.thread):
+            yield conversation, 0
+        return
+    for key in threads.keys_of(tx, channel.id, mailbox, sent.cites):
+        if conversations.get(tx, key.conversation_id):
+            yield conversations.lock(tx, key.conversation_id), key.position
 
 
 def _join(tx: Transaction, conversation: Conversation, sent: Incoming, fingerprint: bytes) -> None:

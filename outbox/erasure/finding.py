@@ -22,10 +22,10 @@ from hub.tasks.draws import draws
 from hub.tasks.leases import leases
 from hub.tasks.table import tasks
 
-_CHAT_ID = re.compile(r"[A-Z][A-Z0-9]{2,}|[0-9]+")
+_CHAT_ID = re.compile(r"[A-Z][A-Z0-9]{2,}|\+?[0-9]+")
 _REPLY_TO_IGNORED = "reply_to_ignored"
-_DIRECT = "user:"
-"""How outreach names a person on Discord."""
+_DIRECT = ("user:", "sms:")
+"""How a destination names a person on Discord, and one who is reached by SMS."""
 
 _c, _m, _t, _l = conversations.c, messages.c, tasks.c, leases.c
 _WORKSPACE, _IT = param("workspace"), param("target")
@@ -76,7 +76,7 @@ class Search:
     @classmethod
     def of(cls, workspace_id: str, given: Iterable[str]) -> "Search":
         addresses = [_stored(text, f"correspondent[{place}]") for place, text in enumerate(given)]
-        return cls(workspace_id, frozenset([*addresses, *(_DIRECT + each for each in addresses if "@" not in each)]))
+        return cls(workspace_id, frozenset(mark + each for each in addresses for mark in ("", *_DIRECT)))
 
     def __post_init__(self) -> None:
         spellings = {*self.addresses, *(to_json(each).decode()[1:-1] for each in self.addresses)}
@@ -182,11 +182,13 @@ def tasks_of(tx: Transaction, target: str) -> list[str]:
 
 
 def _stored(text: str, place: str) -> str:
-    text = text.strip().removeprefix("mailto:").removeprefix(_DIRECT)
+    text = text.strip()
+    for mark in ("mailto:", *_DIRECT):
+        text = text.removeprefix(mark)
     if _CHAT_ID.fullmatch(text):
         return text.lower()
     if "*" in text or "@" not in text:
-        raise Invalid((place, "must be one mail address or one chat user's id, and not a name or a pattern"))
+        raise Invalid((place, "must be one mail address, phone number or chat user's id, and not a name or a pattern"))
     try:
         return stored_form(text)
     except ValueError as error:
