@@ -7,7 +7,7 @@ from typing import Any
 
 
 async def stoppable(work: Coroutine[Any, Any, object]) -> None:
-    """Cancel it until it ends."""
+    """Run the work. If the caller is cancelled, cancel the work again and again until it has ended."""
     task = asyncio.create_task(work)
     try:
         await asyncio.shield(task)

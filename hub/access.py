@@ -2,8 +2,7 @@
 
 An operator sees the workspace. An agent sees its own tasks, and the conversations that are its own or in which
 it has an open task. A task token sees its task, that task's conversation or the mail drawn to it, and its follow-ons.
-Neither of the two sees a message
-that was quarantined or ignored, apart from a group's chatter in a claim's history.
+Only an operator sees a message that was quarantined or ignored, apart from a group's chatter in a claim's history.
 """
 
 from typing import Any

@@ -26,7 +26,7 @@ def verdict(
         return "ignored", incoming.kind
     barred = objection.reason if objection else why_barred(channel, conversation, incoming)
     if not _triggers(tx, channel, conversation, incoming):
-        # Nobody asked the agent, so nothing waits for a person. Only what would have been let in is history.
+        # It asks nothing of the agent, so it is not quarantined. It stays as history only if its sender is allowed.
         return "ignored", barred or CHATTER
     return ("quarantined", barred) if barred else ("accepted", None)
 

@@ -1,7 +1,7 @@
 """What only one node may do at a time, and that a node is there at all.
 
-A hold lasts while its node renews it, by the database's clock. Each taking has a fence of its own, so a node that was
-frozen past its hold can write nothing under it.
+A hold is a named lock that lasts while its node renews it, by the database's clock. Each taking gets a new `fence`, an
+id that writes are checked against, so a node that was frozen past its hold can write nothing under it.
 """
 
 from collections.abc import Collection
@@ -15,7 +15,7 @@ from hub.store import Statement, Table, Transaction, param
 CHANGED = "holds"
 """The topic that is woken when one is taken or given up."""
 PRESENT = "present:"
-"""How the holds begin that show that a node is there."""
+"""The prefix of the holds by which a node shows that it is alive."""
 
 
 @dataclass
@@ -63,7 +63,7 @@ def renew(tx: Transaction, node: str, fences: Collection[str], seconds: float) -
 
 
 def stands(tx: Transaction, hold: Hold) -> bool:
-    """If so, nobody can take it over until this transaction has ended."""
+    """Whether it is still held under this fence. If so, nobody can take it until this transaction has ended."""
     return tx.scalar(_STANDS, name=hold.name, fence=hold.fence) is not None
 
 

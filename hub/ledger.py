@@ -78,7 +78,7 @@ events = Table(
 
 @dataclass
 class Head:
-    """Where the chain ends. Each one overwrites the last, so without the key nobody can take it back a step."""
+    """Where the chain ends, with a keyed `mark`. No earlier head is kept, so cutting events off the end shows."""
 
     id: int
     position: int
@@ -159,9 +159,9 @@ def begin(tx: Transaction, keys: Vault) -> None:
 
 
 def skip_ahead(tx: Transaction, keys: Vault) -> None:
-    """After a restore. The lost hub went on giving out positions, which its readers have kept.
+    """After a restore, jump past every position that was given out since the backup, which readers may have kept.
 
-    No hub seals an event each millisecond for long, so the clock gives one that it cannot have reached.
+    No hub seals an event each millisecond for long, so a count of milliseconds is beyond them all.
     """
     while seal(tx, keys):
         pass

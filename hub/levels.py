@@ -1,4 +1,7 @@
-"""How much is open, in one workspace or, for None, in all that are not deleted. Nothing here walks what is done."""
+"""Counts and waiting times of open work, for metrics. None reads a finished task or action.
+
+A `workspace_id` of None means every workspace that is not deleted.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,18 +22,18 @@ _WANTED = sa.select(workspaces.c.id).where(
 
 
 def _is_wanted(table: Table[Any]) -> sa.ColumnElement[bool]:
-    # As an expression, it keeps the database on a state's own index, and off that of the whole workspace.
+    # Adding "" hides the column from the planner, which then uses the state's index and not the workspace's.
     return sa.and_((table.c.workspace_id + "").in_(_WANTED))
 
 
 def counting(table: Table[Any], by: str, states: Sequence[str]) -> dict[str, Statement]:
-    """For `counts`. Each state must have a partial index."""
+    """Build the statements that `counts` runs. Each state must have a partial index."""
     select = sa.select(table.c[by], sa.func.count()).where(_is_wanted(table)).group_by(table.c[by])
     return {state: Statement(select.where(is_in(table.c.state, state))) for state in states}
 
 
 def timing(table: Table[Any], by: str, state: str, since: sa.ColumnElement[Any]) -> Statement:
-    """For `longest_waits`."""
+    """Build the statement that `longest_waits` runs."""
     select = sa.select(table.c[by], sa.func.max(NOW - since)).group_by(table.c[by])
     return Statement(select.where(is_in(table.c.state, state), _is_wanted(table)))
 

@@ -20,7 +20,7 @@ Sealed = TypeVar("Sealed", Secret, HubKey)
 
 @dataclass
 class RetiredKey:
-    """It is never used again, though it may stay on a ring."""
+    """A former vault key. It is never used again, though a node may still have it."""
 
     fingerprint: str
     retired_at: float

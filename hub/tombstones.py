@@ -13,7 +13,7 @@ from hub.store import Statement, Table, Transaction, param
 from hub.vault import Vault
 
 ERASED = "erased"
-"""In place of a message's id."""
+"""What `known_as` returns in place of an erased message's id."""
 
 
 @dataclass

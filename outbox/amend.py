@@ -1,4 +1,4 @@
-"""Second thoughts: cancel or edit an action that has not begun to leave."""
+"""Cancel or edit an action that has not begun to leave. For one that has been sent, see `outbox.amendments`."""
 
 from dataclasses import replace
 
@@ -61,7 +61,7 @@ def edit(
     if refusal := review.refusal(tx, draft, reviewed, subject=action):
         return refusal
     hold = review.hold(tx, draft, reviewed)
-    # Mending a held action is not the same as letting it go, and no agent has the last word on what a person edited.
+    # A person's edit of a held action is no approval, and an agent's edit of what a person edited needs one.
     if action.automatic and hold in (None, policy.PAUSED):
         awaits_a_person = action.approver_id is not None or (action.state == "held" and action.reason != "paused")
         if awaits_a_person if caller.is_operator else action.edited_by_person:

@@ -20,7 +20,7 @@ from outbox.states import OPEN_ACTIONS, Action, Operation, actions, move
 
 
 def is_for(tx: Transaction, action: Action) -> bool:
-    """Whether editing this action means amending it."""
+    """Whether an edit of this action is for this module, and not for `outbox.amend`."""
     return action.state == "sent" and drafts.channel_of(tx, action.channel_id).connector.limits.can_amend
 
 

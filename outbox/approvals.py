@@ -63,7 +63,7 @@ def still_stands(tx: Transaction, channel: Channel, conversation: Conversation, 
         )
     elif ruling == "hold" and action.approver_id is None:
         hold(tx, action, policy.BY_POLICY)
-    elif conversation.paused and action.needs_leave and not action.despite_pause:
+    elif conversation.paused and action.is_bound_by_policy and not action.despite_pause:
         hold(tx, action, policy.PAUSED)
     return action.state == "queued"
 

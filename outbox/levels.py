@@ -1,4 +1,4 @@
-"""How many actions are open, in one workspace or in all."""
+"""Counts and waiting times of open actions, for metrics. See `hub.levels`."""
 
 from collections import Counter
 

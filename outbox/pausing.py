@@ -33,7 +33,7 @@ def follow(tx: Transaction, conversation: Conversation) -> None:
     """Hold or release the conversation's actions, according to whether it is paused now."""
     for action in tx.all(_OPEN, conversation=conversation.id):
         if conversation.paused:
-            if action.state == "queued" and action.needs_leave and not action.despite_pause:
+            if action.state == "queued" and action.is_bound_by_policy and not action.despite_pause:
                 approvals.hold(tx, action, policy.PAUSED)
         elif action.state == "held" and action.reason == policy.PAUSED.reason:
             states.requeue(tx, action, None, event="action.released")

@@ -58,7 +58,7 @@ PAUSED = Hold("paused", "Its conversation is paused.")
 
 def ruling(channel: Channel, action: Action) -> str:
     """`allow`, `hold` or `deny`."""
-    if not action.needs_leave:
+    if not action.is_bound_by_policy:
         return "allow"
     return channel.rules.policy.reply if action.task_id else channel.rules.policy.outreach
 
@@ -79,7 +79,7 @@ def due_at(tx: Transaction, channel: Channel, send_at: float | None) -> float:
 
 
 def hold(tx: Transaction, channel: Channel, conversation: Conversation, action: Action) -> Hold | None:
-    if not action.needs_leave:
+    if not action.is_bound_by_policy:
         return None
     if brake := _loop_brake(tx, channel, action) or _budget(tx, action):
         return brake

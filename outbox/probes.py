@@ -34,8 +34,9 @@ def begin(tx: Transaction, action_id: str) -> Probe | None:
     if channel is None or part is None or action.doubted_since is None:
         return None
     attempt = delivery.try_of(tx, channel, conversation, action, part)
-    # A repeat that the provider deduplicates may be the first copy to arrive, which a person's stepping in forbids.
-    may_repeat = not (action.overtaken or action.restored or (conversation.paused and action.needs_leave))
+    # A connector may repeat a recent try for the provider to deduplicate. That repeat could be the first copy to
+    # arrive, so after a person's answer, a pause or a restore the try is made to look too old for it.
+    may_repeat = not (action.overtaken or action.restored or (conversation.paused and action.is_bound_by_policy))
     age = tx.now - action.doubted_since if may_repeat else math.inf
     return Probe(
         attempt, Doubt(attempt.message, attempt.part, action.doubted_since, age, parts.claimed(tx, conversation))

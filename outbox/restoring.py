@@ -35,7 +35,7 @@ def hold(tx: Transaction, draft: Draft) -> Hold | None:
         return None
     if action.restored:
         return Hold(REASON, _MAY_HAVE_GONE)
-    if not action.needs_leave:
+    if not action.is_bound_by_policy:
         return None
     if action.task_id:
         answered = [draft.task or tasks.must_get(tx, action.task_id)]

@@ -57,7 +57,7 @@ def _usual_hold(tx: Transaction, draft: Draft, review: Review) -> Hold | None:
 
 
 def _raise_the_alarm(tx: Transaction, draft: Draft) -> str:
-    """A match is an answer to a guess, so the guessing ends here."""
+    """A refusal would tell a guesser that the secret is right, so a person is told and the agent stopped."""
     if draft.task:
         why = "Its reply held a secret from the vault, and was refused. Consider changing that secret."
         pausing.escalate(tx, draft.task, draft.conversation, why)

@@ -98,7 +98,7 @@ def due(tx: Transaction, busy: Mapping[str, int]) -> Due:
 
 
 def is_due(tx: Transaction, action: Action) -> bool:
-    """If so, its channel keeps room for it until this transaction ends."""
+    """Whether it may be tried now. If so, its channel keeps room for it until this transaction ends."""
     if tx.scalar(_IS_DUE, action=action.id, now=tx.now) is None:
         return False
     tx.exclude_others(f"sends of {action.channel_id}")

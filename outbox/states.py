@@ -80,7 +80,7 @@ class Action:
     approver: str | None = None
     approved_at: float | None = None
     was_held: bool = False
-    """Before its present state."""
+    """Whether it was `held` at some time before its present state."""
     edited_by_person: bool = False
     overtaken: bool = False
     """A person answered while it was in flight or in doubt, so it is not tried again."""
@@ -114,8 +114,8 @@ class Action:
         return not self.author.startswith("operator:")
 
     @property
-    def needs_leave(self) -> bool:
-        """Whether policy, brakes and pauses bind it."""
+    def is_bound_by_policy(self) -> bool:
+        """Also by brakes and pauses. A person's send is not, nor is a retraction."""
         return self.automatic and self.operation != "retract"
 
     @property

@@ -49,7 +49,7 @@ class ChannelCredentials:
         self, lasting: Mapping[str, str], expiring: Mapping[str, Expiring], *, provided: Mapping[str, str]
     ) -> bool:
         def work(tx: Transaction) -> bool:
-            if (channel := self._if_still(tx, provided)) is None:
+            if (channel := self._channel_if_unchanged(tx, provided)) is None:
                 return False
             configure.renew(tx, self._vault, channel, lasting, expiring)
             if lasting and not provided:  # Not a renewal but a new consent.
@@ -62,12 +62,12 @@ class ChannelCredentials:
     async def revoked(self, fault: ChannelFault, *, provided: Mapping[str, str]) -> None:
         def work(tx: Transaction) -> None:
             # After any change, what was refused may have been the old settings.
-            if (channel := self._if_still(tx, provided)) and channel.revision == self._channel.revision:
+            if (channel := self._channel_if_unchanged(tx, provided)) and channel.revision == self._channel.revision:
                 health.pause(tx, channel, fault.reason, fault.detail)
 
         await self._store.write(work)
 
-    def _if_still(self, tx: Transaction, provided: Mapping[str, str]) -> Channel | None:
+    def _channel_if_unchanged(self, tx: Transaction, provided: Mapping[str, str]) -> Channel | None:
         configure.lock(tx)
         tx.actor = f"channel:{self._channel.name}"
         stored = self._vault.reveal(tx, self._channel.workspace_id, self._channel.id)

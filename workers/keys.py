@@ -1,4 +1,4 @@
-"""Show which vault keys this node has, so that a rotation can wait for it, and stop it if one did not."""
+"""Show which vault keys this node has, so that a rotation can wait for it. Stop the node if it lacks the one in use."""
 
 import asyncio
 from contextlib import suppress

@@ -12,7 +12,7 @@ BURST = 50
 SECONDS_EACH = 300.0
 """With the burst, at most 338 a day."""
 RESERVE = 100
-"""Of Discord's own count, which other programs with the same token also spend."""
+"""Logins left unused of Discord's own count, which other programs with the same token also spend."""
 
 _CURSOR = "logins"
 _DETAIL = "The bot has logged in too often, and waits so that Discord does not reset its token. Find what restarts it."

@@ -1,4 +1,7 @@
-"""Say why a send failed and what cures it, in one bounded line that never holds a password or a token."""
+"""Say why a send failed and what cures it, in one bounded line that never holds a password or a token.
+
+The faults of IMAP and OAuth have their own cures, and share `worded`.
+"""
 
 import base64
 from collections.abc import Iterable

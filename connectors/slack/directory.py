@@ -39,7 +39,7 @@ class Bot:
         return user == self.user or bot_id == self.bot_id
 
 
-# Each event over HTTP comes to a fresh connector, and has three seconds.
+# Kept for the process: an event over HTTP must be answered in three seconds, too few to log in each time.
 _known: OrderedDict[bytes, Bot] = OrderedDict()
 
 

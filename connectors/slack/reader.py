@@ -14,7 +14,7 @@ from connectors.slack.wire import Changed, Deleted, Message, Reaction, Said
 SLACKBOT = "USLACKBOT"
 MOST_DOWNLOADS = 3
 _NOTICES = ("channel_", "group_", "bot_add", "bot_remove", "pinned_", "unpinned_", "reminder_", "huddle_", "assistant_")
-"""How the subtypes begin that Slack itself writes, such as `channel_join`."""
+"""Prefixes of the subtypes that Slack itself writes, such as `channel_join`."""
 
 
 class Reader:

@@ -15,7 +15,7 @@ from connectors.text import one_line
 
 WANTED = ["message", "edited_message", "message_reaction"]
 
-# How the fields start that make a message Telegram's own notice, such as that someone joined.
+# Prefixes of the fields that mark a message as Telegram's own notice, such as that someone joined.
 _NOTICES = (
     *("new_chat_", "left_chat_", "delete_chat_", "group_chat_", "supergroup_chat_", "channel_chat_", "migrate_"),
     *("forum_topic_", "general_forum_topic_", "video_chat_", "chat_background_", "chat_owner_", "pinned_message"),

@@ -137,7 +137,7 @@ def id_of(tx: Transaction, fingerprint: bytes) -> str | None:
 
 
 def newest_seen(tx: Transaction, conversation_id: str, *, cited: int, before: float) -> Message | None:
-    """The newest inbound message that someone had seen, who cites a position and wrote at a time."""
+    """The newest inbound message that an answer can be to: up to the position `cited`, or from `before` a time."""
     return tx.first(_NEWEST_SEEN, conversation=conversation_id, cited=cited, before=before)
 
 
@@ -150,7 +150,7 @@ def newest_first(tx: Transaction, conversation_id: str) -> Iterator[Message]:
 
 
 def latest_inbound(tx: Transaction, conversation_id: str) -> list[Message]:
-    """None or one."""
+    """The newest accepted inbound message, in a list that is empty if there is none."""
     return tx.all(_LATEST_INBOUND, conversation=conversation_id)
 
 
@@ -159,7 +159,7 @@ def of_task(tx: Transaction, conversation_id: str, task_id: str, first: int, las
 
 
 def history(tx: Transaction, conversation_id: str, task_id: str, before: int) -> list[Message]:
-    """The latest of what came in for other tasks before a position, and of chatter and what we sent at any time."""
+    """A claim's history: the latest of earlier tasks' messages, a group's chatter, and what the hub sent."""
     sizes = tx.tuples(_HISTORY_SIZES, conversation=conversation_id, task=task_id, before=before)
     if not (count := paging.fitting([characters for _, characters in sizes], HISTORY_CHARACTERS)):
         return []

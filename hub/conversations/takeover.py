@@ -35,7 +35,7 @@ def resume(tx: Transaction, conversation: Conversation) -> None:
 def answered_elsewhere(tx: Transaction, conversation: Conversation, through: int) -> None:
     """A person has answered up to a position: close the unclaimed tasks, and let the others send nothing more.
 
-    One that is under way goes on, since the person has not done the rest of its work, unless it was handed to them.
+    A task that has begun steps or a wait stays open, since it has more to do than answer, unless it was escalated.
     """
     for task in turns.open_tasks(tx, conversation):
         if task.newest > through:

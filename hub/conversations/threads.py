@@ -76,7 +76,7 @@ def continued(
 
 
 def of_thread(tx: Transaction, channel_id: str, thread: str) -> Conversation | None:
-    """Locked."""
+    """Return, locked, the conversation that the provider calls `thread`."""
     return tx.first(_BY_THREAD, channel=channel_id, thread=thread)
 
 
@@ -86,7 +86,7 @@ def remember_direct_chat(tx: Transaction, conversation: Conversation, person: st
 
 
 def direct_chat(tx: Transaction, channel_id: str, mailbox: str, person: str) -> Conversation | None:
-    """Locked."""
+    """Return, locked, the conversation that `remember_direct_chat` was told of."""
     for key in keys_of(tx, channel_id, mailbox, [_DIRECT + person]):
         if (seen := conversations.get(tx, key.conversation_id)) and not seen.erasing:
             return conversations.lock(tx, seen.id)

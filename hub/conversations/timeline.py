@@ -9,7 +9,7 @@ from hub.store import Transaction, is_in, param
 
 EVENTS_IN_A_PAGE = 200
 
-# A card already shows what these say, or the task's own page does.
+# The console shows these on the card of their message or action, or on their task's own page.
 _UNSHOWN = (
     *("message.sent", "message.reacted", "message.edited", "message.deleted", "share.viewed"),
     *("message.erased", "task.erased", "action.erased"),

@@ -1,4 +1,4 @@
-"""That the index is damaged, kept in the hub's own database until it is whole again."""
+"""The record that the index is damaged. It is in the hub's own database, until the index is whole again."""
 
 from dataclasses import dataclass
 

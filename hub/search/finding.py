@@ -40,7 +40,7 @@ def conversation_page(tx: Transaction, caller: Caller, wanted: ConversationFilte
 def _keys(
     tx: Transaction, caller: Caller, where: Conditions, key: Key, wanted: Paging, terms: Terms, index: Index | None
 ) -> list[sa.ColumnElement[str]]:
-    """Those of one page, and one to spare."""
+    """Return the ids of one page's messages or conversations, and one more to show whether a page follows."""
     forward = wanted.order == "asc"
     after = None if wanted.after is None else (wanted.after, _PAST_EVERY_ID if forward else "")
     order = [column if forward else column.desc() for column in dict.fromkeys((_c[key], _c.id))]

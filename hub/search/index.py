@@ -10,7 +10,7 @@ FORMAT = 1
 
 Key = Literal["id", "conversation_id"]
 Place = tuple[str, str]
-"""Of a message in a search's order: its value for the key, and its id."""
+"""Where a message stands in a search's order: its value for the key, and its id."""
 
 
 class Damaged(Exception):

@@ -48,7 +48,7 @@ _PLAINLY = _sql(
     "SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true),"
     " set_config('max_parallel_workers_per_gather', '0', true)"
 )
-# Of the connection, a transaction, resources, a lock or an operator's doing: the index is not to blame.
+# The SQLSTATE classes for connections, transactions, resources, locks and shutdowns: the index is not to blame.
 _PASSING = ("08", "25", "40", "53", "55", "57")
 
 

@@ -17,7 +17,7 @@ from psycopg.adapt import PyFormat, Transformer
 
 USES_BEFORE_PREPARING = 5
 MOST_SHAPES = 1000
-"""Of statements, that one connection remembers before it is replaced."""
+"""How many distinct statements one connection remembers before it is replaced."""
 QUIET_SECONDS = 5.0
 
 _PLACEHOLDER = re.compile(r"%(?:\((\w+)\)s|%)")

@@ -32,7 +32,7 @@ FROZEN_SECONDS = 8
 """A node that stops in the middle of a write loses its locks after this, before those who wait for them give up."""
 SILENCE_SECONDS = 30
 FRESH_SECONDS = 0.25
-"""Riders share their host's `now`, and leases count from that. So an older transaction takes none."""
+"""A transaction older than this takes no rider along: a rider shares its `now`, and a lease counts from that."""
 
 _DIALECT = psycopg_dialect.dialect()  # type: ignore[no-untyped-call]
 _CONFLICTS = (errors.UniqueViolation, errors.DeadlockDetected, errors.SerializationFailure, Missing)
@@ -53,7 +53,7 @@ class _Silent(psycopg.OperationalError):
 
 
 class _RiderFailed(Exception):
-    """Nothing was committed, and the host may not be to blame."""
+    """Nothing was committed, perhaps only because of a rider. The transaction is run again alone."""
 
 
 class _Transaction(Transaction):

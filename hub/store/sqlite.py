@@ -201,5 +201,5 @@ def _unhindered(caller: AnyFuture) -> Iterator[None]:
 
 
 def _is_the_databases_fault(error: Exception) -> bool:
-    """Corruption is raised as the base class; its subclasses, but for one, are mistakes of ours."""
+    """Corruption is raised as `DatabaseError` itself. Its other subclasses are mistakes of ours."""
     return type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError)

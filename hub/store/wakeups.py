@@ -30,7 +30,7 @@ class Bell:
 
 
 Rider = tuple[Callable[..., Any], asyncio.Future[Any]]
-"""Work that waits to join the commit which brings its news, and where its result goes."""
+"""Work that joins the commit that wakes its topic, as a claim joins the commit of its task. And its result."""
 
 
 class Wakeups:
@@ -80,7 +80,7 @@ class Wakeups:
             return former
 
     def take_riders(self, topics: Iterable[str]) -> list[Rider]:
-        """Those of the first in each line. Whoever takes one must answer it."""
+        """Take the rider of the first in each topic's line. The caller must give each its result."""
         riders = []
         with self._lock:
             for line in filter(None, map(self._lines.get, topics)):

@@ -60,7 +60,7 @@ def record(tx: Transaction, task: Task, name: str, new: NewCheck) -> Check:
 
 
 def required(task: Task, lease: Lease) -> list[str]:
-    """A claim's checks prove work done, which an undo task never could."""
+    """The task's checks and its claim's. An undo task has none: it takes work back, and so could not pass them."""
     return [] if task.undoes_id else list(dict.fromkeys([*task.requires, *lease.requires]))
 
 

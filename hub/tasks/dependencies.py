@@ -17,7 +17,7 @@ def link(tx: Transaction, job: Task, needed: Task) -> None:
         return
     if job.conversation_id:
         raise Conflict("Only a job has dependencies. A task that holds a conversation waits for tasks instead.")
-    # Or a failed dependency could not be replaced: unlinking it first would let the job start.
+    # A failed dependency is replaced by linking the new one first, since unlinking first would let the job start.
     is_replacing = job.reason == DEPENDENCY_FAILED
     if not (_is_unstarted(job) or is_replacing):
         raise Conflict(f"The task is {job.state}, so it is too late to hold it back.")

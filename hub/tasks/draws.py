@@ -12,7 +12,7 @@ from hub.tasks.table import Task
 @dataclass
 class Draw:
     id: str
-    """The message's."""
+    """The message's id."""
     workspace_id: str
     task_id: str
 

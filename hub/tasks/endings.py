@@ -91,7 +91,7 @@ def requeue(
     delay: float,
     **changes: Any,
 ) -> None:
-    """Offer a running task again. It keeps its turn meanwhile. If a person gave all that it owed, it is done."""
+    """Offer a running task again. It keeps its turn meanwhile. One that a person answered may be done instead."""
     if task.overtaken and not task.under_way:
         aftermath.end(tx, task, "done", event, reason="answered_elsewhere", **changes)
         turns.promote(tx, conversation)

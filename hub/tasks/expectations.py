@@ -55,7 +55,7 @@ _CAME_EARLY = Query(
 
 
 def lock(tx: Transaction, workspace_id: str, *, to_receive: bool = False) -> None:
-    """Before any other lock. Or a mail and its expectation could commit together, neither seeing the other."""
+    """Take it before any other lock. It keeps a mail and its expectation from committing unseen by each other."""
     tx.exclude_others(f"expectations:{workspace_id}", shared=to_receive)
 
 

@@ -25,7 +25,7 @@ CLAIMED = "claimed"
 BACKLOG_SECONDS = 5.0
 CLAIMS_IN_A_TURN = 4
 
-_ANSWERED = (
+_FIELDS_OF_AN_ANSWER = (
     "state",
     "reason",
     "detail",
@@ -43,7 +43,10 @@ _ANSWERED = (
 
 @dataclass
 class Rota:
-    """So that one channel's flood starves none of an agent's others. It is only a process's hint, and may be lost."""
+    """Gives every few claims of a backlog to the next channel, so that a flood on one starves no other.
+
+    It is kept in memory only, and losing it does no harm.
+    """
 
     first: str = ""
     claims: int = 0
@@ -107,7 +110,7 @@ def claim(
     if rota and task.due_at < tx.now - BACKLOG_SECONDS and rota.is_due():
         later = tx.first(_OF_A_LATER_CHANNEL, first=rota.first, **offered)
         task = later or tx.first(_OF_A_LATER_CHANNEL, first="", **offered) or task
-        rota.first = f"{task.channel_id}!"  # It sorts just after.
+        rota.first = f"{task.channel_id}!"  # Just past this channel's id.
     token = tokens.mint("task")
     lease = Lease(
         id=new_id("lse"),
@@ -200,7 +203,7 @@ def renew(tx: Transaction, caller: Caller) -> Task:
 
 def close(tx: Transaction, lease: Lease, call: str, task: Task) -> None:
     """Remember what the call that ended the lease answered."""
-    leases.update(tx, lease, ended_by=call, answer={name: getattr(task, name) for name in _ANSWERED})
+    leases.update(tx, lease, ended_by=call, answer={name: getattr(task, name) for name in _FIELDS_OF_AN_ANSWER})
 
 
 def ended_by(tx: Transaction, caller: Caller) -> str | None:

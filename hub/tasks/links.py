@@ -46,7 +46,7 @@ _REMOVE_ALL = Statement(sa.delete(links.sql).where(*_OWN))
 
 
 def lock_graph(tx: Transaction, caller: Caller) -> None:
-    """Before linking a task that others may already need, and before any other lock."""
+    """Call it before linking a task that others may already need, and before any other lock."""
     tx.exclude_others(f"links:{caller.workspace_id}")
 
 
@@ -77,7 +77,7 @@ def needing(tx: Transaction, task: Task) -> list[Link]:
 
 
 def states(tx: Transaction, task: Task, kind: Kind) -> dict[str, str]:
-    """Of the tasks that it needs."""
+    """Return the state of each task that it needs, by id."""
     return dict(tx.tuples(_STATES, task=task.id, kind=kind))
 
 

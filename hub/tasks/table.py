@@ -68,7 +68,7 @@ class Task:
     lease_id: str | None = None
     lease_expires_at: float | None = None
     manifest_id: str | None = None
-    """Of the run that is going on."""
+    """The manifest of the run that is going on."""
     creator_id: str | None = None
     parent_id: str | None = None
     depth: int = 0
@@ -76,7 +76,7 @@ class Task:
     undoes_id: str | None = None
     undo_id: str | None = None
     has_dependents: bool = False
-    """Or once had. It spares most tasks a query as they end."""
+    """Whether any task ever depended on it or waited for it. It spares most tasks a query as they end."""
     traceparent: str | None = None
     depends_on: list[str] = field(default_factory=list)
     requires: list[str] = field(default_factory=list)

@@ -13,11 +13,11 @@ from letterlock_client.models import TaskState, Waiting, Waking
 @dataclass
 class WaitRow:
     id: str
-    """The task's."""
+    """The task's id."""
     workspace_id: str
     count: int
     claims: int
-    """The task's, when this wait began."""
+    """How often the task had been claimed when this wait began."""
     began_at: float
     step: str | None
     listens_in_id: str | None

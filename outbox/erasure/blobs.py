@@ -68,7 +68,7 @@ USES = [
     Walk(messages, _RAW, paging.broad(_m.workspace_id == _WORKSPACE)),
     Walk(actions, _LISTED, paging.broad(_a.workspace_id == _WORKSPACE), _a.attachments != "[]"),
 ]
-"""Of a `workspace`. `digests_in` reads their rows."""
+"""The walks that find a `workspace`'s bytes in use. `digests_in` reads their rows."""
 
 
 def loosen(tx: Transaction, workspace_id: str, digest: str) -> None:

@@ -33,7 +33,7 @@ ROWS_AT_ONCE = 200
 @dataclass(frozen=True)
 class Leftover:
     walk: Walk
-    """It takes `now`."""
+    """Finds the rows. Its statements take `now`."""
     remove: Callable[..., None]
     """Takes a transaction, the vault and the columns of one row."""
     confirm: Callable[[Transaction, Rows], Rows] = lambda _, rows: rows

@@ -1,6 +1,6 @@
 """Which rows of a target go: all of them, or those that had ended before a time.
 
-A task goes together with its messages, its actions and its undo, so it is never left half told.
+A task goes together with its messages, its actions and its undo, so no task is left with part of its record.
 """
 
 from collections import Counter

@@ -82,7 +82,7 @@ def key_of(keys: Vault, workspace_id: str) -> bytes:
 def source_of(tx: Transaction, event: Event) -> Source | None:
     if event.type in ("message.received", "message.admitted", "message.observed", "message.edited"):
         message = messages.get(tx, event.subject_id)
-        # Agents can read no other.
+        # Agents can read only accepted messages and chatter, and so can quote no others.
         if message and (event.data.get("status", message.status) == "accepted" or message.reason == CHATTER):
             return Source(message.id, True, texts.of_message(tx, message))
         return None

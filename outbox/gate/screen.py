@@ -57,7 +57,7 @@ _VAULT_FINDING = Finding(VAULT_SECRET, "It holds a secret that the hub keeps.", 
 
 
 def needs_index(action: Action) -> bool:
-    """People decide for themselves what to quote."""
+    """Whether to look for private passages: only in what an agent wrote, and only if one could fit."""
     return action.automatic and bool(action.attachments or len(action.text) + len(action.subject) >= PASSAGE // 4)
 
 

@@ -19,7 +19,7 @@ from connectors.email.imap.wire import Lost
 BATCH_MAILS = 100
 TRIES = 5
 MAX_SET_ASIDE = 20
-"""With this many, the fault is the server's rather than the mails', and no others are tried until these stall."""
+"""With this many failing, the server is to blame, and no new mail is fetched until their tries are spent."""
 
 
 class Choked(Lost):

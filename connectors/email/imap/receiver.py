@@ -18,7 +18,7 @@ from connectors.email.settings import EmailSettings
 
 QUIET_RECONNECTS_A_MINUTE = 3
 QUIET_CHOKES = 6
-"""In a row. One bad mail costs three."""
+"""Connections in a row that may be lost over particular mails before health says so. One bad mail costs three."""
 CHOKED_PAUSE_SECONDS = 1.0
 
 
