@@ -4,9 +4,9 @@ ENV UV_PROJECT_ENVIRONMENT=/opt/letterlock UV_COMPILE_BYTECODE=1 UV_PYTHON_DOWNL
 WORKDIR /source
 # The dependencies alone first, so that a change to the code does not fetch them again.
 COPY pyproject.toml uv.lock ./
-RUN uv sync --frozen --no-dev --no-install-project
+RUN uv sync --frozen --no-dev --extra teams --no-install-project
 COPY . .
-RUN uv sync --frozen --no-dev --no-editable
+RUN uv sync --frozen --no-dev --extra teams --no-editable
 
 FROM python:3.11-slim
 # A new volume takes its owner and mode from this directory.

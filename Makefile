@@ -23,7 +23,7 @@ test: $(INSTALLED)
 # Fetched beforehand, so that the tests which install Letterlock need no network.
 $(WHEELS)/.fetched: $(INSTALLED)
 	mkdir -p $(WHEELS)
-	$(BIN)/uv export --quiet --frozen --no-dev --no-emit-project --no-hashes --output-file $(WHEELS)/locked.txt
+	$(BIN)/uv export --quiet --frozen --no-dev --extra teams --no-emit-project --no-hashes --output-file $(WHEELS)/locked.txt
 	$(BIN)/python -m pip wheel --quiet --wheel-dir $(WHEELS) --requirement $(WHEELS)/locked.txt hatchling
 	touch $@
 

@@ -1,6 +1,7 @@
 """This process among the others: the holds that it has, and who else is there."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Literal
@@ -29,6 +30,7 @@ class Lost(Exception):
 class Node:
     def __init__(self, store: Store) -> None:
         self.name, self.seconds = new_id("nod"), DEFAULT_SECONDS
+        self.started_at = time.time()
         self._store = store
         self._held: dict[str, asyncio.Timeout | None] = {}
         """By fence, each with what interrupts its holder."""

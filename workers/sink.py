@@ -38,6 +38,10 @@ class ChannelSink:
         return self._channel.since
 
     @property
+    def up_since(self) -> float:
+        return self._services.node.started_at
+
+    @property
     def mailbox(self) -> str:
         return self._channel.account
 

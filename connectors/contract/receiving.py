@@ -37,6 +37,10 @@ class Sink(Protocol):
         """Messages that the provider took before this are not wanted."""
 
     @property
+    def up_since(self) -> float:
+        """When this node started, by `time.time`. Before that it took no hooks."""
+
+    @property
     def mailbox(self) -> str:
         """What a channel that has only one passes as `mailbox`."""
 

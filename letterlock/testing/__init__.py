@@ -12,6 +12,7 @@ from connectors.chat.serving import LocalServer
 from connectors.discord.testing import LocalDiscord
 from connectors.email.local import LocalEmail
 from connectors.slack.testing import LocalSlack
+from connectors.teams.testing import LocalTeams
 from connectors.telegram.testing import LocalTelegram
 from connectors.testing import LocalProvider, Posted, SendFault, Stall
 from letterlock.testing.local_hub import LocalHub
@@ -25,6 +26,7 @@ __all__ = [
     "LocalProvider",
     "LocalServer",
     "LocalSlack",
+    "LocalTeams",
     "LocalTelegram",
     "Posted",
     "SendFault",

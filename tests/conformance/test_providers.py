@@ -3,7 +3,7 @@
 `sdk` is the module that no other kind may load. The other attributes are the suite's.
 """
 
-from letterlock.testing import ConformanceSuite, LocalDiscord, LocalEmail, LocalSlack, LocalTelegram
+from letterlock.testing import ConformanceSuite, LocalDiscord, LocalEmail, LocalSlack, LocalTeams, LocalTelegram
 
 
 class TestEmail(ConformanceSuite):
@@ -25,6 +25,11 @@ class TestDiscord(ConformanceSuite):
 
 class TestTelegram(ConformanceSuite):
     provider, sdk = LocalTelegram, "telegram"
+
+
+class TestTeams(ConformanceSuite):
+    provider, sdk = LocalTeams, "microsoft_teams"
+    catches_up = False
 
 
 SUITES = [suite for name, suite in list(globals().items()) if name.startswith("Test")]

@@ -29,6 +29,8 @@ class Case:
     """Makes a local provider that is not yet running."""
     splits: ClassVar[bool] = True
     """A reply of 9,000 characters takes at least three parts. Otherwise it takes one."""
+    catches_up: ClassVar[bool] = True
+    """What is said in a known chat while the hub is down can still be had. Otherwise the receiver tells of a gap."""
     shows_sent: ClassVar[bool] = False
     """A message that the provider has stored can be found again, and the sender `Reconciles` by that."""
     deduplicates: ClassVar[bool] = False

@@ -80,17 +80,19 @@ class Receiving(Case):
 
         assert sorted(stage.stored()) == sorted(stage.offered()) == ["First", "Hello", "Second"]
 
-    def test_what_is_said_during_downtime_is_caught_up_in_order(self, stage: Manual) -> None:
+    def test_what_is_said_during_downtime_is_caught_up_in_order_if_it_can_be(self, stage: Manual) -> None:
         stage.say("Before")
         with downtime(stage):
             stage.provider.say("During 1")
             stage.provider.say("During 2")
 
         stage.provider.retry_now()
-        stage.await_stored("During 1", "During 2")
+        caught_up = ["During 1", "During 2"] * self.catches_up
+        stage.await_stored(*caught_up)
+        stage.wait(lambda: self.catches_up or stage.shows_gap(), lambda: "the receiver has told of no gap")
         stage.say("After")
 
-        assert stage.stored() == stage.offered() == ["Before", "During 1", "During 2", "After"]
+        assert stage.stored() == stage.offered() == ["Before", *caught_up, "After"]
         assert stage.attention() == []
 
     def test_a_newcomer_during_downtime_is_caught_up_or_the_gap_is_shown(self, stage: Manual) -> None:

@@ -1,0 +1,20 @@
+"""Test a channel. Whether Teams can reach the hub shows only when someone writes."""
+
+from connectors.contract import ChannelFault, Check, Credentials
+from connectors.teams.keys import fetch_keys
+from connectors.teams.login import log_in
+from connectors.teams.settings import TeamsSettings
+
+
+async def check_app(settings: TeamsSettings, credentials: Credentials) -> list[Check]:
+    try:
+        await log_in(settings, await credentials.get("client_secret") or "")
+        login = Check("login", True, "Microsoft issued a token for the app.")
+    except ChannelFault as fault:
+        login = Check("login", False, fault.detail)
+    try:
+        await fetch_keys(settings.keys_url)
+        keys = Check("keys", True, "Activities can be checked. Write to the bot to see that Teams reaches the hub.")
+    except ChannelFault as fault:
+        keys = Check("keys", False, fault.detail)
+    return [login, keys]

@@ -1,0 +1,74 @@
+"""One errand's connection to Microsoft. It repeats nothing, follows no redirect, and knows how far a request got."""
+
+import asyncio
+import logging
+from typing import Any, Self
+
+import httpx
+from microsoft_teams.common import Client
+
+from connectors.trust import trust_anyone, trust_the_system
+
+_LARGEST_ANSWER = 8 * 2**20
+# A timeout that runs out after a post has left is a send in doubt, so that one is long.
+_TIMEOUT = httpx.Timeout(10, read=60)
+
+
+class Line:
+    """Entering it touches no network."""
+
+    http: httpx.AsyncClient
+    sdk: Client
+
+    def __init__(self, url: str) -> None:
+        self._is_secure = url.startswith("https")
+        self.may_have_left = False
+        self.answer: httpx.Response | None = None
+        """Set once it has been read whole."""
+
+    async def __aenter__(self) -> Self:
+        trust = await asyncio.to_thread(trust_the_system) if self._is_secure else trust_anyone()
+        transport = _Watching(httpx.AsyncHTTPTransport(verify=trust), self)
+        self.http = httpx.AsyncClient(transport=transport, timeout=_TIMEOUT, trust_env=False)
+        # The SDK resets this logger, which would then print the URLs of every other connector.
+        logger = logging.getLogger("httpx")
+        level = logger.level
+        self.sdk = Client(_http=self.http)
+        logger.setLevel(level)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.http.aclose()
+
+
+class _Watching(httpx.AsyncBaseTransport):
+    def __init__(self, inner: httpx.AsyncBaseTransport, line: Line) -> None:
+        self._inner, self._line = inner, line
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        request.extensions["trace"] = self._trace
+        response, body = await self._inner.handle_async_request(request), bytearray()
+        try:
+            async for chunk in response.aiter_bytes():
+                body += chunk
+                if len(body) > _LARGEST_ANSWER:
+                    raise httpx.ReadError("the answer is too large")
+        finally:
+            await response.aclose()
+        kept = [(name, value) for name, value in response.headers.raw if name.lower() == b"retry-after"]
+        self._line.answer = httpx.Response(response.status_code, headers=kept, content=bytes(body))
+        return self._line.answer
+
+    async def _trace(self, event: str, details: dict[str, Any]) -> None:
+        if event.endswith("send_request_headers.started"):
+            self._line.may_have_left = True
+
+    async def aclose(self) -> None:
+        await self._inner.aclose()
+
+
+def json_of(answer: httpx.Response) -> Any:
+    try:
+        return answer.json()
+    except (ValueError, RecursionError):
+        return None
