@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
@@ -12,7 +13,6 @@ import httpx
 
 from letterlock.testing.api import PLAIN_HTTP, Remote
 
-LETTERLOCK = [sys.executable, "-m", "letterlock"]
 ANY_PORTS = {"http": "127.0.0.1:0", "smtp": "127.0.0.1:0"}
 
 _READY = re.compile(r"ready: API at (?P<url>\S+), SMTP at (off|(?P<host>\S+):(?P<port>\d+))")
@@ -32,7 +32,8 @@ def apart(**settings: object) -> dict[str, str]:
 
 
 class ServedHub(Remote):
-    command = LETTERLOCK
+    # -P, or a `hub` or `workers` in the working directory would be taken for ours.
+    command: Sequence[str] = (sys.executable, "-P", "-m", "letterlock")
     process: subprocess.Popen[str]
 
     def __init__(self, folder: Path, **settings: object) -> None:

@@ -2,12 +2,15 @@
 
 import os
 import subprocess
+import sys
 
-from letterlock.testing.process import ANY_PORTS, LETTERLOCK, ServedHub, variables
+from letterlock.testing.process import ANY_PORTS, ServedHub, variables
 from tests.support.hub import Controls
 from tests.support.waiting import until
 
 __all__ = ["ANY_PORTS", "LETTERLOCK", "HubProcess", "environment", "run"]
+
+LETTERLOCK = [sys.executable, "-m", "letterlock"]
 
 
 def environment(base=None, /, **settings):
@@ -21,7 +24,7 @@ def run(*arguments, **settings):
 
 
 class HubProcess(Controls, ServedHub):
-    variables = None
+    command, variables = LETTERLOCK, None
 
     def __init__(self, folder, provider=None, **settings):
         super().__init__(folder, **settings)

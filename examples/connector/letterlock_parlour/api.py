@@ -1,0 +1,28 @@
+"""Where a Parlour server is, and how to call it."""
+
+import ssl
+from functools import cache
+
+import httpx
+from pydantic import Field
+
+from connectors.chat import HttpUrl
+from connectors.contract import Credentials, Settings
+
+
+class ParlourSettings(Settings):
+    api_url: HttpUrl
+    """The Parlour server."""
+    poll_seconds: float = Field(2, gt=0, le=30)
+    """The pause between two looks for new messages."""
+
+
+async def client_for(settings: ParlourSettings, credentials: Credentials) -> httpx.AsyncClient:
+    """It repeats no request and follows no redirect."""
+    headers = {"Authorization": f"Bearer {await credentials.get('bot_token')}"}
+    return httpx.AsyncClient(base_url=settings.api_url, headers=headers, timeout=20, verify=_authorities())
+
+
+@cache
+def _authorities() -> ssl.SSLContext:
+    return ssl.create_default_context()
