@@ -9,6 +9,7 @@ from statistics import median
 
 from bench import dovecot, hub
 from bench.machine import CannotMeasure
+from letterlock_client.units import DAY
 
 SMALL, LARGE, OLD = 500, 5_000, 20_000
 ROUNDS = 3
@@ -16,8 +17,6 @@ MAIL_BYTES = 4096
 MOST_TIMES_AS_LONG = 12
 MOST_MEGABYTES = 200
 PATIENCE_SECONDS = 600
-
-_DAY = 86_400
 
 
 def run(scratch: Path) -> list[str]:
@@ -27,7 +26,7 @@ def run(scratch: Path) -> list[str]:
         for number in range(ROUNDS):
             for new, old in cases:
                 name = f"round{number}-{new}-{old}"
-                server.fill(name, _mails(new or old), time.time() - (400 * _DAY if old else 0))
+                server.fill(name, _mails(new or old), time.time() - (400 * DAY if old else 0))
                 results[new, old].append(_catch_up(scratch / name, server, name, new))
 
     print(f"{ROUNDS} rounds, each with a fresh hub on SQLite and a fresh mailbox on Dovecot {dovecot.version()}.\n")
@@ -51,7 +50,7 @@ def _catch_up(home: Path, server: dovecot.Dovecot, username: str, new: int) -> t
     change = {
         "settings": {"imap": f"imap://127.0.0.1:{server.port}", "username": username},
         "secrets": {"password": dovecot.PASSWORD},
-        "since": datetime.fromtimestamp(time.time() - _DAY, UTC).isoformat(),
+        "since": datetime.fromtimestamp(time.time() - DAY, UTC).isoformat(),
     }
     with hub.running(home) as running:
         os.sync()  # Writing the mailbox is not the hub's to pay for.

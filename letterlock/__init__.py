@@ -1,1 +1,1 @@
-"""The doors of the hub: command line and HTTP API. They wire the floors together, and hold no rule of their own."""
+"""The doors: command line, HTTP API, MCP, console and runner. They wire the floors together, and hold no rule."""

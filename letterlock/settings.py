@@ -110,5 +110,6 @@ def load(**flags: Any) -> Settings:
         return Settings(**{name: value for name, value in flags.items() if value is not None})
     except ValidationError as error:
         name, problem = invalid(error.errors()).problems[0]
-        named = f"LETTERLOCK_{name.upper()} (--{name.replace('_', '-')}): " if name else ""
+        flag = f" (--{name.replace('_', '-')})" if name in flags else ""
+        named = f"LETTERLOCK_{name.upper()}{flag}: " if name else ""
         raise CannotStart(f"{named}{problem}.") from None

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from letterlock_client.client import AsyncClient, Client
+    from letterlock_client.endings import CannotUndo, GiveUp, PutOff, StepError, Suspended
     from letterlock_client.errors import ApiError
-    from letterlock_client.outcomes import CannotUndo, GiveUp, PutOff, StepError, Suspended
     from letterlock_client.prompt import Prompt
     from letterlock_client.threads import Stopped
     from letterlock_client.work import AsyncWork, Work
@@ -35,14 +35,14 @@ _MODULES = {
     "ApiError": "errors",
     "AsyncClient": "client",
     "AsyncWork": "work",
-    "CannotUndo": "outcomes",
+    "CannotUndo": "endings",
     "Client": "client",
-    "GiveUp": "outcomes",
+    "GiveUp": "endings",
     "Prompt": "prompt",
-    "PutOff": "outcomes",
-    "StepError": "outcomes",
+    "PutOff": "endings",
+    "StepError": "endings",
     "Stopped": "threads",
-    "Suspended": "outcomes",
+    "Suspended": "endings",
     "Work": "work",
     "Worker": "worker",
 }

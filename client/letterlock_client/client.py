@@ -174,7 +174,7 @@ class AsyncClient:
         dry_run: bool = False,
         wait: bool = True,
     ) -> wire.Erasure:
-        """Erase one of the four, for good. It returns once that is done, unless `wait` is false."""
+        """Erase one of `correspondent`, `conversation`, `job` and `older_than`, for good. `wait` awaits its end."""
         body = given(correspondent=correspondent, conversation=conversation, job=job, older_than=older_than)
         body |= {"keep_shared": keep_shared, "compact": compact, "dry_run": dry_run}
         erasure = wire.Erasure.model_validate(await self._hub.post("/erasures", body, wait=retention.SEARCH_SECONDS))

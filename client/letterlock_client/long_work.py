@@ -9,10 +9,10 @@ from uuid import UUID, uuid4
 
 from letterlock_client import jobs
 from letterlock_client.calls import given
+from letterlock_client.endings import StepError, Suspended
 from letterlock_client.journal import Journal
 from letterlock_client.lease import Lease
 from letterlock_client.models import Claim, Task, Waking
-from letterlock_client.outcomes import StepError, Suspended
 from letterlock_client.steps import Steps
 
 

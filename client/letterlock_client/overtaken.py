@@ -14,7 +14,7 @@ async def has_steps(lease: Lease) -> bool:
 
 
 def unsent(lease: Lease, body: dict[str, Any], refusal: ApiError) -> Action:
-    """What the reply would be now, had it been queued just before the person answered. It is in no outbox."""
+    """A stand-in for the refused reply, which reads as cancelled. It is in no outbox."""
     return Action.model_validate(
         dict.fromkeys(Action.model_fields)
         | dict.fromkeys(("id", "digest", "channel", "author", "subject"), "")

@@ -11,7 +11,6 @@ from typing import IO, TYPE_CHECKING
 if TYPE_CHECKING:  # Loading the models would slow every command's start.
     from letterlock_client.models import ExportFormat
 
-DAY = 86_400
 SEARCH_SECONDS = 600.0
 """How long the hub may take to read a workspace for one person's conversations."""
 

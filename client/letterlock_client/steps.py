@@ -9,11 +9,11 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json, to_jsonable_python
 
+from letterlock_client.endings import StepError
 from letterlock_client.errors import ApiError
 from letterlock_client.lease import Lease
 from letterlock_client.models import Step, StepEnd
 from letterlock_client.models.base import Label
-from letterlock_client.outcomes import StepError
 
 _LABEL: TypeAdapter[str] = TypeAdapter(Label)
 

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
-from letterlock_client.outcomes import Suspended
+from letterlock_client.endings import Suspended
 
 
 class Stopped(BaseException):

@@ -6,10 +6,10 @@ from typing import Any
 
 from letterlock_client import handlers
 from letterlock_client.connection import route
+from letterlock_client.endings import CannotUndo, GiveUp, PutOff
 from letterlock_client.errors import ApiError
 from letterlock_client.models import Action, Step
 from letterlock_client.models.steps import CANNOT_UNDO
-from letterlock_client.outcomes import CannotUndo, GiveUp, PutOff
 from letterlock_client.redaction import as_reason
 from letterlock_client.work import AsyncWork, Work
 

@@ -11,11 +11,11 @@ from letterlock_client import files, jobs, keys, overtaken
 from letterlock_client.blocking import Blocking, blocking
 from letterlock_client.calls import given
 from letterlock_client.connection import AsyncConnection, route
+from letterlock_client.endings import StepError
 from letterlock_client.errors import ApiError
 from letterlock_client.lease import Lease
 from letterlock_client.long_work import LongWork
 from letterlock_client.models import Action, Attachment, Check, Claim, Message, NewTask, Note, RunEnd, Task, Waking
-from letterlock_client.outcomes import StepError
 from letterlock_client.prompt import Prompt
 
 
@@ -149,7 +149,7 @@ class AsyncWork(_Claimed, LongWork):
         return await self._lease.end("escalate", {"reason": reason})
 
     async def _ended_as(self) -> Task:
-        """The task as it is now, whoever ended the lease."""
+        """The task as it is now, even if another program ended the lease with its token."""
         if self.task.state == "running":
             self._lease.task = Task.model_validate(await self._agent.get(self._lease.path()))
         return self.task

@@ -14,8 +14,8 @@ from typing import Any
 
 from letterlock_client import completion, handlers, tracing, undo
 from letterlock_client.client import AsyncClient
+from letterlock_client.endings import GiveUp, PutOff, Suspended
 from letterlock_client.errors import ApiError
-from letterlock_client.outcomes import GiveUp, PutOff, Suspended
 from letterlock_client.redaction import as_reason, blank_traceback
 from letterlock_client.work import AsyncWork, Work
 
@@ -168,7 +168,7 @@ class Worker:
             await _unless_ended(work, lambda: work.fail(as_reason(f"{type(error).__name__}: {error}")))
 
     async def _until_stopped(self, *tasks: asyncio.Task[Any]) -> None:
-        """Or until one of the tasks is done."""
+        """Wait until the worker is told to stop, or one of the tasks is done."""
         stopped = asyncio.create_task(self._stopping.wait())
         try:
             await asyncio.wait({stopped, *tasks}, return_when=asyncio.FIRST_COMPLETED)

@@ -1,6 +1,6 @@
-"""A short way to the calls that every task takes. The framework's own would cost more than their transactions.
+"""Serve create, claim, heartbeat and complete without FastAPI, whose work would cost more than their transactions.
 
-It calls the same functions, for a small, valid request from a token that is known. All else goes the long way.
+It calls the same route functions, for a small, valid request from a token that is known. All else goes to FastAPI.
 """
 
 import re

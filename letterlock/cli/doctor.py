@@ -11,6 +11,7 @@ import typer
 from hub.errors import CannotStart
 from letterlock.cli import terminal
 from letterlock.cli.options import AsJson, DatabaseUrl, Home, RedisUrl
+from letterlock_client.units import DAY
 
 if TYPE_CHECKING:
     from letterlock.ops.doctor.findings import Finding
@@ -27,7 +28,7 @@ def doctor(
     redis_url: RedisUrl = None,
     http: Annotated[str | None, typer.Option(help="As for `serve`.", show_default="127.0.0.1:8425")] = None,
     smtp: Annotated[str | None, typer.Option(help="As for `serve`.", show_default="127.0.0.1:2525")] = None,
-    timeout: Annotated[float, typer.Option(min=1, max=86400, help="Seconds for each check and each channel.")] = 20,
+    timeout: Annotated[float, typer.Option(min=1, max=DAY, help="Seconds for each check and each channel.")] = 20,
     min_free: Annotated[int, typer.Option(min=0, help="MiB that must be free beside SQLite's file.")] = 256,
     offline: Annotated[bool, typer.Option("--offline", help="Do not log in to the channels' providers.")] = False,
     as_json: AsJson = False,

@@ -13,7 +13,7 @@ from letterlock.cli.inputs import Id
 from letterlock_client import retention
 from letterlock_client.connection import Connection, route
 from letterlock_client.errors import ApiError
-from letterlock_client.retention import DAY
+from letterlock_client.units import DAY
 
 app = group("Erase a correspondent, a conversation, a job or what is old, for good. Backups are untouched.")
 

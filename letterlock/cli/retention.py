@@ -6,7 +6,7 @@ from letterlock.cli import erase, terminal, views
 from letterlock.cli.commands import command, group
 from letterlock.cli.erase import Days, DryRun, Yes
 from letterlock_client.connection import Connection
-from letterlock_client.retention import DAY
+from letterlock_client.units import DAY
 
 app = group("Limit how long the workspace keeps what has ended.")
 

@@ -13,6 +13,7 @@ from hub.errors import CannotStart
 from letterlock.cli import progress, terminal
 from letterlock.cli.failure import Failure
 from letterlock.cli.options import AsJson, DatabaseUrl, Home
+from letterlock_client.units import DAY
 
 app = typer.Typer(add_completion=False)
 
@@ -35,10 +36,10 @@ def upgrade(
     target: Annotated[str | None, typer.Argument(help="A wheel, or a git URL.", show_default=False)] = None,
     check: Annotated[bool, typer.Option("--check", help="Only try it, or with no TARGET this version.")] = False,
     status: Annotated[bool, typer.Option("--status", help="Only say how the latest switch stands.")] = False,
-    watch: Annotated[float, typer.Option(min=0, max=86400, help="Seconds for which it must stay well.")] = 30,
+    watch: Annotated[float, typer.Option(min=0, max=DAY, help="Seconds for which it must stay well.")] = 30,
     backup: Annotated[Path | None, typer.Option(help="The backup's file.", show_default="in the home")] = None,
     others: Annotated[list[str] | None, typer.Option("--with", help="A plugin to add or replace.")] = None,
-    timeout: Annotated[float, typer.Option(min=1, max=86400, help="Seconds to install, and for a trial.")] = 1800,
+    timeout: Annotated[float, typer.Option(min=1, max=DAY, help="Seconds to install, and for a trial.")] = 1800,
     home: Home = None,
     database_url: DatabaseUrl = None,
     as_json: AsJson = False,

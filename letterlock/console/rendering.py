@@ -16,6 +16,7 @@ from markupsafe import Markup, escape
 from hub.identity.caller import OWNERS, REVIEWERS
 from letterlock.console import wording
 from letterlock.desk.wording import because
+from letterlock_client.units import DAY
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -84,7 +85,7 @@ def when(time: datetime | float) -> Markup:
 
 
 def duration(seconds: float) -> str:
-    for length, unit in ((86_400, "d"), (3600, "h"), (60, "min"), (1, "s")):
+    for length, unit in ((DAY, "d"), (3600, "h"), (60, "min"), (1, "s")):
         if seconds >= length:
             return f"{seconds / length:.1f}".removesuffix(".0") + f" {unit}"
     return f"{seconds * 1000:.0f} ms"

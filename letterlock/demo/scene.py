@@ -1,11 +1,7 @@
 """A morning's work for a kept demo, so that each page of the console has something on it. All of it really happens."""
 
-import smtplib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from email.message import EmailMessage
-from email.policy import SMTP
-from email.utils import formatdate, make_msgid
 from typing import Any
 
 from connectors.email.testing import LocalSmtpServer
@@ -77,7 +73,7 @@ def make(serving: Serving, customers: LocalSmtpServer) -> None:
 
 def _mail(serving: Serving, agent: Connection, customers: LocalSmtpServer) -> None:
     def asked(sender: str, subject: str, text: str) -> Any:
-        _write(serving, f"{sender}@example.org", subject, text)
+        trip.write_in(serving, f"{sender}@example.org", MAILBOX, subject, text)
         return _work(agent)
 
     for sender, (subject, question, answer) in zip(("accounts", "office", "finance"), ROUTINE, strict=True):
@@ -96,8 +92,12 @@ def _mail(serving: Serving, agent: Connection, customers: LocalSmtpServer) -> No
         work.reply("The one at the foot of each invoice. It has not changed.", "unknown")
     with asked("audit", "Statement for the year", "Please send a statement of all of this year's payments.") as work:
         work.do("fail", error="The accounts service answered 503.", retry=False)
-    _write(
-        serving, "sales@example.net", "Reselling your products", "We would like to resell your range. Whom do we ask?"
+    trip.write_in(
+        serving,
+        "sales@example.net",
+        MAILBOX,
+        "Reselling your products",
+        "We would like to resell your range. Whom do we ask?",
     )
 
 
@@ -118,13 +118,3 @@ def _jobs(agent: Connection) -> None:
     with _work(agent) as work:
         work.do("steps/download/begin")
     agent.post("/tasks", {"title": "Update the price list"})
-
-
-def _write(serving: Serving, sender: str, subject: str, text: str) -> None:
-    assert serving.smtp
-    mail = EmailMessage(SMTP)
-    mail["From"], mail["To"], mail["Subject"] = sender, MAILBOX, subject
-    mail["Date"], mail["Message-ID"] = formatdate(), make_msgid(domain="example.org")
-    mail.set_content(text)
-    with smtplib.SMTP(*serving.smtp, local_hostname="localhost", timeout=trip.PATIENCE_SECONDS) as smtp:
-        smtp.send_message(mail)

@@ -25,7 +25,9 @@ def make(serving: Serving, customer: LocalSmtpServer) -> str:
     assert serving.owner_token, "the demo's home is new"
     with Connection(serving.url, serving.owner_token) as owner:
         agent_token = _set_up(owner, customer)
-    question = _write_in(serving)
+    question = write_in(serving, CUSTOMER, MAILBOX, "Order 1042", QUESTION)
+    step(f"1. A customer writes, over SMTP to {serving.smtp}")
+    _show_mail(question, question.get_content(), "Message-ID")
     _show_work(*answer(serving.url, agent_token))
     try:
         (reply,) = customer.wait_for(1, PATIENCE_SECONDS)
@@ -63,16 +65,14 @@ def _set_up(owner: Connection, customer: LocalSmtpServer) -> str:
     return str(issued["token"])
 
 
-def _write_in(serving: Serving) -> EmailMessage:
+def write_in(serving: Serving, sender: str, to: str, subject: str, text: str) -> EmailMessage:
     assert serving.smtp
     mail = EmailMessage(SMTP)
-    mail["From"], mail["To"], mail["Subject"] = CUSTOMER, MAILBOX, "Order 1042"
+    mail["From"], mail["To"], mail["Subject"] = sender, to, subject
     mail["Date"], mail["Message-ID"] = formatdate(), make_msgid(domain="example.org")
-    mail.set_content(QUESTION)
+    mail.set_content(text)
     with smtplib.SMTP(*serving.smtp, local_hostname="localhost", timeout=PATIENCE_SECONDS) as smtp:
         smtp.send_message(mail)
-    step(f"1. A customer writes, over SMTP to {serving.smtp}")
-    _show_mail(mail, mail.get_content(), "Message-ID")
     return mail
 
 

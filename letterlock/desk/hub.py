@@ -28,7 +28,7 @@ class Hub(Services):
     scanning: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Large actions pass the gate one at a time, so that they cannot take every reader."""
     long_read: asyncio.Lock = field(default_factory=asyncio.Lock)
-    """So do outcomes, and searches without the index."""
+    """Counts of outcomes, and searches without the index, run one at a time for the same reason."""
     callers: dict[str, Caller] = field(default_factory=dict)
     """Whom tokens once stood for, by their hashes. Good only for `Call.write`, which checks that they still do."""
     rotas: defaultdict[str, leases.Rota] = field(default_factory=lambda: defaultdict(leases.Rota))
@@ -36,7 +36,7 @@ class Hub(Services):
     large_bodies: defaultdict[str, asyncio.Semaphore] = field(
         default_factory=lambda: defaultdict(lambda: asyncio.Semaphore(LARGE_BODIES_AT_ONCE))
     )
-    """By agent or operator. Its other requests wait unread, and so slow their senders."""
+    """By agent or operator: how many large bodies may be read at once. The rest wait, which slows their senders."""
     public_url: str = ""
     """Where people reach it, with no slash at the end."""
 

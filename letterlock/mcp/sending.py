@@ -1,6 +1,5 @@
 """The tools that make an action. Repeating a call, files and all, returns the first action and sends nothing more."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import Field
@@ -65,10 +64,10 @@ class SendMessage(_Sending):
         hub = session.hub
         destination = self.model_dump(include={"conversation", "channel", "to", "subject"}, exclude_none=True)
         body = await self.content(hub) | destination
-        # An agent's keys never start afresh, and the same words on another day or to a new message are meant anew.
+        # The same words in answer to a new message are meant anew.
         messages = self.conversation and route("conversations", self.conversation, "messages")
         newest = (await hub.get(messages, direction="in", order="desc", limit=1))["items"] if messages else []
-        key = keys.derived(body, [message["id"] for message in newest], f"{datetime.now(UTC):%F}")
+        key = keys.for_today(body, [message["id"] for message in newest])
         action = Action.model_validate(await hub.post("/outbox", body, key=key))
         return _receipt(action).ending(f"It is in {action.conversation}. An answer to it will come as a new task.")
 

@@ -1,7 +1,6 @@
 """The tools that take a task, show it, and end it."""
 
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any
 
 import mcp_types
@@ -154,8 +153,7 @@ class CreateTask(Tool):
     async def run(self, session: Session) -> str:
         hub, parent = await self.scope(session)
         body = self.model_dump(exclude={"task_token"})
-        # An agent's keys never start afresh, and the same job on another day is meant anew.
-        key = keys.derived(body, None if parent else f"{datetime.now(UTC):%F}")
+        key = keys.derived(body) if parent else keys.for_today(body)
         job = Task.model_validate(await hub.post("/tasks", body, key=key))
         return Page(f"Job {job.id} is {job.state}, for agent {job.agent}.").ending(wording.reminder(parent))
 

@@ -41,7 +41,7 @@ class Lease:
 
 class Tool(Request):
     task_token_is: ClassVar[Literal["required", "optional", "not taken"]] = "required"
-    """Under an agent token. A task token is offered only the tools that take one, and gives none."""
+    """Whether an agent must pass `task_token`. A task token never passes it, and is not offered "not taken" tools."""
     for_agents_only: ClassVar[frozenset[str]] = frozenset()
     """Arguments that a task token has no use for."""
     only_reads: ClassVar[bool] = False

@@ -11,7 +11,7 @@ SQLITE_SUFFIXES = ("", "-journal", "-wal", "-shm")
 
 
 def private(path: str, flags: int) -> int:
-    """An opener."""
+    """An `opener` for `open`, which makes the file readable by its owner only."""
     return os.open(path, flags, 0o600)
 
 

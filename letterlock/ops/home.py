@@ -15,19 +15,18 @@ from hub.identity import workspaces
 from hub.ids import new_id
 from hub.store import Clock, Transaction
 from letterlock.desk.hub import Hub
-from letterlock.ops import database, key_ring, move_mark
+from letterlock.ops import database, disk, key_ring, move_mark
 from letterlock.ops.upgrade import releases
 from letterlock.settings import Settings
 from letterlock_client.models import Issued
 
-KEY_FILE = key_ring.KEY_FILE
 LOCK_FILE = "serve.lock"
 _DATABASE_FILES = [
     database.DATABASE_FILE + index + suffix
     for index in ("", database.SEARCH_SUFFIX)
     for suffix in ("", "-wal", "-shm", "-journal", database.RESTORING_SUFFIX, *move_mark.SUFFIXES)
 ]
-OUR_FILES = {KEY_FILE, LOCK_FILE, key_ring.DRAFT_FILE, key_ring.RETIRED_FILE, *_DATABASE_FILES}
+OUR_FILES = {key_ring.KEY_FILE, LOCK_FILE, key_ring.DRAFT_FILE, key_ring.RETIRED_FILE, *_DATABASE_FILES}
 
 
 def open_hub(settings: Settings, clock: Clock | None = None) -> tuple[Hub, Issued | None]:
@@ -108,7 +107,7 @@ def sole_server(settings: Settings) -> Iterator[str]:
 
 def _locked(stack: ExitStack, path: Path) -> IO[str] | None:
     with _writing(path.parent):
-        lock = stack.enter_context(open(path, "a+", opener=_private))  # noqa: SIM115
+        lock = stack.enter_context(open(path, "a+", opener=disk.private))  # noqa: SIM115
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -138,7 +137,7 @@ def open_vault(tx: Transaction, settings: Settings) -> vault.Vault:
     """It writes only for a database that has no key yet."""
     tx.exclude_others("first start")
     vault.lock(tx)  # Or a rotation could end between reading the key and trying it.
-    is_new, key_file = not vault.has_key(tx), settings.home / KEY_FILE
+    is_new, key_file = not vault.has_key(tx), settings.home / key_ring.KEY_FILE
     with _writing(settings.home):
         if is_new and not settings.vault_key and not key_file.exists():
             key_ring.write(key_file, [vault.parse_key(vault.new_key())])
@@ -172,10 +171,6 @@ def _restrict(path: Path, most: int) -> None:
     with suppress(OSError):  # A mounted secret or volume may be read-only, or another user's.
         if (mode := path.stat().st_mode & 0o777) & ~most:
             path.chmod(mode & most)
-
-
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
 
 
 @contextmanager

@@ -12,6 +12,11 @@ def family(address: Address) -> socket.AddressFamily:
     return socket.AF_INET6 if ":" in address.host else socket.AF_INET
 
 
+def from_here(address: Address) -> Address:
+    """Where this machine reaches a listener, which may be bound to every interface."""
+    return Address({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address.host, address.host), address.port)
+
+
 def refusal(address: Address, flag: str, error: OSError) -> CannotStart:
     cause, cure = {
         errno.EADDRINUSE: ("the port is in use", f"Stop what listens there, or choose another with {flag}"),

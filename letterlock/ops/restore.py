@@ -18,7 +18,7 @@ from hub import ledger, restores, vault
 from hub.errors import CannotStart
 from hub.store import Clock
 from hub.vault import Vault
-from letterlock.ops import backup_file, database, direct, disk, home, key_ring, rows, verify
+from letterlock.ops import backup_file, database, direct, disk, home, key_ring, reading, rows, verify
 from letterlock.ops.backup_file import Manifest
 from letterlock.ops.move import begin_search
 from letterlock.ops.move_mark import Mark
@@ -54,7 +54,7 @@ def restore(settings: Settings, path: Path, stage: Stage, clock: Clock | None = 
         with filled(url, path, manifest, stage) as target:
             if database.is_behind(manifest.revision):
                 database.upgrade(target)
-            now, began = clock() if clock else _now(target), time.monotonic()
+            now, began = clock() if clock else reading.transaction(target).now, time.monotonic()
             # Providers give whole seconds. So the line is at one, and this returns only once it has passed.
             restored = _apply_rules(target, keys, manifest, math.ceil(now), stage)
         begin_search(settings)
@@ -146,13 +146,6 @@ def _in_postgresql(url: sa.URL, path: Path, manifest: Manifest, stage: Stage) ->
         rows.to_postgresql(source, target, manifest.revision, stage)
         yield target
         target.commit()
-
-
-def _now(target: sa.Connection) -> float:
-    """The hub goes by its database's clock."""
-    if target.dialect.name == "sqlite":
-        return time.time()
-    return float(target.exec_driver_sql("SELECT extract(epoch FROM clock_timestamp())").scalar_one())
 
 
 def _apply_rules(target: sa.Connection, keys: Vault, manifest: Manifest, now: float, stage: Stage) -> Restored:

@@ -57,7 +57,7 @@ def rotate(settings: Settings, seconds: float, tell: Tell) -> Rotated:
     """Wait that long for the nodes, and again for SQLite's readers."""
     reading.require_hub(settings)
     with _alone(settings), home.open_existing(settings) as hub:
-        in_use, retired = hub.store.submit_read(lambda tx: (hub.vault.key_in_use(tx), rotation.retired(tx))).result()
+        in_use, retired = _keys_on_record(hub)
         ring = {fingerprint(key): key for key in key_ring.read(settings)}
         unused = [key for key in ring if key != in_use and key not in retired]
         is_unfinished = any(key.fingerprint in ring or not key.wiped for key in retired.values())
@@ -74,9 +74,7 @@ def rotate(settings: Settings, seconds: float, tell: Tell) -> Rotated:
         if unused or not is_unfinished:
             hub.store.submit_read(lambda tx: _refuse_damage(tx, hub.vault)).result()
             _put_in_use(hub, settings, unused[0] if unused else _add_key(settings), seconds, tell)
-        now_in_use, retired = hub.store.submit_read(
-            lambda tx: (hub.vault.key_in_use(tx), rotation.retired(tx))
-        ).result()
+        now_in_use, retired = _keys_on_record(hub)
         _wipe(hub, [key for key in retired.values() if not key.wiped], seconds)
         return Rotated(
             key=now_in_use,
@@ -96,6 +94,11 @@ def damage(tx: Transaction, keys: vault.Vault) -> list[str]:
         "is damaged: the key in use does not open it."
         for row in rotation.unreadable(tx, keys)
     ]
+
+
+def _keys_on_record(hub: Hub) -> tuple[str, dict[str, rotation.RetiredKey]]:
+    """The one in use, and those that are retired."""
+    return hub.store.submit_read(lambda tx: (hub.vault.key_in_use(tx), rotation.retired(tx))).result()
 
 
 def _refuse_damage(tx: Transaction, keys: vault.Vault) -> None:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from pydantic import SecretStr
 
 from hub.errors import CannotStart
-from letterlock.ops import database, direct, home, rows
+from letterlock.ops import database, direct, home, key_ring, rows
 from letterlock.ops.move_mark import Mark
 from letterlock.ops.rows import Stage
 from letterlock.settings import Settings
@@ -63,12 +63,12 @@ def private_copy(settings: Settings, folder: Path, stage: Stage) -> Iterator[Set
     url = database.url_of(settings)
     assert folder.resolve() != settings.home.resolve()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    key = folder / home.KEY_FILE
+    key = folder / key_ring.KEY_FILE
     private = settings.model_copy(update={"home": folder, "database_url": None, "redis_url": None})
     _clear(folder)
     try:
         if settings.vault_key is None:
-            key.symlink_to(settings.home / home.KEY_FILE)
+            key.symlink_to(settings.home / key_ring.KEY_FILE)
         if url.drivername == "sqlite":
             (path := folder / database.DATABASE_FILE).touch(mode=0o600)
             take(settings, path, stage)
@@ -140,5 +140,5 @@ def _known(revision: str | None) -> str:
 
 
 def _clear(folder: Path) -> None:
-    for path in (folder / home.KEY_FILE, *folder.glob(f"{database.DATABASE_FILE}*")):
+    for path in (folder / key_ring.KEY_FILE, *folder.glob(f"{database.DATABASE_FILE}*")):
         path.unlink(missing_ok=True)

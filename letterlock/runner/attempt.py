@@ -105,7 +105,7 @@ class Attempt:
         return Fault("The task's time limit ran out", "time")
 
     async def _complete(self) -> ApiError | None:
-        """Return a refusal that is about the work."""
+        """Try to complete the task. Return the refusal, if it is one that more work could mend."""
         try:
             await self._work.complete()
         except ApiError as error:

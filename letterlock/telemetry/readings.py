@@ -67,7 +67,7 @@ class Meter:
         self._rests_until = 0.0
 
     async def reading(self, store: Store, workspace_id: str | None) -> Reading:
-        """One that began after this call did."""
+        """Return a reading that began after this call did, so that it is never stale."""
         asked_at = time.monotonic()
         async with self._turn:
             if self._begun_at[workspace_id] <= asked_at:

@@ -286,6 +286,12 @@ def test_a_bad_setting_is_named_before_anything_is_made(home, refused, name, val
     assert not home.exists()
 
 
+def test_a_bad_variable_that_has_no_flag_is_not_named_as_one(home, monkeypatch):
+    monkeypatch.setenv("LETTERLOCK_NODE_SECONDS", "0")
+
+    assert refused_in_process(home).startswith("LETTERLOCK_NODE_SECONDS: ")
+
+
 def test_a_flag_overrides_its_variable(monkeypatch):
     monkeypatch.setenv("LETTERLOCK_HTTP", "127.0.0.1:1")
     monkeypatch.setenv("LETTERLOCK_SMTP", "off")

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from letterlock_client.models.base import Answer, GivenTime, Line, Name, Paging, Reason, Request, Text, Time
 from letterlock_client.models.messages import Attachment
+from letterlock_client.units import DAY
 
 ActionState = Literal["held", "queued", "sending", "sent", "failed", "unknown", "cancelled", "retracted"]
 PartState = Literal["queued", "sending", "sent", "failed", "unknown"]
@@ -18,7 +19,7 @@ class NewAction(Request):
     follow_up: bool = Field(False, description="Send although the task is already answered.")
     reply_all: bool = False
     send_at: GivenTime | None = Field(None, description="Not before this. Until then it can be edited or cancelled.")
-    expires_in: float | None = Field(None, gt=0, le=30 * 86_400, description="Seconds for which to keep trying.")
+    expires_in: float | None = Field(None, gt=0, le=30 * DAY, description="Seconds for which to keep trying.")
     conversation: Line | None = Field(None, description="Write in this conversation. Not for a task token.")
     channel: Line | None = Field(None, description="Open a conversation on this channel. Not for a task token.")
     to: list[Line] = Field([], max_length=50, description="With `channel`.")

@@ -64,9 +64,9 @@ def _label(text: str) -> str:
     return text
 
 
-# Of a step, an undo, a signal or a check. It must fit in a path.
+# The name of a step, an undo, a signal or a check. It must fit in a path.
 Label = Annotated[str, Field(max_length=200, examples=["review"]), AfterValidator(_label)]
-# Also the local part of an agent's address on a `*@domain` channel.
+# Of an agent, an operator, a channel or a workspace. It must fit before the @ of an address on `*@domain`.
 Name = Annotated[str, Field(max_length=64, examples=["support"]), AfterValidator(_name)]
 Line = Annotated[str, Field(max_length=900), AfterValidator(_without_nul)]
 Text = Annotated[str, Field(max_length=MAX_TEXT_CHARACTERS), AfterValidator(_without_nul)]

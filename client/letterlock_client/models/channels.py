@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from letterlock_client.models.base import Answer, GivenTime, Json, Line, Name, Request, Time
 from letterlock_client.models.identity import Issued, NewAgent
+from letterlock_client.units import DAY
 
 Pattern = Annotated[Line, Field(min_length=1, description="Case is ignored, and `*` stands for any run of characters.")]
 Secret = Annotated[str, Field(min_length=1, max_length=16_384, json_schema_extra={"writeOnly": True})]
@@ -42,7 +43,7 @@ class Policy(Request):
         le=10**9,
         description="For one conversation or correspondent; five times it in a day. Default: the kind's.",
     )
-    undo: float = Field(0, ge=0, le=86_400, description="Seconds for which every action waits, to be cancelled.")
+    undo: float = Field(0, ge=0, le=DAY, description="Seconds for which every action waits, to be cancelled.")
 
 
 class ChannelRules(Request):

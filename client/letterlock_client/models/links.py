@@ -3,10 +3,11 @@
 from pydantic import Field
 
 from letterlock_client.models.base import Answer, Request, Time
+from letterlock_client.units import DAY
 
 
 class NewShare(Request):
-    expires_in: float = Field(7 * 86_400, gt=0, le=90 * 86_400, description="Seconds for which the link opens.")
+    expires_in: float = Field(7 * DAY, gt=0, le=90 * DAY, description="Seconds for which the link opens.")
 
 
 class Share(Answer):

@@ -5,13 +5,13 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from letterlock_client.models.base import Answer, Line, Request, Time
-from letterlock_client.retention import DAY
+from letterlock_client.units import DAY
 
 ErasureCause = Literal["correspondent", "conversation", "job", "older_than", "retention"]
 ErasureState = Literal["counted", "erasing", "waiting", "done"]
 ExportFormat = Literal["mbox", "jsonl"]
 
-# The brakes on loops and the budgets for outreach count the last day's actions.
+# At least a day, since the limits on replies and on outreach count the last day's actions.
 Age = Annotated[float, Field(ge=DAY, le=36_500 * DAY, strict=True)]
 Addresses = Annotated[
     list[Line], Field(min_length=1, max_length=20), BeforeValidator(lambda it: [it] if isinstance(it, str) else it)

@@ -21,6 +21,7 @@ from letterlock_client.models.base import (
 from letterlock_client.models.messages import Message
 from letterlock_client.models.steps import Check, Step
 from letterlock_client.models.waits import MOST_DEPENDENCIES, TaskOutcome, Waiting, Waking
+from letterlock_client.units import DAY
 
 TaskState = Literal["blocked", "ready", "running", "waiting", "done", "failed", "cancelled"]
 
@@ -33,7 +34,7 @@ class NewTask(Request):
     agent: Name | None = Field(None, description="Default: the calling agent.")
     title: Line = ""
     input: Json = None
-    time_limit: float = Field(DEFAULT_TIME_LIMIT, ge=1, le=7 * 86_400, description="Seconds for each attempt.")
+    time_limit: float = Field(DEFAULT_TIME_LIMIT, ge=1, le=7 * DAY, description="Seconds for each attempt.")
     depends_on: list[Line] = Field([], max_length=MOST_DEPENDENCIES, description="Tasks that must be done first.")
     requires: list[Label] = Field([], max_length=MOST_REQUIRED, description="Checks that must pass before it is done.")
     parent: Line | None = Field(None, description="The task that it follows on from. A task token's is its own.")
@@ -119,7 +120,7 @@ class Completion(Request):
 
 
 class Release(Request):
-    delay: float = Field(0, ge=0, le=7 * 86_400, description="Seconds before it is offered again.")
+    delay: float = Field(0, ge=0, le=7 * DAY, description="Seconds before it is offered again.")
 
 
 class Failure(Request):

@@ -5,11 +5,12 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from letterlock_client.models.base import Answer, Json, Label, Line, Request
+from letterlock_client.units import DAY
 
-DEFAULT_TIMEOUT = 7 * 86_400.0
+DEFAULT_TIMEOUT = 7.0 * DAY
 MOST_DEPENDENCIES = 100
 
-_Timeout = Annotated[float, Field(ge=0, le=366 * 86_400, description="Seconds until it is woken in any case.")]
+_Timeout = Annotated[float, Field(ge=0, le=366 * DAY, description="Seconds until it is woken in any case.")]
 _Step = Annotated[Label | None, Field(description="Store `woken_by` as the result of this step.")]
 
 

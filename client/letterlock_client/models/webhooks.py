@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, AnyUrl, Field, UrlConstraints, model_validator
 
 from letterlock_client.models.base import Answer, GivenTime, Line, Paging, Request, Time
+from letterlock_client.units import DAY
 
 WebhookDeliveryState = Literal["pending", "sending", "delivered", "failed"]
 
@@ -73,7 +74,7 @@ class IssuedWebhook(Webhook):
 
 
 class WebhookRotation(Request):
-    overlap: float = Field(86_400, ge=0, le=30 * 86_400, description="Seconds for which the old secret signs too.")
+    overlap: float = Field(DAY, ge=0, le=30 * DAY, description="Seconds for which the old secret signs too.")
 
 
 class WebhookReplay(Request):
@@ -111,4 +112,4 @@ class EventStreamFilter(Request):
     subject: Line | None = None
     conversation: Line | None = None
     since: GivenTime | None = None
-    wait: float | None = Field(None, ge=0, le=86_400, description="End after so many seconds, once caught up.")
+    wait: float | None = Field(None, ge=0, le=DAY, description="End after so many seconds, once caught up.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hub.errors import CannotStart
+from letterlock_client.units import DAY
 
 Level = Literal["ok", "skipped", "warning", "fault"]
 Code = Literal[
@@ -103,7 +104,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def span(seconds: float) -> str:
-    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
+    for unit, length in (("day", DAY), ("hour", 3600), ("minute", 60)):
         if seconds >= 2 * length:
             return counted(round(seconds / length), unit)
     return counted(round(seconds), "second")

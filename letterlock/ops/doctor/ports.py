@@ -18,8 +18,6 @@ from letterlock.settings import Address
 
 RENEWAL = timedelta(days=14)
 
-_OURSELVES = {"0.0.0.0": "127.0.0.1", "::": "::1"}
-
 
 @dataclass(frozen=True)
 class Door:
@@ -48,7 +46,7 @@ def _look(visit: Visit, door: Door) -> Result:
     refusal = refused("port_unusable", listening.refusal(address, door.flag, error), subject)
     if error.errno not in (errno.EADDRINUSE, errno.EACCES):  # A hub may have a right to a low port that we lack.
         return refusal
-    is_ready = door.is_ready(Address(_OURSELVES.get(address.host, address.host), address.port), visit.seconds / 4)
+    is_ready = door.is_ready(listening.from_here(address), visit.seconds / 4)
     if is_ready is False:
         cure = "Put any fault of the database right, and read the hub's log."
         return fault("not_ready", f"{door.name} answers that it is not ready.", cure, subject)

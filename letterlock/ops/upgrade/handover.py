@@ -49,7 +49,7 @@ class Handover(BaseModel):
     alarm: int | None = None
     """A pipe to the parent, which reads it while this version is on probation."""
     is_midway: bool = False
-    """The hub has stopped for a switch already, under a keeper that has now become this process."""
+    """Set by a keeper whose hub has stopped for the next switch. This process runs that switch, and does not serve."""
 
     def environment(self) -> dict[str, str]:
         return {**os.environ, VARIABLE: self.model_dump_json()}

@@ -6,8 +6,8 @@ from contextlib import closing
 from http.client import HTTPConnection, HTTPException
 
 from hub.channels.table import every_channel
-from letterlock.ops import database, direct
-from letterlock.settings import Settings
+from letterlock.ops import database, direct, listening
+from letterlock.settings import Address, Settings
 
 ANSWER_SECONDS = 5.0
 
@@ -35,6 +35,5 @@ def channels(settings: Settings, health: str) -> dict[str, str]:
         return {each.id: each.name for each in every_channel(direct.transaction(connection)) if each.health == health}
 
 
-def _address(door: socket.socket) -> tuple[str, int]:
-    host, port = door.getsockname()[:2]
-    return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port
+def _address(door: socket.socket) -> Address:
+    return listening.from_here(Address(*door.getsockname()[:2]))

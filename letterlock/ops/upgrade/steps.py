@@ -62,7 +62,7 @@ def check(settings: Settings, plan: Plan, stage: Stage) -> Outcome:
 
 def upgrade(settings: Settings, plan: Plan, stage: Stage, watch_seconds: float, backup_file: Path | None) -> Outcome:
     with _workshop(settings) as record:
-        _refuse_company(settings)
+        _refuse_other_nodes(settings)
         if backup_file and (os.path.lexists(backup_file) or not os.access(backup_file.parent, os.W_OK | os.X_OK)):
             raise CannotStart(f"Cannot write {backup_file}. Give --backup a new file, in a folder that is writable.")
         release, new_version, kept, took = _install_and_try(settings, record, plan, stage)
@@ -95,6 +95,7 @@ def status(settings: Settings) -> Outcome:
 
 @contextmanager
 def _workshop(settings: Settings) -> Iterator[Record]:
+    """Have the home's folder of releases alone, and clear it of unused ones before and after."""
     snapshot.check(settings)
     record = Record(settings.home)
     with disk.explained(f"write to {record.releases.folder}"):
@@ -137,7 +138,7 @@ def _tidy(record: Record) -> None:
             unfinished.unlink()
 
 
-def _refuse_company(settings: Settings) -> None:
+def _refuse_other_nodes(settings: Settings) -> None:
     if (url := database.url_of(settings)).drivername == "sqlite":
         return
     with direct.connect(url) as connection:

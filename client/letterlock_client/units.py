@@ -1,0 +1,3 @@
+"""Lengths of time, in the seconds that the API counts in."""
+
+DAY = 86_400
