@@ -81,7 +81,7 @@ def latest_of(tx: Transaction, original: Action) -> Action | None:
 def _amendable(tx: Transaction, original: Action) -> Channel:
     channel = drafts.channel_of(tx, original.channel_id)
     if not channel.connector.limits.can_amend:
-        raise CannotAmend("Mail cannot be changed or recalled once it is sent. Send a correction instead.")
+        raise CannotAmend("On this channel, what is sent cannot be changed or recalled. Send a correction instead.")
     if original.amends_id:
         raise Conflict(f"This action only amends {original.amends_id}. Edit or retract that one.")
     if original.sent_at is None or original.state in (*OPEN_ACTIONS, "retracted"):

@@ -22,7 +22,8 @@ from hub.tasks.draws import draws
 from hub.tasks.leases import leases
 from hub.tasks.table import tasks
 
-_CHAT_ID = re.compile(r"[A-Z][A-Z0-9]{2,}|\+?[0-9]+")
+_CHAT_ID = re.compile(r"[A-Z][A-Z0-9]{2,}|(?=.*[0-9])[A-Za-z0-9_:+-]+")
+"""One word that has a digit, or is in capitals as some of Slack's are. Anything else is taken for a name."""
 _REPLY_TO_IGNORED = "reply_to_ignored"
 _DIRECT = ("user:", "sms:")
 """How a destination names a person on Discord, and one who is reached by SMS."""

@@ -238,7 +238,7 @@ def test_mail_that_has_left_cannot_be_recalled_and_says_so(hub, once):
 
     once(broken)
 
-    assert "Mail cannot be changed or recalled" in hub.task(undo)["detail"]
+    assert "cannot be changed or recalled" in hub.task(undo)["detail"]
     assert ("undo_failed", undo) in hub.attention()
 
 

@@ -6,6 +6,8 @@ from contextlib import closing
 
 import pytest
 
+from connectors.contract import Incoming, Person
+from hub.channels import table
 from hub.conversations import files
 from hub.conversations.messages import messages
 from hub.store import Statement, compaction, metadata, walking
@@ -16,6 +18,7 @@ from tests.support import chat
 from tests.support.mail import answer, delivery_report, mail
 from tests.support.mailbox import Mailbox
 from tests.support.waiting import until
+from workers import intake
 from workers.eraser import Eraser
 
 
@@ -263,6 +266,25 @@ def test_what_names_no_one_person_is_refused(sqlite_hub):
 
     assert hub.owner.items("/erasures") == []
     assert hub.erase(correspondent=" mailto:Ada@Customer.TEST\n")["counts"]["messages"] == 1
+
+
+def test_any_providers_id_of_a_person_can_be_erased(sqlite_hub):
+    hub = sqlite_hub
+    channel = {"name": "chat", "kind": "telegram", "agent": "triage", "allow": ["*"]}
+    hub.owner.post("/channels", channel | {"secrets": {"bot_token": "1:never-used-token"}})
+    people = ["-1001234", "1001234", "+15550100", "c5a1e2b4-7d3f-4a60-9b1e-0f2d3c4b5a69", "29:1Ab_c-D", "UABCDEFG"]
+
+    def say(tx, person):
+        where = next(each for each in table.every_channel(tx) if each.name == "chat")
+        said = Incoming(person.encode(), person, Person(person, verified=True), text="Hello", thread=person)
+        intake.take(tx, hub.vault, where, where.account, said, ())
+
+    for person in people:
+        hub.run(hub.store.write(say, person))
+
+    while people:
+        hub.erase(correspondent=people.pop(0))
+        assert senders(hub) == people
 
 
 @pytest.mark.slow

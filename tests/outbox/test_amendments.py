@@ -102,4 +102,4 @@ def test_mail_cannot_be_recalled_and_says_so(hub):
     action = hub.take().reply()
     hub.deliver()
     problem = hub.owner.refused("POST", f"/outbox/{action['id']}/retract")
-    assert (problem["code"], "Mail cannot" in problem["detail"]) == ("cannot_amend", True)
+    assert (problem["code"], "cannot be changed or recalled" in problem["detail"]) == ("cannot_amend", True)
