@@ -1,6 +1,5 @@
 """The commands that make an action. Repeating one, files and all, returns the first action and sends nothing more."""
 
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -84,10 +83,10 @@ def send(
     destination = given(conversation=conversation, channel=channel, to=to, subject=subject, agent=agent)
     body = {**content(hub, text, attach, send_at), **destination, "interim": interim, "reply_all": reply_all}
     if key is None:
-        # This token's keys never start afresh, and the same words on another day or to a new message are meant anew.
+        # The same words in answer to a new message are meant anew.
         messages = conversation and route("conversations", conversation, "messages")
         newest = hub.get(messages, direction="in", order="desc", limit=1)["items"] if messages else []
-        key = keys.derived(body, [message["id"] for message in newest], f"{datetime.now(UTC):%F}")
+        key = keys.for_today(body, [message["id"] for message in newest])
     return hub.post("/outbox", body, key=key)
 
 

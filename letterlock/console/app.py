@@ -23,4 +23,4 @@ ROUTES = [route for module in _MODULES for route in module.pages.routes]
 
 def install(app: FastAPI) -> None:
     app.router.routes.extend(ROUTES)
-    app.mount("/static", StaticFiles(packages=[("letterlock.console", "static")]))
+    app.mount("/static/{edition}", StaticFiles(packages=[("letterlock.console", "static")]))

@@ -67,10 +67,15 @@ def _visible(value: Any) -> Any:
     return "" if value is None else value
 
 
-@cache
 def asset(name: str) -> str:
-    content = files("letterlock.console").joinpath("static", name).read_bytes()
-    return f"/static/{name}?v={sha256(content).hexdigest()[:10]}"
+    """The folder's name changes with any file in it, so a browser never mixes cached scripts of two versions."""
+    return f"/static/{_edition()}/{name}"
+
+
+@cache
+def _edition() -> str:
+    contents = sorted(each.read_bytes() for each in files("letterlock.console").joinpath("static").iterdir())
+    return sha256(b"".join(contents)).hexdigest()[:10]
 
 
 def address(path: str, query: dict[str, Any], /, **changes: Any) -> str:

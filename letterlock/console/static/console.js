@@ -1,117 +1,14 @@
 // Every page works without this. With it, pages stay current, a refused form keeps its text, and keys move about.
 
+import { all, one, paragraph } from "./dom.js";
+import { boxes, forget, hasDraft, keep, restoreDrafts } from "./drafts.js";
+import "./keys.js";
+import { remember, update, view } from "./merging.js";
+import { setHubTime, showTimes } from "./times.js";
+
 const REST_MS = 1000;
 const TOAST_MS = 6000;
-const sources = new WeakMap(); // Each part of the page, as the hub wrote it.
-const one = (selector, root = document) => root.querySelector(selector);
-const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const parse = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
-
-// Times
-
-let skew = 0;
-
-function showTimes() {
-  for (const time of all("time")) {
-    const at = new Date(time.dateTime);
-    const minutes = Math.round((Date.now() + skew - at) / 60000);
-    const year = at.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
-    const far = Math.abs(minutes);
-    const amount = far < 60 ? `${far} min` : `${Math.round(far / 60)} h`;
-    let text = minutes > 0 ? `${amount} ago` : `in ${amount}`;
-    if (far < 1) text = "just now";
-    if (far >= 24 * 60) text = at.toLocaleDateString(undefined, { day: "numeric", month: "short", year });
-    if (time.textContent !== text) time.textContent = text;
-    time.title = at.toLocaleString();
-  }
-}
-
-// Bringing a page up to date. The children of a [data-live] element are matched by id.
-
-const sourceOf = (node) => node.outerHTML.replace(/name="key" value="\w+"/g, "");
-
-function remember(page) {
-  for (const node of all("[data-live] > *", page)) sources.set(node, sourceOf(node));
-}
-
-function isDraft(field) {
-  if (field.tagName === "SELECT") return field.selectedIndex !== Math.max(0, [...field].findIndex((o) => o.defaultSelected));
-  return field.type === "checkbox" ? field.checked !== field.defaultChecked : field.value !== field.defaultValue;
-}
-
-const hasDraft = (node) => all("textarea, select, input", node).some(isDraft);
-const isInUse = (node) => one(".fold[open], .box[open], [aria-busy], :is(input, textarea, select):focus", node);
-const isBefore = (node, other) => other.compareDocumentPosition(node) & Node.DOCUMENT_POSITION_PRECEDING;
-
-function sayChanged(node, words) {
-  if (one(".changed", node)) return;
-  node.append(Object.assign(document.createElement("p"), { className: "changed", textContent: words }));
-}
-
-function replace(old, fresh) {
-  const [focusable, before] = ["a, button, summary, textarea, [tabindex]", all("details:not(.fold, .box)", old)];
-  const focused = [old, ...all(focusable, old)].indexOf(document.activeElement);
-  const after = all("details:not(.fold, .box)", fresh);
-  if (before.length <= after.length) before.forEach((details, n) => (after[n].open = details.open));
-  old.replaceWith(fresh);
-  // Not onto a button: the one in that place may now do something else.
-  const next = [fresh, ...all(focusable, fresh)][focused];
-  if (focused >= 0) (next?.matches(":not(button)") ? next : fresh).focus({ preventScroll: true });
-}
-
-// Not :hover, which a retired item loses, and which stays behind after a touch.
-let pointer;
-document.addEventListener("pointermove", (event) => (pointer = event.pointerType === "touch" ? null : event));
-document.documentElement.addEventListener("pointerleave", () => (pointer = null));
-
-function isUnderPointer(node) {
-  if (!pointer) return false;
-  const { left, right, top, bottom } = node.getBoundingClientRect();
-  return left <= pointer.x && pointer.x <= right && top <= pointer.y && pointer.y <= bottom;
-}
-
-// `sent` is the form that this page is the answer to, if any.
-function update(old, fresh, sent) {
-  const wanted = new Map([...fresh.children].map((node) => [node.id, node]));
-  // Nothing may slide under a pointer that is about to approve something else.
-  const aimed = !sent && all("[data-item] .remedies").find(isUnderPointer)?.closest("[data-item]");
-  for (const node of [...old.children]) {
-    if (wanted.has(node.id) || (!sent && node.matches("[data-keep]"))) continue;
-    if (hasDraft(node) && !node.contains(sent)) sayChanged(node, "This has been dealt with meanwhile.");
-    else if (aimed) retire(node);
-    else node.remove();
-  }
-  let previous = null;
-  for (const [id, node] of wanted) {
-    const known = [...old.children].find((each) => each.id === id);
-    if (!known && aimed && !previous?.contains(aimed) && isBefore(previous ?? old, aimed)) {
-      isBehind = true;
-      continue;
-    }
-    if (!known || (previous && isBefore(known, previous))) {
-      previous ? previous.after(known ?? node) : old.prepend(node);
-    }
-    previous = known ? reconcile(known, node, sent) : node;
-  }
-}
-
-function retire(node) {
-  node.classList.add("gone");
-  node.inert = isBehind = true;
-}
-
-function reconcile(old, fresh, sent) {
-  if (old === sent || old.inert) return replace(old, fresh), fresh;
-  if (old.matches("[data-live]")) return update(old, fresh, sent), old;
-  if (old.contains(sent)) return replace(old, fresh), fresh;
-  if (sources.get(old) === sources.get(fresh)) return old;
-  // What a person is reading in order to decide is never swapped for other words.
-  if ("seen" in old.dataset && "seen" in fresh.dataset && old.dataset.seen !== fresh.dataset.seen) {
-    return sayChanged(old, "This has changed since it was shown. Reload the page to read it."), old;
-  }
-  if (hasDraft(old) || isInUse(old)) return old;
-  return replace(old, fresh), fresh;
-}
 
 function show(page, sent) {
   const [old, fresh] = [one("main"), one("main", page)];
@@ -135,17 +32,17 @@ function show(page, sent) {
 
 // Following the hub
 
-let stream, timer, isBehind;
+let stream, timer;
 let forms = 0; // A page that was fetched before the latest form's answer is older than that answer.
 
 function soon() {
-  isBehind = true;
+  view.isBehind = true;
   timer ??= setTimeout(refresh, 50);
 }
 
 async function refresh() {
   const [main, before] = [one("main"), forms];
-  let isAway = (isBehind = false);
+  let isAway = (view.isBehind = false);
   try {
     if (!main.matches("[data-follows]")) return;
     const response = await fetch(main.dataset.here);
@@ -156,14 +53,14 @@ async function refresh() {
     } else if (response.ok) {
       const page = await parse(response);
       if (before === forms && !one("[aria-busy]")) show(page, null);
-      else isBehind = true;
+      else view.isBehind = true;
     }
   } catch {
     isAway = true;
   } finally {
     one("#away")?.toggleAttribute("hidden", !isAway);
-    isBehind ||= isAway && !document.hidden;
-    timer = setTimeout(() => ((timer = null), isBehind && soon()), REST_MS);
+    view.isBehind ||= isAway && !document.hidden;
+    timer = setTimeout(() => ((timer = null), view.isBehind && soon()), REST_MS);
   }
 }
 
@@ -179,35 +76,19 @@ function follow() {
   };
 }
 
-// Drafts. They stay in this tab, by their form's address, through a reload or a visit to another page.
-
-const boxes = (root) => all("textarea[name=text]", root);
-const keyOf = (box) => box.form.getAttribute("action");
-const keep = (box) => (isDraft(box) ? sessionStorage.setItem(keyOf(box), box.value) : forget(box));
-const forget = (box) => sessionStorage.removeItem(keyOf(box));
-
-function restoreDrafts() {
-  for (const box of boxes(document)) {
-    box.value = sessionStorage.getItem(keyOf(box)) ?? box.value;
-    if (isDraft(box)) box.closest("details")?.setAttribute("open", "");
-  }
-}
-
-document.addEventListener("input", ({ target }) => boxes(document).includes(target) && keep(target));
-
 // Forms
 
 let toastTimer;
 
 function toast(words) {
-  const note = words.trim() && Object.assign(document.createElement("p"), { textContent: words.trim() });
+  const note = words.trim() && paragraph({ textContent: words.trim() });
   one("#toast")?.replaceChildren(note);
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => one("#toast")?.replaceChildren(), TOAST_MS);
 }
 
 function refuse(form, problem) {
-  const note = Object.assign(document.createElement("p"), { className: "problem", id: "refused", role: "alert" });
+  const note = paragraph({ className: "problem", id: "refused", role: "alert" });
   note.dataset.keep = "";
   note.append(...problem);
   form.append(note);
@@ -253,23 +134,6 @@ document.addEventListener("click", async ({ target }) => {
 // The second click of a double click would land on the next item's button.
 document.addEventListener("click", (event) => event.detail > 1 && event.target.closest("button") && event.preventDefault());
 
-// Keys
-
-document.addEventListener("keydown", (event) => {
-  const isTyping = event.target.matches("input, textarea, select");
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && event.target.matches("textarea")) {
-    event.target.form.requestSubmit();
-  }
-  if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.key === "/" && one("#quick-search")) {
-    event.preventDefault();
-    one("#quick-search").focus();
-  } else if (event.key === "j" || event.key === "k") {
-    const items = all("[data-item]");
-    items[items.indexOf(event.target.closest("[data-item]")) + (event.key === "j" ? 1 : -1)]?.focus();
-  }
-});
-
 // Starting
 
 function enhance() {
@@ -279,7 +143,7 @@ function enhance() {
 
 function arrive() {
   const now = one("main").dataset.now;
-  if (now) skew = now * 1000 - Date.now();
+  if (now) setHubTime(now);
   toast(one("#toast")?.textContent ?? "");
   follow();
   restoreDrafts();
