@@ -6,14 +6,13 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from microsoft_teams.api import (
-    Account,
-    ActivityBase,
+from microsoft_teams.api.activities.message import (
     MessageActivity,
     MessageDeleteActivity,
     MessageReactionActivity,
     MessageUpdateActivity,
 )
+from microsoft_teams.api.models import Account, ActivityBase
 
 from connectors.contract import Incoming, Person, ReplyPath
 from connectors.teams.files import Offered, offered

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import aiohttp
 import yarl
-from microsoft_teams.api import Attachment
+from microsoft_teams.api.models.attachment import Attachment
 
 from connectors.chat.files import NOT_FETCHED, TOO_LARGE, plain_name, shared_file
 from connectors.contract import File

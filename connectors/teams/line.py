@@ -1,6 +1,7 @@
 """One errand's connection to Microsoft. It repeats nothing, follows no redirect, and knows how far a request got."""
 
 import asyncio
+import json
 import logging
 from typing import Any, Self
 
@@ -69,6 +70,6 @@ class _Watching(httpx.AsyncBaseTransport):
 
 def json_of(answer: httpx.Response) -> Any:
     try:
-        return answer.json()
+        return json.loads(answer.content)  # The SDK makes `answer.json` take any other text for `{}`.
     except (ValueError, RecursionError):
         return None

@@ -11,7 +11,8 @@ from typing import Any
 from urllib.parse import quote
 
 import httpx
-from microsoft_teams.api import MessageActivityInput, TypingActivityInput
+from microsoft_teams.api.activities import TypingActivityInput
+from microsoft_teams.api.activities.message import MessageActivityInput
 from microsoft_teams.api.clients.conversation import ConversationActivityClient
 
 from connectors.contract import (

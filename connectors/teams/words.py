@@ -3,7 +3,8 @@
 import html
 import re
 
-from microsoft_teams.api import MessageActivity, MessageUpdateActivity, QuotedReplyData, QuotedReplyEntity
+from microsoft_teams.api.activities.message import MessageActivity, MessageUpdateActivity
+from microsoft_teams.api.models.entity import QuotedReplyData, QuotedReplyEntity
 
 from connectors.text import one_line
 

@@ -11,6 +11,8 @@ from aiohttp import web
 from cryptography.hazmat.primitives.asymmetric import rsa
 from jwt.algorithms import RSAAlgorithm
 
+from connectors.testing import Stall
+
 Json = dict[str, Any]
 
 ISSUER = "https://api.botframework.com"
@@ -34,6 +36,11 @@ class Identity:
         self.key_fetches = 0
         self.issued: dict[str, float] = {}
         """The bot's tokens, each with its end."""
+        self._stall: Stall | None = None
+
+    def stall_keys(self) -> Stall:
+        self._stall = Stall()
+        return self._stall
 
     def sign(self, service_url: str, **claims: object) -> str:
         """A claim given as None is left out. The times are the machine's, since the hub checks them by that."""
@@ -47,6 +54,8 @@ class Identity:
 
     async def keys(self, request: web.Request) -> web.Response:
         self.key_fetches += 1
+        if self._stall:
+            await self._stall.hold()
         if not self.serves_keys:
             return web.Response(status=503)
         key = RSAAlgorithm.to_jwk(private_key(self.key_number).public_key(), as_dict=True)
