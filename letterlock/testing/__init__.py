@@ -11,6 +11,7 @@ pytest.register_assert_rewrite("letterlock.testing.suite")
 from connectors.chat.serving import LocalServer
 from connectors.discord.testing import LocalDiscord
 from connectors.email.local import LocalEmail
+from connectors.imessage.testing import LocalBlueBubbles
 from connectors.slack.testing import LocalSlack
 from connectors.teams.testing import LocalTeams
 from connectors.telegram.testing import LocalTelegram
@@ -20,6 +21,7 @@ from letterlock.testing.suite import ConformanceSuite
 
 __all__ = [
     "ConformanceSuite",
+    "LocalBlueBubbles",
     "LocalDiscord",
     "LocalEmail",
     "LocalHub",

@@ -3,7 +3,15 @@
 `sdk` is the module that no other kind may load. The other attributes are the suite's.
 """
 
-from letterlock.testing import ConformanceSuite, LocalDiscord, LocalEmail, LocalSlack, LocalTeams, LocalTelegram
+from letterlock.testing import (
+    ConformanceSuite,
+    LocalBlueBubbles,
+    LocalDiscord,
+    LocalEmail,
+    LocalSlack,
+    LocalTeams,
+    LocalTelegram,
+)
 
 
 class TestEmail(ConformanceSuite):
@@ -30,6 +38,11 @@ class TestTelegram(ConformanceSuite):
 class TestTeams(ConformanceSuite):
     provider, sdk = LocalTeams, "microsoft_teams"
     catches_up = False
+
+
+class TestIMessage(ConformanceSuite):
+    provider, sdk = LocalBlueBubbles, None
+    shows_sent = True
 
 
 SUITES = [suite for name, suite in list(globals().items()) if name.startswith("Test")]

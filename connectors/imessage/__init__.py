@@ -1,0 +1,1 @@
+"""iMessage and SMS, through a BlueBubbles server on a Mac."""

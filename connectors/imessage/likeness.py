@@ -1,0 +1,26 @@
+"""Whether a message of the account's is one of the hub's parts. Messages keeps no mark, so only content can tell."""
+
+from connectors.contract import Outgoing, Part
+from connectors.imessage.files import name_for_sending
+from connectors.imessage.wire import Message
+
+
+def proves(message: Message, outgoing: Outgoing, part: Part) -> bool:
+    """Strict, since a wrong yes leaves someone unanswered."""
+    if message.error or message.associated_message_guid:
+        return False
+    if part.is_text:
+        return not message.files and message.words.split() == part.payload["text"].split()
+    file = outgoing.files[part.payload["file"]]
+    sent = [(each.transfer_name, each.total_bytes) for each in message.files]
+    return sent == [(name_for_sending(file), len(file.content))]
+
+
+def may_be(message: Message, part: Part) -> bool:
+    """Lenient, since a wrong no takes the hub's words for a person's. Messages may convert a file, or part a link."""
+    if not part.is_text:
+        return bool(message.files) and not message.words
+    if not (message.words and (text := part.payload.get("text"))):
+        return False
+    shown, meant = "".join(message.words.split()), "".join(text.split())
+    return shown == meant or ("://" in meant and (meant.startswith(shown) or meant.endswith(shown)))

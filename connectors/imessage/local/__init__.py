@@ -1,0 +1,1 @@
+"""A BlueBubbles server on loopback. `connectors.imessage.testing` is its door."""
