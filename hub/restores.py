@@ -12,6 +12,7 @@ from hub.conversations.messages import Message
 from hub.holds import holds
 from hub.identity import workspaces
 from hub.identity.sign_ins import sign_ins
+from hub.plugins import node_plugins
 from hub.store import Statement, Table, Transaction, is_in, param
 from hub.tasks import endings, table
 from hub.tasks.table import Task, tasks
@@ -49,7 +50,7 @@ def begin(tx: Transaction, backup_made_at: float) -> dict[str, str]:
         restores.insert(tx, Restore(tx.now, backup_made_at))
     for workspace in workspaces.live(tx):
         ledger.record(tx, "workspace.restored", workspace, backup_made_at=int(backup_made_at))
-    for each in (holds, sign_ins):
+    for each in (holds, node_plugins, sign_ins):
         tx.run(Statement(sa.delete(each.sql)))
     for (task_id,) in tx.tuples(_RUNNING):
         endings.requeue(tx, *table.lock_by_id(tx, task_id), "task.revoked", REASON, 0)

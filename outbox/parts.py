@@ -7,10 +7,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from connectors.contract import File, Outgoing, Part
+from connectors.stand_in import StandIn
 from hub.channels.table import Channel
 from hub.conversations import files, threads
 from hub.conversations.table import Conversation, conversations
-from hub.errors import Invalid
+from hub.errors import CannotReply, Invalid
 from hub.store import Table, Transaction, belongs_to, is_in, param
 from letterlock_client.models import PartState
 from outbox.states import Action, actions
@@ -52,6 +53,8 @@ _TRIED = parts.query(parts.c.action_id.in_(_TRIED_ACTIONS))
 
 def plan(tx: Transaction, channel: Channel, conversation: Conversation, action: Action) -> None:
     """An amendment rewords the parts that stand, one for one, then adds what is more or removes what is left."""
+    if isinstance(channel.connector, StandIn):
+        raise CannotReply("This channel's connector does not run. Release the task with a delay, or escalate it.")
     message = outgoing(tx, conversation, action, with_content=False)
     is_retraction = action.operation == "retract"
     planned = [] if is_retraction else channel.connector.split(channel.settings, message)

@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from contextlib import asynccontextmanager
 from typing import cast
 
 import structlog
@@ -11,6 +12,7 @@ import structlog
 from connectors.contract import (
     Amends,
     CancelledUnsent,
+    ChannelFault,
     Deferred,
     Outcome,
     Part,
@@ -43,6 +45,7 @@ class Courier:
         self._store, self._credentials, self._node = store, credentials, node
         self._in_flight: dict[str, asyncio.Task[None]] = {}
         self._busy: Counter[str] = Counter()
+        self._held_back: frozenset[str] = frozenset()
         self._stop, self._stopping = stop or Stop(), False
         self.hand_over: HandOver = keep_here
 
@@ -68,6 +71,19 @@ class Courier:
             for send in late:
                 send.cancel()
             await asyncio.gather(*late, return_exceptions=True)
+
+    @asynccontextmanager
+    async def holding_back(self, channel_ids: Collection[str]) -> AsyncIterator[None]:
+        """Let these channels' sends in flight end, and begin no other until the block has. One caller at a time."""
+        self._held_back = frozenset(channel_ids)
+        try:
+            with self._store.wakeups.listen(states.DUE) as bell:
+                while self._held_back & self._busy.keys():
+                    await bell.wait(None)
+            yield
+        finally:
+            self._held_back = frozenset()
+            self._store.wakeups.publish([states.DUE])
 
     async def deliver(self, action_id: str) -> None:
         """Try an action once, if it is due. Of several nodes at once, one sends. In one process, go through `start`."""
@@ -109,13 +125,15 @@ class Courier:
     def start(self, errand: str, channel_id: str, action_id: str) -> None:
         """Begin to `deliver` or `probe` an action, unless this process is at it already."""
         is_stopping = self._stopping or self._stop.has_begun()
-        if not is_stopping and action_id not in self._in_flight and self._busy[channel_id] < SENDS_PER_CHANNEL:
+        has_room = self._busy[channel_id] < SENDS_PER_CHANNEL and channel_id not in self._held_back
+        if has_room and not is_stopping and action_id not in self._in_flight:
             self._busy[channel_id] += 1
             work = self.deliver if errand == "deliver" else self.probe
             self._in_flight[action_id] = asyncio.create_task(self._carry(work, channel_id, action_id))
 
     async def _dispatch(self) -> float | None:
-        due = await self._store.read(schedule.due, dict(self._busy))
+        busy = dict(self._busy) | dict.fromkeys(self._held_back, SENDS_PER_CHANNEL)
+        due = await self._store.read(schedule.due, busy)
         for errand, found in (("deliver", due.actions), ("probe", due.probes)):
             for channel_id, action_id in found:
                 if action_id not in self._in_flight and not await self.hand_over(errand, channel_id, action_id):
@@ -146,6 +164,8 @@ class Courier:
                     return Deferred("deadline", "The hub was held up before any of it was sent.")
         except asyncio.CancelledError:
             raise CancelledUnsent from None
+        except ChannelFault as fault:
+            return Deferred(fault.reason, fault.detail, fault.retry_after, whole_channel=True)
         except Exception:  # Nothing has been published yet.
             log.exception("sender.unavailable", action=attempt.action_id)
             return Deferred("sender_unavailable", "The channel's connector could not get ready. See the hub's log.")

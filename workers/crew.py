@@ -12,6 +12,7 @@ from workers import sweeps, typing
 from workers.courier import Courier
 from workers.eraser import Eraser
 from workers.errands import HandOver
+from workers.plugins.reloader import Reloader
 from workers.services import Services
 from workers.webhooks.dispatcher import Dispatcher
 
@@ -26,6 +27,7 @@ class Crew:
     def __init__(self, services: Services) -> None:
         self._services, store, node = services, services.store, services.node.name
         self._courier = Courier(store, services.credentials, node, services.stop)
+        self.reloader = Reloader(services, self._courier)
         self._webhooks = Dispatcher(services, node)
         self._sweeper = sweeps.Sweeper(store, services.vault, node)
         self.errands: dict[str, Callable[..., None]] = {

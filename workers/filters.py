@@ -8,27 +8,26 @@ import copy
 import inspect
 import threading
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from importlib.metadata import entry_points
 from typing import Any, Literal
 
 import structlog
 
 from connectors.contract import File, Incoming
+from connectors.plugins import FILTER_METHODS, Plugin, installed, load
 from hub.errors import CannotStart
 from hub.verdicts import Point, Ruling
 
 log = structlog.get_logger(__name__)
 
-ENTRY_POINT_GROUP = "letterlock.filters"
 DEFAULT_SECONDS = 10.0
 LONGEST_REASON = 500
 # A thread cannot be ended from outside, so a filter that keeps hanging is not called until some come back.
 MOST_HUNG_CALLS = 16
 
-_METHODS: dict[Point, str] = {"admission": "on_message", "action": "on_action", "completion": "on_completion"}
+_METHODS: dict[Point, str] = dict(zip(("admission", "action", "completion"), FILTER_METHODS, strict=True))
 
 
 @dataclass(frozen=True)
@@ -73,33 +72,27 @@ class ProposedCompletion:
 
 
 class Filters:
-    def __init__(self, filters: Mapping[str, object], seconds: float = DEFAULT_SECONDS) -> None:
-        self.seconds = seconds
+    def __init__(self, plugins: Sequence[Plugin] | None = None, seconds: float = DEFAULT_SECONDS) -> None:
+        """`plugins` is None on a node that asks no filter, as a worker is."""
+        self.plugins, self.seconds = plugins, seconds
         self._hung: Counter[str] = Counter()
+        named: dict[str, object] = {}
+        for plugin in sorted(plugins or [], key=lambda each: each.entry.package):
+            name = plugin.entry.name
+            named[f"{name}.{plugin.entry.package}" if name in named else name] = plugin.instance
         self._methods = {
-            point: {name: method for name in sorted(filters) if (method := getattr(filters[name], called, None))}
+            point: {name: method for name in sorted(named) if (method := getattr(named[name], called, None))}
             for point, called in _METHODS.items()
         }
-        for name in filters:
-            if not any(name in methods for methods in self._methods.values()):
-                raise CannotStart(
-                    f"The filter {name} has none of {', '.join(_METHODS.values())}. Mend or uninstall it."
-                )
 
     @classmethod
     def installed(cls, seconds: float) -> "Filters":
         """Running without a filter that was meant to be there would let through what it stops."""
-        found: dict[str, object] = {}
-        for entry in entry_points(group=ENTRY_POINT_GROUP):
-            name = entry.name if entry.name not in found else f"{entry.name}.{len(found)}"
-            try:
-                loaded = entry.load()
-                found[name] = loaded() if inspect.isclass(loaded) else loaded
-            except Exception as error:
-                raise CannotStart(
-                    f"The filter {name} ({entry.value}) cannot be loaded: {type(error).__name__}. Mend or uninstall it."
-                ) from None
-            log.info("filter.loaded", filter=name)
+        found = [load(entry) for entry in installed(["filter"])]
+        for plugin in found:
+            if plugin.problem:
+                raise CannotStart(f"{plugin.problem} Mend or uninstall it.")
+            log.info("filter.loaded", filter=plugin.entry.name)
         return cls(found, seconds)
 
     def exist_for(self, point: Point) -> bool:

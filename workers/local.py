@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
 from workers import keys, sweeps
-from workers.crew import Crew, meanwhile
+from workers.crew import Crew, Loops, meanwhile
 from workers.node import COMPANY, Role
 from workers.services import Services
 from workers.supervisor import Supervisor
@@ -41,7 +41,10 @@ async def present(services: Services, name: str, roles: Sequence[Role]) -> Async
 
             await stack.enter_async_context(meanwhile({"relay": Relay(services).run}))
         stack.push_async_callback((crew := Crew(services)).stop)
-        await stack.enter_async_context(meanwhile({role: partial(node.be, role) for role in roles}))
+        await crew.reloader.join()
+        stack.push_async_callback(crew.reloader.leave)
+        loops: Loops = {"reloader": crew.reloader.run, **{role: partial(node.be, role) for role in roles}}
+        await stack.enter_async_context(meanwhile(loops))
         yield crew
 
 

@@ -10,6 +10,7 @@ from workers.credentials import Keyring
 from workers.filters import Filters
 from workers.indexer import Indexer
 from workers.node import Node
+from workers.plugins.survey import Setback
 from workers.searcher import Searcher
 from workers.stopping import Stop
 from workers.webhooks.addresses import Resolver, SystemResolver
@@ -25,7 +26,7 @@ class Services:
     store: Store
     vault: Vault
     search_index: Index
-    filters: Filters = field(default_factory=lambda: Filters({}))
+    filters: Filters = field(default_factory=Filters)
     resolve: Resolver = field(default_factory=SystemResolver, kw_only=True)
     """Looks up the hosts of webhooks."""
     redis_url: str | None = field(default=None, kw_only=True, repr=False)
@@ -42,4 +43,6 @@ class Services:
         self.searcher = Searcher(self.store, self.vault, self.search_index)
         self.node = Node(self.store)
         self.stop = Stop()
+        self.setbacks: dict[str, Setback] = {}
+        """By package, from the latest reload of plugins."""
         self.credentials = Keyring(self.store, self.vault, self.node)

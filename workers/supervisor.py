@@ -1,6 +1,7 @@
 """Keep one receiver running for each channel, and each channel's health true to whether it can receive.
 
-A change to a channel restarts its receiver, and disturbs no other. Of several nodes, the one with its hold runs it.
+A change to a channel or its connector restarts its receiver, and disturbs no other. Of several nodes, the one with its
+hold runs it.
 """
 
 import asyncio
@@ -9,7 +10,9 @@ from functools import partial
 
 import structlog
 
+from connectors import registry
 from connectors.contract import ChannelFault, Receiver
+from connectors.plugins import Plugin
 from hub.channels import table
 from hub.channels.table import Channel
 from hub.errors import Unavailable
@@ -31,7 +34,7 @@ _CRASHED = "The channel's receiver stopped, and is being started again. The hub'
 class Supervisor:
     def __init__(self, services: Services, *, listening: bool) -> None:
         self._services, self._listening = services, listening
-        self._attending: dict[tuple[str, int], asyncio.Task[None]] = {}
+        self._attending: dict[tuple[str, int, Plugin | None], asyncio.Task[None]] = {}
 
     async def run(self) -> None:
         store = self._services.store
@@ -48,7 +51,8 @@ class Supervisor:
             await self._attend_only([])
 
     async def _attend_only(self, channels: list[Channel]) -> None:
-        wanted = {(channel.id, channel.revision): channel for channel in channels if not channel.paused}
+        running = registry.current().running
+        wanted = {(each.id, each.revision, running.get(each.kind)): each for each in channels if not each.paused}
         outdated = [self._attending.pop(key) for key in self._attending.keys() - wanted.keys()]
         for task in outdated:
             task.cancel()

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from hub import holds, ledger, rotation
+from hub import holds, ledger, plugins, rotation
 from hub.store import Store, Transaction
 from hub.tasks import endings, waits
 from hub.vault import Vault
@@ -50,6 +50,7 @@ def clear_up_after(tx: Transaction, node: str) -> None:
     reconcile.bury(tx, node)
     tries.release(tx, node)
     rotation.drop_holds(tx, node)
+    plugins.forget(tx, node)
 
 
 async def sweep(store: Store, vault: Vault) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from connectors import registry
 from connectors.contract import Exclusive, Expiring, Kind
-from connectors.registry import KINDS
 from hub import ledger, restores, vault
 from hub.channels import cursors, health, table
 from hub.channels.patterns import base_address, matches
@@ -136,7 +136,7 @@ def _announce(tx: Transaction, channel: Channel, changed: list[str]) -> None:
 
 def _checked(tx: Transaction, channel: Channel, fields: dict[str, Any], secrets: frozenset[str]) -> tuple[str, str]:
     """Return the account and the configuration to store."""
-    kind = channel.connector
+    kind = _require_known(channel.kind)
     try:
         settings = kind.settings.model_validate(fields["settings"])
     except ValidationError as error:
@@ -162,7 +162,7 @@ def _refuse_shared_bot(tx: Transaction, keys: Vault, channel: Channel, secrets: 
     kind = channel.connector
     if not (isinstance(kind, Exclusive) and (identity := kind.identity(channel.settings, secrets))):
         return
-    others = (each for each in table.every_channel(tx) if each.kind == channel.kind and each.id != channel.id)
+    others = (each for each in table.every_channel(tx) if each.connector is kind and each.id != channel.id)
     if any(kind.identity(each.settings, keys.reveal(tx, each.workspace_id, each.id)) == identity for each in others):
         raise AlreadyExists(f"The bot or server of channel {channel.name} belongs to another. Give it one of its own.")
 
@@ -182,9 +182,11 @@ def _hosts(value: object) -> set[str]:
     return {re.sub(r":\d+$", "", authority).lower()} if authority else set()
 
 
-def _require_known(kind: str) -> None:
-    if kind not in KINDS:
-        raise Invalid(("kind", f"must be one of: {', '.join(KINDS)}"))
+def _require_known(kind: str) -> Kind[Any]:
+    known = registry.current()
+    if kind not in known.kinds:
+        raise Invalid(("kind", known.problem_of(kind) or f"must be one of: {', '.join(known.kinds)}"))
+    return known.kinds[kind]
 
 
 def _check_secrets(kind: Kind[Any], settings: Any, secrets: frozenset[str]) -> None:

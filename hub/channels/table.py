@@ -5,11 +5,15 @@ from functools import lru_cache
 from typing import Any, Literal
 
 import sqlalchemy as sa
+from pydantic import ValidationError
 
+from connectors import registry
 from connectors.contract import Kind, Settings
-from connectors.registry import KINDS
+from connectors.registry import Registry
+from connectors.stand_in import StandIn
 from hub.errors import NotFound
 from hub.store import Table, Transaction, paging, param
+from hub.validation import invalid
 from letterlock_client.models import ChannelRules, Page, Paging
 
 CHANGED = "channels"
@@ -51,15 +55,16 @@ class Channel:
 
     @property
     def connector(self) -> Kind[Any]:
-        return KINDS[self.kind]
+        """A `StandIn` if its own does not run, or refuses its settings."""
+        return fitted(registry.current(), self.kind, self.config)[0]
 
     @property
     def rules(self) -> ChannelRules:
-        return _parse(self.kind, self.config)[0]
+        return _rules(self.config)
 
     @property
     def settings(self) -> Any:
-        return _parse(self.kind, self.config)[1]
+        return fitted(registry.current(), self.kind, self.config)[1]
 
     @property
     def since(self) -> float:
@@ -75,9 +80,20 @@ class Channel:
 
 
 @lru_cache(maxsize=1024)
-def _parse(kind: str, config: str) -> tuple[ChannelRules, Settings]:
-    rules = ChannelRules.model_validate_json(config)
-    return rules, KINDS[kind].settings.model_validate(rules.settings)
+def _rules(config: str) -> ChannelRules:
+    return ChannelRules.model_validate_json(config)
+
+
+@lru_cache(maxsize=1024)
+def fitted(known: Registry, kind: str, config: str) -> tuple[Kind[Any], Settings]:
+    connector = known.find(kind)
+    try:
+        return connector, connector.settings.model_validate(_rules(config).settings)
+    except ValidationError as error:
+        why = f"The connector {kind} refuses the stored settings ({invalid(error.errors()).detail}). Change them."
+    except Exception as error:  # A plugin's validator must not take every list of channels down with it.
+        why = f"The connector {kind} raises {type(error).__name__} on the stored settings."
+    return StandIn(kind, why), StandIn.settings()
 
 
 channels = Table(

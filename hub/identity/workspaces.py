@@ -45,14 +45,14 @@ def initialise(tx: Transaction) -> Issued | None:
 
 
 def create(tx: Transaction, caller: Caller, name: str) -> Issued:
-    _require_host(tx, caller)
+    require_host(tx, caller, "workspaces")
     if tx.first(_BY_NAME, name=name):
         raise AlreadyExists(f"There is already a workspace named {name}. Choose another name.")
     return _create(tx, name)
 
 
 def find(tx: Transaction, caller: Caller, name: str) -> Workspace:
-    _require_host(tx, caller)
+    require_host(tx, caller, "workspaces")
     return named(tx, name)
 
 
@@ -106,6 +106,6 @@ def _is_host(tx: Transaction, caller: Caller) -> bool:
     return name_of(tx, caller.workspace_id) == DEFAULT
 
 
-def _require_host(tx: Transaction, caller: Caller) -> None:
+def require_host(tx: Transaction, caller: Caller, what: str) -> None:
     if not _is_host(tx, caller):
-        raise Forbidden("Only an owner of the default workspace manages workspaces. Use that token.")
+        raise Forbidden(f"Only an owner of the default workspace manages {what}. Use that token.")

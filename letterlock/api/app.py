@@ -19,6 +19,7 @@ from letterlock.api import (
     metrics,
     outbox,
     oversight,
+    plugins,
     problems,
     retention,
     steps,
@@ -47,7 +48,7 @@ def create_app(hub: Hub, *, public_url: str = "") -> FastAPI:
     app.state.hub, app.state.meter = hub, Meter()
     problems.install(app)
     work = (tasks, steps, outbox, conversations, files, hooks, oversight)
-    for module in (*work, channels, consent, identity, links, webhooks, retention):
+    for module in (*work, channels, consent, identity, links, webhooks, retention, plugins):
         app.include_router(module.router)
     app.include_router(mcp.router)
     app.include_router(metrics.router)

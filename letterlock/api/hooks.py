@@ -4,6 +4,7 @@ import structlog
 from fastapi import APIRouter, Request, Response
 
 from connectors.contract import HookRequest, TakesHooks
+from connectors.stand_in import StandIn
 from hub.channels.table import channels
 from hub.errors import NotFound, Unavailable
 from letterlock.api.guard import BoundedRequest
@@ -22,6 +23,8 @@ async def take_hook(request: Request, id: str) -> Response:
     """For the provider of the channel with this id."""
     hub: Hub = request.app.state.hub
     channel = await hub.store.read(channels.get, id) if id.isprintable() else None
+    if channel and isinstance(channel.connector, StandIn):
+        raise Unavailable("The channel's connector does not run just now. Send the event again.")
     if channel is None or not isinstance(connector := channel.connector, TakesHooks):
         raise NotFound("channel")
     bounded = BoundedRequest(request.scope, request.receive)

@@ -46,6 +46,7 @@ COMMANDS = {
     "retention": "retention:app",
     "export": "export:app",
     "channel": "channels:app",
+    "plugin": "plugins:app",
     "agent": "identity:agent_app",
     "operator": "identity:operator_app",
     "workspace": "identity:workspace_app",

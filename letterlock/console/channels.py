@@ -4,8 +4,8 @@ from typing import Any
 
 from fastapi import Response
 
+from connectors import registry
 from connectors.contract import Kind
-from connectors.registry import KINDS
 from hub.errors import NotFound
 from letterlock.api import channels as routes
 from letterlock.console import channel_form, choices
@@ -19,7 +19,7 @@ pages = Pages()
 @pages.get("/channels")
 async def channels_page(visit: Visit) -> Response:
     found = await visit.do(routes.list_channels, wire.Paging.model_validate(visit.asked("after")))
-    return await visit.page("channels.html", found=found, kinds=list(KINDS))
+    return await visit.page("channels.html", found=found, kinds=list(registry.current().kinds))
 
 
 @pages.get("/new-channel/{kind}")
@@ -31,7 +31,7 @@ async def new_channel_page(visit: Visit, kind: str) -> Response:
 @pages.get("/channels/{name}")
 async def channel_page(visit: Visit, name: str, *, test: wire.ChannelTest | None = None) -> Response:
     channel = await visit.do(routes.get_channel, name)
-    return await _form(visit, _kind(channel.kind), channel, test)
+    return await _form(visit, registry.current().find(channel.kind), channel, test)
 
 
 @pages.post("/new-channel/{kind}")
@@ -42,7 +42,7 @@ async def add_channel(visit: Visit, kind: str) -> Response:
 
 @pages.post("/channels/{name}")
 async def change_channel(visit: Visit, name: str) -> Response:
-    body = _typed(visit, _kind((await visit.do(routes.get_channel, name)).kind))
+    body = _typed(visit, registry.current().find((await visit.do(routes.get_channel, name)).kind))
     return _saved(visit, await visit.do(routes.change_channel, name, wire.ChannelChange.model_validate(body)))
 
 
@@ -58,9 +58,9 @@ async def delete_channel(visit: Visit, name: str) -> Response:
 
 
 def _kind(name: str) -> Kind[Any]:
-    if name not in KINDS:
+    if (kind := registry.current().kinds.get(name)) is None:
         raise NotFound("kind of channel")
-    return KINDS[name]
+    return kind
 
 
 async def _form(visit: Visit, kind: Kind[Any], channel: wire.Channel | None, test: wire.ChannelTest | None) -> Response:

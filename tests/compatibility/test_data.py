@@ -9,7 +9,7 @@ from typing import get_args
 import pytest
 
 import letterlock.serve  # noqa: F401  A table is in `metadata` only once its module has been imported.
-from connectors.registry import KINDS
+from connectors import registry
 from hub.store import metadata
 from letterlock.ops import database, direct, rows
 from letterlock.ops.restore import restore
@@ -59,7 +59,7 @@ def test_this_versions_home_has_every_kind_of_row(tmp_path):
         assert values("state", "tasks") == set(get_args(TaskState))
         assert values("state", "actions") == set(get_args(ActionState))
         assert values("status", "messages") == {"accepted", "ignored", "quarantined"}
-        assert values("kind", "channels") == set(KINDS)
+        assert values("kind", "channels") == set(registry.current().kinds)
 
 
 @each_release

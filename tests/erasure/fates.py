@@ -65,6 +65,7 @@ KEPT = {
     "holds": "name node fence expires_at",
     "hub_keys": "name sealed",
     "ledger_head": "id position link mark",
+    "node_plugins": "node reloads_asked reloads_done plugins",
     "principals": "id workspace_id kind name role token_hash created_at outreach_per_day secret_refused_at",
     "restores": "restored_at backup_made_at",
     "retired_keys": "fingerprint retired_at wiped",

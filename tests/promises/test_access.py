@@ -154,6 +154,8 @@ ROUTES = [
     Route("POST /webhooks/{webhook}/replay", OWNER),
     Route("GET /webhooks/{webhook}/deliveries", OWNER),
     Route("DELETE /webhooks/{webhook}", OWNER),
+    Route("GET /plugins", HOST),
+    Route("POST /plugins/reload", HOST),
     Route("GET /retention", OWNER),
     Route("PUT /retention", OWNER, {"max_age": 86_400}),
     Route("POST /erasures", OWNER, {"correspondent": "ada@customer.test"}),

@@ -73,6 +73,7 @@ from letterlock_client.models.oversight import (
     Explanation,
     TimelineEntry,
 )
+from letterlock_client.models.plugins import Plugin
 from letterlock_client.models.retention import (
     Erasure,
     ErasureCause,
@@ -198,6 +199,7 @@ __all__ = [
     "PartState",
     "Person",
     "Piece",
+    "Plugin",
     "Policy",
     "Principal",
     "Problem",

@@ -8,14 +8,15 @@ import time
 import traceback
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib.metadata import entry_points
 from typing import Any
 
 import httpx
 import sqlalchemy as sa
 from pydantic import BaseModel
 
+from connectors import plugins
 from connectors.email.listener import Envelope
+from connectors.stand_in import StandIn
 from hub.channels.table import every_channel
 from hub.errors import CannotStart
 from hub.identity import principals, workspaces
@@ -27,7 +28,7 @@ from letterlock.logs import describe
 from letterlock.ops import database, direct, snapshot, verify
 from letterlock.settings import Address, Settings
 from workers import sweeps
-from workers.filters import ENTRY_POINT_GROUP, Filters
+from workers.filters import Filters
 from workers.services import Services
 from workers.smtp import Postmaster
 
@@ -73,12 +74,12 @@ def _schema_at(url: sa.URL) -> object:
 async def _rehearse(settings: Settings, report: Report) -> None:
     began = time.monotonic()
     database.migrate(database.url_of(settings))
-    for entry in entry_points(group=ENTRY_POINT_GROUP):
+    for entry in plugins.installed(["filter"]):
         report.step = f"import the filter {entry.name}"
-        entry.load()
+        entry.point.load()
     report.step = "start"
     async with (
-        serve.running(settings, workers=_no_workers, filters=Filters({})) as serving,
+        serve.running(settings, workers=_no_workers, filters=Filters()) as serving,
         httpx.AsyncClient(base_url=serving.url, trust_env=False, timeout=None, verify=False) as http,
     ):
         hub, report.start_seconds = serving.hub, time.monotonic() - began
@@ -102,7 +103,9 @@ async def _no_workers(services: Services, node: str, listening: bool) -> AsyncIt
 
 def _read_channels(tx: Transaction, keys: Vault) -> None:
     for channel in every_channel(tx):
-        _ = channel.settings, keys.reveal(tx, channel.workspace_id, channel.id)
+        if isinstance(connector := channel.connector, StandIn):
+            raise CannotStart(f"channel {channel.name} would not work. {connector.why}")
+        keys.reveal(tx, channel.workspace_id, channel.id)
 
 
 def _add_owner(tx: Transaction, name: str) -> str:

@@ -203,6 +203,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name="holds_key"),
     )
     op.create_table(
+        "node_plugins",
+        sa.Column("node", sa.Text, nullable=False),
+        sa.Column("reloads_asked", INTEGER, nullable=False),
+        sa.Column("reloads_done", INTEGER, nullable=False),
+        sa.Column("plugins", sa.Text, nullable=False),
+        sa.PrimaryKeyConstraint("node", name="node_plugins_key"),
+    )
+    op.create_table(
         "restores",
         sa.Column("restored_at", sa.Double, nullable=False),
         sa.Column("backup_made_at", sa.Double, nullable=False),

@@ -1,0 +1,108 @@
+"""A folder on a hub's path, in which packages are installed as an installer would leave them."""
+
+import hashlib
+import shutil
+import textwrap
+
+from tests.support.process import HubProcess, environment
+
+# Telegram under another name, so that it has a real SDK and provider. Each text shows the version that sent it.
+KIND = """
+    from connectors.telegram.kind import TelegramKind
+
+    class Pager(TelegramKind):
+        name, contract, reloadable = "pager", 1, True
+
+        def sender(self, settings, credentials):
+            from pager.sender import Signing
+
+            return Signing(super().sender(settings, credentials))
+"""
+SENDER = """
+    from dataclasses import replace
+
+    class Signing:
+        def __init__(self, sender):
+            self.sender = sender
+
+        async def send(self, message, part):
+            signed = part.payload | {"text": part.payload["text"] + " v{version}"}
+            return await self.sender.send(message, replace(part, payload=signed))
+"""
+FILTER = """
+    from letterlock.filters import Verdict
+
+    class Rules:
+        reloadable = {reloadable}
+
+        def on_action(self, action):
+            return Verdict("block" if "{word}" in action.text else "allow", "Not that word.")
+"""
+
+
+class Shelf:
+    def __init__(self, folder):
+        self.folder = folder
+        folder.mkdir()
+
+    def hub(self, folder, provider=None, **settings):
+        folder.mkdir(exist_ok=True)
+        server = HubProcess(folder, provider, **settings)
+        server.variables = environment() | {"PYTHONPATH": str(self.folder)}
+        return server
+
+    def pager(self, version, *, more="", sender=SENDER, entry="pager = pager.kind:Pager", package="pager"):
+        """`more` is appended to the module of the kind."""
+        files = {"kind.py": textwrap.dedent(KIND) + more, "sender.py": sender.replace("{version}", version)}
+        self.install(package, version, files, f"[letterlock.connectors]\n{entry}")
+
+    def rules(self, version, word, *, reloadable=True, more=""):
+        source = textwrap.dedent(FILTER).format(word=word, reloadable=reloadable) + more
+        self.install("rules", version, {"words.py": source}, "[letterlock.filters]\nwords = rules.words:Rules")
+
+    def install(self, package, version, files, entry_points):
+        self.remove(package)
+        (self.folder / package).mkdir()
+        record = ""
+        for name, source in {"__init__.py": "", **files}.items():
+            (self.folder / package / name).write_text(textwrap.dedent(source))
+            record += f"{package}/{name},sha256={hashlib.sha256(source.encode()).hexdigest()},\n"
+        (info := self.folder / f"{package}-{version}.dist-info").mkdir()
+        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {package}\nVersion: {version}\n")
+        (info / "RECORD").write_text(record)
+        (info / "entry_points.txt").write_text(entry_points)
+
+    def remove(self, package):
+        for folder in [*self.folder.glob(package), *self.folder.glob(f"{package}-*")]:
+            shutil.rmtree(folder)
+
+
+def standing(page, name="pager"):
+    """Of each node."""
+    return [(each["status"], each["running"], each["installed"]) for each in page["items"] if each["name"] == name]
+
+
+def detail(page, name="pager"):
+    return next(each["detail"] for each in page["items"] if each["name"] == name)
+
+
+def reload(server):
+    return server.owner.post("/plugins/reload")
+
+
+def health(server, name):
+    return server.owner.get(f"/channels/{name}")["health"]
+
+
+def connect(server, provider, name):
+    """A channel whose name is its kind."""
+    fields = {"name": name, "kind": name, "agent": "triage", "allow": ["*"], "settle": 0}
+    return server.owner.post("/channels", provider.channel() | fields | {"policy": {"max_replies_per_hour": 10_000}})
+
+
+def answer(server, provider, text, chat=1):
+    provider.say(f"Say {text}", chat=chat)
+    lease = server.agent.claim(wait=30)
+    action = lease.reply(text)
+    lease.do("complete")
+    return action

@@ -1,0 +1,73 @@
+"""Show the other nodes which plugins this one runs, and reload them whenever that is asked of it."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any
+
+import structlog
+
+from connectors import registry
+from connectors.plugins import OWN_PACKAGE
+from hub import holds, plugins
+from hub.errors import Unavailable
+from workers.courier import Courier
+from workers.plugins import survey
+from workers.plugins.swap import swap
+from workers.services import Services
+
+log = structlog.get_logger(__name__)
+
+SURVEY_SECONDS = 60.0
+
+
+class Reloader:
+    def __init__(self, services: Services, courier: Courier) -> None:
+        self._services, self._courier, self._store = services, courier, services.store
+        self._node = services.node.name
+
+    async def join(self) -> None:
+        """A reload that is asked for from now on reaches this node."""
+        for plugin in (await asyncio.to_thread(registry.current)).plugins:
+            if plugin.problem and not plugin.lacks_extra:
+                log.error("plugin.failed", package=plugin.entry.package, detail=plugin.problem)
+        await self._store.write(plugins.show, self._node, await self._report(), 0)
+
+    async def leave(self) -> None:
+        with suppress(Unavailable):
+            await self._store.write(plugins.forget, self._node)
+
+    async def run(self) -> None:
+        clock = asyncio.get_running_loop().time
+        next_survey = clock() + SURVEY_SECONDS
+        # A node that was taken for dead has lost its row, and learns so from the holds.
+        with self._store.wakeups.listen(plugins.CHANGED, holds.CHANGED) as bell:
+            while True:
+                row = await self._store.read(plugins.node_plugins.get, self._node)
+                is_asked = row is not None and row.reloads_asked > row.reloads_done
+                if is_asked:
+                    await self._reload()
+                if row is None or is_asked or clock() >= next_survey:
+                    report, next_survey = await self._report(), clock() + SURVEY_SECONDS
+                    if row is None or is_asked or report != row.plugins:
+                        await self._store.write(plugins.show, self._node, report, row.reloads_asked if row else 0)
+                await bell.wait(next_survey - clock())
+
+    async def _report(self) -> list[dict[str, Any]]:
+        services = self._services
+        return [each.model_dump() for each in await survey.report(services.filters, services.setbacks, self._node)]
+
+    async def _reload(self) -> None:
+        services = self._services
+        for package in await survey.packages(services.filters):
+            services.setbacks.pop(package.name, None)
+            # One that failed may have lacked only a library, which is there now.
+            is_due = package.has_changed or package.running != package.loaded
+            if package.name == OWN_PACKAGE or package.is_fixed or not is_due:
+                continue
+            if setback := await swap(services, self._courier, package):
+                services.setbacks[package.name] = setback
+                log.warning("plugin.not_reloaded", package=package.name, detail=setback.detail)
+            else:
+                version = package.installed[0].version if package.installed else None
+                log.info("plugin.reloaded", package=package.name, version=version)
+                await self._store.write(plugins.record_change, self._node, package.name, version)

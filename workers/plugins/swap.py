@@ -1,0 +1,101 @@
+"""Put the installed version of one package in the place of the one that runs: all of its plugins, or none."""
+
+import asyncio
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+
+from connectors import plugins, registry
+from connectors.plugins import Entry, Plugin
+from connectors.registry import Registry
+from connectors.stand_in import StandIn
+from hub.channels import table
+from hub.channels.table import Channel
+from workers.courier import Courier
+from workers.filters import Filters
+from workers.plugins import trial
+from workers.plugins.survey import RESTART, Package, Setback
+from workers.services import Services
+
+
+class _Unfit(Exception):
+    """One line for the owner."""
+
+
+async def swap(services: Services, courier: Courier, package: Package) -> Setback | None:
+    try:
+        problem, is_reloadable = await trial.run(package.installed) if package.installed else (None, True)
+        if problem:
+            raise _Unfit(problem)
+        if not is_reloadable:
+            detail = f"The installed version of {package.name} does not declare `reloadable`. {RESTART}"
+            return Setback("needs_restart", detail, package.installed)
+        async with courier.holding_back({each.id for each in await _channels(services, package)}):
+            with _modules_set_aside([*package.installed, *(each.entry for each in package.running)]):
+                loaded = await asyncio.to_thread(lambda: [plugins.load(entry) for entry in package.installed])
+                following = _registry_with(package, loaded)
+                for plugin in [*loaded, *following.plugins]:
+                    if plugin.problem and plugin.entry.package == package.name:
+                        raise _Unfit(plugin.problem)
+                _require_fit(await _channels(services, package), following)
+            _take_up(services, package, loaded, following)
+    except _Unfit as unfit:
+        return Setback("failed", f"{unfit} {_consequence(package)}".strip(), package.installed)
+    return None
+
+
+async def _channels(services: Services, package: Package) -> list[Channel]:
+    kinds = {each.entry.name for each in package.running if each.entry.role == "connector"}
+    return [each for each in await services.store.read(table.every_channel) if each.kind in kinds]
+
+
+@contextmanager
+def _modules_set_aside(entries: Sequence[Entry]) -> Iterator[None]:
+    """Their next import reads the disk. After a failure, the version that runs has its own modules again."""
+    roots = {plugins.root_module(entry) for entry in entries}
+    former = {name: sys.modules.pop(name) for name in _modules_under(roots)}
+    try:
+        yield
+    except BaseException:
+        for name in _modules_under(roots):
+            del sys.modules[name]
+        sys.modules.update(former)
+        raise
+
+
+def _modules_under(roots: Collection[str]) -> list[str]:
+    return [name for name in list(sys.modules) if f"{name}.".startswith(tuple(f"{root}." for root in roots))]
+
+
+def _registry_with(package: Package, loaded: list[Plugin]) -> Registry:
+    others = [each for each in registry.current().plugins if each.entry.package != package.name]
+    return Registry([*others, *(each for each in loaded if each.entry.role == "connector")])
+
+
+def _require_fit(channels: list[Channel], following: Registry) -> None:
+    """Each channel that works now must go on working."""
+    for channel in channels:
+        if isinstance(channel.connector, StandIn):
+            continue
+        if channel.kind not in following.kinds:
+            raise _Unfit(
+                f"The connector {channel.kind} is gone, and channel {channel.name} uses it. Delete that first."
+            )
+        if isinstance(connector := table.fitted(following, channel.kind, channel.config)[0], StandIn):
+            raise _Unfit(f"Channel {channel.name}: {connector.why}")
+
+
+def _take_up(services: Services, package: Package, loaded: list[Plugin], following: Registry) -> None:
+    registry.use(following)
+    filters = services.filters
+    if any(each.entry.role == "filter" for each in [*package.loaded, *loaded]):
+        others = [each for each in filters.plugins or [] if each.entry.package != package.name]
+        own = [each for each in loaded if each.entry.role == "filter"]
+        services.filters = Filters([*others, *own], filters.seconds)
+    services.store.wakeups.publish([table.CHANGED])  # The supervisor starts this package's receivers afresh.
+
+
+def _consequence(package: Package) -> str:
+    kept = f"Version {package.running[0].entry.version} keeps running." if package.running else ""
+    has_filter = any(each.role == "filter" for each in package.installed)
+    return f"{kept} {'A filter that cannot be loaded would end the next start.' if has_filter else ''}".strip()
