@@ -1,63 +1,53 @@
-"""The README's first reply, run as it is written."""
+"""The README's first agent and the tutorial, run as they are written."""
 
-import os
 import re
-import shutil
-import signal
-import socket
-import subprocess
-import sys
-from contextlib import ExitStack, suppress
-from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
-README = (ROOT / "README.md").read_text()
+import pytest
+
+from tests.docs.reader import Reader, free_addresses
+from tests.support.browser import approve
 
 
-def free_ports(*usual):
-    with ExitStack() as stack:
-        held = {port: stack.enter_context(socket.create_server(("127.0.0.1", 0))) for port in usual}
-        return {port: str(each.getsockname()[1]) for port, each in held.items()}
+def newcomer(page, folder):
+    """With no hub yet. The variables move the default addresses, which the page's commands do not name."""
+    moved = free_addresses()
+    http, smtp = moved["127.0.0.1:8425"], moved["127.0.0.1:2525"]
+    return Reader(page, folder, moved, LETTERLOCK_HTTP=http, LETTERLOCK_SMTP=smtp, LETTERLOCK_URL=f"http://{http}")
 
 
-def test_a_newcomer_gets_their_first_reply(tmp_path):
-    ports = free_ports("8425", "2525", "2526")
+def mails(reader):
+    """Lines of the shell's may fall among the mail server's."""
+    return re.findall("MESSAGE FOLLOWS(.*?)END MESSAGE", reader.screen, re.DOTALL)
 
-    def moved(text):
-        return re.sub(r"(?<=127.0.0.1:)\d+", lambda port: ports[port[0]], text)
 
-    section = README.partition("## Your first reply")[2].partition("\n## ")[0]
-    *steps, last = map(moved, re.findall(r"```bash\n(.*?)```", section, re.DOTALL))
-    (tmp_path / ".venv").symlink_to(sys.prefix)
-    setup = shutil.copytree(ROOT / "examples", tmp_path / "examples") / "letterlock.toml"
-    setup.write_text(moved(setup.read_text()))
-    defaults = {"HTTP": "127.0.0.1:8425", "SMTP": "127.0.0.1:2525", "URL": "http://127.0.0.1:8425"}
-    variables = {**os.environ, "TMPDIR": tmp_path, **{f"LETTERLOCK_{key}": moved(to) for key, to in defaults.items()}}
-    # The reader waits for the reply to appear before going on. A step that fails ends all that the shell started.
-    script = "\n".join(["set -Eo pipefail; trap 'kill 0' ERR", *steps, "read", last, "wait"])
+def test_the_readmes_first_agent_answers(tmp_path):
+    with newcomer("README.md", tmp_path) as reader:
+        assert "is done (replied)" in reader.follow("A first agent")
+        reader.sees("END MESSAGE")
 
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(["bash", "-c", script], cwd=tmp_path, env=variables, process_group=0, **pipes) as shell:
-        try:
-            printed = ""
-            while "END MESSAGE" not in printed:
-                line = shell.stdout.readline()
-                assert line, printed
-                printed += line
-            shell.stdin.write("\n")
-            shell.stdin.flush()
-            printed += shell.stdout.read()
-            assert shell.wait() == 0
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(shell.pid, signal.SIGKILL)
+    (reply,) = mails(reader)
+    assert "To: customer@example.org" in reply
+    assert "Your order is on its way." in reply
 
-    # Lines of the shell's may fall among the mail server's, so the mail is not cut out whole.
-    reply = printed.partition("MESSAGE FOLLOWS")[2].partition("END MESSAGE")[0]
+
+@pytest.mark.slow
+def test_the_tutorial_leads_to_an_approved_reply(tmp_path):
+    with newcomer("docs/tutorial.md", tmp_path) as reader:
+        reader.follow("Start a hub")
+        assert re.search("ready +support +Order 1042", reader.follow("Add an agent and a mailbox"))
+        reader.follow("Be the agent")
+        reader.sees("END MESSAGE")
+        assert "action_held (policy)" in reader.follow("Let a program answer")
+        link = reader.follow("Approve the reply")
+        (by_hand,), start = mails(reader), len(reader.screen)
+        approve(link)
+        reader.sees("END MESSAGE", start)
+        record = reader.follow("See the record, and stop")
+
     for line in ("To: customer@example.org", "Subject: Re: Order 1042", "In-Reply-To: <first-question@example.org>"):
-        assert line in reply.splitlines()
-    assert "Order 1042 ships today." in reply
-    assert "mislaid" not in reply
-    assert "task.noted" in printed
-    assert "task.run_finished" in printed
-    assert printed.count("is done (replied)") == 2
+        assert line in by_hand.splitlines()
+    assert "Order 1042 ships today." in by_hand
+    assert "mislaid" not in by_hand
+    assert "Your order is on its way." in mails(reader)[1]
+    assert "It was approved by operator:owner" in record
+    assert "The chain is whole" in record

@@ -1,0 +1,82 @@
+"""Follow a page as its reader would: its `bash` blocks in one shell, a section at a time."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from tests.support.waiting import until
+
+ROOT = Path(__file__).parents[2]
+_SECTION_ENDED = "(the section has ended)"
+
+
+def free_addresses():
+    """For each address that the docs use, one to take its place."""
+    with ExitStack() as stack:
+        held = {port: stack.enter_context(socket.create_server(("127.0.0.1", 0))) for port in (8425, 2525, 2526)}
+        return {f"127.0.0.1:{port}": f"127.0.0.1:{each.getsockname()[1]}" for port, each in held.items()}
+
+
+class Reader:
+    """`replacing` maps the page's hosts and names to the test's. A block that fails or is left out fails it."""
+
+    def __init__(self, page, folder, replacing, **variables):
+        self._folder, self._replacing = folder, replacing
+        self._variables = {**os.environ, "TMPDIR": folder, **variables}
+        self._variables["PATH"] = os.pathsep.join([str(Path(sys.prefix, "bin")), *os.get_exec_path()])
+        sections = re.split(r"^## (.*)\n", self._moved((ROOT / page).read_text()), flags=re.MULTILINE)
+        self._sections = dict(zip(["", *sections[1::2]], sections[::2], strict=True))
+        self._unread = {heading for heading in self._sections if self._blocks(heading, "bash")}
+
+    def __enter__(self):
+        (self._folder / ".venv").symlink_to(sys.prefix)
+        (examples := self._folder / "examples").mkdir()
+        for name in ("agent.sh", "letterlock.toml", "question.eml"):
+            (examples / name).write_text(self._moved((ROOT / "examples" / name).read_text()))
+            (examples / name).chmod((ROOT / "examples" / name).stat().st_mode)
+        self._screen = self._folder / "screen"
+        with self._screen.open("a") as screen:
+            pipes = {"stdin": subprocess.PIPE, "stdout": screen, "stderr": screen, "text": True}
+            self._shell = subprocess.Popen(
+                ["bash", "-eo", "pipefail"], cwd=self._folder, env=self._variables, process_group=0, **pipes
+            )
+        return self
+
+    def __exit__(self, failure, *_):
+        with self._shell, suppress(ProcessLookupError):
+            os.killpg(self._shell.pid, signal.SIGKILL)
+        print(self.screen)  # Shown with a failure.
+        assert failure or not self._unread
+
+    @property
+    def screen(self):
+        """All that has been printed, also by what runs in the background."""
+        return self._screen.read_text(errors="replace")
+
+    def follow(self, heading, typing=""):
+        """Save the section's file and run its commands, with `typing` as their input. Return what appeared."""
+        self._unread.remove(heading)
+        if named := re.search(r"Save this as `(.*?)`", self._sections[heading]):
+            (content,) = self._blocks(heading, "(?:python|toml)")
+            (self._folder / named[1]).write_text(content)
+        (self._folder / "typed").write_text(typing)
+        start = len(self.screen)
+        self._shell.stdin.write(f"{{\n{''.join(self._blocks(heading, 'bash'))}}} < typed\necho '{_SECTION_ENDED}'\n")
+        self._shell.stdin.flush()
+        self.sees(_SECTION_ENDED, start)
+        return self.screen[start:]
+
+    def sees(self, words, start=0):
+        until(lambda: self._shell.poll() is not None or words in self.screen[start:], 120)
+        assert words in self.screen[start:]
+
+    def _blocks(self, heading, language):
+        return re.findall(rf"```{language}\n(.*?)```", self._sections[heading], re.DOTALL)
+
+    def _moved(self, text):
+        return re.sub("|".join(map(re.escape, self._replacing)), lambda found: self._replacing[found[0]], text)
