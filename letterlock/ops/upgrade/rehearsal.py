@@ -102,6 +102,7 @@ async def _no_workers(services: Services, node: str, listening: bool) -> AsyncIt
 
 
 def _read_channels(tx: Transaction, keys: Vault) -> None:
+    """Raises if this version cannot parse a channel's settings, or open its secrets."""
     for channel in every_channel(tx):
         if isinstance(connector := channel.connector, StandIn):
             raise CannotStart(f"channel {channel.name} would not work. {connector.why}")
