@@ -162,6 +162,7 @@ def test_the_sdks_variables_change_nothing_and_no_token_is_logged(teams, tmp_pat
     for name in ("SERVICE_URL", "OAUTH_URL"):
         monkeypatch.setenv(name, f"{teams.url}/ambient")
     monkeypatch.setenv("DANGEROUSLY_ALLOW_UNAUTHENTICATED_REQUESTS", "true")
+    teams.clock = time.time
     with ServedHub(tmp_path, log_level="debug") as server:
         stage, token = Stage(server, teams), teams.identity.sign(teams.service_url)
         stage.await_state(stage.answer("Answer"), "sent")
