@@ -57,8 +57,12 @@ class LocalHub:
             lambda: f"the message has not arrived. The channel's health is {self._stage.health()}",
         )
 
-    def posted(self) -> list[Posted]:
-        """Wait until no action is `queued` or `sending`, and return all that the provider has been sent."""
+    def posted(self, *, at_least: int = 0) -> list[Posted]:
+        """Return all that the provider has been sent, once that is enough and no action is `queued` or `sending`."""
+        self._stage.wait(
+            lambda: len(self._provider.posted) >= at_least,
+            lambda: f"only {self._provider.posted} is posted. The attention list holds {self._hub.attention()}",
+        )
         self._stage.wait(lambda: not self._under_way(), lambda: f"these are still under way: {self._under_way()}")
         return self._provider.posted
 

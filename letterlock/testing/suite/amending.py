@@ -15,11 +15,11 @@ class Amending(Case):
 
         edited = stage.hub.owner.post(f"{path}/edit", {"text": "In short"})
         deliver_until(stage, {"id": edited["amendment"]})
-        assert stage.posted() == [(1, "In short"), (1, "Untouched")]
+        assert stage.posted() == [(1, "In short"), (1, "Untouched")], "the edit must leave one part, reworded"
 
         stage.hub.owner.post(f"{path}/retract")
         deliver_until(stage, action, "retracted")
-        assert stage.posted() == [(1, "Untouched")]
+        assert stage.posted() == [(1, "Untouched")], "the retraction must remove it"
 
         stage.say("Thanks")  # By now any echo of the changes has come too.
         assert (stage.offered(), stage.hub.attention()) == (["Thanks"], [])

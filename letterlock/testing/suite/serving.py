@@ -99,4 +99,4 @@ class Serving(Case):
             for place, text in written.items()
             if any(form in text for form in (value, quote(value, safe=""), quote_plus(value)))
         ]
-        assert leaks == []
+        assert not leaks, f"Found {', '.join(leaks)}"

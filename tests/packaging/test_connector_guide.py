@@ -1,0 +1,24 @@
+"""The guide's commands install the hub and the example into a fresh environment, where the example passes the suite."""
+
+import re
+import shutil
+
+import pytest
+
+from tests.support.builds import ROOT, VERSION, Builds
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
+
+
+def test_the_example_passes_the_suite_outside_the_repository(tmp_path):
+    builds = Builds(tmp_path)
+
+    clone = builds.source(VERSION)
+    shutil.copytree(ROOT / "examples/connector", clone / "examples/connector")
+    (commands,) = re.findall(r"```bash\n(.*?)```", (ROOT / "docs/connectors.md").read_text(), re.DOTALL)
+    where = "python -P -c 'import hub; print(hub.__file__)'"
+
+    printed = builds.run("bash", "-ec", commands + where, cwd=clone)
+
+    assert re.search(r"= \d\d passed in ", printed), printed  # With no skip and no warning.
+    assert printed.splitlines()[-1].startswith(str(tmp_path / "letterlock-parlour/.venv"))
