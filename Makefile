@@ -23,8 +23,8 @@ test: $(INSTALLED)
 # Fetched beforehand, so that the tests which install Letterlock need no network.
 $(WHEELS)/.fetched: $(INSTALLED)
 	mkdir -p $(WHEELS)
-	$(BIN)/uv export --quiet --frozen --no-dev --extra teams --no-emit-project --no-hashes --output-file $(WHEELS)/locked.txt
-	$(BIN)/python -m pip wheel --quiet --wheel-dir $(WHEELS) --requirement $(WHEELS)/locked.txt hatchling
+	$(BIN)/uv export --quiet --frozen --no-dev --all-extras --no-emit-project --no-hashes --output-file $(WHEELS)/locked.txt
+	$(BIN)/python -m pip wheel --quiet --wheel-dir $(WHEELS) --requirement $(WHEELS)/locked.txt hatchling editables
 	touch $@
 
 # Another author's Slack, to check our requests against. From 1.0 on, the name belongs to an unrelated package.

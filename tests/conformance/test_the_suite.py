@@ -16,14 +16,14 @@ HERE = Path(__file__).parent
 CAUGHT = {
     "retrying": ("never_doubled and hang_up_after", ["made a second try", "(1, 'In doubt')"]),
     "hasty": ("commit_fails", ["holds only ['Later']", "before its commit"]),
-    "pretending": ("edited_and_retracted", ["the edit", "In short"]),
+    "pretending": ("edited_and_retracted", ["the edit must leave one part"]),
     "telling": ("no_secret", [f"`bot_token` in the {place}" for place in ("output", "log", "API")]),
 }
 
 SUITE = """
 class Test_{kind}(ConformanceSuite):
     shows_sent = True
-    patience = 8
+    patience = {patience}
 
     class provider(LocalParlour):
         def channel(self):
@@ -38,7 +38,10 @@ def test_each_faulty_connector_is_caught(tmp_path):
     (package / "entry_points.txt").write_text(f"[letterlock.connectors]\n{points}")
     (tmp_path / "faulty.py").symlink_to(HERE / "faulty.py")
     imports = "from letterlock.testing import ConformanceSuite\nfrom letterlock_parlour.testing import LocalParlour\n"
-    (tmp_path / "test_kinds.py").write_text(imports + "".join(SUITE.format(kind=kind) for kind in CAUGHT))
+    # A lost message shows only by never coming, so that wait is cut short.
+    (tmp_path / "test_kinds.py").write_text(
+        imports + "".join(SUITE.format(kind=kind, patience=8 if kind == "hasty" else 30) for kind in CAUGHT)
+    )
     chosen = " or ".join(f"(Test_{kind} and {case})" for kind, (case, _) in CAUGHT.items())
     paths = os.pathsep.join(map(str, [tmp_path, HERE.parents[1] / "examples/connector"]))
 
