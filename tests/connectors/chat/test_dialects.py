@@ -5,9 +5,10 @@ import pytest
 from connectors.chat.markdown import pieces
 from connectors.discord.dialect import DiscordDialect
 from connectors.slack.dialect import SlackDialect
+from connectors.teams.dialect import TeamsDialect
 from connectors.telegram.dialect import TelegramDialect
 
-DIALECTS = [SlackDialect(), DiscordDialect(), TelegramDialect()]
+DIALECTS = [SlackDialect(), DiscordDialect(), TelegramDialect(), TeamsDialect()]
 URL = "https://example.com/__init__.py"
 
 
@@ -43,7 +44,7 @@ def test_slack_and_discord_get_their_own_notation(markdown, slack, discord):
     assert written(markdown, DiscordDialect()).text == discord
 
 
-@pytest.mark.parametrize("dialect", DIALECTS, ids=["slack", "discord", "telegram"])
+@pytest.mark.parametrize("dialect", DIALECTS, ids=["slack", "discord", "telegram", "teams"])
 @pytest.mark.parametrize(
     ("markdown", "shown"),
     [

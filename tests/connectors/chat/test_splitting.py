@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from connectors.chat.markdown import pieces
 from connectors.discord.dialect import DiscordDialect
 from connectors.slack.dialect import SlackDialect
+from connectors.teams.dialect import TeamsDialect
 from connectors.telegram.dialect import TelegramDialect
 
-every_dialect = pytest.mark.parametrize("kind", [SlackDialect, DiscordDialect, TelegramDialect])
+every_dialect = pytest.mark.parametrize("kind", [SlackDialect, DiscordDialect, TelegramDialect, TeamsDialect])
 
 EMOJI = ["😀", "👨‍👩‍👧‍👦", "👍🏽", "🇩🇪", "❤️", "🏴\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f"]
 NOTATION = [
