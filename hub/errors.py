@@ -2,7 +2,7 @@
 
 
 class HubError(Exception):
-    code = "error"
+    code = "internal_error"
     status = 500
     advice = "Look in the hub's log for the cause."
 

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 from connectors.chat.markdown import Dialect, Piece, pieces
 from connectors.contract import Outgoing
+from connectors.durations import HOUR as HOUR
 
-HOUR = 3600
 MAX_REPLIES_PER_HOUR = 120
 TEXT_CHARACTERS = 40_000
 

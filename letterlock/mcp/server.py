@@ -50,7 +50,7 @@ def server_for(session: Session) -> Server[Any]:
             refused = error
         except Exception:  # Over HTTP, the API's own faults arrive here.
             log.exception("mcp.crashed", tool=params.name)
-            refused = ApiError("error", "")
+            refused = ApiError("internal_error", "")
         return _result(wording.refusal(refused, params.name, can_claim=not session.task_id), is_error=True)
 
     return Server(

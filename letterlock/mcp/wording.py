@@ -30,7 +30,7 @@ _INSTEAD = {
         "Nothing was sent: a person has answered meanwhile. Send nothing more. Finish any other work that this task "
         "has begun, and call complete_task."
     ),
-    "error": "The hub met a fault, which its log shows. The call may have taken effect.",
+    "internal_error": "The hub met a fault, which its log shows. The call may have taken effect.",
     "unauthenticated": f"The hub no longer accepts the token that this server was set up with. {_STOP}",
 }
 # These follow it.
@@ -42,7 +42,7 @@ _BESIDES = {
     ),
     "blocked_by_filter": "Mend that and call {tool} again, or call escalate.",
     "unreachable": f"Nothing was done. Call {{tool}} again in a moment. If that fails too: {_STOP}",
-    "error": f"You may call {{tool}} once more with the same arguments. If that fails too: {_STOP}",
+    "internal_error": f"You may call {{tool}} once more with the same arguments. If that fails too: {_STOP}",
     "no_answer": "Call {tool} again with the same arguments, which sends nothing twice.",
 }
 # The hub says this of a leak that may be mended. After a secret of the vault it says to stop.
