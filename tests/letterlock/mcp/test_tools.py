@@ -237,7 +237,7 @@ async def test_a_fault_of_the_hub_is_logged_and_its_text_is_not_shown(hub, conne
         with capture_logs() as logs:
             refusal = await model.refused("add_note", text="Looked it up.")
 
-    assert re.match(r"error: .*call add_note once more", refusal)
+    assert re.match(r"internal_error: .*call add_note once more", refusal)
     assert "hushhush" not in refusal
     assert [(line["event"], line["tool"]) for line in logs] == [("mcp.crashed", "add_note")]
 
