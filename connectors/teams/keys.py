@@ -76,7 +76,7 @@ keys_at = lru_cache(maxsize=64)(SigningKeys)
 
 async def fetch_keys(url: str) -> dict[str, jwt.PyJWK]:
     """Return those that may sign for Teams, by name. Raises `ChannelFault`."""
-    with suppress(httpx.HTTPError, TimeoutError):
+    with suppress(httpx.HTTPError, httpx.InvalidURL, TimeoutError):
         async with Line(url) as line, asyncio.timeout(_FETCH_SECONDS):
             answer = await line.http.get(url)
         if answer.is_success and (keys := await asyncio.to_thread(_parsed, answer)):

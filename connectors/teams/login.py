@@ -52,7 +52,7 @@ async def log_in(settings: TeamsSettings, secret: str) -> Expiring:
     try:
         async with line, asyncio.timeout(_SECONDS):
             issued = await BotTokenClient(line.sdk, cloud=cloud).get(app)
-    except (httpx.HTTPError, TimeoutError, ValueError, RecursionError):
+    except (httpx.HTTPError, httpx.InvalidURL, TimeoutError, ValueError, RecursionError):
         raise _fault_of(line.answer) from None
     if not _FIT_FOR_A_HEADER.fullmatch(issued.access_token):
         raise _fault_of(None)

@@ -94,7 +94,7 @@ class TeamsSender:
             async with line:
                 line.sdk.token = token
                 # The SDK also raises for a success that has no body, so the verdict is read from the answer itself.
-                with suppress(httpx.HTTPError, ValueError, LookupError, AttributeError, TypeError):
+                with suppress(httpx.HTTPError, httpx.InvalidURL, ValueError, LookupError, AttributeError, TypeError):
                     await call(ConversationActivityClient(place.service_url, line.sdk), quote(conversation, safe=""))
         except ChannelFault as fault:
             return Deferred(fault.reason, fault.detail, fault.retry_after, whole_channel=fault.retry_after is not None)

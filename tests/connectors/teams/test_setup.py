@@ -78,6 +78,13 @@ def test_without_keys_nothing_is_acknowledged_and_health_says_so(tenant, teams):
     assert checks(tenant) == {"login": True, "keys": False}
 
 
+def test_a_url_that_cannot_be_dialled_fails_the_test_and_not_the_call(tenant, teams):
+    unfit = "https://999.1.1.1"  # No address, and no name either.
+    tenant.change(settings={"login_url": unfit, "keys_url": unfit}, secrets=teams.channel()["secrets"])
+
+    assert (checks(tenant), failing(tenant)["reason"]) == ({"login": False, "keys": False}, "connect_failed")
+
+
 def test_a_long_silence_is_a_gap_and_a_receiver_that_only_starts_again_is_not(tenant):
     tenant.hub.stop_supervising()
     prove(tenant, now := time.time())
