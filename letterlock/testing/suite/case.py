@@ -19,7 +19,8 @@ from letterlock.testing.waiting import PATIENCE
 LONG_REPLY = "\n\n".join(" ".join(f"p{paragraph}w{word}😀" for word in range(60)) for paragraph in range(18))
 """Over 8,192 UTF-16 units, and no word twice."""
 
-Manual, Served = Stage[ManualHub], Stage[ServedHub]
+Manual = Stage[ManualHub]
+Served = Stage[ServedHub]
 
 _HUB = pytest.StashKey[ManualHub]()
 
