@@ -4,11 +4,15 @@ import pytest
 
 from letterlock.testing.suite.serving import Serving
 
-SLOW = {name for name in vars(Serving) if name.startswith("test_")}
+# Beside those that start a server: the ones that restart the hub, wait out a backoff, or send many parts.
+SLOW = [
+    *(name for name in vars(Serving) if name.startswith("test_")),
+    *("during_downtime", "commit_fails", "a_long_reply", "edited_and_retracted", "the_same_words", "[error_before]"),
+]
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.nodeid.startswith("tests/conformance/test_providers.py") and item.originalname in SLOW:
+        if item.nodeid.startswith("tests/conformance/test_providers.py") and any(words in item.name for words in SLOW):
             item.add_marker("slow")
