@@ -20,13 +20,15 @@ class Intake:
 
     def __init__(self, line: Line, sink: Sink, settings: IMessageSettings) -> None:
         self._line, self._history, self._sink, self._settings = line, History(line), sink, settings
+        self._read_until = 0.0
         self._fields: dict[int, Any] = {}
         self._messages: dict[int, Message] = {}
         self.held_chats: set[str] = set()
         """Those in which a message waits for its files, so that later ones wait behind it."""
 
-    async def load(self, rows: list[Row]) -> None:
-        """Fetch the rows that are handed over next."""
+    async def load(self, rows: list[Row], read_until: float) -> None:
+        """Fetch the rows that are handed over next. Those dated up to `read_until` have been handed over before."""
+        self._read_until = read_until
         self._fields = await self._history.in_full(row.number for row in rows)
         read = ((number, parsed(Message, self._fields[number])) for number in sorted(self._fields))
         self._messages = {number: message for number, message in read if message and message.chats}
@@ -58,7 +60,8 @@ class Intake:
             await self._sink.take(self._sink.mailbox, reading.unreadable(row, fields))
 
     async def _react(self, message: Message, reaction: reading.Reaction) -> None:
-        if message.is_from_me or message.handle is None:
+        # The hub would not know a repeat, and its author may have been erased since.
+        if message.is_from_me or message.handle is None or message.at <= self._read_until:
             return
         by = message.handle.address
         if not reaction.removed:  # A person has one tapback on a message, and a new one comes with no removal.

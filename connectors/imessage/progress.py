@@ -28,12 +28,16 @@ class Progress:
     landmarks: list[tuple[int, str]] = field(default_factory=list)
     """The numbers and GUIDs of the latest rows that were read. Any of them may be deleted on the Mac."""
     newest_at: float = 0.0
+    read_until: float = 0.0
+    """While the database is read again: the date that the earlier reading had reached."""
 
     @classmethod
     async def load(cls, sink: Sink) -> Self:
         stored = await sink.position(CURSOR)
-        if stored is None or sink.since < stored["since"]:
+        if stored is None:
             return cls(sink.since, sink.since)
+        if sink.since < stored["since"]:
+            return cls(sink.since, sink.since, read_until=max(stored["newest_at"], stored["read_until"]))
         progress = cls(**{**stored, "since": sink.since, "floor": max(sink.since, stored["floor"])})
         progress.landmarks = [(number, guid) for number, guid in progress.landmarks]
         return progress
@@ -47,6 +51,10 @@ class Progress:
             if row.number > self.row:
                 self.row, self.newest_at = row.number, row.at
                 self.landmarks = [*self.landmarks, (row.number, row.guid)][-_LANDMARKS:]
+
+    def caught_up(self, newest: Row) -> None:
+        self.passed([newest])
+        self.floor, self.read_until = self.since, 0.0
 
     async def verify(self, history: History, newest: Row | None, sink: Sink) -> None:
         """Go back unless the row numbers still mean what they did. Reading a message twice does no harm."""
@@ -64,6 +72,7 @@ class Progress:
             return
         self.row, self.waiting, self.landmarks = 0, [], []
         self.floor = max(self.since, self.newest_at - _READ_AGAIN_SECONDS)
+        self.read_until = max(self.read_until, self.newest_at)
         if is_replaced:
             await sink.gap(ChannelFault("database_replaced", _REPLACED), self.cursor)
         else:

@@ -68,9 +68,8 @@ class IMessageReceiver:
             rows = await history.page(progress.row, newest.number, progress.floor)
             await self._hand_over(rows)
             progress.passed(rows)
-            if len(rows) < PAGE:
-                progress.passed([newest])
-                progress.floor = progress.since
+            if len(rows) < PAGE or progress.row == newest.number:
+                progress.caught_up(newest)
             await self._sink.advance(progress.cursor)
 
     async def _look_back(self, newest: Row) -> None:
@@ -91,7 +90,7 @@ class IMessageReceiver:
     async def _hand_over(self, rows: list[Row]) -> None:
         if not rows:
             return
-        await self._intake.load(rows)
+        await self._intake.load(rows, self._progress.read_until)
         for row in rows:
             since = self._waiting_since.get(row.number, self._clock())
             if not await self._intake.hand_over(row, may_wait=self._clock() - since < PATIENCE_SECONDS):

@@ -152,4 +152,4 @@ def test_a_correspondent_is_erased_by_their_handle_and_no_rereading_brings_them_
     assert not any(handle.encode() in path.read_bytes() for path in hub.settings.home.glob("letterlock.db*"))
     hub.owner.patch("/channels/texts", {"since": "2020-01-01T00:00:00Z"})
     account.restart()
-    assert account.texts() == ["Another's"]
+    assert [(message["text"], message["reactions"]) for message in account.poll()] == [("Another's", {})]

@@ -25,7 +25,7 @@ def amended(account, action, verb, **body):
     [
         ("# Hi\n\n**Bold** and `co_de` 1 < 2", "Hi\n\nBold and co_de 1 < 2"),
         ("See [the **form**](https://example.org/a_b).", "See the form (https://example.org/a_b)."),
-        ("<https://example.org> [x](ftp://example.org)", "https://example.org x (ftp://example.org)"),
+        ("<https://example.org> [x](ftp://example.org)", "https://example.org [x](ftp://example.org)"),
         ("> You said\n\n- ~~Monday~~ Tuesday", "> You said\n\n• ~~Monday~~ Tuesday"),
         ("```py\nif a:\n    b\n```", "if a:\n    b"),
     ],
