@@ -121,6 +121,8 @@ def finish(tx: Transaction, attempt: Try, outcome: Outcome, proof: str | None = 
     action, conversation = states.lock(tx, attempt.action_id)
     part = parts.parts.must_get(tx, action.id, attempt.part_number)
     is_open = action.state in ("sending", "unknown")
+    if not isinstance(outcome, Accepted) and outcome.reason in ("rejected", "dropped"):
+        outcome = replace(outcome, reason=f"provider_{outcome.reason}")  # Those two mean that a person decided.
     _note_health(tx, attempt, outcome)
     if isinstance(outcome, Accepted):
         _accept(tx, action, conversation, part, outcome)

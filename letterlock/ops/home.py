@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -27,6 +28,7 @@ _DATABASE_FILES = [
     for suffix in ("", "-wal", "-shm", "-journal", database.RESTORING_SUFFIX, *move_mark.SUFFIXES)
 ]
 OUR_FILES = {key_ring.KEY_FILE, LOCK_FILE, key_ring.DRAFT_FILE, key_ring.RETIRED_FILE, *_DATABASE_FILES}
+_OF_A_NODE = re.compile(r"serve-\d+\.lock|worker\.pulse")
 
 
 def open_hub(settings: Settings, clock: Clock | None = None) -> tuple[Hub, Issued | None]:
@@ -161,9 +163,10 @@ def _make(home: Path) -> None:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         names = {path.name for path in home.iterdir()}
     # A restored home has lost its modes. One that holds other files too, such as /tmp, is not ours to close.
-    for name in names & OUR_FILES:
+    ours = {name for name in names if name in OUR_FILES or _OF_A_NODE.fullmatch(name)}
+    for name in ours:
         _restrict(home / name, 0o600)
-    if names <= OUR_FILES | {releases.FOLDER, releases.BACKUPS}:
+    if names <= ours | {releases.FOLDER, releases.BACKUPS}:
         _restrict(home, 0o700)
 
 

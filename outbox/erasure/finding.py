@@ -184,12 +184,14 @@ def tasks_of(tx: Transaction, target: str) -> list[str]:
 
 def _stored(text: str, place: str) -> str:
     text = text.strip()
+    is_marked_as_an_id = re.fullmatch(r"user:[^\s*]+", text) and text.isprintable()
     for mark in ("mailto:", *_DIRECT):
         text = text.removeprefix(mark)
-    if _CHAT_ID.fullmatch(text):
+    if is_marked_as_an_id or _CHAT_ID.fullmatch(text):
         return text.lower()
     if "*" in text or "@" not in text:
-        raise Invalid((place, "must be one mail address, phone number or chat user's id, and not a name or a pattern"))
+        wanted = "one mail address, phone number or chat user's id, and not a name or a pattern"
+        raise Invalid((place, f"must be {wanted}; put `user:` before an id that looks like a name"))
     try:
         return stored_form(text)
     except ValueError as error:

@@ -5,7 +5,9 @@ import shutil
 from contextlib import ExitStack
 
 from connectors.email.testing import LocalSmtpServer
-from hub import holds
+from connectors.imessage.testing import LocalBlueBubbles
+from connectors.teams.testing import LocalTeams
+from hub import holds, plugins
 from hub.search import faults
 from letterlock.demo.chats import PROVIDERS
 from letterlock.ops.backup import backup
@@ -46,6 +48,7 @@ def furnish(scratch, into):
         facts = _open_work(hub, owners["open"])
         hub.run(hub.store.write(faults.report, "damaged"))
         hub.run(hub.store.write(holds.take, "sweeps", "a node that died", 15))
+        hub.run(hub.store.write(plugins.show, "a node that died", hub.owner.items("/plugins"), 0))
         last_event = max(owner.items("/events", order="desc", limit=1)[0]["id"] for owner in owners.values())
         assert backup(hub.settings, into / "hub.backup", quietly).faults == []
         shutil.copytree(hub.settings.home, into / "home", ignore=shutil.ignore_patterns("*-shm", "*.lock"))
@@ -70,12 +73,12 @@ def _erasures(hub, owner):
 
 
 def _chats(hub, owner, stack):
-    agent, providers = (
-        hub.add_agent("triage", owner),
-        {name: stack.enter_context(it()) for name, it in PROVIDERS.items()},
-    )
+    kinds = PROVIDERS | {"teams": LocalTeams, "imessage": LocalBlueBubbles}
+    agent, providers = hub.add_agent("triage", owner), {name: stack.enter_context(it()) for name, it in kinds.items()}
     for name, provider in providers.items():
-        owner.post("/channels", {"name": name, "agent": "triage", "allow": ["*"], "settle": 0, **provider.channel()})
+        fields = {"name": name, "agent": "triage", "allow": ["*"], "settle": 0, **provider.channel()}
+        hook = f"{hub.url}/v1/hooks/{owner.post('/channels', fields)['id']}"
+        provider.connect(lambda hook=hook: hook, lambda: hub.smtp_address)
     account = stack.enter_context(Dovecot()).account()
     settings = account.settings(poll_seconds=0.1)
     hub.add_channel("imap", "help@chats.test", owner, settings=settings, secrets={"password": account.password})

@@ -3,15 +3,21 @@
 import dataclasses
 import dis
 import inspect
+import re
 from importlib import import_module
+from pathlib import Path
 
 from pydantic import BaseModel
 
 from letterlock_client import AsyncWork, Work
 from letterlock_client.models import Answer
 
-PUBLIC = ["letterlock_client", "letterlock_client.models", "letterlock_client.connection", "letterlock.filters"]
+PUBLIC = [
+    *("letterlock_client", "letterlock_client.models", "letterlock_client.connection"),
+    *("letterlock.filters", "letterlock.testing", "connectors.contract", "connectors.chat"),
+]
 
+_DOCS = Path(__file__).parents[2] / "docs"
 _OURS = ("letterlock", "workers", "connectors", "tests")
 _ONLY_GIVEN = (Answer, Work, AsyncWork)  # A program is handed these, and never makes one.
 _BY_PLACE = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
@@ -27,7 +33,16 @@ def signatures():
         for name in getattr(module, "__all__", own):
             if not name.startswith("_"):
                 found |= described(f"{module.__name__}.{name}", getattr(module, name))
-    return found
+    private = _undocumented_test_aids(found)
+    return {name: it for name, it in found.items() if name not in private}
+
+
+def _undocumented_test_aids(names):
+    """Of the classes for testing, only the members that their pages name are public."""
+    pages = "".join((_DOCS / page).read_text() for page in ("connectors.md", "testing.md"))
+    named = set(re.findall(r"[`.](\w+)[`(]", pages))
+    members = (name for name in names if name.startswith("letterlock.testing.") and name.count(".") == 3)
+    return {name for name in members if name.rpartition(".")[2] not in named}
 
 
 def described(name, thing):

@@ -279,8 +279,10 @@ def test_any_providers_id_of_a_person_can_be_erased(sqlite_hub):
         said = Incoming(person.encode(), person, Person(person, verified=True), text="Hello", thread=person)
         intake.take(tx, hub.vault, where, where.account, said, ())
 
-    for person in people:
+    for person in [*people, "ada"]:
         hub.run(hub.store.write(say, person))
+
+    hub.erase(correspondent="user:ada")
 
     while people:
         hub.erase(correspondent=people.pop(0))

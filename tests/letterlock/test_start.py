@@ -303,14 +303,17 @@ def test_a_flag_overrides_its_variable(monkeypatch):
 
 @pytest.mark.parametrize("restored", [False, True], ids=["new", "restored with loose modes"])
 def test_the_home_and_all_in_it_are_for_their_owner_only(home, restored):
+    of_nodes = ["serve-2.lock", "worker.pulse"] * restored
     if restored:
         start(home)
+        for name in of_nodes:
+            (home / name).touch()
         for path in [home, *home.iterdir()]:
             path.chmod(0o755)
 
     with RunningHub(hub_settings(home)):
         files = ["letterlock.db", "letterlock.db-wal", "letterlock.db-shm", "vault.key", "serve.lock"]
-        files.append("letterlock.db-search")
+        files += ["letterlock.db-search", *of_nodes]
         assert modes(home) == {"home": 0o700, **dict.fromkeys(files, 0o600)}
 
 

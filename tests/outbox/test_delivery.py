@@ -2,7 +2,7 @@
 
 import pytest
 
-from connectors.contract import Accepted, Deferred, Unknown
+from connectors.contract import Accepted, Deferred, Refused, Unknown
 from connectors.email.testing import LocalSmtpServer
 from outbox import delivery
 from tests.support.mail import answer, mail
@@ -39,6 +39,15 @@ def begin(hub, action):
 
 def finish(hub, attempt, outcome):
     hub.run(hub.store.write(delivery.finish, attempt, outcome))
+
+
+@pytest.mark.parametrize("reason", ["rejected", "dropped"])
+def test_a_connectors_reason_never_passes_for_a_persons_decision(sqlite_hub, reason):
+    action = answered(sqlite_hub)
+
+    finish(sqlite_hub, begin(sqlite_hub, action), Refused(reason))
+
+    assert state(sqlite_hub, action) == ("failed", f"provider_{reason}")
 
 
 class TestRetries:
