@@ -12,6 +12,7 @@ from workers import sweeps, typing
 from workers.courier import Courier
 from workers.eraser import Eraser
 from workers.errands import HandOver
+from workers.outage import is_outage, outage
 from workers.plugins.reloader import Reloader
 from workers.services import Services
 from workers.webhooks.dispatcher import Dispatcher
@@ -84,8 +85,11 @@ async def _again_and_again(name: str, loop: Callable[[], Awaitable[None]]) -> No
     while True:
         try:
             await loop()
-        except Exception:
+        except Exception as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 return
-            log.exception("worker.restarting", worker=name)
+            if is_outage(error):
+                outage.note(error)
+            else:
+                log.exception("worker.restarting", worker=name)
         await asyncio.sleep(RESTART_SECONDS)

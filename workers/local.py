@@ -8,6 +8,7 @@ from functools import partial
 from workers import keys, sweeps
 from workers.crew import Crew, Loops, meanwhile
 from workers.node import COMPANY, Role
+from workers.outage import outage
 from workers.services import Services
 from workers.supervisor import Supervisor
 
@@ -33,9 +34,8 @@ async def present(services: Services, name: str, roles: Sequence[Role]) -> Async
     await node.look()
     async with AsyncExitStack() as stack:
         shown = {"node": partial(node.be, "node"), "keys": partial(keys.show, services)}
-        await stack.enter_async_context(
-            meanwhile({**shown, "watch": node.watch, "untold": partial(_look_untold, services)})
-        )
+        looks = {"untold": partial(_look_untold, services), "outage": partial(outage.watch, services.store)}
+        await stack.enter_async_context(meanwhile({**shown, "watch": node.watch, **looks}))
         if services.redis_url:
             from workers.relay import Relay
 

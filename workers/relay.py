@@ -39,6 +39,9 @@ class Relay:
             try:
                 async with Redis.from_url(self._url, **CONNECTING) as redis, redis.pubsub() as inbox:
                     await inbox.subscribe(self._channel)
+                    # That only sends. A refusal, as for a missing password, comes in place of the confirmation.
+                    if await inbox.get_message(timeout=PATIENCE_SECONDS) is None:
+                        raise TimeoutError
                     was_reached = True
                     await self._exchange(redis, inbox)
             except* FAULTS as faults:

@@ -75,6 +75,7 @@ class Supervisor:
         """Until it is superseded."""
         sink, clock = ChannelSink(self._services, channel, hold), asyncio.get_running_loop().time
         backoff, longest = FIRST_RETRY_SECONDS, channel.connector.limits.longest_backoff
+        log.info("receiver.started", channel=channel.id, name=channel.name)
         with suppress(Superseded), sink.wakeable():
             while True:
                 began = clock()

@@ -11,8 +11,8 @@ from starlette.routing import Match
 
 from hub.errors import HubError, Invalid, LeakDetected, Unauthenticated, Unavailable
 from hub.validation import invalid
-from letterlock.logs import describe
 from letterlock_client.models import FieldProblem, Problem
+from workers.outage import is_outage, outage
 
 log = structlog.get_logger(__name__)
 
@@ -46,8 +46,9 @@ async def answer(request: Request, error: Exception) -> Response:
     if isinstance(error, Unauthenticated):
         log.warning("token.refused", client=request.client and request.client.host)
         headers["WWW-Authenticate"] = "Bearer"
+    if is_outage(error):
+        outage.note(error)
     if isinstance(error, Unavailable):
-        log.error("store.unavailable", error=describe(error))
         headers["Retry-After"] = "1"
     fields = error.problems if isinstance(error, Invalid) else ()
     errors = [FieldProblem(field=field, problem=problem) for field, problem in fields]

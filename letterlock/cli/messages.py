@@ -17,8 +17,13 @@ Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", h
 
 
 def _table(messages: list[views.Item]) -> None:
-    rows = [{**message, "from": message["sender"]["address"]} for message in messages]
+    rows = [{**message, "from": message["sender"]["address"], "subject": _topic(message)} for message in messages]
     views.columns("id", "direction", "status", "from", "subject")(rows)
+
+
+def _topic(message: views.Item) -> str:
+    """A chat message has no subject, so its first words stand in."""
+    return str(message["subject"]) or " ".join(message["text"][:200].split())
 
 
 @listing(app, "list", _table)

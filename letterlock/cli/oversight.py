@@ -18,7 +18,7 @@ why_app = group()
 # By the prefix of a subject's id: where it is found, and what a person needs to know of it.
 _SUBJECTS = {
     "tsk": ("tasks", ["agent", "title", "detail", "conversation"]),
-    "act": ("outbox", ["channel", "to", "refused", "subject", "detail", "passage", "task", "conversation"]),
+    "act": ("outbox", ["channel", "to", "refused", "subject", "parts", "detail", "passage", "task", "conversation"]),
     "msg": ("messages", ["channel", "sender", "subject", "detail", "conversation"]),
     "chn": ("channels", ["name", "health"]),
     "agt": ("agents", ["name"]),

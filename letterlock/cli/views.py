@@ -10,7 +10,7 @@ from letterlock.cli import terminal
 Item = dict[str, Any]
 View = Callable[[Any], None]
 
-_OPAQUE = ("id", "text", "fresh_text", "digest", "parts", "warnings")
+_OPAQUE = ("id", "text", "fresh_text", "digest", "warnings")
 
 
 def value(item: Item, name: str) -> str:
@@ -26,6 +26,9 @@ def value(item: Item, name: str) -> str:
         return "no one"
     if name == "attachments":
         return "; ".join(f"{file['id']} {file['filename']} ({file['size']} bytes)" for file in found)
+    if name == "parts":  # Whoever resolves a long message must know which piece to look for.
+        is_worth_showing = len(found) > 1 and any(part["state"] != "sent" for part in found)
+        return ", ".join(f"{part['number']} {part['state']}" for part in found) if is_worth_showing else ""
     if name == "approval":
         return f"by {found['by']} at {value(found, 'at')}"
     if name == "health":

@@ -6,22 +6,19 @@ from contextlib import AsyncExitStack
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
-import structlog
 from fastapi import Request, Response
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
-from hub.errors import BadRequest, Forbidden, HubError, NotFound, Unauthenticated, Unavailable
+from hub.errors import BadRequest, Forbidden, HubError, NotFound, Unauthenticated
 from hub.identity import sign_ins
 from hub.validation import invalid
 from letterlock.api.guard import MOST_FILE_BYTES, MOST_JSON_BYTES, BoundedRequest
 from letterlock.console import wording
 from letterlock.console.visit import Guest, Visit
 from letterlock.desk.hub import Call
-from letterlock.logs import describe
-
-log = structlog.get_logger(__name__)
+from workers.outage import is_outage, outage
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Response]])
 
@@ -110,8 +107,8 @@ async def _read_form(visit: Guest, files: int, stack: AsyncExitStack) -> None:
 async def _problem(visit: Guest, error: HubError) -> Response:
     """It repeats what was written, for a browser that runs no script and so has left the form's page."""
     values: dict[str, Any] = {"status": error.status, "problem": wording.problem(error), "typed": visit.text("text")}
-    if isinstance(error, Unavailable):
-        log.error("store.unavailable", error=describe(error))
+    if is_outage(error):
+        outage.note(error)
     elif isinstance(visit, Visit):
         return await visit.page("problem.html", **values)
     return visit.render("problem.html", **values)

@@ -45,7 +45,7 @@ def open_store(settings: Settings, clock: Clock | None = None) -> Store:
         return SqliteStore(path, clock)
     from hub.store.postgres import PostgresStore
 
-    migrate(url)
+    migrate(url, settings.home / DATABASE_FILE)
     return PostgresStore(_for_libpq(url), clock)
 
 
@@ -86,14 +86,16 @@ def url_of(settings: Settings) -> sa.URL:
     raise CannotStart(BAD_URL)
 
 
-def migrate(url: sa.URL) -> None:
+def migrate(url: sa.URL, in_the_home: Path | None = None) -> None:
     """All pending migrations commit together, or none does."""
     is_sqlite = url.drivername == "sqlite"
     options = {} if is_sqlite else {"connect_timeout": 10}
     try:
         with sa.create_engine(url, poolclass=sa.NullPool, connect_args=options).begin() as connection:
             hold_schema(connection)
-            if is_behind(revision_of(connection)):
+            if (revision := revision_of(connection)) is None and in_the_home:
+                refuse_a_second_hub(in_the_home)
+            if is_behind(revision):
                 upgrade(connection)
     except ArgumentError:
         raise CannotStart(BAD_URL) from None
@@ -178,6 +180,15 @@ def upgrade(connection: sa.Connection, revision: str = "head") -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, revision)
+
+
+def refuse_a_second_hub(path: Path) -> None:
+    """Whoever names an empty database beside a hub on SQLite has most likely left out the move."""
+    if path.is_file() and path.stat().st_size and not Mark(path).has_moved():
+        raise CannotStart(
+            f"The database in LETTERLOCK_DATABASE_URL is empty, and {path} holds a hub. "
+            "Run `letterlock move` to take that hub there or, to begin a new one, choose another home with --home."
+        )
 
 
 def refuse_half_a_restore(path: Path) -> None:

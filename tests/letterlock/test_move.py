@@ -187,6 +187,15 @@ def test_a_hub_that_is_being_served_stays(home, target):
     assert tables(target) == []
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("words", [["init"], ["verify"], ["serve", "--http", "127.0.0.1:0", "--smtp", "off"]])
+def test_leaving_out_the_move_makes_no_second_hub(home, target, words):
+    result = process.run(*words, home=home, database_url=target)
+
+    assert (result.returncode, result.stdout, tables(target)) == (1, "", [])
+    assert "Run `letterlock move`" in result.stderr
+
+
 def test_a_target_with_any_table_is_refused(home, target):
     with psycopg.connect(target) as connection:
         connection.execute("CREATE TABLE theirs (id int)")

@@ -367,7 +367,7 @@ def test_a_stopped_database_defers_mail_and_calls_and_forgets_no_send(tmp_path, 
                 assert_unavailable(server.agent.request("POST", "/tasks/claim", {}))
                 assert_unavailable(server.http.get("/readyz"))
                 assert server.http.get("/healthz").status_code == 200
-                until(lambda: "worker.restarting" in server.log)
+                until(lambda: "database.unavailable" in server.log)
             finally:
                 postgres.start()
 
@@ -376,3 +376,5 @@ def test_a_stopped_database_defers_mail_and_calls_and_forgets_no_send(tmp_path, 
         server.settled(reply_to_new_mail(server, "After it"), "sent")
         assert sent(provider) == ["During the outage", "After it"]
         assert "Deferred" not in stored(server)
+        until(lambda: "database.available" in server.log)
+        assert (server.log.count("database.unavailable"), server.log.count("worker.restarting")) == (1, 0)
