@@ -29,10 +29,11 @@ def give_up_on(tx: Transaction, seen: Action, reason: str) -> None:
         delivery.lose_track(tx, action, conversation, reason)
 
 
-def bury(tx: Transaction, node: str) -> None:
+def bury(tx: Transaction, node: str) -> list[str]:
     """For a node that has started again, or has fallen silent: what it was sending has no sender that we know of."""
-    for action in tx.all(_OF_NODE, node=node):
+    for action in (in_flight := tx.all(_OF_NODE, node=node)):
         give_up_on(tx, action, "sender_died")
+    return [action.id for action in in_flight]
 
 
 def found(tx: Transaction, action_id: str, ids: Sequence[str]) -> None:

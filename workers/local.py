@@ -5,12 +5,16 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
+import structlog
+
 from workers import keys, sweeps
 from workers.crew import Crew, Loops, meanwhile
 from workers.node import COMPANY, Role
 from workers.outage import outage
 from workers.services import Services
 from workers.supervisor import Supervisor
+
+log = structlog.get_logger(__name__)
 
 UNTOLD_SECONDS = 1.0
 
@@ -30,7 +34,8 @@ async def present(services: Services, name: str, roles: Sequence[Role]) -> Async
     """Join the other nodes. It stays among them until its last send has ended."""
     node = services.node
     node.name = name
-    await services.store.write(sweeps.clear_up_after, name)
+    if in_flight := await services.store.write(sweeps.clear_up_after, name):
+        log.warning("node.died", node=name, in_flight=in_flight)
     await node.look()
     async with AsyncExitStack() as stack:
         shown = {"node": partial(node.be, "node"), "keys": partial(keys.show, services)}

@@ -2,6 +2,8 @@
 
 import asyncio
 
+import structlog
+
 from hub import holds, ledger, plugins, rotation
 from hub.store import Store, Transaction
 from hub.tasks import endings, waits
@@ -9,6 +11,8 @@ from hub.vault import Vault
 from hub.webhooks import tries
 from outbox import delivery, reconcile
 from workers.errands import HandOver, keep_here
+
+log = structlog.get_logger(__name__)
 
 INTERVAL_SECONDS = 0.5
 
@@ -33,24 +37,33 @@ class Sweeper:
     async def _sweep_when_wanted(self) -> None:
         while await self._wanted.wait():
             self._wanted.clear()
-            for hold in await self._store.read(holds.named, holds.PRESENT, lapsed=True):
-                if hold.node != self._node:
-                    await self._store.write(_take_for_dead, hold)
+            await self._clear_up_after_the_dead()
             await sweep(self._store, self._vault)
 
+    async def _clear_up_after_the_dead(self) -> None:
+        dead: dict[str, list[str]] = {}  # A node has a hold for each of its roles.
+        for hold in await self._store.read(holds.named, holds.PRESENT, lapsed=True):
+            if hold.node != self._node and (in_flight := await self._store.write(_take_for_dead, hold)) is not None:
+                dead.setdefault(hold.node, []).extend(in_flight)
+        for node, in_flight in dead.items():
+            log.warning("node.died", node=node, in_flight=in_flight)
 
-def _take_for_dead(tx: Transaction, presence: holds.Hold) -> None:
-    if holds.end_lapsed(tx, presence):
-        tx.wake(holds.CHANGED)
-        clear_up_after(tx, presence.node)
+
+def _take_for_dead(tx: Transaction, presence: holds.Hold) -> list[str] | None:
+    """None if it has woken, or another node came first."""
+    if not holds.end_lapsed(tx, presence):
+        return None
+    tx.wake(holds.CHANGED)
+    return clear_up_after(tx, presence.node)
 
 
-def clear_up_after(tx: Transaction, node: str) -> None:
-    """If it was only frozen, what it reports later is still recorded."""
-    reconcile.bury(tx, node)
+def clear_up_after(tx: Transaction, node: str) -> list[str]:
+    """Return the actions that it was sending. If it was only frozen, what it reports later is still recorded."""
+    in_flight = reconcile.bury(tx, node)
     tries.release(tx, node)
     rotation.drop_holds(tx, node)
     plugins.forget(tx, node)
+    return in_flight
 
 
 async def sweep(store: Store, vault: Vault) -> None:

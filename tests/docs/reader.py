@@ -64,9 +64,13 @@ class Reader:
         if named := re.search(r"Save this as `(.*?)`", self._sections[heading]):
             (content,) = self._blocks(heading, "(?:python|toml)")
             (self._folder / named[1]).write_text(content)
+        return self.type("".join(self._blocks(heading, "bash")), typing)
+
+    def type(self, commands, typing=""):
+        """Also for what a page says in words alone."""
         (self._folder / "typed").write_text(typing)
         start = len(self.screen)
-        self._shell.stdin.write(f"{{\n{''.join(self._blocks(heading, 'bash'))}}} < typed\necho '{_SECTION_ENDED}'\n")
+        self._shell.stdin.write(f"{{\n{commands}\n}} < typed\necho '{_SECTION_ENDED}'\n")
         self._shell.stdin.flush()
         self.sees(_SECTION_ENDED, start)
         return self.screen[start:]

@@ -21,3 +21,12 @@ def test_the_pages_channel_is_valid(page, provider):
     EmailKind().check_secrets(settings, frozenset(channel.secrets))
     assert channel.secrets.keys() <= EmailKind.secrets
     assert settings.oauth.provider == provider
+
+
+@pytest.mark.parametrize("kind", ["slack", "discord"])
+def test_a_chat_pages_file_makes_the_agent_that_it_names(kind):
+    text = (Path(__file__).parents[2] / "docs" / f"{kind}.md").read_text()
+
+    setup = Setup(**tomllib.loads(re.search(r"```toml\n(.*?)```", text, re.DOTALL)[1]))
+
+    assert [(channel.kind, channel.agent) for channel in setup.channels] == [(kind, setup.agents[0].name)]

@@ -196,6 +196,7 @@ def test_a_kill_as_the_provider_takes_a_reply_leaves_it_unknown_until_resolved(s
 
     doubtful = server.action(action)
     assert (doubtful["state"], doubtful["reason"]) == ("unknown", "sender_died")
+    assert f'"in_flight": ["{action["id"]}"], "event": "node.died"' in server.log
     assert server.attention() == [("action_unknown", action["id"])]
 
     server.crash()

@@ -82,6 +82,7 @@ def test_a_receiver_is_taken_over_and_its_old_node_adds_nothing(nodes, fault):
                 first.kill()
             until(lambda: nodes.holder(hold) == name_of(second))
             until(lambda: second.owner.items("/messages"))
+            assert '"name": "chat", "event": "receiver.started"' in second.log
         if fault == "frozen":
             until(lambda: hold in first.log)
         slack.say("Afterwards.")
@@ -105,6 +106,7 @@ def test_a_send_whose_worker_falls_silent_is_in_doubt_and_never_repeated(nodes, 
         if fault == "killed":
             worker.kill()
         hub.settled(action, "unknown")
+        until(lambda: f'"node": "{name_of(worker)}", "in_flight": ["{action["id"]}"], "event": "node.died"' in hub.log)
         hub.settled(lease.reply("Second.", follow_up=True), "sent")
         stall.release()
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from letterlock.ops.doctor import agents, channels, clock, files, key, nodes, ports, redis, storage
+from letterlock.ops.doctor import agents, channels, clock, erasures, files, key, nodes, ports, redis, storage
 from letterlock.ops.doctor.findings import Finding, Result, skipped
 from letterlock.ops.doctor.visit import Visit, bounded
 
@@ -24,6 +24,7 @@ CHECKS: dict[str, tuple[Check, str | None]] = {
     "redis": (redis.answers, None),
     "channels": (channels.are_well, "schema"),
     "agents": (agents.have_workers, "schema"),
+    "erasures": (erasures.come_to_an_end, "schema"),
 }
 
 

@@ -54,6 +54,7 @@ Code = Literal[
     "no_worker",
     "agent_deleted",
     "agent_behind",
+    "erasure_waiting",
 ]
 
 
@@ -64,7 +65,7 @@ class Result:
     detail: str
     cure: str | None
     subject: str | None = None
-    """A path, an address, a node, or WORKSPACE/NAME of a channel or an agent."""
+    """A path, an address, a node, or WORKSPACE/NAME of a channel, an agent or an erasure."""
 
 
 @dataclass(frozen=True)

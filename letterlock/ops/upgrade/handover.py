@@ -36,6 +36,7 @@ ALARMS = {
     "sender.crashed",
     "courier.failed",
     "worker.restarting",
+    "database.unavailable",
 }
 """The log's events that show a fault of the hub's own, which `/readyz` would not."""
 

@@ -1,11 +1,14 @@
 """Channels and agents."""
 
+import shutil
+
 import pytest
 
 from connectors.email.testing import LocalSmtpServer
 from hub.channels import health, table
+from hub.store import compaction
 from letterlock.demo.chats import PROVIDERS
-from tests.support.doctor import Doctor
+from tests.support.doctor import Doctor, show_presence
 from tests.support.keys import LOGIN, give_login
 from tests.support.token_server import TokenServer
 from tests.support.waiting import until
@@ -148,3 +151,24 @@ def test_a_long_task_counts_as_a_worker_but_not_for_a_namesake_in_another_worksp
 
     shop.delete("/agents/triage")
     assert "letterlock agent add triage" in doctor.finds("fault", "agent_deleted")
+
+
+def test_an_erasure_that_has_waited_long_is_found_with_its_cure(sqlite_hub, monkeypatch):
+    hub, doctor = sqlite_hub, Doctor.of(sqlite_hub)
+    show_presence(hub)
+    hub.receive()
+    monkeypatch.setattr(compaction, "SPARE_BYTES", shutil.disk_usage(doctor.home).total)
+    erasure = hub.erase(conversation=hub.owner.items("/conversations")[0]["id"])
+    monkeypatch.undo()
+    assert "erasure_waiting" not in doctor.troubles("--offline")
+    doctor.sql("UPDATE erasures SET created_at = created_at - 3 * 3600")
+
+    said = doctor.finds("fault", "erasure_waiting", "--offline")
+    assert said.startswith(f"default/{erasure['id']}: It began 3 hours ago")
+    assert "Make room on its disk" in said
+
+    doctor.sql("DELETE FROM holds")
+    assert "Start `letterlock serve`" in doctor.finds("warning", "erasure_waiting", "--offline")
+
+    hub.erase()
+    assert "erasure_waiting" not in doctor.troubles("--offline")
