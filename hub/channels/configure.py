@@ -137,6 +137,8 @@ def _announce(tx: Transaction, channel: Channel, changed: list[str]) -> None:
 def _checked(tx: Transaction, channel: Channel, fields: dict[str, Any], secrets: frozenset[str]) -> tuple[str, str]:
     """Return the account and the configuration to store."""
     kind = _require_known(channel.kind)
+    if misplaced := sorted(fields["settings"].keys() & kind.secrets):
+        raise Invalid(*((f"settings.{name}", "is a secret, so give it among the secrets") for name in misplaced))
     try:
         settings = kind.settings.model_validate(fields["settings"])
     except ValidationError as error:

@@ -14,43 +14,56 @@ from typer.core import TyperGroup
 from letterlock.cli.failure import one_line_on_failure
 
 # Each is a Typer app in this package: a group, or a single command.
-COMMANDS = {
-    "init": "server:init_app",
-    "serve": "server:serve_app",
-    "worker": "server:worker_app",
-    "demo": "demo:app",
-    "verify": "verify:app",
-    "backup": "backup:backup_app",
-    "restore": "backup:restore_app",
-    "doctor": "doctor:app",
-    "move": "move:app",
-    "upgrade": "upgrade:app",
-    "key": "keys:app",
-    "recover": "recover:app",
-    "console": "console:app",
-    "apply": "apply:app",
-    "run": "run:app",
-    "mcp": "mcp:app",
-    "reply": "reply:app",
-    "note": "work:note_app",
-    "task": "tasks:app",
-    "outbox": "outbox:app",
-    "conversation": "conversations:app",
-    "message": "messages:app",
-    "attention": "oversight:attention_app",
-    "why": "oversight:why_app",
-    "outcomes": "outcomes:app",
-    "events": "oversight:events_app",
-    "webhook": "webhooks:app",
-    "erase": "erase:app",
-    "retention": "retention:app",
-    "export": "export:app",
-    "channel": "channels:app",
-    "plugin": "plugins:app",
-    "agent": "identity:agent_app",
-    "operator": "identity:operator_app",
-    "workspace": "identity:workspace_app",
+_BY_HEADING = {
+    "Run a hub": {
+        "demo": "demo:app",
+        "init": "server:init_app",
+        "serve": "server:serve_app",
+        "worker": "server:worker_app",
+    },
+    "Set it up": {
+        "agent": "identity:agent_app",
+        "channel": "channels:app",
+        "apply": "apply:app",
+        "operator": "identity:operator_app",
+        "workspace": "identity:workspace_app",
+        "webhook": "webhooks:app",
+        "plugin": "plugins:app",
+    },
+    "Work as an agent": {
+        "run": "run:app",
+        "mcp": "mcp:app",
+        "reply": "reply:app",
+        "note": "work:note_app",
+        "task": "tasks:app",
+    },
+    "Oversee": {
+        "console": "console:app",
+        "attention": "oversight:attention_app",
+        "outbox": "outbox:app",
+        "conversation": "conversations:app",
+        "message": "messages:app",
+        "why": "oversight:why_app",
+        "outcomes": "outcomes:app",
+        "events": "oversight:events_app",
+    },
+    "Keep it": {
+        "doctor": "doctor:app",
+        "verify": "verify:app",
+        "backup": "backup:backup_app",
+        "restore": "backup:restore_app",
+        "upgrade": "upgrade:app",
+        "move": "move:app",
+        "key": "keys:app",
+        "recover": "recover:app",
+    },
+    "Erase and export": {
+        "erase": "erase:app",
+        "retention": "retention:app",
+        "export": "export:app",
+    },
 }
+COMMANDS = {name: (heading, place) for heading, some in _BY_HEADING.items() for name, place in some.items()}
 
 
 class _Root(TyperGroup):
@@ -61,8 +74,10 @@ class _Root(TyperGroup):
         # For a misspelt name, Typer needs all of them to suggest from.
         for name in [cmd_name] if cmd_name in COMMANDS else COMMANDS:
             if name not in self.commands:
-                self.commands[name] = typer.main.get_command(resolve_name(f"{__name__}.{COMMANDS[name]}"))
-                self.commands[name].name = name
+                heading, place = COMMANDS[name]
+                command: Any = typer.main.get_command(resolve_name(f"{__name__}.{place}"))
+                command.name, command.rich_help_panel = name, heading
+                self.commands[name] = command
         return self.commands.get(cmd_name)
 
     def invoke(self, ctx: Any) -> Any:

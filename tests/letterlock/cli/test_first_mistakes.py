@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.support.mail import mail
+from tests.support.process import HubProcess
 
 CHANNEL = ("channel", "add", "sales", "--agent", "triage", "--setting", "address=sales@hub.test")
 FILE = """
@@ -62,3 +63,22 @@ def test_an_expected_mail_is_not_shown_as_one_to_answer(hub, agent):
 
     assert re.search("The mail that it expected:.*482913", shown, re.DOTALL)
     assert "To answer" not in shown
+
+
+def test_a_secret_given_as_a_setting(owner):
+    line = owner.fails(*CHANNEL, "--setting", "password=HUNTER2")
+
+    assert "settings.password: is a secret, so give it among the secrets" in line
+    assert "HUNTER2" not in line
+
+
+def test_the_help_sorts_the_commands_by_what_one_has_come_to_do(owner):
+    assert re.search("Run a hub.* serve .*Set it up.* channel .*Oversee.* console ", owner("--help"), re.DOTALL)
+
+
+@pytest.mark.slow
+def test_what_a_first_start_prints_is_enough_to_reach_a_hub_on_another_port(owner, tmp_path):
+    with HubProcess(tmp_path) as started:
+        exported = dict(re.findall(r"export (\w+)=(\S+)", started.printed))
+
+        assert owner("console", **exported).startswith(f"{started.url}/sign-in")
