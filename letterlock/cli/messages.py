@@ -18,7 +18,7 @@ Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", h
 
 def _table(messages: list[views.Item]) -> None:
     rows = [{**message, "from": message["sender"]["address"], "subject": _topic(message)} for message in messages]
-    views.columns("id", "direction", "status", "from", "subject")(rows)
+    views.columns("id", "direction", "status", "reason", "from", "subject")(rows)
 
 
 def _topic(message: views.Item) -> str:

@@ -82,3 +82,10 @@ def test_what_a_first_start_prints_is_enough_to_reach_a_hub_on_another_port(owne
         exported = dict(re.findall(r"export (\w+)=(\S+)", started.printed))
 
         assert owner("console", **exported).startswith(f"{started.url}/sign-in")
+
+
+def test_the_list_of_messages_says_why_one_made_no_task(hub, owner):
+    owner("channel", "set", "support", "--clear", "allow")
+    hub.receive()
+
+    assert re.search("quarantined +not_allowed", owner("message", "list"))
