@@ -37,5 +37,5 @@ async def _webhook(settings: IMessageSettings, credentials: Credentials) -> Chec
         return Check("webhook", False, "`hook_secret` is the password, so the webhook is refused. Choose another.")
     polling = f"The hub looks for messages every {settings.poll_seconds:g} s"
     return Check(
-        "webhook", True, f"{polling}, and when the webhook calls." if secret else f"{polling}, and takes none."
+        "webhook", True, f"{polling}, and when the webhook calls." if secret else f"{polling}, with no webhook."
     )

@@ -4,12 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 from connectors.chat.files import NOT_FETCHED
-from connectors.contract import Incoming, Part, Sink
+from connectors.contract import Incoming, Part, Person, Sink
 from connectors.imessage import files, likeness, names, reading
 from connectors.imessage.history import History, parsed
 from connectors.imessage.line import Line
 from connectors.imessage.settings import IMessageSettings
 from connectors.imessage.wire import Message, Row, Server
+from connectors.text import one_line
 
 _OURS_SECONDS = 1800.0
 """For this long after a try, the same words in its chat are the hub's. The server may send them late, or twice."""
@@ -131,7 +132,9 @@ class Intake:
         return [part for part in tried if message.guid in part.ids or likeness.may_be(message, part)]
 
     def _incoming(self, message: Message) -> Incoming:
-        return reading.incoming(message, self._fields[message.number])
+        incoming = reading.incoming(message, self._fields[message.number])
+        account = Person(one_line(self.server.detected_imessage or "").lower())
+        return replace(incoming, sender=account) if message.is_from_me else incoming
 
 
 def _says_something(message: Message) -> bool:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from connectors.imessage.local.server import ACCOUNT
 from connectors.imessage.testing import phone
 from tests.conftest import DATABASES
 
@@ -24,6 +25,7 @@ def test_the_owners_answer_from_a_phone_closes_the_task(account, hub, mac):
 
     assert [(task["state"], task["reason"]) for task in hub.owner.items("/tasks")] == [("done", "answered_elsewhere")]
     assert account.sent() == [("human", "I will bring it myself.")]
+    assert hub.owner.items("/messages", direction="out")[0]["sender"]["address"] == ACCOUNT
 
 
 def test_the_owners_answer_overtakes_a_running_agent(account, mac):

@@ -13,6 +13,7 @@ from connectors.imessage.settings import IMessageSettings
 from connectors.imessage.testing import LocalBlueBubbles
 from letterlock.testing.process import ServedHub
 from letterlock.testing.stage import Stage
+from tests.support.collector import Collector
 
 # Every encoding changes the password, and none changes the marker in it.
 MARKER = "Zq7marker"
@@ -65,6 +66,18 @@ class Quoting(LocalBlueBubbles):
         return proxied
 
 
+class TalkativeHub(ServedHub):
+    command = (sys.executable, "-c", WITH_LIBRARIES_AT_DEBUG)
+
+    def __init__(self, folder, collector):
+        super().__init__(folder, log_level="debug")
+        self._collector = collector
+
+    @property
+    def environment(self):
+        return super().environment | self._collector.variables
+
+
 class Password:
     async def get(self, name):
         return PASSWORD
@@ -87,12 +100,8 @@ async def test_a_server_that_quotes_the_url_gets_it_into_no_log_error_or_traceba
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("libraries_too", [False, True])
-def test_a_server_process_at_debug_level_shows_the_password_nowhere(tmp_path, libraries_too):
-    hub = ServedHub(tmp_path, log_level="debug")
-    if libraries_too:
-        hub.command = [sys.executable, "-c", WITH_LIBRARIES_AT_DEBUG]
-    with Quoting() as mac, hub:
+def test_a_server_process_at_debug_level_shows_the_password_nowhere(tmp_path):
+    with Quoting() as mac, Collector() as collector, TalkativeHub(tmp_path, collector) as hub:
         stage = Stage(hub, mac)
         mac.write("A photo", attachments=[mac.file("a.png", "image/png", b"Pixels")])
         mac.fail_send("hang_up_after")
@@ -106,11 +115,11 @@ def test_a_server_process_at_debug_level_shows_the_password_nowhere(tmp_path, li
         mac.redeliver()
         stage.wait(lambda: hub.action(action)["reason"] and stage.health()["status"] == "failing", stage.health)
         shown += [hub.everything(path) for path in ("/channels", "/outbox", "/messages", "/events", "/attention")]
-        shown.append(hub.owner.http.get("/metrics", headers={"Authorization": f"Bearer {hub.owner.token}"}).text)
+        collector.named("arrive imessage")
         hub.stop()
 
-    assert ("channel.failing" in hub.log, "httpcore" in hub.log) == (True, libraries_too)
+    assert ("channel.failing" in hub.log, "httpcore" in hub.log) == (True, True)
     assert MARKER not in hub.log + repr(shown)
     stored = [path.read_bytes() for path in hub.home.rglob("*") if path.is_file()]
     assert stored
-    assert not any(MARKER.encode() in content for content in stored)
+    assert not any(MARKER.encode() in content for content in [*stored, *(post.body for post in collector.posts)])

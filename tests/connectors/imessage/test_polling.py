@@ -9,6 +9,8 @@ from connectors.imessage import history
 from connectors.imessage.receiver import PATIENCE_SECONDS
 from connectors.imessage.testing import phone
 
+pytestmark = pytest.mark.slow
+
 HOUR = 3600
 
 

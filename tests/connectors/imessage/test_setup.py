@@ -3,6 +3,8 @@ import pytest
 from connectors.imessage.testing import LocalBlueBubbles
 from letterlock.testing.waiting import until
 
+pytestmark = pytest.mark.slow
+
 
 def hook(hub, account, body=b"", **query):
     return hub.http.post(f"/v1/hooks/{account.id}", params=query, content=body).status_code
