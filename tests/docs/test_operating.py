@@ -35,7 +35,7 @@ def test_a_hub_moves_to_postgresql_and_two_nodes_and_is_restored_from_a_backup(t
             "/srv/": f"{tmp_path}/",
             "/media/safe": str(hub.home),
         }
-        settings = {"HOME": hub.home, "HTTP": http, "SMTP": "off", "URL": hub.url, "TOKEN": hub.owner.token}
+        settings = {"HOME": hub.home, "HTTP": http, "SMTP": address(), "URL": hub.url, "TOKEN": hub.owner.token}
 
         @contextmanager
         def reading(page, **more):
