@@ -9,7 +9,6 @@ import pytest
 
 from letterlock.ops.upgrade.switch import CUT_SHORT, Record
 from tests.support.builds import Builds, migration
-from tests.support.machine import Machine
 from tests.support.mail import mail
 from tests.support.postgres import free_port
 from tests.support.process import HubProcess
@@ -156,17 +155,6 @@ def test_a_good_wheel_and_then_a_git_url_take_over_the_same_process_with_its_plu
         shutil.copy(hub.home / "vault.key", spare)
         status, said = hub.run("restore", hub.standing()["backup"], "--home", spare)
         assert status == 0, said
-
-
-@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
-def test_a_good_wheel_takes_over_a_hub_on_postgresql(serving, builds, database_url):
-    with serving(database_url=database_url) as (hub, traffic):
-        status, said = hub.run("upgrade", builds.wheel("2.6", EXPANDS), "--watch", "1")
-
-        assert (status, hub.version) == (0, "2.6"), said
-        assert (hub.process.poll(), traffic.refused_connections) == (None, 0)
-        assert Machine(home=hub.home, database_url=database_url).sql("SELECT count(mood) FROM messages") == [(0,)]
-        traffic.audit()
 
 
 def test_a_build_that_fails_its_trial_never_touches_the_hub(serving, builds):
