@@ -2,13 +2,12 @@
 
 import copy
 import json
-from typing import Annotated, get_type_hints
+from typing import Annotated
 
 import pytest
 import typer
 
-from connectors.contract import File, Incoming, Person
-from letterlock.filters import ArrivingMessage
+from connectors.contract import Kind
 from tests.compatibility import commands, releases, routes, signatures
 
 
@@ -23,16 +22,12 @@ def test_nothing_is_removed_or_newly_required(interface, release, part):
     assert list(releases.BREAKS[part](release.snapshot(part), interface[part])) == []
 
 
-def test_a_filter_is_still_given_what_its_page_promises():
-    """These are not in the snapshots, which would also freeze the fields that only connectors use."""
-    promised = {
-        Incoming: {"sender", "subject", "text", "files", "raw"},
-        Person: {"address", "name", "verified"},
-        File: {"filename", "content_type", "content"},
-    }
-    assert get_type_hints(ArrivingMessage)["message"] is Incoming
-    for kind, names in promised.items():
-        assert names <= get_type_hints(kind).keys()
+@pytest.mark.parametrize("release", releases.ALL, ids=str)
+def test_a_kind_that_was_whole_for_a_release_is_whole_still(release):
+    """The hub refuses a kind that lacks a member, so anything new must be an optional ability."""
+    assert set(Kind.__annotations__) == {"name", "contract", "settings", "secrets", "limits"}
+    methods = {f"connectors.contract.Kind.{name}" for name in vars(Kind) if not name.startswith("_")}
+    assert methods <= release.snapshot("python").keys()
 
 
 def schema(document, name):
