@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import structlog
+
 from connectors.contract import ChannelFault, Cursor, Incoming, Outgoing, Part
 from hub import holds, tombstones
 from hub.channels import cursors, health, routing
@@ -16,6 +18,8 @@ from hub.store.wakeups import Bell
 from outbox import filing, parts
 from workers import intake
 from workers.services import Services
+
+log = structlog.get_logger(__name__)
 
 SAFETY_NET_SECONDS = 60.0
 
@@ -32,6 +36,7 @@ class ChannelSink:
         self._services, self._store, self._channel = services, services.store, channel
         self._vault, self._topic = services.vault, f"receiver:{channel.id}"
         self._bell: Bell | None = None
+        self._has_failed = channel.health == "failing"
 
     @property
     def since(self) -> float:
@@ -119,9 +124,13 @@ class ChannelSink:
 
     async def alive(self) -> None:
         await self._commit(health.prove)
+        if self._has_failed:
+            log.info("channel.recovered", channel=self._channel.id)
+        self._has_failed = False
 
     async def impaired(self, fault: ChannelFault) -> None:
         await self._commit(lambda tx, channel: health.fail(tx, channel, fault.reason, fault.detail))
+        self._has_failed = True
 
     async def _commit(self, work: Callable[[Transaction, Channel], None], cursor: Cursor | None = None) -> None:
         def fenced(tx: Transaction) -> None:

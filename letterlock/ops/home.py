@@ -79,7 +79,7 @@ def first_owner(tx: Transaction) -> Issued | None:
 
 
 @contextmanager
-def sole_server(settings: Settings) -> Iterator[str]:
+def sole_server(settings: Settings, cure: str = "Stop it, or choose another home with --home.") -> Iterator[str]:
     """Yield this process's name as a node. On SQLite, be the only one of its home and its database.
 
     Holding a name's lock proves that whoever ran under that name before is dead.
@@ -97,13 +97,11 @@ def sole_server(settings: Settings) -> Iterator[str]:
                 "Several nodes need PostgreSQL. Set LETTERLOCK_DATABASE_URL, or unset LETTERLOCK_REDIS_URL."
             )
         if (lock := _locked(stack, settings.home / LOCK_FILE)) is None:
-            raise CannotStart(
-                f"Another `letterlock serve` is using {settings.home}. Stop it, or choose another home with --home."
-            )
+            raise CannotStart(f"A `letterlock serve` is already using {settings.home}. {cure}")
         file = Path(str(url.database)).resolve()
         beside = file.with_name(LOCK_FILE if file.name == database.DATABASE_FILE else f"{file.name}.lock")
         if beside != (settings.home / LOCK_FILE).resolve() and file.parent.is_dir() and not _locked(stack, beside):
-            raise CannotStart(f"Another `letterlock serve` is using {file}. Stop it: only PostgreSQL can be shared.")
+            raise CannotStart(f"A `letterlock serve` is already using {file}. Stop it: only PostgreSQL can be shared.")
         yield _name_in(lock, settings.home)
 
 

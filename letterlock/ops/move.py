@@ -45,7 +45,7 @@ def move(settings: Settings, path: Path | None, stage: Stage) -> Moved:
     mark.refuse_if_moved()
     old = direct.url_of(path)
     as_it_was = settings.model_copy(update={"database_url": SecretStr(old.render_as_string()), "redis_url": None})
-    with home.sole_server(as_it_was), direct.connect(old, wait=1) as source:
+    with home.sole_server(as_it_was, "Stop it, and move again."), direct.connect(old, wait=1) as source:
         # This fails while any other program has the file open, and keeps them out.
         for sql in ("PRAGMA locking_mode=EXCLUSIVE", "BEGIN EXCLUSIVE", "PRAGMA query_only=ON"):
             source.exec_driver_sql(sql)

@@ -180,8 +180,10 @@ def test_deleting_the_old_copy_does_not_let_a_new_hub_start_in_its_place(home, t
 
 def test_a_hub_that_is_being_served_stays(home, target):
     with RunningHub(hub_settings(home)):
-        assert "`letterlock serve` is using" in refusal(home, target)
-        assert "`letterlock serve` is using" in refusal(home / "another", target, "--from", str(home / "letterlock.db"))
+        assert "`letterlock serve` is already using" in refusal(home, target)
+        assert "`letterlock serve` is already using" in refusal(
+            home / "another", target, "--from", str(home / "letterlock.db")
+        )
     with homes.open_existing(hub_settings(home)):
         assert "Stop the program that holds it" in refusal(home, target)
     assert tables(target) == []

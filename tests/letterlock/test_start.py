@@ -121,7 +121,7 @@ def test_a_home_that_this_user_may_not_write_to_is_refused(home):
 
 def test_a_second_server_on_one_home_is_refused_and_the_first_goes_on(home, refused):
     with RunningHub(hub_settings(home)) as first:
-        assert "Another `letterlock serve`" in refused(home)
+        assert "A `letterlock serve` is already using" in refused(home)
         assert first.add_agent("triage").claim() is None
 
 

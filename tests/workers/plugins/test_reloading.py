@@ -145,6 +145,7 @@ def test_a_hub_starts_without_a_channels_connector_and_loses_nothing(server, she
     assert server.agent.claim(wait=30).texts == ["Meanwhile"]
     server.settled(queued, "sent")
     assert texts(local) == ["Queued v2"]
+    assert server.log.count('"plugin.failed"') == server.log.count('"channel.recovered"') == 1
 
 
 @pytest.mark.parametrize("nodes", [1, 2])
