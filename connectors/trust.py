@@ -1,7 +1,13 @@
 """Whose certificates to believe, for every connector. Loading authorities reads files, so do it in a thread."""
 
+import asyncio
 import ssl
 from functools import cache
+
+
+async def trust_for(url: str) -> ssl.SSLContext:
+    """For a client that follows no redirect. Plain HTTP never uses its context, so no authorities are loaded."""
+    return trust_anyone() if url.lower().startswith("http:") else await asyncio.to_thread(trust_the_system)
 
 
 def trust_only(ca_file: str) -> ssl.SSLContext:

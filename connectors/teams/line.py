@@ -1,6 +1,5 @@
 """One errand's connection to Microsoft. It repeats nothing, follows no redirect, and knows how far a request got."""
 
-import asyncio
 import json
 import logging
 from typing import Any, Self
@@ -8,7 +7,7 @@ from typing import Any, Self
 import httpx
 from microsoft_teams.common import Client
 
-from connectors.trust import trust_anyone, trust_the_system
+from connectors.trust import trust_for
 
 _LARGEST_ANSWER = 8 * 2**20
 # A timeout that runs out after a post has left is a send in doubt, so that one is long.
@@ -22,13 +21,13 @@ class Line:
     sdk: Client
 
     def __init__(self, url: str) -> None:
-        self._is_secure = url.startswith("https")
+        self._url = url
         self.may_have_left = False
         self.answer: httpx.Response | None = None
         """Set once it has been read whole."""
 
     async def __aenter__(self) -> Self:
-        trust = await asyncio.to_thread(trust_the_system) if self._is_secure else trust_anyone()
+        trust = await trust_for(self._url)
         transport = _Watching(httpx.AsyncHTTPTransport(verify=trust), self)
         self.http = httpx.AsyncClient(transport=transport, timeout=_TIMEOUT, trust_env=False)
         # The SDK resets this logger, which would then print the URLs of every other connector.

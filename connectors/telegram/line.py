@@ -4,7 +4,6 @@ Telegram wants the token in each URL, and both the SDK and httpx print URLs in l
 a stand-in, and the transport beneath them swaps it on the way out.
 """
 
-import asyncio
 import re
 import warnings
 from typing import Any, Self
@@ -17,7 +16,7 @@ from telegram.warnings import PTBUserWarning
 
 from connectors.contract import Credentials
 from connectors.telegram.settings import TelegramSettings
-from connectors.trust import trust_anyone, trust_the_system
+from connectors.trust import trust_for
 
 LARGEST_DOWNLOAD = 20 * 2**20
 """Telegram's own limit for a file. No answer of any kind is read beyond it."""
@@ -41,7 +40,7 @@ class Line:
         token = _TOKEN.fullmatch((await self._credentials.get("bot_token") or "").strip())
         if token is None:
             raise InvalidToken
-        trust = await asyncio.to_thread(trust_the_system) if self._url.startswith("https") else trust_anyone()
+        trust = await trust_for(self._url)
         transport = _Signing(httpx.AsyncHTTPTransport(verify=trust), token[1], token[2], self.progress)
         # Each timeout that runs out after the request has left is a send in doubt, so these are long.
         request = HTTPXRequest(
