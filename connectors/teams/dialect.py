@@ -22,7 +22,8 @@ _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">", "&nbsp;": " "}
 
 
 class TeamsDialect(Markup):
-    limit = 4000
+    limit = 12_000
+    """24 KB. Teams takes 80 KB, but may count the HTML that it makes of the text, and once took only 28."""
     marks = (("bold", "**"), ("italic", "_"), ("strike", "~~"))
     word_marks = frozenset("_")
 

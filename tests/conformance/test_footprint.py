@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from letterlock.testing.stage import Stage
-from letterlock.testing.suite.case import LONG_REPLY
+from letterlock.testing.suite.case import long_reply
 from tests.conformance.test_providers import SUITES
 from tests.support.process import HubProcess
 
@@ -17,18 +17,18 @@ MAX_MEGABYTES = 250
 SDKS = {suite.sdk for suite in SUITES if suite.sdk}
 
 
-def use(server, provider):
-    stage = Stage(server, provider)
-    stage.await_state(stage.answer(LONG_REPLY), "sent")
-    assert stage.posted_words() == LONG_REPLY.split()
+def use(server, provider, suite):
+    stage, reply = Stage(server, provider), long_reply(suite.part_length)
+    stage.await_state(stage.answer(reply), "sent")
+    assert stage.posted_words() == reply.split()
 
 
 def test_a_server_that_uses_every_kind_stays_under_250_megabytes(tmp_path):
     with ExitStack() as stack:
         providers = [stack.enter_context(suite.provider()) for suite in SUITES]
         server = stack.enter_context(HubProcess(tmp_path))
-        for provider in providers:
-            use(server, provider)
+        for provider, suite in zip(providers, SUITES, strict=True):
+            use(server, provider, suite)
 
         assert {channel["health"]["status"] for channel in server.owner.items("/channels")} == {"ok"}
         status = Path(f"/proc/{server.process.pid}/status").read_text()
@@ -41,7 +41,7 @@ def test_a_server_that_uses_every_kind_stays_under_250_megabytes(tmp_path):
 def test_a_server_imports_the_sdk_of_its_channel_and_no_other(tmp_path, monkeypatch, suite):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")  # Python then names each import on standard error.
     with suite.provider() as local, HubProcess(tmp_path) as server:
-        use(server, local)
+        use(server, local, suite)
         imported = set(re.findall(r"^import time:.*\| +(\w+)", server.log, re.MULTILINE))
 
     assert "connectors" in imported

@@ -3,6 +3,7 @@
 `sdk` is the module that no other kind may load. The other attributes are the suite's.
 """
 
+from connectors.teams.dialect import TeamsDialect
 from letterlock.testing import (
     ConformanceSuite,
     LocalBlueBubbles,
@@ -16,7 +17,7 @@ from letterlock.testing import (
 
 class TestEmail(ConformanceSuite):
     provider, sdk = LocalEmail, None
-    splits = False
+    part_length = None
     errors_refuse = True
 
 
@@ -37,6 +38,7 @@ class TestTelegram(ConformanceSuite):
 
 class TestTeams(ConformanceSuite):
     provider, sdk = LocalTeams, "microsoft_teams"
+    part_length = TeamsDialect.limit
     catches_up = False
 
 

@@ -1,12 +1,12 @@
 """A kind that says `can_amend` changes and removes exactly the message that is meant."""
 
 from hub.channels.table import channels
-from letterlock.testing.suite.case import LONG_REPLY, Case, Manual, deliver_until
+from letterlock.testing.suite.case import Case, Manual, deliver_until, long_reply
 
 
 class Amending(Case):
     def test_a_reply_is_edited_and_retracted_if_the_kind_can_amend(self, stage: Manual) -> None:
-        action = stage.answer(LONG_REPLY)
+        action = stage.answer(long_reply(self.part_length))
         deliver_until(stage, stage.answer("Untouched"))
         path, channel = f"/outbox/{action['id']}", stage.hub.run(stage.hub.store.read(channels.must_get, stage.id))
         if not channel.connector.limits.can_amend:

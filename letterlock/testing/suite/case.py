@@ -16,20 +16,24 @@ from letterlock.testing.process import ServedHub
 from letterlock.testing.stage import Stage
 from letterlock.testing.waiting import PATIENCE
 
-LONG_REPLY = "\n\n".join(" ".join(f"p{paragraph}w{word}😀" for word in range(60)) for paragraph in range(18))
-"""Over 8,192 UTF-16 units, and no word twice."""
-
 Manual = Stage[ManualHub]
 Served = Stage[ServedHub]
 
 _HUB = pytest.StashKey[ManualHub]()
+_USUAL_PART = 4096
+
+
+def long_reply(part_length: int | None) -> str:
+    """Over twice that in UTF-16 units, and no word twice."""
+    paragraphs = range(2 * (part_length or _USUAL_PART) // 470 + 1)  # Each takes at least 470.
+    return "\n\n".join(" ".join(f"p{paragraph}w{word}😀" for word in range(60)) for paragraph in paragraphs)
 
 
 class Case:
     provider: ClassVar[Callable[[], LocalProvider]]
     """Makes a local provider that is not yet running."""
-    splits: ClassVar[bool] = True
-    """A reply of 9,000 characters takes at least three parts. Otherwise it takes one."""
+    part_length: ClassVar[int | None] = _USUAL_PART
+    """No part of a reply holds more UTF-16 units. None if a reply is never split."""
     catches_up: ClassVar[bool] = True
     """What is said in a known chat while the hub is down can still be had. Otherwise the receiver tells of a gap."""
     shows_sent: ClassVar[bool] = False

@@ -5,7 +5,7 @@ import pytest
 from connectors.testing import SendFault
 from hub.errors import Unavailable
 from hub.vault import Vault
-from letterlock.testing.suite.case import LONG_REPLY, Case, Manual, deliver_until
+from letterlock.testing.suite.case import Case, Manual, deliver_until, long_reply
 
 
 def let_every_retry_and_look_happen(stage: Manual) -> None:
@@ -89,13 +89,14 @@ class Sending(Case):
         assert (stage.state(action), len(stage.posted())) == (("sent", 2) if self.deduplicates else ("unknown", 1))
 
     def test_a_long_reply_arrives_whole_and_in_order_before_the_next_despite_a_throttle(self, stage: Manual) -> None:
-        long, short = stage.answer(LONG_REPLY), stage.answer("Next")
-        stage.provider.fail_send("throttle", skip=int(self.splits))
+        text, splits = long_reply(self.part_length), self.part_length is not None
+        long, short = stage.answer(text), stage.answer("Next")
+        stage.provider.fail_send("throttle", skip=int(splits))
 
         deliver_until(stage, short)
 
-        assert stage.posted_words() == [*LONG_REPLY.split(), "Next"]
+        assert stage.posted_words() == [*text.split(), "Next"]
         parts = stage.hub.action(long)["parts"]
         assert [part["state"] for part in parts] == ["sent"] * (len(stage.posted()) - 1)
-        assert len(parts) >= 3 if self.splits else len(parts) == 1, "the trait `splits` says otherwise"
+        assert len(parts) >= 3 if splits else len(parts) == 1, "the trait `part_length` says otherwise"
         assert stage.hub.attention() == []

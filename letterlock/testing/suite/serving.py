@@ -10,7 +10,7 @@ import pytest
 
 from letterlock.testing.process import ServedHub
 from letterlock.testing.stage import Stage
-from letterlock.testing.suite.case import LONG_REPLY, Case, Served, on_storing_a_message
+from letterlock.testing.suite.case import Case, Served, long_reply, on_storing_a_message
 
 ENDLESS = "SELECT count(*) FROM (WITH RECURSIVE ever(n) AS (SELECT 1 UNION ALL SELECT n FROM ever) SELECT n FROM ever)"
 
@@ -62,9 +62,10 @@ class Serving(Case):
     def test_a_kill_between_the_parts_of_a_reply_neither_repeats_nor_skips_one(
         self, served: Served, stored: bool
     ) -> None:
-        done = int(self.splits)  # A reply that is not split has only the one part to be killed in.
+        reply = long_reply(self.part_length)
+        done = int(self.part_length is not None)  # A reply that is not split has only the one part to be killed in.
         stall = served.provider.stall_send(stored=stored, skip=done)
-        action = served.answer(LONG_REPLY)
+        action = served.answer(reply)
         served.wait(stall.reached.is_set, lambda: f"part {done + 1} has not been sent: {served.hub.action(action)}")
 
         served.hub.crash()
@@ -77,7 +78,7 @@ class Serving(Case):
             assert served.attention() == [("action_unknown", action["id"])]
             served.hub.owner.post(f"/outbox/{action['id']}/resolve", {"outcome": "sent" if stored else "resend"})
         served.await_state(action, "sent")
-        assert " ".join(text for chat, text in served.posted() if chat == 1).split() == LONG_REPLY.split()
+        assert " ".join(text for chat, text in served.posted() if chat == 1).split() == reply.split()
         assert served.attention() == []
 
     def test_no_secret_is_logged_or_shown_when_things_go_wrong(self, tmp_path: Path) -> None:

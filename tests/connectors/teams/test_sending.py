@@ -3,8 +3,9 @@ import logging
 import pytest
 from aiohttp import web
 
+from connectors.teams.dialect import TeamsDialect
 from connectors.teams.testing import CHANNEL, GROUP, LocalTeams, room, user
-from letterlock.testing.suite.case import LONG_REPLY
+from letterlock.testing.suite.case import long_reply
 from tests.support.waiting import until
 
 
@@ -71,12 +72,13 @@ def test_outreach_to_a_chat_or_its_person_joins_its_conversation(tenant):
 def test_outreach_to_a_channel_begins_one_thread_for_all_its_parts_and_answers(tenant, teams):
     tenant.hear(CHANNEL, type="conversationUpdate")
 
-    action = tenant.reach(room(CHANNEL), LONG_REPLY)
+    action = tenant.reach(room(CHANNEL), long_reply(TeamsDialect.limit))
     root = next(iter(teams.record))[1]
     tenant.tried(tenant.hub.owner.post("/outbox", {"conversation": action["conversation"], "text": "More"}, key="k"))
     tenant.hear(CHANNEL, root=root, text="Why?")
 
-    assert tenant.calls() == [room(CHANNEL)] + [f"{room(CHANNEL)};messageid={root}"] * len(action["parts"])
+    assert len(action["parts"]) == 3
+    assert tenant.calls() == [room(CHANNEL)] + [f"{room(CHANNEL)};messageid={root}"] * 3
     assert [(each["conversation"], each["status"]) for each in tenant.received()] == [
         (action["conversation"], "accepted")
     ]
