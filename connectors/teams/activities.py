@@ -16,7 +16,7 @@ from microsoft_teams.api.models import Account, ActivityBase
 
 from connectors.contract import Incoming, Person, ReplyPath
 from connectors.teams.files import Offered, offered
-from connectors.teams.ids import ACTIVITY, CONVERSATION, in_thread, key_of, room_of
+from connectors.teams.ids import ACTIVITY, CONVERSATION, in_thread, is_personal, key_of, room_of, scope_of
 from connectors.teams.places import Place
 from connectors.teams.words import quoted, quotes_of, words_of
 from connectors.text import one_line
@@ -54,11 +54,12 @@ def tenants_of(activity: dict[str, Any]) -> set[str]:
 
 def place_of(activity: dict[str, Any], service_url: str) -> tuple[Place, str | None] | None:
     """Of any activity, such as that the app was installed. A personal chat comes with its person."""
-    conversation, kind = str(_at(activity, "conversation", "id")), _at(activity, "conversation", "conversationType")
+    conversation = str(_at(activity, "conversation", "id"))
     if not CONVERSATION.fullmatch(conversation):
         return None
-    person = _address(_at(activity, "from", "aadObjectId"), _at(activity, "from", "id")) if kind == "personal" else None
-    return Place(service_url, room_of(conversation), kind == "channel"), person
+    scope = scope_of(conversation, _at(activity, "conversation", "conversationType"))
+    person = _address(_at(activity, "from", "aadObjectId"), _at(activity, "from", "id"))
+    return Place(service_url, room_of(conversation), scope == "channel"), person if is_personal(conversation) else None
 
 
 def read(activity: dict[str, Any]) -> list[Event]:
@@ -103,8 +104,9 @@ def _said(activity: MessageActivity | MessageUpdateActivity, raw: bytes) -> Said
     words = words_of(activity) or " ".join(f"[file: {file.name or 'unnamed'}]" for file in files)
     if not (words or quotes):
         raise ValueError("no content that is known here")
-    conversation, kind, us = activity.conversation.id, activity.conversation.conversation_type, activity.recipient.id
-    if kind == "channel":
+    conversation, us = activity.conversation.id, activity.recipient.id
+    scope = scope_of(conversation, activity.conversation.conversation_type)
+    if scope == "channel":
         conversation = in_thread(conversation, activity.reply_to_id or activity.id)
     if not CONVERSATION.fullmatch(conversation):
         raise ValueError("no thread that can be answered")
@@ -121,7 +123,7 @@ def _said(activity: MessageActivity | MessageUpdateActivity, raw: bytes) -> Said
         cites=tuple(_key(activity, quote.message_id) for quote in quotes),
         thread=conversation,
         room=room_of(conversation),
-        place="direct" if kind == "personal" else "thread" if kind == "channel" else "group",
+        place="direct" if scope == "personal" else "thread" if scope == "channel" else "group",
         mentions_us=us in [*(who.id for who in mentioned if isinstance(who, Account)), *(q.sender_id for q in quotes)],
         reply=ReplyPath(to=(conversation,)),
         provider_time=activity.timestamp.timestamp() if activity.timestamp else None,

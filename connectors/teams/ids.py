@@ -29,6 +29,18 @@ def may_be_channel(conversation: str) -> bool:
     return conversation.endswith(_CHANNEL_ENDS)
 
 
+def is_personal(conversation: str) -> bool:
+    """Between one person and the bot. Teams may call a chat of two people `personal` too."""
+    return conversation.startswith("a:")
+
+
+def scope_of(conversation: str, stated: object) -> object:
+    """Not every activity states its `conversationType`."""
+    if stated:
+        return stated
+    return "personal" if is_personal(conversation) else "channel" if may_be_channel(room_of(conversation)) else None
+
+
 def key_of(conversation: str, activity: str) -> str:
     """An activity's id is unique only within its room."""
     return f"{room_of(conversation)}/{activity}"

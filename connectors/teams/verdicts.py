@@ -63,6 +63,8 @@ def _refused(answer: httpx.Response) -> Refused:
             return GONE
         case {"error": {"code": str(code)}} if _CODE.fullmatch(code):
             detail = _CURES.get(code, f"Teams said: {code}.")
+        case {"errorCode": 209}:  # This one names its code only in a text within.
+            detail = _CURES["MessageWritesBlocked"]
         case _:
             detail = f"Teams answered with status {answer.status_code}."
     return Refused({403: "forbidden", 413: "too_large"}.get(answer.status_code, "message_refused"), detail)

@@ -12,7 +12,7 @@ _MOST_LINKS = 100
 _MENTION = re.compile(r"<at(?: [^<>]*)?>([^<>]*)</at>")
 _QUOTE = re.compile(r"<quoted [^<>]*>")
 _TARGET = re.compile(r'<a (?:[^<>]* )?href="([^"<>]+)"')
-_EMOJI = re.compile(r'<(?:emoji|img) (?:[^<>]* )?alt="([^"<>]+)"')
+_EMOJI = re.compile(r'<(?:emoji|img(?=[^<>]*Emoji")) (?:[^<>]* )?alt="([^"<>]+)"')  # A picture has an `alt` too.
 
 Written = MessageActivity | MessageUpdateActivity
 

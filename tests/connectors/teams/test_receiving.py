@@ -54,6 +54,17 @@ def test_quoting_the_bot_is_a_mention_and_a_hidden_target_is_shown(tenant, teams
     assert message["text"] == f"> Helper: It ships.\n\n{fresh}"
 
 
+def test_an_emoji_alone_is_its_words_and_a_picture_alone_is_a_file(tenant, teams):
+    def showing(markup, *others):
+        tenant.hear(attachments=[*others, {"contentType": "text/html", "content": f"<p>{markup}</p>"}])
+
+    pasted = {"contentType": "image/*", "contentUrl": f"{teams.service_url}v3/attachments/1/views/original"}
+    showing('<emoji id="yes" alt="👍"></emoji><img alt="🙂" itemtype="http://schema.skype.com/Emoji">')
+    showing('<img alt="image" itemtype="http://schema.skype.com/AMSImage">', pasted)
+
+    assert tenant.stored() == ["👍🙂", "[file: unnamed]"]
+
+
 def test_edits_reactions_and_deletions_show_on_their_message(tenant, clock):
     name = tenant.mention(CHANNEL)["id"]
     tenant.hear(1, id=name, text="Same id, other chat")

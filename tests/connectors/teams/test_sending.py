@@ -1,3 +1,4 @@
+import json
 import logging
 
 import pytest
@@ -32,6 +33,25 @@ def test_a_reply_goes_where_it_was_asked_and_is_amended_there(tenant, teams):
     tenant.hub.after(1)
     tenant.hub.deliver()
     assert (tenant.calls("DELETE", None), tenant.state(action)) == ([thread], "retracted")
+
+
+def test_a_notice_that_does_not_say_what_its_place_is_takes_no_reply_out_of_its_thread(tenant, teams):
+    tenant.mention(CHANNEL, root="123")
+    tenant.hear(CHANNEL, type="event", conversation={"id": room(CHANNEL), "tenantId": teams.tenant_id})
+
+    answered(tenant)
+
+    assert tenant.calls() == [f"{room(CHANNEL)};messageid=123"]
+
+
+def test_outreach_to_a_person_never_goes_to_their_chat_with_someone_else(tenant, teams):
+    shared = {"id": "19:one_two@unq.gbl.spaces", "conversationType": "personal", "tenantId": teams.tenant_id}
+    tenant.hear(1, type="installationUpdate")
+    tenant.hear(1, type="invoke", conversation=shared)
+
+    tenant.reach(user(1)["aadObjectId"])
+
+    assert tenant.calls() == [room(1)]
 
 
 def test_a_reaction_to_a_reply_shows_on_it(tenant, teams):
@@ -135,6 +155,17 @@ def test_each_answer_has_its_outcome_after_one_request(tenant, teams):
         action = tenant.reach(room(chat))
 
         assert (action["state"], action["reason"], len(tenant.calls())) == (state, reason, chat)
+
+
+def test_a_person_who_blocked_the_app_is_told_from_other_refusals(tenant, teams):
+    tenant.hear(type="installationUpdate")
+    inner = json.dumps({"subCode": "MessageWritesBlocked", "errorCode": None}, indent=2)
+    teams.broken = lambda: web.json_response({"errorCode": 209, "message": inner}, status=403)
+    teams.fail_send("error_before")
+
+    action = tenant.reach(room(1))
+
+    assert (action["reason"], action["detail"]) == ("forbidden", "This person has blocked or removed the app.")
 
 
 def test_a_service_that_cannot_be_reached_leaves_no_doubt(tenant, teams):

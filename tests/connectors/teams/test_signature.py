@@ -159,6 +159,12 @@ async def test_a_key_that_is_not_endorsed_for_teams_is_not_used(signing_keys, te
         await signing_keys.named("key-1")
 
 
+async def test_a_key_with_no_endorsements_serves_any_service_as_in_microsofts_sdks(signing_keys, teams):
+    teams.identity.endorsements = []
+
+    assert await signing_keys.named("key-1")
+
+
 async def test_a_stalled_key_server_holds_up_neither_the_loop_nor_a_known_key(signing_keys, teams, clock):
     await signing_keys.ready()
     clock.advance(keys.FRESH_SECONDS)
