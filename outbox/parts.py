@@ -41,6 +41,10 @@ _LATEST_ACTIONS = (
     .limit(200)
 )
 _LATEST_SENT = parts.query(parts.c.action_id.in_(_LATEST_ACTIONS), is_in(parts.c.state, "sent"))
+_RIVALS = parts.query(
+    parts.c.action_id.in_(_LATEST_ACTIONS.where(actions.c.tried_at > sa.cast(param("since"), sa.Double))),
+    is_in(parts.c.state, "sending", "unknown", "sent"),  # One that a person declared sent has no ids either.
+)
 _IN_THREAD = sa.select(conversations.c.id).where(
     conversations.c.channel_id == param("channel"), conversations.c.thread == sa.cast(param("thread"), sa.Text)
 )
@@ -118,6 +122,12 @@ def mark_removed(tx: Transaction, action_id: str, name: str) -> None:
 def claimed(tx: Transaction, conversation: Conversation) -> frozenset[str]:
     """The provider's names for the conversation's latest sent parts."""
     return frozenset(name for part in tx.all(_LATEST_SENT, conversation=conversation.id) for name in part.remote_ids)
+
+
+def rivals(tx: Transaction, action: Action) -> tuple[Part, ...]:
+    """The parts that were tried after this action in its conversation, and whose messages are not known."""
+    stored = tx.all(_RIVALS, conversation=action.conversation_id, since=action.tried_at or action.created_at)
+    return tuple(Part(part.payload, is_text=part.is_text) for part in stored if not part.remote_ids)
 
 
 def tried(tx: Transaction, channel_id: str, thread: str, since: float) -> list[Part]:

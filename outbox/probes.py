@@ -38,9 +38,8 @@ def begin(tx: Transaction, action_id: str) -> Probe | None:
     # arrive, so after a person's answer, a pause or a restore the try is made to look too old for it.
     may_repeat = not (action.overtaken or action.restored or (conversation.paused and action.is_bound_by_policy))
     age = tx.now - action.doubted_since if may_repeat else math.inf
-    return Probe(
-        attempt, Doubt(attempt.message, attempt.part, action.doubted_since, age, parts.claimed(tx, conversation))
-    )
+    claimed, rivals = parts.claimed(tx, conversation), parts.rivals(tx, action)
+    return Probe(attempt, Doubt(attempt.message, attempt.part, action.doubted_since, age, claimed, rivals))
 
 
 def finish(tx: Transaction, probe: Probe, proof: Accepted | None, *, can_reconcile: bool) -> None:

@@ -27,6 +27,11 @@ class Doubt:
     """Seconds since the part's first try that may have gone out, by the hub's clock."""
     claimed: frozenset[str] = frozenset()
     """The ids of the conversation's latest sent parts, which cannot be this one."""
+    rivals: tuple[Part, ...] = ()
+    """The conversation's parts that were tried later and may have gone out, but have no ids yet.
+
+    A message that could be one of these is no proof of this one.
+    """
 
 
 @runtime_checkable

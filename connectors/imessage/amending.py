@@ -20,7 +20,7 @@ _CALL_SECONDS = 60.0
 
 async def edit(line: Line, ids: tuple[str, ...], text: str) -> Outcome:
     fields = {"editedMessage": text, "backwardsCompatibilityMessage": f"Edited to: {text}"}
-    return await _amend(line, ids, "edit", fields, EDIT_MINUTES, lambda message: message.words.split() == text.split())
+    return await _amend(line, ids, "edit", fields, EDIT_MINUTES, lambda message: message.reads(text))
 
 
 async def unsend(line: Line, ids: tuple[str, ...]) -> Outcome:

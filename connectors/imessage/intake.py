@@ -64,6 +64,8 @@ class Intake:
         # The hub would not know a repeat, and its author may have been erased since.
         if message.is_from_me or message.handle is None or message.at <= self._read_until:
             return
+        if not (message.is_imessage or self._settings.trust_sms):  # Anyone could send it in another's name.
+            return
         by = message.handle.address
         if not reaction.removed:  # A person has one tapback on a message, and a new one comes with no removal.
             for other in set(reading.TAPBACKS.values()) - {reaction.emoji}:

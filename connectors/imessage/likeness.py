@@ -1,16 +1,20 @@
 """Whether a message of the account's is one of the hub's parts. Messages keeps no mark, so only content can tell."""
 
-from connectors.contract import Outgoing, Part
+from connectors.contract import Doubt, Part
 from connectors.imessage.files import name_for_sending
-from connectors.imessage.wire import Message
+from connectors.imessage.wire import Message, words_of
 
 
-def proves(message: Message, outgoing: Outgoing, part: Part) -> bool:
+def proves(message: Message, doubt: Doubt) -> bool:
     """Strict, since a wrong yes leaves someone unanswered."""
-    if message.error or message.associated_message_guid:
+    outgoing, part = doubt.message, doubt.part
+    if message.error or message.associated_message_guid or message.chat != outgoing.to[0]:
+        return False
+    rivals = (rival for rival in doubt.rivals if rival.payload.get("after", message.number) < message.number)
+    if message.guid in doubt.claimed or any(may_be(message, rival) for rival in rivals):
         return False
     if part.is_text:
-        return not message.files and message.words.split() == part.payload["text"].split()
+        return not message.files and message.reads(part.payload["text"])
     file = outgoing.files[part.payload["file"]]
     sent = [(each.transfer_name, each.total_bytes) for each in message.files]
     return sent == [(name_for_sending(file), len(file.content))]
@@ -22,5 +26,5 @@ def may_be(message: Message, part: Part) -> bool:
         return bool(message.files) and not message.words
     if not (message.words and (text := part.payload.get("text"))):
         return False
-    shown, meant = "".join(message.words.split()), "".join(text.split())
+    shown, meant = "".join(message.words.split()), "".join(words_of(text).split())
     return shown == meant or ("://" in meant and (meant.startswith(shown) or meant.endswith(shown)))

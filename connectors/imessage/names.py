@@ -8,7 +8,6 @@ import re
 
 SMS, GROUP = "sms:", "group:"
 
-# A handle may end up in a script on the Mac, so it holds nothing that a shell or AppleScript reads.
 _HANDLE = re.compile(r"\+[1-9][0-9]{5,14}|[a-z0-9._+-]{1,64}@[a-z0-9.-]{1,190}\.[a-z0-9-]{2,63}")
 _SHORT_CODE = re.compile(r"[0-9]{3,8}")
 _GROUP = re.compile(r"[a-z0-9-]{1,100}")

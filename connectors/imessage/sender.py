@@ -23,7 +23,7 @@ from connectors.contract import (
     Part,
     Refused,
 )
-from connectors.imessage import amending, faults, likeness, names
+from connectors.imessage import amending, faults, likeness, ways
 from connectors.imessage.files import name_for_sending
 from connectors.imessage.history import History, parsed
 from connectors.imessage.line import Failure, Line, Rejected
@@ -45,19 +45,12 @@ class IMessageSender:
             return Refused("message_refused", "Messages does not send an empty file.")
         try:
             async with self._line() as line, asyncio.timeout(_PREPARE_SECONDS):
-                history = History(line)
-                server, guid = await history.server(), await history.guid_of(message.to[0])
-                newest = await history.newest()
+                way = await ways.to(History(line), message.to[0])
         except Failure as failure:
             return faults.unsent(failure)
         except TimeoutError:
             return faults.unsent(Failure())
-        # AppleScript is repeated by the server after an error, but only it writes to a chat that does not exist yet.
-        method = "private-api" if guid and server.has_private_api else "apple-script"
-        if (guid := guid or _guid_of_new_chat(message.to[0])) is None:
-            return Refused("no_such_chat", "Messages on the Mac has no such chat, and cannot start it.")
-        route = {"chat": guid, "method": method, "after": newest.number if newest else 0}
-        return replace(part, payload={**part.payload, **route})
+        return way if isinstance(way, Refused) else replace(part, payload={**part.payload, **way})
 
     async def send(self, message: Outgoing, part: Part) -> Outcome:
         async def post(line: Line) -> Outcome:
@@ -78,8 +71,7 @@ class IMessageSender:
         with suppress(Failure):
             async with self._line() as line:
                 for found in await History(line).sent(doubt.message.to[0], after or 0, earliest):
-                    is_free = found.guid not in doubt.claimed and found.at <= latest
-                    if is_free and likeness.proves(found, doubt.message, doubt.part):
+                    if found.at <= latest and likeness.proves(found, doubt):
                         return Accepted((found.guid,))
         return None
 
@@ -109,16 +101,6 @@ class IMessageSender:
             if line.has_left:
                 raise
             raise CancelledUnsent from None
-
-
-def _guid_of_new_chat(chat: str) -> str | None:
-    try:
-        names.checked_chat(chat)  # That of a reply is an outsider's, such as the name on an SMS.
-    except ValueError:
-        return None
-    if chat.startswith(names.GROUP):
-        return None
-    return f"{'SMS' if chat.startswith(names.SMS) else 'iMessage'};-;{names.bare(chat)}"
 
 
 async def _post(line: Line, message: Outgoing, part: Part) -> Any:

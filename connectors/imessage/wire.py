@@ -97,7 +97,10 @@ class Message(Row):
 
     @property
     def words(self) -> str:
-        return (self.text or "").replace("\ufffc", "").strip()  # That sign marks the place of a file.
+        return words_of(self.text or "")
+
+    def reads(self, text: str) -> bool:
+        return self.words.split() == words_of(text).split()
 
     @property
     def files(self) -> list[Attachment]:
@@ -155,6 +158,10 @@ class Server(BaseModel):
     @property
     def handles(self) -> set[str]:
         return {each.strip().lower() for each in (self.detected_icloud, self.detected_imessage) if each}
+
+
+def words_of(text: str) -> str:
+    return text.replace("\ufffc", "").strip()  # That sign marks the place of a file, and the server drops it.
 
 
 def storable(fields: Any) -> bytes:

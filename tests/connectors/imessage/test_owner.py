@@ -69,3 +69,11 @@ def test_the_hubs_own_send_is_never_a_persons_answer(account, hub, mac, how):
 
     assert hub.agent.claim().texts == ["And another thing"]
     assert "human" not in dict(account.sent())
+
+
+def test_the_hubs_own_send_is_known_without_the_sign_that_the_server_drops(account, mac):
+    action = account.ask().reply("Your photo \ufffc is here.")
+    mac.fail_send("hang_up_after")
+    account.standing(action)
+    account.poll()
+    assert "human" not in dict(account.sent())

@@ -153,3 +153,11 @@ def test_a_correspondent_is_erased_by_their_handle_and_no_rereading_brings_them_
     hub.owner.patch("/channels/texts", {"since": "2020-01-01T00:00:00Z"})
     account.restart()
     assert [(message["text"], message["reactions"]) for message in account.poll()] == [("Another's", {})]
+
+
+@pytest.mark.parametrize(("trust_sms", "reactions"), [(False, {"👎": [phone(1)]}), (True, {"👍": [phone(1)]})])
+def test_a_tapback_by_sms_counts_only_where_sms_is_trusted(unadded, mac, trust_sms, reactions):
+    account = unadded.add({"trust_sms": trust_sms})
+    mac.react(guid := mac.write("Shall I?"), "dislike")
+    mac.react(guid, "like", service="SMS")
+    assert account.poll()[0]["reactions"] == reactions

@@ -163,3 +163,51 @@ def test_the_typing_sign_shows_in_an_imessage_chat(account, hub, mac):
 
     assert [hub.agent.claim(wait=10).texts for _ in range(2)] == [["By SMS"], ["By iMessage"]]
     assert until(lambda: mac.typing_in) == [f"iMessage;-;{phone(1)}"]
+
+
+def test_of_two_doubtful_replies_in_the_same_words_the_earlier_does_not_take_the_laters_message(account, hub, mac):
+    lease = account.ask()
+    mac.fail_send("hang_up_before")
+    account.standing(lost := lease.reply("Done"))
+    hub.clock.advance(2)  # So the first is looked for while the second is still in doubt.
+    mac.fail_send("hang_up_after")
+    account.standing(arrived := lease.reply("Done", follow_up=True))
+
+    assert after_every_look(account, lost) == ("unknown", "no_answer")
+    assert account.standing(arrived) == ("sent", "found")
+
+
+def test_two_doubtful_replies_in_the_same_words_each_find_their_own_message(account, hub, mac):
+    lease, actions = account.ask(), []
+    for follow_up in (False, True):
+        mac.fail_send("hang_up_after")
+        account.standing(action := lease.reply("Done", follow_up=follow_up))
+        actions.append(action)
+        hub.clock.advance(1)
+
+    assert [after_every_look(account, action) for action in actions] == [("sent", "found")] * 2
+
+
+def test_an_sms_in_the_same_words_is_no_proof_of_an_imessage(account, mac):
+    mac.fail_send("hang_up_before")
+    account.standing(doubted := account.outreach(phone(1)))
+
+    assert account.standing(account.outreach(f"sms:{phone(1)}")) == ("sent", None)
+    assert after_every_look(account, doubted) == ("unknown", "no_answer")
+
+
+@pytest.mark.parametrize("name", ['A"B', "A$(B)", f"A;{phone(2)}"])
+def test_a_name_that_an_outsider_chose_never_gets_into_a_script(account, mac, name):
+    mac.private_api = False
+    action = account.ask(sender=name, service="SMS").reply()
+    assert (account.standing(action), mac.sends) == (("failed", "private_api_needed"), [])
+
+
+@pytest.mark.parametrize("address", ["mary-ann@example.org", "mary+ann@example.org"])
+def test_a_script_is_not_let_take_one_address_for_another(account, mac, address):
+    mac.private_api = False
+    assert account.standing(account.outreach(address)) == ("sent", None)
+
+    mac.write("Hello", sender="maryann@example.org")
+
+    assert account.standing(account.outreach(address, "For Mary alone")) == ("failed", "private_api_needed")

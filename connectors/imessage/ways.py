@@ -1,0 +1,38 @@
+"""How a part gets to its chat: by the Private API where it can, else by AppleScript.
+
+The server repeats a script after an error, and writes the chat's name into it carelessly. But only a script reaches a
+chat that does not exist yet.
+"""
+
+import re
+from typing import Any
+
+from connectors.contract import Refused
+from connectors.imessage import names
+from connectors.imessage.history import History
+
+_SAFE_IN_A_SCRIPT = re.compile(r"\w+;[+-];[\w.+@:-]+", re.ASCII)
+
+
+async def to(history: History, chat: str) -> dict[str, Any] | Refused:
+    """Return what a try needs in its payload. `after` is the database's newest row."""
+    server, known = await history.server(), await history.guid_of(chat)
+    if not known and chat.startswith(names.GROUP):
+        return Refused("no_such_chat", "Messages on the Mac has no such group, and cannot start it.")
+    guid = known or f"{'SMS' if chat.startswith(names.SMS) else 'iMessage'};-;{names.bare(chat)}"
+    method = "private-api" if known and server.has_private_api else "apple-script"
+    if method == "apple-script" and not await _suits_a_script(history, chat, guid):
+        detail = "AppleScript could misread this name. It takes the Private API, and a chat that exists on the Mac."
+        return Refused("private_api_needed", detail)
+    newest = await history.newest()
+    return {"chat": guid, "method": method, "after": newest.number if newest else 0}
+
+
+async def _suits_a_script(history: History, chat: str, guid: str) -> bool:
+    if not _SAFE_IN_A_SCRIPT.fullmatch(guid):  # An outsider may have chosen it, such as the name on an SMS.
+        return False
+    if "@" in chat:  # The server tries it first without its +, and some versions without its - too.
+        for other in {chat.replace("+", ""), re.sub(r"[+-]", "", chat)} - {chat}:
+            if await history.guid_of(other):
+                return False
+    return True
