@@ -33,3 +33,10 @@ def trust_anyone() -> ssl.SSLContext:
     context.check_hostname = False
     context.verify_mode = ssl.CERT_NONE
     return context
+
+
+def is_untrusted(error: BaseException | None) -> bool:
+    """Whether a certificate that is not believed is among its causes."""
+    while error and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error is not None

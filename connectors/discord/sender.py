@@ -98,6 +98,8 @@ async def _create(rest: Rest, channel: str, message: Outgoing, part: Part) -> An
 
 
 async def _find(rest: Rest, channel: str, doubt: Doubt) -> Accepted | None:
+    if any(_looks(rival) == _looks(doubt.part) for rival in doubt.rivals):
+        return None
     us = (await rest.whoami())["id"]
     after = snowflakes.first_at(doubt.began_at - _CLOCK_SKEW)
     for _ in range(_PAGES):
@@ -111,6 +113,10 @@ async def _find(rest: Rest, channel: str, doubt: Doubt) -> Accepted | None:
         if len(page) < _PAGE:
             break
     return None
+
+
+def _looks(part: Part) -> tuple[str, int]:
+    return part.payload.get("text", "").strip(), len(part.payload.get("files", ()))
 
 
 def _is_the_part(found: Json, doubt: Doubt) -> bool:

@@ -6,7 +6,6 @@ client is what logs URLs and follows redirects.
 
 import asyncio
 import json
-import ssl
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any, Self
@@ -15,8 +14,9 @@ from urllib.parse import quote, urlencode
 import httpx
 
 from connectors.contract import Credentials
+from connectors.departure import Departure
 from connectors.imessage.settings import IMessageSettings
-from connectors.trust import trust_anyone, trust_the_system
+from connectors.trust import is_untrusted, trust_for
 
 CALL_SECONDS = 30.0
 LARGEST_ANSWER = 32 * 2**20
@@ -61,13 +61,12 @@ class Line:
 
     def __init__(self, settings: IMessageSettings, credentials: Credentials) -> None:
         self._url, self._credentials = settings.api_url, credentials
-        self.has_left = False
-        """Whether the latest request may have reached the server."""
+        self.departure = Departure()
+        """That of the latest request."""
 
     async def __aenter__(self) -> Self:
         self._password = (await self._credentials.get("password") or "").strip()
-        is_plain = self._url.lower().startswith("http:")
-        trust = trust_anyone() if is_plain else await asyncio.to_thread(trust_the_system)
+        trust = await trust_for(self._url)
         # The server drops a connection that is idle for five seconds, and a request that meets that is in doubt.
         self._transport = httpx.AsyncHTTPTransport(verify=trust, limits=httpx.Limits(max_keepalive_connections=0))
         return self
@@ -88,29 +87,23 @@ class Line:
     async def _call(
         self, method: str, path: tuple[str, ...], query: dict[str, str], seconds: float, most: int, **body: Any
     ) -> Download:
-        self.has_left = False
+        self.departure = Departure()
         steps = "/".join(quote(step, safe="") for step in path)
         signed = urlencode({**query, "password": self._password}, quote_via=quote)
-        extensions = {"trace": self._trace, "timeout": {"connect": _CONNECT_SECONDS}}
+        extensions = {"trace": self.departure.trace, "timeout": {"connect": _CONNECT_SECONDS}}
         try:
             request = httpx.Request(method, f"{self._url}/api/v1/{steps}?{signed}", extensions=extensions, **body)
             async with asyncio.timeout(seconds):
                 response = await self._transport.handle_async_request(request)
                 content = await _bounded(response, most if response.is_success else LARGEST_ANSWER)
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
-            failure = Untrusted if _is_untrusted(error) else Unanswered
+            failure = Untrusted if is_untrusted(error) else Unanswered
         else:
             if response.status_code == HTTPStatus.OK:
                 return Download(response.headers.get("content-type", ""), content)
             wait = response.headers.get("retry-after", "")
             raise Rejected(response.status_code, _object(content), min(float(wait), 3600) if wait.isdecimal() else None)
         raise failure  # Out here it has no context, which might quote the URL.
-
-    async def _trace(self, event: str, details: dict[str, Any]) -> None:
-        if event.endswith("send_request_headers.started"):
-            self.has_left = True
-        elif not event.endswith(".started"):
-            details.clear()  # httpcore logs these next, and a redirect or a broken answer may quote the URL.
 
 
 async def _bounded(response: httpx.Response, most: int) -> bytes:
@@ -137,9 +130,3 @@ def _object(content: bytes) -> dict[str, Any]:
     except (ValueError, RecursionError):
         return {}
     return body if isinstance(body, dict) else {}
-
-
-def _is_untrusted(error: BaseException | None) -> bool:
-    while error and not isinstance(error, ssl.SSLCertVerificationError):
-        error = error.__cause__ or error.__context__
-    return error is not None

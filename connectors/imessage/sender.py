@@ -96,9 +96,9 @@ class IMessageSender:
             async with line:
                 return await work(line)
         except Failure as failure:
-            return faults.of_send(failure, has_left=line.has_left)
+            return faults.of_send(failure, has_left=line.departure.may_have_left)
         except asyncio.CancelledError:
-            if line.has_left:
+            if line.departure.may_have_left:
                 raise
             raise CancelledUnsent from None
 

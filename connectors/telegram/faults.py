@@ -1,11 +1,11 @@
 """What Telegram's refusals mean for a channel, each with its cure."""
 
-import ssl
 from datetime import timedelta
 
 from telegram.error import Conflict, InvalidToken, RetryAfter
 
 from connectors.contract import ChannelFault
+from connectors.trust import is_untrusted
 
 SECOND_POLLER = "second_poller"
 _TOKEN_RETRY_SECONDS = 60.0
@@ -38,14 +38,8 @@ def fault_of(error: Exception) -> ChannelFault:
         wait = error.retry_after
         seconds = wait.total_seconds() if isinstance(wait, timedelta) else wait
         return ChannelFault("throttled", "Telegram asks the bot to slow down.", retry_after=seconds)
-    if _is_untrusted(error):
+    if is_untrusted(error):
         return ChannelFault("tls_failed", "The certificate at `api_url` is not one that this machine trusts.")
     return ChannelFault(
         "connect_failed", "Telegram gave no usable answer. If this lasts, check the network and `api_url`."
     )
-
-
-def _is_untrusted(error: BaseException | None) -> bool:
-    while error and not isinstance(error, ssl.SSLCertVerificationError):
-        error = error.__cause__ or error.__context__
-    return error is not None

@@ -6,7 +6,8 @@ a stand-in, and the transport beneath them swaps it on the way out.
 
 import re
 import warnings
-from typing import Any, Self
+from contextlib import suppress
+from typing import Self
 
 import httpx
 from telegram import Bot
@@ -15,6 +16,7 @@ from telegram.request import HTTPXRequest
 from telegram.warnings import PTBUserWarning
 
 from connectors.contract import Credentials
+from connectors.departure import Departure
 from connectors.telegram.settings import TelegramSettings
 from connectors.trust import trust_for
 
@@ -59,17 +61,10 @@ class Line:
         await self.bot.request.shutdown()
 
 
-class Progress:
+class Progress(Departure):
     """How far the latest request got."""
 
-    may_have_left = False
     status: int | None = None
-
-    async def trace(self, event: str, details: dict[str, Any]) -> None:
-        if event.endswith("send_request_headers.started"):
-            self.may_have_left = True
-        elif event.endswith(("receive_response_headers.complete", "receive_response_headers.failed")):
-            details.clear()  # httpcore logs these next, and a redirect's `Location` holds the token.
 
 
 class _Signing(httpx.AsyncBaseTransport):
@@ -77,6 +72,11 @@ class _Signing(httpx.AsyncBaseTransport):
         self._inner, self._bot, self._secret, self._progress = inner, bot, secret, progress
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        with suppress(httpx.RemoteProtocolError):  # It quotes a broken answer, which may quote the URL.
+            return await self._exchange(request)
+        raise httpx.RemoteProtocolError("the answer is broken or missing")
+
+    async def _exchange(self, request: httpx.Request) -> httpx.Response:
         self._progress.may_have_left, self._progress.status = False, None
         path = request.url.raw_path.replace(_STAND_IN.encode(), f"{self._bot}:{self._secret}".encode(), 1)
         signed = httpx.Request(

@@ -92,6 +92,10 @@ async def test_after_the_nonces_window_only_the_history_proves_a_send(sender, me
     sent = await send(sender, message)
     assert (await sender.reconcile(late)).ids == sent.ids
 
+    same, other = (parts(replace(message, id="act_2", text=text))[0] for text in (message.text, "Other words"))
+    assert await sender.reconcile(replace(late, rivals=(same,))) is None
+    assert (await sender.reconcile(replace(late, rivals=(other,)))).ids == sent.ids
+
 
 async def test_a_message_deleted_before_its_repeat_is_not_sent_again(sender, message, local):
     local.delete((await send(sender, message)).ids[0])

@@ -6,6 +6,7 @@ from connectors.imessage.kind import IMessageKind
 from connectors.imessage.local.database import apple_time
 from connectors.imessage.testing import phone
 from letterlock.testing.waiting import until
+from outbox.delivery import FIRST_RETRY_SECONDS
 
 
 def after_every_look(account, action):
@@ -169,9 +170,12 @@ def test_of_two_doubtful_replies_in_the_same_words_the_earlier_does_not_take_the
     lease = account.ask()
     mac.fail_send("hang_up_before")
     account.standing(lost := lease.reply("Done"))
-    hub.clock.advance(2)  # So the first is looked for while the second is still in doubt.
+    hub.clock.advance(FIRST_RETRY_SECONDS / 2)
     mac.fail_send("hang_up_after")
     account.standing(arrived := lease.reply("Done", follow_up=True))
+
+    hub.clock.advance(FIRST_RETRY_SECONDS * 0.75)  # The first is looked for while the second is still in doubt.
+    hub.deliver()
 
     assert after_every_look(account, lost) == ("unknown", "no_answer")
     assert account.standing(arrived) == ("sent", "found")

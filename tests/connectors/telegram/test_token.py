@@ -38,6 +38,17 @@ def secret_of(telegram):
     return telegram.token.partition(":")[2]
 
 
+async def failure_behind(proxy):
+    class Token:
+        async def get(self, name):
+            return proxy.token
+
+    async with Line(TelegramSettings(api_url=proxy.url), Token()) as line:
+        with pytest.raises(TelegramError) as failure:
+            await line.bot.get_me()
+    return failure.value, line
+
+
 @pytest.mark.usefixtures("_logging_is_put_back")
 @pytest.mark.parametrize("libraries", [logging.WARNING, logging.DEBUG])
 def test_no_log_answer_or_stored_byte_holds_the_token(hub, telegram, bot, capsys, libraries):
@@ -70,13 +81,31 @@ async def test_a_server_that_quotes_the_url_gets_it_into_no_log_or_traceback(cap
     caplog.set_level(logging.DEBUG)
     with Quoting() as proxy:
         proxy.status = status
-
-        class Token:
-            async def get(self, name):
-                return proxy.token
-
-        async with Line(TelegramSettings(api_url=proxy.url), Token()) as line:
-            with pytest.raises(TelegramError) as failure:
-                await line.bot.get_me()
+        failure, line = await failure_behind(proxy)
     assert "No /bot" in caplog.text
-    assert secret_of(proxy) not in caplog.text + "".join(traceback.format_exception(failure.value)) + repr(line.bot)
+    assert secret_of(proxy) not in caplog.text + "".join(traceback.format_exception(failure)) + repr(line.bot)
+
+
+class Breaking(LocalTelegram):
+    """A proxy that quotes the URL where HTTP wants something else."""
+
+    def routes(self):
+        async def quote(request):
+            request.transport.write(f"{self.start_of_answer}{request.path}\r\n\r\n".encode())
+            request.transport.close()
+            return web.Response()
+
+        return [web.route("*", "/{path:.*}", quote)]
+
+
+@pytest.mark.parametrize("start", ["", "HTTP/1.1 200 OK\r\n", "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"])
+async def test_nor_does_a_broken_status_line_header_or_chunk(caplog, start):
+    caplog.set_level(logging.DEBUG)
+    with Breaking() as proxy:
+        proxy.start_of_answer = start
+        failure, _ = await failure_behind(proxy)
+    assert ".failed" in caplog.text
+    assert secret_of(proxy) not in caplog.text
+    while failure:
+        assert secret_of(proxy) not in repr(failure)
+        failure = failure.__context__
