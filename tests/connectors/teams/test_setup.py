@@ -116,10 +116,11 @@ def test_the_stored_secret_does_not_follow_a_url_to_a_new_host(tenant, teams, na
 
 
 def test_the_page_sets_up_a_valid_channel_and_names_every_setting():
-    (channel,) = Setup(**tomllib.loads(re.search(r"```toml\n(.*?)```", PAGE, re.DOTALL)[1])).channels
+    setup = Setup(**tomllib.loads(re.search(r"```toml\n(.*?)```", PAGE, re.DOTALL)[1]))
+    (agent,), (channel,) = setup.agents, setup.channels
     (bot,) = json.loads("{" + re.search(r"```json\n(.*?)```", PAGE, re.DOTALL)[1] + "}")["bots"]
 
-    assert (channel.kind, channel.secrets.keys()) == (TeamsKind.name, TeamsKind.secrets)
+    assert (channel.kind, channel.secrets.keys(), channel.agent) == (TeamsKind.name, TeamsKind.secrets, agent.name)
     assert TeamsKind.settings(**channel.settings).client_id == bot["botId"]
     assert set(TeamsKind.settings.model_fields) <= set(re.findall(r"`(\w+)`", PAGE))
 
