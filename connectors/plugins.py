@@ -6,11 +6,13 @@ import pkgutil
 import re
 import sys
 import traceback
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
-from importlib.metadata import EntryPoint, entry_points
-from typing import Any, Literal
+from importlib.metadata import Distribution, EntryPoint, distributions
+from typing import Any, Literal, get_args
+
+from packaging.utils import canonicalize_name
 
 from connectors.contract import Kind, Limits, NotInstalled, Settings
 from connectors.text import one_line
@@ -24,7 +26,9 @@ FILTER_METHODS = ("on_message", "on_action", "on_completion")
 _LONGEST_CAUSE = 300
 _KIND_NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
 _KIND_MEMBERS = [name for name in (*Kind.__annotations__, *vars(Kind)) if not name.startswith("_")]
-_NOT_FOR_THE_HUB = re.compile(r"__main__|conftest|testing|tests?|test_.*")
+_NOT_FOR_THE_HUB = re.compile(r"__main__|conftest|testing|tests?|test_.*|_+editable.*")
+_MODULE_FILE = re.compile(r"^([\w/]+?)(?:/__init__)?\.py,", re.MULTILINE)
+_UNREADABLE = "unreadable"
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class Entry:
     version: str
     stamp: str
     """Differs for any other files, even under the same version."""
+    modules: Sequence[str] = ()
+    """Those that the package's record lists, but for its tests."""
 
     @property
     def point(self) -> EntryPoint:
@@ -63,29 +69,38 @@ class _Unfit(Exception):
 
 def installed(roles: Collection[Role]) -> list[Entry]:
     """What is on the disk now, the hub's own first."""
-    points = entry_points()
-    found = [_entry(role, point) for role in roles for point in points.select(group=_group(role))]
+    packages: dict[str, list[Entry]] = {}
+    for distribution in distributions():
+        if entries := _entries(distribution):
+            packages.setdefault(entries[0].package, entries)  # Of two on the path, Python imports the first.
+    found = [entry for entries in packages.values() for entry in entries if entry.role in roles]
     return sorted(found, key=lambda each: (each.package != OWN_PACKAGE, each.package, each.role, each.name))
 
 
 def load(entry: Entry) -> Plugin:
+    if not entry.target:
+        return Plugin(
+            entry, problem=f"The package that offers {entry.name} is half installed, or its metadata is broken."
+        )
     try:
         loaded = entry.point.load()
         _require_contract(loaded, entry.role)
         plugin = Plugin(entry, loaded() if inspect.isclass(loaded) else loaded)
         _require_shape(plugin)
         if plugin.is_reloadable:
-            _import_whole(root_module(entry))
+            for name in entry.modules:
+                import_module(name)
+            _import_whole(root_module(entry.point.module))
         return plugin
     except NotInstalled as error:
-        return Plugin(entry, problem=one_line(str(error)), lacks_extra=True)
+        return Plugin(entry, problem=one_line(str(error)), lacks_extra=entry.package == OWN_PACKAGE)
     except (Exception, SystemExit) as error:
         return Plugin(entry, problem=f"The {entry.role} {entry.name} ({entry.target}) {_cause(error)}.")
 
 
-def root_module(entry: Entry) -> str:
+def root_module(name: str) -> str:
     """The outermost package that is the plugin's alone. A namespace, which has no file, may be shared."""
-    root, *inner = entry.point.module.split(".")
+    root, *inner = name.split(".")
     while inner and root in sys.modules and getattr(sys.modules[root], "__file__", None) is None:
         root = f"{root}.{inner.pop(0)}"
     return root
@@ -95,10 +110,26 @@ def _group(role: Role) -> str:
     return f"letterlock.{role}s"
 
 
-def _entry(role: Role, point: EntryPoint) -> Entry:
-    assert point.dist is not None
-    stamp = hashlib.sha256((point.dist.read_text("RECORD") or "").encode()).hexdigest()
-    return Entry(role, point.name, point.value, point.dist.name, point.dist.version, stamp)
+def _entries(distribution: Distribution) -> list[Entry]:
+    """An installer may be at work, so nothing here is sure to be whole."""
+    text = ""
+    try:
+        text = distribution.read_text("entry_points.txt") or ""
+        if not any(_group(role) in text for role in get_args(Role)):
+            return []
+        package, record = canonicalize_name(distribution.name), distribution.read_text("RECORD") or ""
+        paths = (path.split("/") for path in _MODULE_FILE.findall(record))
+        modules = [".".join(path) for path in paths if not any(map(_NOT_FOR_THE_HUB.fullmatch, path))]
+        about = (package, distribution.version, hashlib.sha256(record.encode()).hexdigest(), tuple(modules))
+        points = distribution.entry_points
+        return [
+            Entry(role, it.name, it.value, *about)
+            for role in get_args(Role)
+            for it in points.select(group=_group(role))
+        ]
+    except Exception:
+        names = ", ".join(re.findall(r"^([\w.-]+) *=", text, re.MULTILINE)) or "a plugin"
+        return [Entry(role, names, "", _UNREADABLE, "", "") for role in get_args(Role) if _group(role) in text]
 
 
 def _require_contract(loaded: object, role: Role) -> None:

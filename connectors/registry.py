@@ -14,17 +14,10 @@ class Registry:
     """Never changed: a reload makes another."""
 
     def __init__(self, offered: Iterable[Plugin]) -> None:
-        self.plugins: list[Plugin] = []
-        self.running: dict[str, Plugin] = {}
-        for plugin in offered:
-            self.plugins.append(self._admitted(plugin))
+        offered = list(offered)
+        self.plugins = [_unless_contested(plugin, offered) for plugin in offered]
+        self.running = {each.entry.name: each for each in self.plugins if not each.problem}
         self.kinds: dict[str, Kind[Any]] = {name: self.running[name].instance for name in sorted(self.running)}
-
-    def _admitted(self, plugin: Plugin) -> Plugin:
-        name = plugin.entry.name
-        if plugin.problem or (first := self.running.setdefault(name, plugin)) is plugin:
-            return plugin
-        return Plugin(plugin.entry, problem=f"The connector {name} has the name of one in {first.entry.package}.")
 
     def problem_of(self, name: str) -> str | None:
         """Why a kind that is installed does not run."""
@@ -35,6 +28,16 @@ class Registry:
             return self.kinds[name]
         absent = f"No connector named {name} is installed. Install it, and run `letterlock plugin reload`."
         return StandIn(name, self.problem_of(name) or absent)
+
+
+def _unless_contested(plugin: Plugin, offered: list[Plugin]) -> Plugin:
+    """Of two outside packages with one name neither runs, since either would get the other's channels and secrets."""
+    entry = plugin.entry
+    rivals = [each.entry.package for each in offered if each.entry.name == entry.name and each is not plugin]
+    if plugin.problem or not rivals or entry.package == plugins.OWN_PACKAGE:
+        return plugin
+    both = " and ".join(sorted([entry.package, *rivals]))
+    return Plugin(entry, problem=f"The connector {entry.name} is offered by both {both}. Uninstall one.")
 
 
 _current: Registry | None = None

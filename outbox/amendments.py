@@ -80,6 +80,7 @@ def latest_of(tx: Transaction, original: Action) -> Action | None:
 
 def _amendable(tx: Transaction, original: Action) -> Channel:
     channel = drafts.channel_of(tx, original.channel_id)
+    parts.require_connector(channel)
     if not channel.connector.limits.can_amend:
         raise CannotAmend("On this channel, what is sent cannot be changed or recalled. Send a correction instead.")
     if original.amends_id:

@@ -144,6 +144,7 @@ def _opening(tx: Transaction, caller: Caller, new: NewAction) -> _Target:
     if new.channel is None or not new.to:
         raise Invalid(("", "name a `conversation`, or a `channel` and `to`; only a task token replies without them"))
     channel = channel_rows.find(tx, caller.workspace_id, new.channel)
+    parts.require_connector(channel)
     if not caller.is_operator and new.agent not in (None, caller.name):
         raise Forbidden("Answers to an agent's outreach go to that agent. Leave `agent` out.")
     if (agent := (new.agent or channel.rules.agent) if caller.is_operator else caller.name) is None:

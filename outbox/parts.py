@@ -55,10 +55,14 @@ _TRIED_ACTIONS = sa.select(actions.c.id).where(
 _TRIED = parts.query(parts.c.action_id.in_(_TRIED_ACTIONS))
 
 
+def require_connector(channel: Channel) -> None:
+    if isinstance(channel.connector, StandIn):
+        raise CannotReply("This channel's connector does not run, so nothing was sent. Try again later, or escalate.")
+
+
 def plan(tx: Transaction, channel: Channel, conversation: Conversation, action: Action) -> None:
     """An amendment rewords the parts that stand, one for one, then adds what is more or removes what is left."""
-    if isinstance(channel.connector, StandIn):
-        raise CannotReply("This channel's connector does not run. Release the task with a delay, or escalate it.")
+    require_connector(channel)
     message = outgoing(tx, conversation, action, with_content=False)
     is_retraction = action.operation == "retract"
     planned = [] if is_retraction else channel.connector.split(channel.settings, message)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from connectors.contract import Accepted, Doubt
+from connectors.stand_in import RETRY_SECONDS, StandIn
 from hub.channels.table import channels
 from hub.store import Statement, Transaction, param
 from outbox import delivery, parts, states
@@ -29,8 +30,11 @@ def begin(tx: Transaction, action_id: str) -> Probe | None:
     action, conversation = states.lock(tx, action_id)
     if tx.scalar(_IS_DUE, action=action_id, now=tx.now) is None:
         return None
-    actions.update(tx, action, probes=action.probes + 1, next_try_at=tx.now + (*PROBE_PAUSES, 0)[action.probes])
     channel, part = channels.get(tx, action.channel_id), parts.current(tx, action)
+    if channel and isinstance(channel.connector, StandIn):  # No look can be made, so none is counted.
+        actions.update(tx, action, next_try_at=tx.now + RETRY_SECONDS)
+        return None
+    actions.update(tx, action, probes=action.probes + 1, next_try_at=tx.now + (*PROBE_PAUSES, 0)[action.probes])
     if channel is None or part is None or action.doubted_since is None:
         return None
     attempt = delivery.try_of(tx, channel, conversation, action, part)

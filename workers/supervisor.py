@@ -25,6 +25,7 @@ log = structlog.get_logger(__name__)
 
 FIRST_RETRY_SECONDS = 1.0
 REVIEW_SECONDS = 60.0
+ENDING_SECONDS = 5.0
 
 _NO_LISTENER = "No mail can reach this channel. Start the hub with --smtp HOST:PORT, or set the channel's `imap`."
 _DEAF = "The channel's receiver heard nothing from its provider for too long, and is being started again."
@@ -56,9 +57,11 @@ class Supervisor:
         outdated = [self._attending.pop(key) for key in self._attending.keys() - wanted.keys()]
         for task in outdated:
             task.cancel()
-        await asyncio.gather(*outdated, return_exceptions=True)
+        if outdated and (stuck := (await asyncio.wait(outdated, timeout=ENDING_SECONDS))[1]):
+            # Its successor's hold fences it off, so it can store nothing more.
+            log.error("receiver.not_ending", channels=[task.get_name() for task in stuck])
         for key in wanted.keys() - self._attending.keys():
-            self._attending[key] = asyncio.create_task(self._attend(wanted[key]))
+            self._attending[key] = asyncio.create_task(self._attend(wanted[key]), name=key[0])
 
     async def _attend(self, channel: Channel) -> None:
         while True:

@@ -45,7 +45,7 @@ class TeamsKind(ChatKind):
         try:
             distribution("microsoft-teams-apps")
         except PackageNotFoundError:
-            raise NotInstalled("Install Letterlock with its `teams` extra, as `letterlock[teams]`.") from None
+            raise NotInstalled("Install Letterlock with its `teams` extra, and restart the hub.") from None
 
     def identity(self, settings: TeamsSettings, secrets: Mapping[str, str]) -> str:
         return settings.client_id

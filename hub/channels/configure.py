@@ -8,11 +8,12 @@ from pydantic import ValidationError
 
 from connectors import registry
 from connectors.contract import Exclusive, Expiring, Kind
+from connectors.stand_in import StandIn
 from hub import ledger, restores, vault
 from hub.channels import cursors, health, table
 from hub.channels.patterns import base_address, matches
 from hub.channels.table import Channel, channels
-from hub.errors import AlreadyExists, Invalid
+from hub.errors import AlreadyExists, Conflict, Invalid
 from hub.identity import principals
 from hub.ids import new_id
 from hub.store import Transaction
@@ -136,7 +137,8 @@ def _announce(tx: Transaction, channel: Channel, changed: list[str]) -> None:
 
 def _checked(tx: Transaction, channel: Channel, fields: dict[str, Any], secrets: frozenset[str]) -> tuple[str, str]:
     """Return the account and the configuration to store."""
-    kind = _require_known(channel.kind)
+    if isinstance(kind := registry.current().find(channel.kind), StandIn):
+        raise Conflict(f"The channel cannot be changed while its connector does not run. {kind.why}")
     if misplaced := sorted(fields["settings"].keys() & kind.secrets):
         raise Invalid(*((f"settings.{name}", "is a secret, so give it among the secrets") for name in misplaced))
     try:
@@ -184,11 +186,10 @@ def _hosts(value: object) -> set[str]:
     return {re.sub(r":\d+$", "", authority).lower()} if authority else set()
 
 
-def _require_known(kind: str) -> Kind[Any]:
+def _require_known(kind: str) -> None:
     known = registry.current()
     if kind not in known.kinds:
         raise Invalid(("kind", known.problem_of(kind) or f"must be one of: {', '.join(known.kinds)}"))
-    return known.kinds[kind]
 
 
 def _check_secrets(kind: Kind[Any], settings: Any, secrets: frozenset[str]) -> None:

@@ -338,7 +338,7 @@ def test_init_prints_a_working_token_once(home):
     assert "LETTERLOCK_TOKEN" not in again.stdout
     assert not any(token.encode() in path.read_bytes() for path in home.iterdir())
     with RunningHub(hub_settings(home)) as hub:
-        assert hub.owner.token is None
+        assert not hub.owner.token
         assert [operator["role"] for operator in hub.api(token).items("/operators")] == ["owner"]
 
 

@@ -6,10 +6,13 @@ from typing import Any
 
 import structlog
 
-from connectors import registry
+from connectors import registry, stand_in
 from connectors.plugins import OWN_PACKAGE
 from hub import holds, plugins
+from hub.channels import configure, health, table
 from hub.errors import Unavailable
+from hub.store import Transaction
+from outbox import schedule
 from workers.courier import Courier
 from workers.plugins import survey
 from workers.plugins.swap import swap
@@ -58,11 +61,12 @@ class Reloader:
 
     async def _reload(self) -> None:
         services = self._services
-        for package in await survey.packages(services.filters):
+        # Those that are gone come first, since they may hold a name that another wants.
+        for package in sorted(await survey.packages(services.filters), key=lambda each: bool(each.installed)):
             services.setbacks.pop(package.name, None)
             # One that failed may have lacked only a library, which is there now.
             is_due = package.has_changed or package.running != package.loaded
-            if package.name == OWN_PACKAGE or package.is_fixed or not is_due:
+            if package.name == OWN_PACKAGE or package.why_not_reloadable or not is_due:
                 continue
             if setback := await swap(services, self._courier, package):
                 services.setbacks[package.name] = setback
@@ -70,4 +74,13 @@ class Reloader:
             else:
                 version = package.installed[0].version if package.installed else None
                 log.info("plugin.reloaded", package=package.name, version=version)
-                await self._store.write(plugins.record_change, self._node, package.name, version)
+                await self._store.write(_note_change, self._node, package.name, version)
+
+
+def _note_change(tx: Transaction, node: str, package: str, version: str | None) -> None:
+    plugins.record_change(tx, node, package, version)
+    configure.lock(tx)
+    for channel in table.every_channel(tx):
+        if channel.send_reason == stand_in.REASON and not isinstance(channel.connector, stand_in.StandIn):
+            health.can_send(tx, channel)
+            schedule.hurry(tx, channel)

@@ -38,8 +38,14 @@ class Package:
         return self.installed != [each.entry for each in self.loaded]
 
     @property
-    def is_fixed(self) -> bool:
-        return not all(each.is_reloadable for each in self.running)
+    def why_not_reloadable(self) -> str | None:
+        if not all(each.is_reloadable for each in self.running):
+            return f"The version of {self.name} that runs does not declare `reloadable`. {RESTART}"
+        # In the middle of an upgrade, a package looks as if it were gone.
+        kept = {each.name for each in self.installed if each.role == "filter"}
+        if gone := {each.entry.name for each in self.running if each.entry.role == "filter"} - kept:
+            return f"The filter {min(gone)} is no longer installed, and a reload never drops a filter. {RESTART}"
+        return None
 
 
 async def packages(filters: Filters) -> list[Package]:
@@ -86,8 +92,8 @@ def _rows(package: Package, setback: Setback | None, node: str) -> list[wire.Plu
 def _standing(package: Package, plugin: Plugin | None, setback: Setback | None) -> tuple[str, str | None]:
     if setback and setback.installed == package.installed:
         return setback.status, setback.detail
-    if package.has_changed and package.is_fixed:
-        return "needs_restart", f"The version of {package.name} that runs does not declare `reloadable`. {RESTART}"
+    if package.has_changed and package.why_not_reloadable:
+        return "needs_restart", package.why_not_reloadable
     if package.has_changed:
         return "needs_reload", "Run `letterlock plugin reload`."
     if plugin and plugin.problem:

@@ -2,8 +2,11 @@
 
 import asyncio
 import sys
+import threading
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
+from types import ModuleType
 
 from connectors import plugins, registry
 from connectors.plugins import Entry, Plugin
@@ -13,7 +16,7 @@ from hub.channels import table
 from hub.channels.table import Channel
 from workers.courier import Courier
 from workers.filters import Filters
-from workers.plugins import trial
+from workers.plugins import survey, trial
 from workers.plugins.survey import RESTART, Package, Setback
 from workers.services import Services
 
@@ -31,8 +34,11 @@ async def swap(services: Services, courier: Courier, package: Package) -> Setbac
             detail = f"The installed version of {package.name} does not declare `reloadable`. {RESTART}"
             return Setback("needs_restart", detail, package.installed)
         async with courier.holding_back({each.id for each in await _channels(services, package)}):
+            on_disk = await survey.packages(services.filters)
+            if not any((each.name, each.installed) == (package.name, package.installed) for each in on_disk):
+                raise _Unfit("It was installed anew during the reload.")
             with _modules_set_aside([*package.installed, *(each.entry for each in package.running)]):
-                loaded = await asyncio.to_thread(lambda: [plugins.load(entry) for entry in package.installed])
+                loaded = await _load(package)
                 following = _registry_with(package, loaded)
                 for plugin in [*loaded, *following.plugins]:
                     if plugin.problem and plugin.entry.package == package.name:
@@ -44,6 +50,16 @@ async def swap(services: Services, courier: Courier, package: Package) -> Setbac
     return None
 
 
+async def _load(package: Package) -> list[Plugin]:
+    """It can hang here although its trial did not, as on a lock that the old version holds."""
+    loaded: Future[list[Plugin]] = Future()
+    loaded.set_running_or_notify_cancel()
+    threading.Thread(target=lambda: loaded.set_result(list(map(plugins.load, package.installed))), daemon=True).start()
+    if not (await asyncio.wait([asyncio.wrap_future(loaded)], timeout=trial.SECONDS))[0]:
+        raise _Unfit(f"Importing {package.name} into the hub takes more than {trial.SECONDS:g} seconds. {RESTART}")
+    return loaded.result()
+
+
 async def _channels(services: Services, package: Package) -> list[Channel]:
     kinds = {each.entry.name for each in package.running if each.entry.role == "connector"}
     return [each for each in await services.store.read(table.every_channel) if each.kind in kinds]
@@ -52,19 +68,22 @@ async def _channels(services: Services, package: Package) -> list[Channel]:
 @contextmanager
 def _modules_set_aside(entries: Sequence[Entry]) -> Iterator[None]:
     """Their next import reads the disk. After a failure, the version that runs has its own modules again."""
-    roots = {plugins.root_module(entry) for entry in entries}
-    former = {name: sys.modules.pop(name) for name in _modules_under(roots)}
+    roots = {plugins.root_module(name) for entry in entries for name in (entry.point.module, *entry.modules)}
+    former = _take_out(roots)
     try:
         yield
     except BaseException:
-        for name in _modules_under(roots):
-            del sys.modules[name]
+        _take_out(roots)
         sys.modules.update(former)
         raise
 
 
-def _modules_under(roots: Collection[str]) -> list[str]:
-    return [name for name in list(sys.modules) if f"{name}.".startswith(tuple(f"{root}." for root in roots))]
+def _take_out(roots: Collection[str]) -> dict[str, ModuleType]:
+    for root in roots:  # `from namespace import module` would find the old one there.
+        namespace, _, module = root.rpartition(".")
+        getattr(sys.modules.get(namespace), "__dict__", {}).pop(module, None)
+    prefixes = tuple(f"{root}." for root in roots)
+    return {name: sys.modules.pop(name) for name in list(sys.modules) if f"{name}.".startswith(prefixes)}
 
 
 def _registry_with(package: Package, loaded: list[Plugin]) -> Registry:

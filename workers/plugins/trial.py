@@ -17,10 +17,13 @@ SECONDS = 30.0
 
 async def run(entries: Sequence[Entry]) -> tuple[str | None, bool]:
     """Return the first problem, and whether all of them declare that they can be reloaded."""
-    command = [sys.executable, "-P", "-m", __name__, json.dumps([astuple(entry) for entry in entries])]
+    command = [sys.executable, "-P", "-m", __name__]
     env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    child = await asyncio.create_subprocess_exec(*command, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, env=env)
+    child = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=env)
+    assert child.stdin
     assert child.stdout
+    child.stdin.write(json.dumps([astuple(entry) for entry in entries]).encode())
+    child.stdin.close()
     whose = f"The {entries[0].role} {entries[0].name} cannot be loaded: importing {entries[0].package}"
     try:
         async with asyncio.timeout(SECONDS):
@@ -39,7 +42,7 @@ async def run(entries: Sequence[Entry]) -> tuple[str | None, bool]:
 def _main() -> None:
     with os.fdopen(os.dup(1), "w") as answer:
         os.dup2(2, 1)  # A plugin may print.
-        loaded = [plugins.load(Entry(*fields)) for fields in json.loads(sys.argv[1])]
+        loaded = [plugins.load(Entry(*fields)) for fields in json.load(sys.stdin)]
         problem = next((each.problem for each in loaded if each.problem), None)
         print(json.dumps([problem, all(each.is_reloadable for each in loaded)]), file=answer)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from letterlock.ops.doctor import agents, channels, clock, erasures, files, key, nodes, ports, redis, storage
+from letterlock.ops.doctor import agents, channels, clock, erasures, files, key, nodes, plugins, ports, redis, storage
 from letterlock.ops.doctor.findings import Finding, Result, skipped
 from letterlock.ops.doctor.visit import Visit, bounded
 
@@ -22,6 +22,7 @@ CHECKS: dict[str, tuple[Check, str | None]] = {
     "ports": (ports.are_ours, None),
     "certificate": (ports.certificate_lasts, None),
     "redis": (redis.answers, None),
+    "plugins": (plugins.can_be_loaded, None),
     "channels": (channels.are_well, "schema"),
     "agents": (agents.have_workers, "schema"),
     "erasures": (erasures.come_to_an_end, "schema"),

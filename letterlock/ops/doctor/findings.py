@@ -45,6 +45,7 @@ Code = Literal[
     "redis_unusable",
     "redis_not_set",
     "redis_not_shared",
+    "plugin_failed",
     "channel_paused",
     "channel_failing",
     "channel_cannot_send",
@@ -65,7 +66,7 @@ class Result:
     detail: str
     cure: str | None
     subject: str | None = None
-    """A path, an address, a node, or WORKSPACE/NAME of a channel, an agent or an erasure."""
+    """A path, an address, a node, a package, or WORKSPACE/NAME of a channel, an agent or an erasure."""
 
 
 @dataclass(frozen=True)

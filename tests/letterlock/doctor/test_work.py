@@ -12,6 +12,7 @@ from tests.support.doctor import Doctor, show_presence
 from tests.support.keys import LOGIN, give_login
 from tests.support.token_server import TokenServer
 from tests.support.waiting import until
+from tests.workers.plugins.shelf import Shelf
 
 
 def change(hub, **body):
@@ -172,3 +173,11 @@ def test_an_erasure_that_has_waited_long_is_found_with_its_cure(sqlite_hub, monk
 
     hub.erase()
     assert "erasure_waiting" not in doctor.troubles("--offline")
+
+
+def test_a_filter_that_would_end_the_next_start_is_found(doctor, tmp_path, monkeypatch):
+    shelf = Shelf(tmp_path / "shelf")
+    shelf.install("broken", "1", {}, "[letterlock.filters]\nrefunds = no_such_module:Refunds")
+    monkeypatch.syspath_prepend(shelf.folder)
+
+    assert "The filter refunds (no_such_module:Refunds) cannot be loaded" in doctor.finds("fault", "plugin_failed")

@@ -31,12 +31,13 @@ SENDER = """
 """
 FILTER = """
     from letterlock.filters import Verdict
+    from rules import banned
 
     class Rules:
-        reloadable = {reloadable}
+        reloadable = True
 
         def on_action(self, action):
-            return Verdict("block" if "{word}" in action.text else "allow", "Not that word.")
+            return Verdict("block" if banned.WORD in action.text else "allow", "Not that word.")
 """
 
 
@@ -56,19 +57,23 @@ class Shelf:
         files = {"kind.py": textwrap.dedent(KIND) + more, "sender.py": sender.replace("{version}", version)}
         self.install(package, version, files, f"[letterlock.connectors]\n{entry}")
 
-    def rules(self, version, word, *, reloadable=True, more=""):
-        source = textwrap.dedent(FILTER).format(word=word, reloadable=reloadable) + more
-        self.install("rules", version, {"words.py": source}, "[letterlock.filters]\nwords = rules.words:Rules")
+    def rules(self, version, word, *, more="", called=None):
+        """It has no `__init__.py`, and so is a namespace."""
+        files = {"__init__.py": None, "words.py": textwrap.dedent(FILTER) + more, "banned.py": f"WORD = {word!r}"}
+        self.install("rules", version, files, "[letterlock.filters]\nwords = rules.words:Rules", called=called)
 
-    def install(self, package, version, files, entry_points):
+    def install(self, package, version, files, entry_points, *, called=None):
+        """A file whose source is None is left out."""
         self.remove(package)
         (self.folder / package).mkdir()
         record = ""
         for name, source in {"__init__.py": "", **files}.items():
+            if source is None:
+                continue
             (self.folder / package / name).write_text(textwrap.dedent(source))
             record += f"{package}/{name},sha256={hashlib.sha256(source.encode()).hexdigest()},\n"
         (info := self.folder / f"{package}-{version}.dist-info").mkdir()
-        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {package}\nVersion: {version}\n")
+        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {called or package}\nVersion: {version}\n")
         (info / "RECORD").write_text(record)
         (info / "entry_points.txt").write_text(entry_points)
 
@@ -94,9 +99,9 @@ def health(server, name):
     return server.owner.get(f"/channels/{name}")["health"]
 
 
-def connect(server, provider, name):
+def connect(server, provider, name, **more):
     """A channel whose name is its kind."""
-    fields = {"name": name, "kind": name, "agent": "triage", "allow": ["*"], "settle": 0}
+    fields = {"name": name, "kind": name, "agent": "triage", "allow": ["*"], "settle": 0, **more}
     return server.owner.post("/channels", provider.channel() | fields | {"policy": {"max_replies_per_hour": 10_000}})
 
 

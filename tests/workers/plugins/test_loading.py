@@ -1,12 +1,16 @@
 """What is said of a plugin that cannot run, and that no message quotes what its exception holds."""
 
 import sys
+import threading
+from importlib import import_module
 
 import pytest
 
-from connectors import plugins
+from connectors import plugins, registry
 from connectors.registry import Registry
-from workers.plugins import trial
+from outbox import delivery, reconcile
+from workers.plugins import swap, trial
+from workers.plugins.survey import Package
 
 FAULTS = {
     "import no_such_library": "ModuleNotFoundError: No module named 'no_such_library'",
@@ -54,7 +58,61 @@ def test_a_plugin_cannot_take_the_name_of_one_of_the_hubs_own_kinds(shelf, entri
     known = Registry(map(plugins.load, plugins.installed(["connector"])))
 
     assert known.running["email"].entry.package == "letterlock"
-    assert known.problem_of("email") == "The connector email has the name of one in letterlock."
+    assert known.problem_of("email") == "The connector email is offered by both letterlock and pager. Uninstall one."
+
+
+def test_of_two_packages_with_one_kind_neither_gets_its_channels(shelf, entries):
+    shelf.pager("1")
+    shelf.install("twin", "1", {}, "[letterlock.connectors]\npager = pager.kind:Pager")
+
+    known = Registry(map(plugins.load, entries()))
+
+    assert (known.kinds, known.find("pager").why) == ({}, known.problem_of("pager"))
+    assert "both pager and twin" in known.problem_of("pager")
+
+
+@pytest.mark.parametrize("damage", ["METADATA", "entry_points.txt"])
+def test_a_half_installed_package_is_named_and_an_unrelated_one_is_passed_over(shelf, entries, damage):
+    shelf.install("unrelated", "1", {}, "[console_scripts]\nhalf")
+    shelf.pager("1")
+    file = shelf.folder / "pager-1.dist-info" / damage
+    file.unlink() if damage == "METADATA" else file.write_text(file.read_text() + "\nhalf")
+
+    assert plugins.load(*entries()).problem.startswith("The package that offers pager is half installed")
+
+
+def test_a_doubt_is_neither_given_up_nor_resent_while_its_connector_is_absent(sqlite_hub, monkeypatch):
+    hub = sqlite_hub
+    hub.owner.patch("/channels/support", {"on_unknown": "resend"})
+    action = hub.take().reply()
+    hub.run(hub.store.write(delivery.begin, action["id"], "a node that died"))
+    hub.run(hub.store.write(reconcile.bury, "a node that died"))
+
+    with monkeypatch.context() as absent:
+        absent.setattr(registry, "_current", Registry([]))
+        for _ in range(10):
+            hub.after(3600)
+            hub.deliver()
+        assert hub.action(action)["state"] == "unknown"
+
+    for _ in range(2):
+        hub.after(3600)
+        hub.deliver()
+    assert hub.action(action)["state"] == "sent"
+
+
+async def test_an_import_that_hangs_only_in_the_hub_is_given_up(shelf, entries, monkeypatch):
+    monkeypatch.setattr(trial, "SECONDS", 0.2)
+    shelf.install(
+        "pager", "1", {"kind.py": "import sys; sys.let_go.wait()"}, "[letterlock.filters]\nit = pager.kind:It"
+    )
+    monkeypatch.setattr(sys, "let_go", released := threading.Event(), raising=False)
+
+    with pytest.raises(Exception, match=r"Importing pager into the hub takes more than 0\.2 seconds"):
+        await swap._load(Package("pager", installed=plugins.installed(["filter"])))
+
+    released.set()
+    import_module("pager.kind")  # So that its thread is done with the module before the next test.
 
 
 async def test_an_import_that_hangs_is_given_up(shelf, entries, monkeypatch):

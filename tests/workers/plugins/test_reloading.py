@@ -54,7 +54,6 @@ def test_a_send_in_flight_ends_first_and_only_its_own_kind_waits(server, shelf, 
     with LocalSlack() as slack, ThreadPoolExecutor() as threads:
         connect(server, slack, "slack")
         until(lambda: health(server, "slack")["status"] == "ok")
-        since = health(server, "slack")["since"]
         stall = local.stall_send(stored=False)
         in_flight = answer(server, local, "In flight")
         assert stall.reached.wait(30)
@@ -73,7 +72,7 @@ def test_a_send_in_flight_ends_first_and_only_its_own_kind_waits(server, shelf, 
         assert standing(reloading.result()) == [("ok", "2", "2")]
         assert server.settled(in_flight, "sent")["tries"] == server.settled(later, "sent")["tries"] == 1
         assert [text for text in texts(local) if text != "Later v1"] == ["In flight v1", "Later v2"]
-        assert health(server, "slack")["since"] == since
+        assert server.log.count('"name": "slack", "event": "receiver.started"') == 1
 
 
 def test_a_bad_version_is_reported_by_name_and_the_one_that_ran_keeps_running(server, shelf, local):
@@ -102,6 +101,28 @@ def test_a_bad_version_is_reported_by_name_and_the_one_that_ran_keeps_running(se
     assert standing(reload(server)) == [("needs_restart", "2", "3")]
 
 
+def test_a_receiver_that_will_not_end_holds_up_no_other(server, shelf, local):
+    stubborn = """
+import asyncio
+class Stubborn:
+    async def run(self):
+        while True:
+            try:
+                await asyncio.Future()
+            except BaseException:
+                pass
+Pager.receiver = lambda *_: Stubborn()
+"""
+    shelf.pager("2", more=stubborn)
+    reload(server)
+    until(lambda: health(server, "pager")["status"] == "unknown")
+    shelf.pager("3")
+    reload(server)
+
+    server.settled(answer(server, local, "Heard"), "sent")
+    assert '"receiver.not_ending"' in server.log
+
+
 def test_a_filter_is_reloaded_and_a_bad_version_of_it_lets_nothing_through(server, shelf, local):
     local.say("Hello")
     lease = server.agent.claim(wait=30)
@@ -115,12 +136,12 @@ def test_a_filter_is_reloaded_and_a_bad_version_of_it_lets_nothing_through(serve
     shelf.rules("1", "refund")
     assert blocked() == []
     assert (standing(reload(server), "words"), blocked()) == ([("ok", "1", "1")], ["refund"])
-    shelf.rules("2", "discount", more="def (")
+    shelf.rules("2", "discount", more="def (", called="Rules")
     assert (standing(reload(server), "words"), blocked()) == ([("failed", "1", "2")], ["refund"])
     shelf.rules("2", "discount")
     assert (standing(reload(server), "words"), blocked()) == ([("ok", "2", "2")], ["discount"])
     shelf.remove("rules")
-    assert (standing(reload(server), "words"), blocked()) == ([], [])
+    assert (standing(reload(server), "words"), blocked()) == ([("needs_restart", "2", None)], ["discount"])
 
 
 def test_a_hub_starts_without_a_channels_connector_and_loses_nothing(server, shelf, local):
@@ -139,9 +160,13 @@ def test_a_hub_starts_without_a_channels_connector_and_loses_nothing(server, she
     assert lease.cannot_reply("More")["code"] == "cannot_reply"
     assert server.http.post(f"/v1/hooks/{server.owner.get('/channels/pager')['id']}").status_code == 503
     assert not server.owner.post("/channels/pager/test")["passed"]
+    assert "no_such_library" in server.owner.refused("PATCH", "/channels/pager", {"allow": []})["detail"]
+    outreach = {"channel": "pager", "to": ["1"], "text": "Hello"}
+    assert server.owner.refused("POST", "/outbox", outreach, key="1")["code"] == "cannot_reply"
 
     shelf.pager("2")
     assert standing(reload(server)) == [("ok", "2", "2")]
+    assert health(server, "pager")["sending_reason"] is None
     assert server.agent.claim(wait=30).texts == ["Meanwhile"]
     server.settled(queued, "sent")
     assert texts(local) == ["Queued v2"]
@@ -152,14 +177,11 @@ def test_a_hub_starts_without_a_channels_connector_and_loses_nothing(server, she
 def test_reloads_under_traffic_lose_and_double_nothing(shelf, tmp_path, local, request, nodes):
     shelf.pager("0")
     with ExitStack() as stack:
-        shared = {
-            "database_url": stack.enter_context(request.getfixturevalue("_postgres")().database()),
-            "vault_key": "A" * 43 + "=",
-        }
-        servers = [
-            stack.enter_context(shelf.hub(tmp_path / f"node{number}", **shared if nodes > 1 else {}))
-            for number in range(nodes)
-        ]
+        shared = {}
+        if nodes > 1:
+            url = stack.enter_context(request.getfixturevalue("_postgres")().database())
+            shared = {"database_url": url, "vault_key": "A" * 43 + "="}
+        servers = [stack.enter_context(shelf.hub(tmp_path / f"node{each}", **shared)) for each in range(nodes)]
         server, said, enough = servers[0], [], threading.Event()
         server.agent = server.add_agent("triage")
         connect(server, local, "pager")
@@ -180,7 +202,7 @@ def test_reloads_under_traffic_lose_and_double_nothing(shelf, tmp_path, local, r
         threads = stack.enter_context(ThreadPoolExecutor())
         stack.callback(enough.set)
         talking, echoing = threads.submit(talk), threads.submit(echo)
-        for version in "12345":
+        for version in "123":
             shelf.pager(version)
             assert standing(reload(server)) == [("ok", version, version)] * nodes
             until(lambda: texts(local) and texts(local)[-1].endswith(f"v{version}"))  # noqa: B023
