@@ -28,7 +28,6 @@ _KIND_NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
 _KIND_MEMBERS = [name for name in (*Kind.__annotations__, *vars(Kind)) if not name.startswith("_")]
 _NOT_FOR_THE_HUB = re.compile(r"__main__|conftest|testing|tests?|test_.*|_+editable.*")
 _MODULE_FILE = re.compile(r"^([\w/]+?)(?:/__init__)?\.py,", re.MULTILINE)
-_UNREADABLE = "unreadable"
 
 
 @dataclass(frozen=True)
@@ -129,7 +128,9 @@ def _entries(distribution: Distribution) -> list[Entry]:
         ]
     except Exception:
         names = ", ".join(re.findall(r"^([\w.-]+) *=", text, re.MULTILINE)) or "a plugin"
-        return [Entry(role, names, "", _UNREADABLE, "", "") for role in get_args(Role) if _group(role) in text]
+        return [
+            Entry(role, names, "", f"unreadable ({names})", "", "") for role in get_args(Role) if _group(role) in text
+        ]
 
 
 def _require_contract(loaded: object, role: Role) -> None:

@@ -1,6 +1,8 @@
-"""Make outside text fit for one line."""
+"""Make outside text fit to be stored, or shown on one line."""
 
+import json
 import re
+from typing import Any
 
 # Controls, and the overrides that show "gpj.exe" as "exe.jpg".
 _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -8,3 +10,8 @@ _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 def one_line(text: str) -> str:
     return " ".join(_UNSHOWABLE.sub(" ", text).split())
+
+
+def storable_json(value: Any) -> bytes:
+    """Without lone surrogates."""
+    return json.dumps(value, ensure_ascii=False, sort_keys=True).encode(errors="replace")

@@ -113,7 +113,7 @@ class ChannelSink:
         with self._store.wakeups.listen(self._topic) as self._bell:
             yield
 
-    async def rest(self, seconds: float) -> None:
+    async def sleep(self, seconds: float) -> None:
         await (self._bell.wait(seconds) if self._bell else asyncio.sleep(seconds))
 
     async def wake(self) -> None:

@@ -25,7 +25,8 @@ log = structlog.get_logger(__name__)
 
 FIRST_RETRY_SECONDS = 1.0
 REVIEW_SECONDS = 60.0
-ENDING_SECONDS = 5.0
+ENDING_SECONDS = 8.0
+"""Longer than a receiver may take to store a token that it has just renewed."""
 
 _NO_LISTENER = "No mail can reach this channel. Start the hub with --smtp HOST:PORT, or set the channel's `imap`."
 _DEAF = "The channel's receiver heard nothing from its provider for too long, and is being started again."
@@ -113,6 +114,8 @@ class Supervisor:
             if isinstance(cause, ChannelFault | Unavailable):
                 return cause if isinstance(cause, ChannelFault) else None
             log.error("receiver.crashed", channel=channel.id, exc_info=cause)
+        if (task := asyncio.current_task()) and task.cancelling():  # The receiver took it for a cue to return.
+            raise asyncio.CancelledError
         return ChannelFault("receiver_crashed", _CRASHED)
 
     async def _watch_listeners(self, sink: ChannelSink) -> None:

@@ -21,7 +21,7 @@ class ChatKind:
     def account(self, settings: Any) -> None:
         return None  # Only the token says which bot it is.
 
-    def identity(self, settings: Any, secrets: Mapping[str, str]) -> str:
+    def exclusive_key(self, settings: Any, secrets: Mapping[str, str]) -> str:
         return secrets.get("bot_token", "").strip()
 
     def trusts_senders(self, settings: Any) -> bool:

@@ -59,10 +59,13 @@ class Types(Protocol):
 
 @runtime_checkable
 class Exclusive(Protocol):
-    """An ability of a kind whose account may get another name, and so cannot be its `account`."""
+    """For a kind whose bot or server may feed only one channel, where `account` cannot name it for good."""
 
-    def identity(self, settings: Any, secrets: Mapping[str, str]) -> str:
-        """Name the bot or server, which no two channels may share. It is only compared, so it may be a secret."""
+    def exclusive_key(self, settings: Any, secrets: Mapping[str, str]) -> str:
+        """Name the bot or server, which no two channels may share. It is only compared, so it may be a secret.
+
+        An empty one names none.
+        """
 
 
 @dataclass(frozen=True, slots=True)

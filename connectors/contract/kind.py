@@ -31,7 +31,10 @@ class Expiring:
 
 
 class Credentials(Protocol):
-    """A sender uses them only before it publishes anything: a try that their failure ends is taken as unsent."""
+    """What the hub keeps that it takes to reach the provider: the channel's secrets, and what its cursors have learnt.
+
+    A sender uses them only before it publishes anything: a try that their failure ends is taken as unsent.
+    """
 
     async def get(self, name: str) -> str | None:
         """Return one of this channel's own secrets, or None if it is not set or has expired."""
@@ -91,7 +94,10 @@ SettingsT = TypeVar("SettingsT", bound=Settings)
 
 
 class Kind(Protocol[SettingsT]):
-    """Importing a kind loads no SDK, and only its sender, its receiver and `check` touch the network."""
+    """Importing a kind loads no SDK, and only its sender, its receiver and `check` touch the network.
+
+    It never gains a member: anything new is an optional ability.
+    """
 
     name: str
     """That of its entry point."""

@@ -100,11 +100,11 @@ class Sink(Protocol):
 
     async def filed(self, message: Outgoing) -> None: ...
 
-    async def rest(self, seconds: float) -> None:
-        """Wait between two polls. It ends early if `wake` was called since the last rest, and now and then besides."""
+    async def sleep(self, seconds: float) -> None:
+        """Wait between two polls. It ends early if `wake` was called since the last sleep, and now and then besides."""
 
     async def wake(self) -> None:
-        """For a hook that only hints at news: end the receiver's rest, on whichever node it runs."""
+        """For a hook that only hints at news: end the receiver's sleep, on whichever node it runs."""
 
     async def alive(self) -> None:
         """Say that the provider has just shown that it can be read."""

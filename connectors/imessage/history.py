@@ -11,7 +11,8 @@ from pydantic import BaseModel, ValidationError
 
 from connectors.imessage import names
 from connectors.imessage.line import Line, Rejected, Unanswered
-from connectors.imessage.wire import Message, Row, Server, storable
+from connectors.imessage.wire import Message, Row, Server
+from connectors.text import storable_json
 
 PAGE = 100
 WATCHED_ROWS = 1000
@@ -35,7 +36,7 @@ ModelT = TypeVar("ModelT", bound=BaseModel)
 
 def parsed(model: type[ModelT], fields: Any) -> ModelT | None:
     try:
-        return model.model_validate_json(storable(fields))
+        return model.model_validate_json(storable_json(fields))
     except ValidationError:
         return None
 

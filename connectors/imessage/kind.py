@@ -46,7 +46,7 @@ class IMessageKind(ChatKind):
         if "password" not in names:
             raise ValueError("set the `password` secret to the BlueBubbles server's password")
 
-    def identity(self, settings: IMessageSettings, secrets: Mapping[str, str]) -> str:
+    def exclusive_key(self, settings: IMessageSettings, secrets: Mapping[str, str]) -> str:
         url = urlsplit(settings.api_url)
         host = (url.hostname or "").rstrip(".")
         port = url.port or (443 if url.scheme == "https" else 80)

@@ -5,8 +5,8 @@ from typing import Any
 
 from connectors.contract import Bounce, Incoming, Person, ReplyPath
 from connectors.imessage import faults
-from connectors.imessage.wire import Message, Row, storable
-from connectors.text import one_line
+from connectors.imessage.wire import Message, Row
+from connectors.text import one_line, storable_json
 
 TAPBACKS = {"love": "❤️", "like": "👍", "dislike": "👎", "laugh": "😂", "emphasize": "‼️", "question": "❓"}
 
@@ -42,7 +42,7 @@ def incoming(message: Message, fields: Any) -> Incoming:
     """For one of the account's own, the sender is left empty."""
     chat, text, handle = message.chat, text_of(message), None if message.is_from_me else message.handle
     return Incoming(
-        raw=storable(fields),
+        raw=storable_json(fields),
         key=message.guid,
         ids=(message.guid,),
         sender=Person(handle.address, verified=message.is_imessage) if handle else Person(""),
@@ -64,7 +64,7 @@ def incoming(message: Message, fields: Any) -> Incoming:
 def bounce(message: Message, fields: Any) -> Incoming:
     detail = faults.not_delivered(message.error or 0)
     return Incoming(
-        raw=storable(fields),
+        raw=storable_json(fields),
         key=f"failed:{message.guid}",
         sender=Person(""),
         kind="bounce",
@@ -77,4 +77,4 @@ def bounce(message: Message, fields: Any) -> Incoming:
 
 
 def unreadable(row: Row, fields: Any) -> Incoming:
-    return Incoming(storable(fields), row.guid, Person(""), provider_time=row.at, problem="event")
+    return Incoming(storable_json(fields), row.guid, Person(""), provider_time=row.at, problem="event")

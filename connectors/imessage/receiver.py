@@ -50,7 +50,7 @@ class IMessageReceiver:
                     await self._poll()
                     await self._prove_life()
                     pause = self._settings.poll_seconds
-                    await self._sink.rest(min(pause, _WAITING_POLL_SECONDS) if self._progress.waiting else pause)
+                    await self._sink.sleep(min(pause, _WAITING_POLL_SECONDS) if self._progress.waiting else pause)
         except Failure as failure:
             raise fault_of(failure) from None
 

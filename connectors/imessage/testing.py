@@ -57,7 +57,7 @@ class LocalBlueBubbles(LocalApi):
 
         def write() -> str:
             handle = None if fields.get("isFromMe") and ";+;" in (chat or "") else (sender, service)
-            guid = self._newest = self.database.add(handle, at or time.time(), {"text": text, **fields})
+            guid = self._newest = self.database.add(handle, at or self.next_date(), {"text": text, **fields})
             if joined:
                 self.join(guid, chat or f"{service};-;{sender}")
             return guid

@@ -1,6 +1,5 @@
 """What the hub reads of BlueBubbles' answers. Dates are in milliseconds since the epoch."""
 
-import json
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
@@ -162,8 +161,3 @@ class Server(BaseModel):
 
 def words_of(text: str) -> str:
     return text.replace("\ufffc", "").strip()  # That sign marks the place of a file, and the server drops it.
-
-
-def storable(fields: Any) -> bytes:
-    """JSON without lone surrogates."""
-    return json.dumps(fields, ensure_ascii=False, sort_keys=True).encode(errors="replace")

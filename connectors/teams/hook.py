@@ -14,6 +14,7 @@ from connectors.teams.activities import Deletion, Event, Reaction, Said
 from connectors.teams.keys import TEAMS
 from connectors.teams.settings import TeamsSettings
 from connectors.teams.signature import Unsigned, signed_service_url
+from connectors.text import storable_json
 
 log = structlog.get_logger(__name__)
 
@@ -40,10 +41,10 @@ async def take_hook(settings: TeamsSettings, sink: Sink, request: HookRequest) -
 
 def _parsed(body: bytes) -> dict[str, Any] | None:
     try:
-        activity = json.loads(json.dumps(json.loads(body), ensure_ascii=False).encode(errors="replace"))
+        activity = json.loads(storable_json(json.loads(body)))
     except (ValueError, RecursionError):
         return None
-    return activity if isinstance(activity, dict) else None  # It now has no lone surrogates.
+    return activity if isinstance(activity, dict) else None
 
 
 def _why_foreign(settings: TeamsSettings, activity: dict[str, Any], service_url: str) -> str | None:

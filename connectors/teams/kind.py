@@ -47,7 +47,7 @@ class TeamsKind(ChatKind):
         except PackageNotFoundError:
             raise NotInstalled("Install Letterlock with its `teams` extra, and restart the hub.") from None
 
-    def identity(self, settings: TeamsSettings, secrets: Mapping[str, str]) -> str:
+    def exclusive_key(self, settings: TeamsSettings, secrets: Mapping[str, str]) -> str:
         return settings.client_id
 
     def check_secrets(self, settings: TeamsSettings, names: frozenset[str]) -> None:

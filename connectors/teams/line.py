@@ -7,6 +7,8 @@ from typing import Any, Self
 import httpx
 from microsoft_teams.common import Client
 
+from connectors.departure import Departure
+from connectors.reading import bounded
 from connectors.trust import trust_for
 
 _LARGEST_ANSWER = 8 * 2**20
@@ -14,7 +16,7 @@ _LARGEST_ANSWER = 8 * 2**20
 _TIMEOUT = httpx.Timeout(10, read=60)
 
 
-class Line:
+class Line(Departure):
     """Entering it touches no network."""
 
     http: httpx.AsyncClient
@@ -22,7 +24,6 @@ class Line:
 
     def __init__(self, url: str) -> None:
         self._url = url
-        self.may_have_left = False
         self.answer: httpx.Response | None = None
         """Set once it has been read whole."""
 
@@ -46,22 +47,12 @@ class _Watching(httpx.AsyncBaseTransport):
         self._inner, self._line = inner, line
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        request.extensions["trace"] = self._trace
-        response, body = await self._inner.handle_async_request(request), bytearray()
-        try:
-            async for chunk in response.aiter_bytes():
-                body += chunk
-                if len(body) > _LARGEST_ANSWER:
-                    raise httpx.ReadError("the answer is too large")
-        finally:
-            await response.aclose()
+        request.extensions["trace"] = self._line.trace
+        response = await self._inner.handle_async_request(request)
+        body = await bounded(response, _LARGEST_ANSWER)
         kept = [(name, value) for name, value in response.headers.raw if name.lower() == b"retry-after"]
-        self._line.answer = httpx.Response(response.status_code, headers=kept, content=bytes(body))
+        self._line.answer = httpx.Response(response.status_code, headers=kept, content=body)
         return self._line.answer
-
-    async def _trace(self, event: str, details: dict[str, Any]) -> None:
-        if event.endswith("send_request_headers.started"):
-            self._line.may_have_left = True
 
     async def aclose(self) -> None:
         await self._inner.aclose()

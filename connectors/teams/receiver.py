@@ -27,7 +27,7 @@ class TeamsReceiver:
     async def run(self) -> None:
         while True:
             await self.prove()
-            await self._sink.rest(ROUND_SECONDS)
+            await self._sink.sleep(ROUND_SECONDS)
 
     async def prove(self) -> None:
         try:

@@ -17,6 +17,7 @@ from telegram.warnings import PTBUserWarning
 
 from connectors.contract import Credentials
 from connectors.departure import Departure
+from connectors.reading import bounded
 from connectors.telegram.settings import TelegramSettings
 from connectors.trust import trust_for
 
@@ -88,7 +89,7 @@ class _Signing(httpx.AsyncBaseTransport):
         )
         response = await self._inner.handle_async_request(signed)
         self._progress.status = response.status_code
-        body = await _bounded(response)
+        body = await bounded(response, LARGEST_DOWNLOAD)
         if not (request.method == "GET" and response.is_success):
             # A proxy's error page may quote the URL. The length is kept, since entities count characters.
             body = body.replace(self._secret.encode(), b"*" * len(self._secret))
@@ -96,15 +97,3 @@ class _Signing(httpx.AsyncBaseTransport):
 
     async def aclose(self) -> None:
         await self._inner.aclose()
-
-
-async def _bounded(response: httpx.Response) -> bytes:
-    body = bytearray()
-    try:
-        async for chunk in response.aiter_bytes():
-            body += chunk
-            if len(body) > LARGEST_DOWNLOAD:
-                raise httpx.ReadError("the answer is too large")
-    finally:
-        await response.aclose()
-    return bytes(body)

@@ -11,7 +11,7 @@ from connectors.contract import Incoming, Person, ReplyPath
 from connectors.telegram.files import Offered, offered
 from connectors.telegram.keys import Key
 from connectors.telegram.words import marked, name_of, words_of
-from connectors.text import one_line
+from connectors.text import one_line, storable_json
 
 WANTED = ["message", "edited_message", "message_reaction"]
 
@@ -41,7 +41,7 @@ class Reaction:
 def read(update: dict[str, Any], me: User, since: float) -> list[Said] | list[Reaction]:
     raw = json.dumps(update, sort_keys=True).encode()
     try:
-        update = json.loads(json.dumps(update, ensure_ascii=False).encode(errors="replace"))  # No lone surrogates.
+        update = json.loads(storable_json(update))
         if "message_reaction" in update:
             return _reactions(MessageReactionUpdated.de_json(update["message_reaction"]), me)
         if "message" in update:

@@ -164,10 +164,10 @@ def _checked(tx: Transaction, channel: Channel, fields: dict[str, Any], secrets:
 def _refuse_shared_bot(tx: Transaction, keys: Vault, channel: Channel, secrets: Mapping[str, str]) -> None:
     """Two channels on one bot would share out its messages, or answer each one twice."""
     kind = channel.connector
-    if not (isinstance(kind, Exclusive) and (identity := kind.identity(channel.settings, secrets))):
+    if not (isinstance(kind, Exclusive) and (key := kind.exclusive_key(channel.settings, secrets))):
         return
     others = (each for each in table.every_channel(tx) if each.connector is kind and each.id != channel.id)
-    if any(kind.identity(each.settings, keys.reveal(tx, each.workspace_id, each.id)) == identity for each in others):
+    if any(kind.exclusive_key(each.settings, keys.reveal(tx, each.workspace_id, each.id)) == key for each in others):
         raise AlreadyExists(f"The bot or server of channel {channel.name} belongs to another. Give it one of its own.")
 
 

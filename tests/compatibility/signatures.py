@@ -9,14 +9,17 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from letterlock.testing import LocalProvider
 from letterlock_client import AsyncWork, Work
 from letterlock_client.models import Answer
+from tests.conformance.test_providers import SUITES
 
 PUBLIC = [
     *("letterlock_client", "letterlock_client.models", "letterlock_client.connection"),
     *("letterlock.filters", "letterlock.testing", "connectors.contract", "connectors.chat"),
 ]
 
+_PROVIDERS = {suite.provider.__name__ for suite in SUITES}
 _DOCS = Path(__file__).parents[2] / "docs"
 _OURS = ("letterlock", "workers", "connectors", "tests")
 _ONLY_GIVEN = (Answer, Work, AsyncWork)  # A program is handed these, and never makes one.
@@ -41,8 +44,12 @@ def _undocumented_test_aids(names):
     """Of the classes for testing, only the members that their pages name are public."""
     pages = "".join((_DOCS / page).read_text() for page in ("connectors.md", "testing.md"))
     named = set(re.findall(r"[`.](\w+)[`(]", pages))
-    members = (name for name in names if name.startswith("letterlock.testing.") and name.count(".") == 3)
-    return {name for name in members if name.rpartition(".")[2] not in named}
+    members = (name.split(".") for name in names if name.startswith("letterlock.testing.") and name.count(".") == 3)
+    return {
+        ".".join([*module, kind, member])
+        for *module, kind, member in members
+        if member not in (vars(LocalProvider) if kind in _PROVIDERS else named)
+    }
 
 
 def described(name, thing):
@@ -69,7 +76,9 @@ def _attributes(kind, ours):
     if dataclasses.is_dataclass(kind):
         return [each.name for each in dataclasses.fields(kind)]
     constructors = [vars(each)["__init__"] for each in ours if "__init__" in vars(each)]
-    return [step.argval for each in constructors for step in dis.get_instructions(each) if step.opname == "STORE_ATTR"]
+    steps = (step for each in constructors for step in dis.get_instructions(each))
+    declared = [name for each in ours for name in inspect.get_annotations(each)]
+    return [*declared, *(step.argval for step in steps if step.opname == "STORE_ATTR")]
 
 
 def _constructor(kind):

@@ -25,9 +25,8 @@ def test_nothing_is_removed_or_newly_required(interface, release, part):
 @pytest.mark.parametrize("release", releases.ALL, ids=str)
 def test_a_kind_that_was_whole_for_a_release_is_whole_still(release):
     """The hub refuses a kind that lacks a member, so anything new must be an optional ability."""
-    assert set(Kind.__annotations__) == {"name", "contract", "settings", "secrets", "limits"}
-    methods = {f"connectors.contract.Kind.{name}" for name in vars(Kind) if not name.startswith("_")}
-    assert methods <= release.snapshot("python").keys()
+    members = (name for name in (*Kind.__annotations__, *vars(Kind)) if not name.startswith("_"))
+    assert {f"connectors.contract.Kind.{name}" for name in members} <= release.snapshot("python").keys()
 
 
 def schema(document, name):

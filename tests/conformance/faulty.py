@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from uuid import uuid4
 
 from letterlock_parlour.kind import ParlourKind
 from letterlock_parlour.receiver import ParlourReceiver
@@ -40,6 +41,18 @@ class Hasty(ParlourKind):
 
     def receiver(self, settings, credentials, sink):
         return ParlourReceiver(settings, credentials, CursorFirst(sink))
+
+
+class Unkeyed(CursorFirst):
+    async def take(self, mailbox, message, cursor):
+        await self._sink.take(mailbox, replace(message, key=uuid4().hex), cursor)
+
+
+class Forgetful(ParlourKind):
+    name = "forgetful"
+
+    def receiver(self, settings, credentials, sink):
+        return ParlourReceiver(settings, credentials, Unkeyed(sink))
 
 
 class PretendingSender(ParlourSender):

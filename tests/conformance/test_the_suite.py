@@ -16,6 +16,7 @@ HERE = Path(__file__).parent
 CAUGHT = {
     "retrying": ("never_doubled and hang_up_after", ["made a second try", "(1, 'In doubt')"]),
     "hasty": ("commit_fails", ["holds only ['Later']", "before its commit"]),
+    "forgetful": ("redelivered", ["['Once', 'Once', 'Next']"]),
     "pretending": ("edited_and_retracted", ["the edit must leave one part"]),
     "telling": ("no_secret", [f"`bot_token` in the {place}" for place in ("output", "log", "API")]),
 }

@@ -97,9 +97,8 @@ def _require_fit(channels: list[Channel], following: Registry) -> None:
         if isinstance(channel.connector, StandIn):
             continue
         if channel.kind not in following.kinds:
-            raise _Unfit(
-                f"The connector {channel.kind} is gone, and channel {channel.name} uses it. Delete that first."
-            )
+            cure = "Install it again and reload, or delete the channel if it is no longer wanted."
+            raise _Unfit(f"The connector {channel.kind} is not installed, and channel {channel.name} uses it. {cure}")
         if isinstance(connector := table.fitted(following, channel.kind, channel.config)[0], StandIn):
             raise _Unfit(f"Channel {channel.name}: {connector.why}")
 

@@ -26,6 +26,7 @@ _Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 class LocalApi(LocalServer):
     def __init__(self, *, macos: int = 15) -> None:
         super().__init__()
+        self._newest_date = 0.0
         self.macos, self.private_api, self.helper_connected = macos, True, True
         self.password, self.hook_secret = "local p@ss&word=100%+é#?/", "local-hook-secret"
         self.database = Database(has_edit_dates=macos >= 13)
@@ -47,6 +48,11 @@ class LocalApi(LocalServer):
 
     def connect(self, hook_url: Callable[[], str], smtp_address: Callable[[], tuple[str, int]]) -> None:
         self._hook_url = hook_url
+
+    def next_date(self) -> float:
+        """The API gives milliseconds, and no two people write within one."""
+        self._newest_date = max(time.time(), self._newest_date + 0.0011)
+        return self._newest_date
 
     def routes(self) -> list[web.RouteDef]:
         handlers: dict[tuple[str, str], _Handler] = {
@@ -160,7 +166,7 @@ class LocalApi(LocalServer):
         service, mark, name = fields["chatGuid"].split(";", 2)
         handle = None if mark == "+" else (name, "iMessage" if service == "any" else service)
         text = fields.get("message", "")
-        guid = self.database.add(handle, time.time(), {"text": text, "isFromMe": True, "attachments": files})
+        guid = self.database.add(handle, self.next_date(), {"text": text, "isFromMe": True, "attachments": files})
         self.database.join(guid, fields["chatGuid"])
         self.sends.append({**fields, "guid": guid})
         early = self.database.find(guid, _WHOLE)

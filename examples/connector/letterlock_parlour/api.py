@@ -19,7 +19,8 @@ class ParlourSettings(Settings):
 
 async def client_for(settings: ParlourSettings, credentials: Credentials) -> httpx.AsyncClient:
     """It repeats no request and follows no redirect."""
-    headers = {"Authorization": f"Bearer {await credentials.get('bot_token')}"}
+    token = await credentials.get("bot_token") or ""
+    headers = {"Authorization": f"Bearer {token.strip()}"}
     return httpx.AsyncClient(base_url=settings.api_url, headers=headers, timeout=20, verify=_authorities())
 
 

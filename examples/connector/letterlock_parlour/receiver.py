@@ -1,6 +1,7 @@
 """Poll Parlour from a cursor."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,19 +28,20 @@ class ParlourReceiver:
                     await self.sink.take(self.sink.mailbox, incoming(item), Cursor("messages", {"after": after}))
                 await self.sink.alive()
                 if not page:
-                    await self.sink.rest(self.settings.poll_seconds)
+                    await self.sink.sleep(self.settings.poll_seconds)
 
 
 async def fetch(client: httpx.AsyncClient, after: int) -> list[dict[str, Any]]:
     try:
         response = await client.get("/messages", params={"after": after})
     except httpx.HTTPError:  # Its text may quote the request.
-        raise ChannelFault("unreachable", "Parlour does not answer. Check `api_url`.") from None
+        raise ChannelFault("connect_failed", "Parlour does not answer. Check `api_url`.") from None
     if response.status_code == 401:
-        raise ChannelFault("login_failed", "Parlour refuses the `bot_token`. Set another.", retry_after=300)
-    if not response.is_success:
-        raise ChannelFault("provider_error", f"Parlour answers with {response.status_code}.")
-    return list(response.json())
+        raise ChannelFault("auth_failed", "Parlour refuses the `bot_token`. Set another.", retry_after=300)
+    if response.is_success:
+        with suppress(ValueError):
+            return list(response.json())
+    raise ChannelFault("provider_error", f"Parlour answers with {response.status_code}, and no list of messages.")
 
 
 def incoming(item: dict[str, Any]) -> Incoming:
@@ -47,7 +49,7 @@ def incoming(item: dict[str, Any]) -> Incoming:
     try:
         user, at = f"{item['user']:d}", float(item["at"])
         text = item["text"].replace("\0", "").encode(errors="replace").decode()
-    except (AttributeError, KeyError, TypeError, ValueError):
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
         return Incoming(raw, key, Person(""), problem="event")  # Raising would block all that comes after it.
     return Incoming(
         raw,

@@ -20,16 +20,17 @@ class ParlourSender:
             except (httpx.ConnectError, httpx.ConnectTimeout):
                 return Deferred("connect_failed", "Parlour does not answer.")
             except httpx.HTTPError:
-                return Unknown("connection_lost", "The connection ended before Parlour answered.")
+                return Unknown("no_answer", "The connection ended before Parlour answered.")
         match response.status_code:
             case 201:
                 return Accepted(ids=(str(response.json()["id"]),))
             case 429:
-                return Deferred("throttled", retry_after=float(response.headers["Retry-After"]))
+                wait = response.headers.get("Retry-After", "")
+                return Deferred("throttled", retry_after=float(wait) if wait.isdecimal() else None)
             case 401:
-                return Deferred("login_failed", "Parlour refuses the token.", retry_after=300, whole_channel=True)
+                return Deferred("auth_failed", "Parlour refuses the token.", retry_after=300, whole_channel=True)
             case 400:
-                return Refused("rejected", "Parlour refuses this message.")
+                return Refused("message_refused", "Parlour refuses this message.")
         return Unknown("provider_error", f"Parlour answered with {response.status_code}.")
 
     async def reconcile(self, doubt: Doubt) -> Accepted | None:

@@ -98,5 +98,7 @@ class Sending(Case):
         assert stage.posted_words() == [*text.split(), "Next"]
         parts = stage.hub.action(long)["parts"]
         assert [part["state"] for part in parts] == ["sent"] * (len(stage.posted()) - 1)
+        longest = max(len(shown.encode("utf-16-le")) // 2 for _, shown in stage.posted())
+        assert self.part_length is None or longest <= self.part_length, "a part is longer than `part_length`"
         assert len(parts) >= 3 if splits else len(parts) == 1, "the trait `part_length` says otherwise"
         assert stage.hub.attention() == []

@@ -85,6 +85,8 @@ class Serving(Case):
         with ServedHub(tmp_path, log_level="debug") as server:
             with type(self).provider() as provider:
                 stage, secrets = Stage(server, provider, self.patience), provider.channel()["secrets"]
+                if not secrets:
+                    pytest.skip("the channel has no secrets")
                 provider.fail_send("error_before")
                 shown = shown_after_a_try(stage, chat=1)
                 provider.fail_send("hang_up_after")

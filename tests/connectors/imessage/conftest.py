@@ -87,7 +87,7 @@ class SteppedSink(ChannelSink):
         super().__init__(*arguments)
         self.resting, self.go_on = asyncio.Semaphore(0), asyncio.Semaphore(0)
 
-    async def rest(self, seconds):
+    async def sleep(self, seconds):
         self.resting.release()
         await self.go_on.acquire()
 

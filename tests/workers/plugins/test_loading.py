@@ -81,6 +81,13 @@ def test_a_half_installed_package_is_named_and_an_unrelated_one_is_passed_over(s
     assert plugins.load(*entries()).problem.startswith("The package that offers pager is half installed")
 
 
+def test_one_unreadable_package_hides_no_other(shelf, entries):
+    for name, group in (("first", "connectors"), ("second", "filters"), ("third", "connectors")):
+        shelf.install(name, "1", {}, f"[letterlock.{group}]\n{name} = it:It\nhalf")
+
+    assert [each.name for each in [*entries(), *plugins.installed(["filter"])]] == ["first", "third", "second"]
+
+
 def test_a_doubt_is_neither_given_up_nor_resent_while_its_connector_is_absent(sqlite_hub, monkeypatch):
     hub = sqlite_hub
     hub.owner.patch("/channels/support", {"on_unknown": "resend"})
