@@ -5,6 +5,9 @@ WHEELS := .cache/wheels
 EMULATE := .cache/emulate
 AXE := .cache/axe
 
+# The tests start hundreds of processes, and each would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test test-slow lint format bench campaign fixtures
 
 install: $(INSTALLED)

@@ -129,7 +129,13 @@ def test_a_server_that_falls_silent_holds_up_no_other_check(stopped):
         findings = stopped.having(database_url=url.replace(port, str(proxy.port))).findings("--timeout", "2")
 
     assert (findings[0]["check"], findings[0]["code"]) == ("database", "no_answer")
-    assert {each["check"] for each in findings if each["code"] == "ok"} == {"files", "disk", "ports", "redis"}
+    assert {each["check"] for each in findings if each["code"] == "ok"} == {
+        "files",
+        "disk",
+        "ports",
+        "redis",
+        "plugins",
+    }
 
 
 @on_postgresql
