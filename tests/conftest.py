@@ -17,22 +17,15 @@ from tests.support.hub import RunningHub, hub_settings
 from tests.support.postgres import Postgres
 
 DATABASES = ["sqlite", "postgresql"]
-# `make test` runs these on SQLite, and leaves their other half to `make test-slow`.
-SLOW_ON_POSTGRESQL = (
-    *(
-        "tests/compatibility/",
-        "tests/connectors/",
-        "tests/letterlock/console/",
-        "tests/letterlock/telemetry/",
-        "tests/erasure/",
-        "tests/hub/long_work/",
-        "tests/outbox/gate/test_sets",
-    ),
-    *("tests/promises/test_access", "tests/promises/test_model", "tests/promises/test_obedient_agent"),
-    *("tests/letterlock/keys/", "tests/letterlock/doctor/"),
-    *("tests/hub/test_attention", "tests/hub/test_search", "tests/hub/test_setup", "tests/letterlock/test_api"),
-    *("tests/outbox/test_approvals", "tests/outbox/test_takeover", "tests/letterlock/test_start"),
-    *("tests/letterlock/test_verify", "tests/letterlock/test_serve", "tests/outbox/gate/test_gate"),
+# `make test` runs only these on PostgreSQL too. The others' second half is left to `make test-slow`.
+QUICK_ON_POSTGRESQL = (
+    *("tests/hub/test_postgres", "tests/hub/test_store", "tests/hub/test_tasks", "tests/hub/test_plans"),
+    *("tests/promises/test_races", "tests/letterlock/test_trip"),
+)
+# These start several processes for each test.
+SLOW = (
+    *("tests/letterlock/runner/test_runner", "tests/letterlock/mcp/test_transports", "tests/letterlock/test_move"),
+    *("tests/docs/test_readme", "tests/docs/test_examples"),
 )
 
 settings.register_profile(
@@ -78,7 +71,8 @@ def _nothing_strayed():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.nodeid.startswith(SLOW_ON_POSTGRESQL) and "postgresql" in item.name:
+        is_second_half = "postgresql" in item.name and not item.nodeid.startswith(QUICK_ON_POSTGRESQL)
+        if is_second_half or item.nodeid.startswith(SLOW):
             item.add_marker("slow")
 
 
