@@ -4,13 +4,16 @@ import asyncio
 import random
 from contextlib import suppress
 
+import aiohttp
 import aiosmtplib
 
 from campaign.calls import PAUSE_SECONDS
 from campaign.marks import PRIVATE_NOTE, Mark, pieces_in, words
 from campaign.providers import DOMAIN
-from campaign.records import Place
+from campaign.records import Json, Place
 from campaign.stage import Stage
+from connectors.teams.local import pushing
+from connectors.teams.testing import LocalTeams
 
 PATIENCE_SECONDS = 30
 """After which a customer writes again, though no agent has come."""
@@ -54,13 +57,31 @@ class Customer:
 
     async def _say(self, mark: Mark) -> None:
         text, comes_twice = f"This is {mark}. {words(self._chance, 8)}", self._chance.random() < 0.02
-        if self._chat:
+        if isinstance(self._chat, LocalTeams):
+            activity = self._chat.activity(self._place.person, text=text)
+            for _ in range(1 + comes_twice):
+                await self._push(self._chat, activity)
+        elif self._chat:
             self._chat.say(text, chat=self._place.person)
             if comes_twice:
                 self._chat.redeliver()
         else:
             for _ in range(1 + comes_twice):
                 await self._mail(mark, text)
+
+    async def _push(self, teams: LocalTeams, activity: Json) -> None:
+        """Microsoft gives up sooner. The hub answers only for what it acknowledged, so offer each until it has."""
+        while True:
+            with suppress(aiohttp.ClientError, TimeoutError):
+                token = teams.identity.sign(teams.service_url)
+                status, _ = await pushing.post(self._stage.providers.hooks["teams"], activity, token)
+                if status < 300:
+                    return
+                if status == 503:
+                    self._stage.tell("refused", "503")
+                else:
+                    self._stage.tell("misconduct", f"An activity was answered with {status}")
+            await asyncio.sleep(2 * PAUSE_SECONDS)
 
     async def _mail(self, mark: Mark, text: str) -> None:
         """As a mail server does, offer the same bytes until they are taken."""

@@ -1,4 +1,4 @@
-"""The four providers. They live in the campaign's own process, which no fault touches, behind the relay."""
+"""The six providers. They live in the campaign's own process, which no fault touches, behind the relay."""
 
 import re
 from contextlib import ExitStack
@@ -8,11 +8,13 @@ from campaign.records import REVIEWED, Json, Place, Post
 from campaign.relay import Relay
 from connectors.discord.testing import LocalDiscord
 from connectors.email.testing import LocalSmtpServer, Received, Stage
+from connectors.imessage.testing import LocalBlueBubbles
 from connectors.slack.testing import LocalSlack
+from connectors.teams.testing import LocalTeams
 from connectors.telegram.testing import LocalTelegram
 from connectors.testing import SendFault
 
-NAMES = ("email", "slack", "discord", "telegram")
+NAMES = ("email", "slack", "discord", "telegram", "teams", "imessage")
 DOMAIN = "hub.test"
 
 # In SMTP a 5xx is a promise that nothing was kept, so there is no error after storing.
@@ -28,12 +30,15 @@ _MAIL_FAULTS: dict[SendFault, tuple[Stage, str | None]] = {
 class Providers:
     def __init__(self, stack: ExitStack, relay: Relay) -> None:
         self._relay, self._mail = relay, stack.enter_context(LocalSmtpServer())
+        self.hooks: dict[str, str] = {}
         self.slack, self.discord = LocalSlack(), LocalDiscord()
         self.slack.workspace.longest_page = 200
-        self.chats: dict[str, LocalSlack | LocalDiscord | LocalTelegram] = {
+        self.chats: dict[str, LocalSlack | LocalDiscord | LocalTelegram | LocalTeams | LocalBlueBubbles] = {
             "slack": self.slack,
             "discord": self.discord,
             "telegram": LocalTelegram(),
+            "teams": LocalTeams(),
+            "imessage": LocalBlueBubbles(),
         }
         relay.lead("email", [self._mail.port])
         for name, chat in self.chats.items():
@@ -48,6 +53,11 @@ class Providers:
             for name in ("email", REVIEWED)
         }
         return mail | {name: chat.channel() for name, chat in self.chats.items()}
+
+    def connect(self, name: str, channel_id: str) -> None:
+        self.hooks[name] = f"http://127.0.0.1:{self._relay.ports['api']}/v1/hooks/{channel_id}"
+        if chat := self.chats.get(name):
+            chat.connect(lambda: self.hooks[name], lambda: ("127.0.0.1", self._relay.ports["smtp"]))
 
     def secrets(self) -> list[str]:
         return [secret for channel in self.channels().values() for secret in channel.get("secrets", {}).values()]

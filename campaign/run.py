@@ -19,7 +19,7 @@ START_SECONDS = 120
 STALL_SECONDS = 400
 """Longer than any receiver's backoff."""
 
-_CUSTOMERS = {"email": 8, REVIEWED: 1, "slack": 5, "discord": 6, "telegram": 6}
+_CUSTOMERS = {"email": 8, REVIEWED: 1, "slack": 4, "discord": 4, "telegram": 4, "teams": 3, "imessage": 3}
 _UNFINISHED = {"/tasks": ("blocked", "ready", "running"), "/outbox": ("held", "queued", "sending")}
 
 

@@ -144,7 +144,8 @@ class Stage:
         for name, channel in self.providers.channels().items():
             policy = {"reply": "hold" if name == REVIEWED else "allow", "max_replies_per_hour": 10**6}
             rules = {"name": name, "agent": "triage", "allow": ["*"], "settle": 0.3, "policy": policy}
-            await self.api.insist(self.owner, "/channels", rules | channel)
+            made = await self.api.insist(self.owner, "/channels", rules | channel)
+            self.providers.connect(name, made.body["id"])
         self.seen.secrets = [*self.providers.secrets(), token]
         for number in range(1, AGENTS + 1):
             arguments = (self.relay.ports["api"], token, self.plan.seed, self.providers.secrets())

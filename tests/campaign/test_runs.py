@@ -44,7 +44,7 @@ def test_one_fault_of_every_kind_breaks_no_promise(mode, options):
     assert (status, broken) == (0, set())
     assert result["faults"] == dict.fromkeys(kinds, 1)
     assert sum(result["messages"].values()) >= 400
-    assert set(result["posts"]) >= {"email", "slack", "discord", "telegram"}
+    assert set(result["posts"]) >= {"email", "slack", "discord", "telegram", "teams", "imessage"}
 
 
 @pytest.mark.parametrize(
