@@ -1,5 +1,6 @@
 """Decide whether a message is work, and if it is not, why."""
 
+from connectors import registry
 from connectors.contract import Incoming
 from hub.channels.patterns import matches
 from hub.channels.table import Channel
@@ -35,6 +36,19 @@ def why_barred(channel: Channel, conversation: Conversation | None, incoming: In
     if conversation and _was_invited(conversation, incoming):
         return None
     return why_not_allowed(channel, incoming.sender.address, incoming.sender.verified, incoming.room)
+
+
+def warnings(channel: Channel) -> list[str]:
+    """People write a display name, or a bare `@domain`, where an address is wanted."""
+    kind = registry.current().find(channel.kind)
+    for pattern in channel.rules.allow:
+        if pattern.startswith(("@", "#")) and "*" not in pattern:
+            try:
+                kind.recipient(pattern)
+            except ValueError:
+                cure = "Give an address or an id, with `*` for any part of it."
+                return [f"{pattern} in the `allow` of {channel.name} matches nobody. {cure}"]
+    return []
 
 
 def why_not_allowed(channel: Channel, address: str, verified: bool, room: str | None = None) -> str | None:

@@ -153,7 +153,10 @@ class AsyncConnection:
         while True:
             try:
                 with self._hub.reaching():
-                    return self._hub.successful(await self._http.request(method, path, **parts))
+                    answer = self._hub.successful(await self._http.request(method, path, **parts))
+                if gives_up_at is not None:
+                    log.warning("The hub answers again.")
+                return answer
             except ApiError as error:
                 gives_up_at = gives_up_at or time.monotonic() + self._patience
                 if not error.is_transient or time.monotonic() + pause > gives_up_at:

@@ -1,6 +1,7 @@
 """`letterlock run`: read its options, and work tasks until stopped."""
 
 import logging
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +13,7 @@ from letterlock.cli.failure import Failure
 from letterlock.cli.options import AsJson
 from letterlock_client.connection import Connection, route
 from letterlock_client.errors import ApiError
+from letterlock_client.models import Task
 
 app = group()
 
@@ -89,8 +91,7 @@ def run(
     with Connection() as hub:
         _introduce(hub, once=once)
 
-    show = terminal.as_json if as_json else _ended
-    runner = Runner(asked, lambda task: show(task.model_dump(mode="json")), concurrency=concurrency, lease=lease)
+    runner = Runner(asked, partial(_ended, as_json=as_json), concurrency=concurrency, lease=lease)
     runner.run(once=once, wait=wait)
     if once and not runner.has_claimed:
         terminal.remark("No task is ready.")
@@ -115,10 +116,15 @@ def _introduce(hub: Connection, *, once: bool) -> None:
         terminal.remark(f"Working as {me['name']} at {hub.url}. Ctrl-C hands the tasks back.")
 
 
-def _ended(task: views.Item) -> None:
-    views.state(task)
-    if task["detail"] and task["state"] != "done":
-        terminal.say(task["detail"].partition("\n")[0], "dim")
+def _ended(task: Task, held: list[str], *, as_json: bool) -> None:
+    if as_json:
+        terminal.as_json(task.model_dump(mode="json"))
+        return
+    views.state(task.model_dump(mode="json"))
+    if task.detail and task.state != "done":
+        terminal.say(task.detail.partition("\n")[0], "dim")
+    for action in held:
+        terminal.say(f"Its reply is held, and has not been sent. See `letterlock why {action}`.")
 
 
 class _Remarks(logging.Handler):

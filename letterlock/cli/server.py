@@ -132,7 +132,8 @@ def _announce(serving: "Serving") -> None:
     if serving.owner_token:
         typer.echo(f"{_token_notice(serving.owner_token)}  export LETTERLOCK_URL={serving.url}\n")
         typer.echo("With those set, `letterlock console` prints a link to the console.")
-    typer.echo(f"Letterlock is ready: API at {serving.url}, SMTP at {serving.smtp or 'off'}.")
+    smtp = f"at {serving.smtp}" if serving.smtp else "is off"
+    typer.echo(f"Letterlock is ready: API at {serving.url}, SMTP {smtp}.")
 
 
 def _token_notice(token: str) -> str:

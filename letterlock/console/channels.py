@@ -6,6 +6,7 @@ from fastapi import Response
 
 from connectors import registry
 from connectors.contract import Kind
+from hub import vault
 from hub.errors import NotFound
 from letterlock.api import channels as routes
 from letterlock.console import channel_form, choices
@@ -37,13 +38,13 @@ async def channel_page(visit: Visit, name: str, *, test: wire.ChannelTest | None
 @pages.post("/new-channel/{kind}")
 async def add_channel(visit: Visit, kind: str) -> Response:
     body = _typed(visit, _kind(kind)) | {"name": visit.text("name").strip(), "kind": kind}
-    return _saved(visit, await visit.do(routes.create_channel, wire.NewChannel.model_validate(body)))
+    return _saved(visit, body, await visit.do(routes.create_channel, wire.NewChannel.model_validate(body)))
 
 
 @pages.post("/channels/{name}")
 async def change_channel(visit: Visit, name: str) -> Response:
     body = _typed(visit, registry.current().find((await visit.do(routes.get_channel, name)).kind))
-    return _saved(visit, await visit.do(routes.change_channel, name, wire.ChannelChange.model_validate(body)))
+    return _saved(visit, body, await visit.do(routes.change_channel, name, wire.ChannelChange.model_validate(body)))
 
 
 @pages.post("/channels/{name}/test")
@@ -82,5 +83,6 @@ def _typed(visit: Visit, kind: Kind[Any]) -> dict[str, Any]:
     return channel_form.changes(channel_form.fields(kind, [], None), visit.text) | {"secrets": secrets}
 
 
-def _saved(visit: Visit, channel: wire.Channel) -> Response:
-    return visit.go("short_secret" if channel.warnings else "saved", f"/channels/{channel.name}")
+def _saved(visit: Visit, typed: dict[str, Any], channel: wire.Channel) -> Response:
+    warning = "short_secret" if vault.warnings(channel.name, typed["secrets"]) else "allows_nobody"
+    return visit.go(warning if channel.warnings else "saved", f"/channels/{channel.name}")

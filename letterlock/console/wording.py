@@ -24,6 +24,7 @@ DONE = {
     "noted": "Your note is saved. It was not sent.",
     "revoked": "The link no longer opens. What was seen through it cannot be recalled.",
     "saved": "Saved.",
+    "allows_nobody": "Saved. An allowed sender that begins with @ or # matches nobody: give an address or an id.",
     "short_secret": "Saved. One of its secrets is under 12 characters, so the gate cannot look for that one.",
     "deleted": "Deleted.",
     "mended": "The webhook's deliveries are being tried again.",

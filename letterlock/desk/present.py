@@ -1,6 +1,6 @@
 """Rows as the API shows them. A wire model takes only the fields that it declares, so no other column gets out."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from hub import vault
@@ -36,7 +36,7 @@ def principal(row: Principal) -> wire.Principal:
     return _as(wire.Principal, row)
 
 
-def channel(tx: Transaction, row: Channel, secrets_set: Mapping[str, str | None] | None = None) -> wire.Channel:
+def channel(tx: Transaction, row: Channel, warnings: Sequence[str] = ()) -> wire.Channel:
     rules = row.rules.model_dump(by_alias=True, exclude_none=True)
     rules["policy"]["max_replies_per_hour"] = row.max_replies_per_hour
     health = {
@@ -56,7 +56,7 @@ def channel(tx: Transaction, row: Channel, secrets_set: Mapping[str, str | None]
         **rules | {"agent": row.rules.agent, "since": row.since, "settle": row.settle},
         secrets=vault.names(tx, row.workspace_id, row.id),
         health=health,
-        warnings=vault.warnings(row.name, secrets_set or {}),
+        warnings=list(warnings),
     )
 
 

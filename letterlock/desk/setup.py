@@ -1,9 +1,9 @@
 """What owners do: manage workspaces, operators, agents and channels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from hub import vault
+from hub import admission, vault
 from hub.channels import configure, table
 from hub.channels.table import Channel
 from hub.errors import AlreadyExists, Invalid
@@ -54,7 +54,8 @@ def delete_workspace(tx: Transaction, caller: Caller, name: str) -> None:
 
 
 def add_channel(tx: Transaction, caller: Caller, keys: Vault, new: wire.NewChannel) -> wire.Channel:
-    return present.channel(tx, configure.add(tx, keys, caller.workspace_id, new), new.secrets)
+    channel = configure.add(tx, keys, caller.workspace_id, new)
+    return present.channel(tx, channel, _warnings(channel, new.secrets))
 
 
 def change_channel(tx: Transaction, caller: Caller, keys: Vault, name: str, wanted: wire.ChannelChange) -> wire.Channel:
@@ -62,7 +63,7 @@ def change_channel(tx: Transaction, caller: Caller, keys: Vault, name: str, want
     channel = table.find(tx, caller.workspace_id, name)
     configure.change(tx, keys, channel, wanted)
     schedule.hurry(tx, channel)
-    return present.channel(tx, channel, wanted.secrets)
+    return present.channel(tx, channel, _warnings(channel, wanted.secrets))
 
 
 def delete_channel(tx: Transaction, caller: Caller, name: str) -> None:
@@ -85,16 +86,20 @@ def apply(tx: Transaction, caller: Caller, keys: Vault, setup: wire.Setup) -> wi
         applied.changes.append(change)
     for index, new in enumerate(setup.channels):
         change = wire.SetupChange(kind="channel", name=new.name, outcome="unchanged")
-        applied.warnings += vault.warnings(new.name, new.secrets)
         with _naming(f"channels[{index}]"):
             if (channel := table.named(tx, caller.workspace_id, new.name)) is None:
-                configure.add(tx, keys, caller.workspace_id, new)
+                channel = configure.add(tx, keys, caller.workspace_id, new)
                 change.outcome = "created"
             elif configure.replace(tx, keys, channel, new):
                 schedule.hurry(tx, channel)
                 change.outcome = "updated"
+        applied.warnings += _warnings(channel, new.secrets)
         applied.changes.append(change)
     return applied
+
+
+def _warnings(channel: Channel, secrets_set: Mapping[str, str | None]) -> list[str]:
+    return vault.warnings(channel.name, secrets_set) + admission.warnings(channel)
 
 
 def _remove_channel(tx: Transaction, channel: Channel) -> None:

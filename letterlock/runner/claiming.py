@@ -14,7 +14,10 @@ from letterlock_client.worker import Worker
 class Runner(Worker):
     _agent: AsyncConnection
 
-    def __init__(self, setup: Setup, ended: Callable[[Task], None], *, concurrency: int, lease: float) -> None:
+    def __init__(
+        self, setup: Setup, ended: Callable[[Task, list[str]], None], *, concurrency: int, lease: float
+    ) -> None:
+        """`ended` gets each task, and the ids of its replies that are held."""
         super().__init__(self._work_on, concurrency=concurrency, lease=lease, requires=setup.requires)
         self._setup, self._report = setup, ended
         self.has_claimed = False
@@ -29,4 +32,6 @@ class Runner(Worker):
     async def _work_on(self, work: AsyncWork) -> None:
         self.has_claimed = True
         await Attempt(self._setup, self._agent, work).make()
-        self._report(await work._ended_as())
+        task = await work._ended_as()
+        held = await self._agent.get("/outbox", task=task.id, state="held")
+        self._report(task, [action["id"] for action in held["items"]])

@@ -15,7 +15,7 @@ from letterlock.testing.api import PLAIN_HTTP, Remote
 
 ANY_PORTS = {"http": "127.0.0.1:0", "smtp": "127.0.0.1:0"}
 
-_READY = re.compile(r"ready: API at (?P<url>\S+), SMTP at (off|(?P<host>\S+):(?P<port>\d+))")
+_READY = re.compile(r"ready: API at (?P<url>\S+), SMTP (is off|at (?P<host>\S+):(?P<port>\d+))")
 _TOKEN = re.compile(r"LETTERLOCK_TOKEN=(\S+)")
 
 

@@ -60,7 +60,7 @@ def test_an_answer_that_is_not_a_hubs_is_an_error_too(status, body, code):
             connection.get("/me")
 
 
-def test_a_plain_request_whose_answer_is_lost_makes_no_second_job(hub):
+def test_a_plain_request_whose_answer_is_lost_makes_no_second_job(hub, caplog):
     made = []
 
     class Proxy(BaseHTTPRequestHandler):
@@ -77,6 +77,8 @@ def test_a_plain_request_whose_answer_is_lost_makes_no_second_job(hub):
         server.shutdown()
 
     assert made == [job["id"] for job in hub.owner.items("/tasks")] * 2
+    away, back = (record.message for record in caplog.records if record.name == "letterlock_client")
+    assert (away.endswith("Trying again."), back) == (True, "The hub answers again.")
 
 
 @pytest.mark.parametrize("name", ["", ".", "..", "a/rotate"])

@@ -115,7 +115,7 @@ class Channel(Answer):
     on_unknown: str
     paused: bool = Field(description="Its credentials were revoked. It keeps its queue until it is mended.")
     health: Health
-    warnings: list[str] = Field([], description="About the secrets that this call set.")
+    warnings: list[str] = Field([], description="About what this call saved: the secrets and `allow`.")
     created_at: Time
 
 

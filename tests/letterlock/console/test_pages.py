@@ -147,6 +147,8 @@ def test_saving_a_channel_changes_only_what_was_typed_and_shows_no_secret(hub, c
     assert (channel["allow"], channel["policy"]["reply"], channel["settle"]) == (["added@meanwhile.test"], "hold", 0)
     assert (channel["settings"]["poll_seconds"], channel["settings"]["verify_sender"]) == (5, False)
     assert ("the-first-password" in page, saved.headers["location"]) == (False, "/channels/support?done=short_secret")
+    named = console.submit("/channels/support", **form | {"allow": "@example.org"})
+    assert named.headers["location"] == "/channels/support?done=allows_nobody"
 
 
 def test_a_new_token_is_shown_once(sqlite_hub, console_of):

@@ -99,6 +99,18 @@ def test_once_says_when_there_was_nothing_to_do(sqlite_hub):
         assert process.communicate(timeout=60) == ("", "No task is ready.\n")
 
 
+@pytest.mark.parametrize("policy", ["hold", "allow"])
+def test_the_runner_says_when_its_reply_is_held(hub, tmp_path, policy):
+    hub.owner.patch("/channels/support", {"policy": {"reply": policy}})
+
+    with runner(hub, "--once", *script(tmp_path, 'reply("Soon.")')) as process:
+        printed, _ = process.communicate(timeout=60)
+
+    (action,) = hub.owner.items("/outbox")
+    assert "is done (replied)" in printed
+    assert (f"is held, and has not been sent. See `letterlock why {action['id']}`" in printed) == (policy == "hold")
+
+
 def test_each_fallback_takes_the_same_task_and_sees_what_was_sent(hub, tmp_path):
     first = script(tmp_path, 'reply("One moment.", interim=True); sys.exit(3)')
     last = script(tmp_path, 'reply("Done." if "One moment." in prompt else "Who?")', "last.py")
