@@ -35,8 +35,8 @@ def is_personal(conversation: str) -> bool:
 
 
 def scope_of(conversation: str, stated: object) -> object:
-    """Not every activity states its `conversationType`."""
-    if stated:
+    """Not every activity states its `conversationType`, and a stated `personal` proves nothing."""
+    if stated and stated != "personal":
         return stated
     return "personal" if is_personal(conversation) else "channel" if may_be_channel(room_of(conversation)) else None
 

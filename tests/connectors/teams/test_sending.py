@@ -48,10 +48,13 @@ def test_outreach_to_a_person_never_goes_to_their_chat_with_someone_else(tenant,
     shared = {"id": "19:one_two@unq.gbl.spaces", "conversationType": "personal", "tenantId": teams.tenant_id}
     tenant.hear(1, type="installationUpdate")
     tenant.hear(1, type="invoke", conversation=shared)
+    tenant.mention(1, conversation=shared)
+    (with_another,) = tenant.hub.owner.items("/conversations")
 
-    tenant.reach(user(1)["aadObjectId"])
+    action = tenant.reach(user(1)["aadObjectId"])
 
     assert tenant.calls() == [room(1)]
+    assert action["conversation"] != with_another["id"]
 
 
 def test_a_reaction_to_a_reply_shows_on_it(tenant, teams):
