@@ -75,15 +75,20 @@ def _modules_set_aside(entries: Sequence[Entry]) -> Iterator[None]:
     except BaseException:
         _take_out(roots)
         sys.modules.update(former)
+        for root in roots & former.keys():
+            _namespace_of(root)[root.rpartition(".")[2]] = former[root]
         raise
 
 
 def _take_out(roots: Collection[str]) -> dict[str, ModuleType]:
     for root in roots:  # `from namespace import module` would find the old one there.
-        namespace, _, module = root.rpartition(".")
-        getattr(sys.modules.get(namespace), "__dict__", {}).pop(module, None)
+        _namespace_of(root).pop(root.rpartition(".")[2], None)
     prefixes = tuple(f"{root}." for root in roots)
     return {name: sys.modules.pop(name) for name in list(sys.modules) if f"{name}.".startswith(prefixes)}
+
+
+def _namespace_of(root: str) -> dict[str, object]:
+    return getattr(sys.modules.get(root.rpartition(".")[0]), "__dict__", {})
 
 
 def _registry_with(package: Package, loaded: list[Plugin]) -> Registry:

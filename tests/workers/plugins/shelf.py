@@ -30,6 +30,7 @@ SENDER = """
             return await self.sender.send(message, replace(part, payload=signed))
 """
 FILTER = """
+    import rules
     from letterlock.filters import Verdict
     from rules import banned
 
@@ -37,6 +38,7 @@ FILTER = """
         reloadable = True
 
         def on_action(self, action):
+            assert rules.banned is banned
             return Verdict("block" if banned.WORD in action.text else "allow", "Not that word.")
 """
 

@@ -138,6 +138,8 @@ def test_a_filter_is_reloaded_and_a_bad_version_of_it_lets_nothing_through(serve
     assert (standing(reload(server), "words"), blocked()) == ([("ok", "1", "1")], ["refund"])
     shelf.rules("2", "discount", more="def (", called="Rules")
     assert (standing(reload(server), "words"), blocked()) == ([("failed", "1", "2")], ["refund"])
+    shelf.rules("2", "discount", more="import sys\nassert 'uvicorn' not in sys.modules")  # It passes its trial.
+    assert (standing(reload(server), "words"), blocked()) == ([("failed", "1", "2")], ["refund"])
     shelf.rules("2", "discount")
     assert (standing(reload(server), "words"), blocked()) == ([("ok", "2", "2")], ["discount"])
     shelf.remove("rules")
