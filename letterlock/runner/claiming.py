@@ -1,11 +1,13 @@
 """A worker that adds the runner's checks to each claim, and makes an attempt at each task."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from letterlock.runner.attempt import Attempt
 from letterlock.runner.setup import Setup
 from letterlock_client.client import AsyncClient
 from letterlock_client.connection import AsyncConnection
+from letterlock_client.errors import ApiError
 from letterlock_client.models import Task
 from letterlock_client.work import AsyncWork
 from letterlock_client.worker import Worker
@@ -33,5 +35,7 @@ class Runner(Worker):
         self.has_claimed = True
         await Attempt(self._setup, self._agent, work).make()
         task = await work._ended_as()
-        held = await self._agent.get("/outbox", task=task.id, state="held")
-        self._report(task, [action["id"] for action in held["items"]])
+        held: list[str] = []
+        with suppress(ApiError):  # The task has ended, and is reported either way.
+            held = [each["id"] for each in (await self._agent.get("/outbox", task=task.id, state="held"))["items"]]
+        self._report(task, held)
