@@ -1,4 +1,4 @@
-"""docs/cli.md keeps up with the command line."""
+"""The docs keep up with the command line."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,8 @@ from typer.testing import CliRunner
 
 from letterlock.cli import app
 
-PAGE = (Path(__file__).parents[2] / "docs/cli.md").read_text()
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs/cli.md").read_text()
 
 
 def leaves(command, name="letterlock"):
@@ -30,6 +31,20 @@ def test_the_page_lists_every_command_and_no_other(commands):
     rows = "\n".join(line for line in PAGE.splitlines() if line.startswith("| `letterlock"))
 
     assert set(re.findall(r"`(letterlock [a-z]+(?: [a-z][a-z-]*)?)", rows)) == set(commands)
+
+
+def test_every_command_on_every_page_exists_with_its_options(commands):
+    """Some need a provider or a live hub, so no test can follow their page."""
+    pages = "\n".join(each.read_text() for each in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    blocks = "".join(re.findall(r"```(?:sh|bash)\n(.*?)```", pages, re.DOTALL)).replace("\\\n", " ")
+    written = re.findall(r"(?:^|[ (])(?<!-u )(letterlock [a-z].*?)(?= -- | [|&>#]|[();]|$)", blocks, re.MULTILINE)
+
+    assert len(written) > 100
+    for line in written:
+        (command,) = [each for name, each in commands.items() if f"{line} ".startswith(f"{name} ")] or [None]
+        assert command, line
+        known = {option for each in command.params for option in (*each.opts, *each.secondary_opts)}
+        assert set(re.findall(r" (--[a-z-]+)", line)) <= known | {"--help"}, line
 
 
 def test_every_client_command_takes_json(commands):
