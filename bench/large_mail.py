@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from bench import hub, postgres
@@ -18,6 +19,7 @@ MAIL_BYTES = ListenerLimits().message_bytes
 TRIES = 100
 RETRY_SECONDS = 0.5
 
+_THRESHOLD = {"MALLOC_MMAP_THRESHOLD_": "1048576"}
 _BODIES = {
     "an attachment": "Content-Type: application/pdf; name=scan.pdf\r\nContent-Transfer-Encoding: base64",
     "plain text": "Content-Type: text/plain",
@@ -26,21 +28,26 @@ _BODIES = {
 
 def run(scratch: Path) -> list[str]:
     print(f"{SENDERS} mails of {MAIL_BYTES // 2**20} MiB at once, each to a fresh hub.\n")
-    print("| Database | Each mail is | Memory before | Peak memory | Deferrals (452) |\n|---|---|---|---|---|")
-    for database in ("SQLite", "PostgreSQL"):
-        for number, (body, headers) in enumerate(_BODIES.items()):
-            with ExitStack() as stack:
-                home = scratch / f"{database}-{number}"
-                url = None if database == "SQLite" else stack.enter_context(postgres.running(scratch / f"pg-{number}"))
-                running = stack.enter_context(hub.running(home, url))
-                before = running.peak_megabytes()
-                mails = [_mail(seed, headers) for seed in range(SENDERS)]
-                with ThreadPoolExecutor(SENDERS) as pool:
-                    deferrals = sum(pool.map(partial(_deliver, running.smtp_port), mails))
-                peak = running.peak_megabytes()
-                running.expect_new_tasks(SENDERS)
-            print(f"| {database} | {body} | {before:.0f} MB | {peak:.0f} MB | {deferrals} |", flush=True)
+    print("| Database | Each mail is | Memory before | Peak memory | With the threshold |\n|---|---|---|---|---|")
+    for database, (number, body) in product(("SQLite", "PostgreSQL"), enumerate(_BODIES)):
+        before, peak = _measure(scratch / f"{database}-{number}", database, body, {})
+        _, lower = _measure(scratch / f"{database}-{number}-threshold", database, body, _THRESHOLD)
+        print(f"| {database} | {body} | {before:.0f} MB | {peak:.0f} MB | {lower:.0f} MB |", flush=True)
     return []
+
+
+def _measure(home: Path, database: str, body: str, variables: dict[str, str]) -> tuple[float, float]:
+    """Return the peak memory before the mails, and after."""
+    with ExitStack() as stack:
+        url = None if database == "SQLite" else stack.enter_context(postgres.running(home.with_suffix(".pg")))
+        running = stack.enter_context(hub.running(home, url, **variables))
+        before = running.peak_megabytes()
+        mails = [_mail(seed, _BODIES[body]) for seed in range(SENDERS)]
+        with ThreadPoolExecutor(SENDERS) as pool:
+            list(pool.map(partial(_deliver, running.smtp_port), mails))
+        peak = running.peak_megabytes()
+        running.expect_new_tasks(SENDERS)
+    return before, peak
 
 
 def _mail(seed: int, headers: str) -> bytes:
@@ -49,10 +56,10 @@ def _mail(seed: int, headers: str) -> bytes:
     return head + base64.encodebytes(random.Random(seed).randbytes(lines * 57)).replace(b"\n", b"\r\n")
 
 
-def _deliver(port: int, mail: bytes) -> int:
-    """Try again when the hub has no room, as a mail server would. Return how often that was."""
+def _deliver(port: int, mail: bytes) -> None:
+    """Try again when the hub has no room, as a mail server would."""
     with smtplib.SMTP("127.0.0.1", port, local_hostname="customer.test", timeout=120) as smtp:
-        for deferrals in range(TRIES):
+        for _ in range(TRIES):
             try:
                 smtp.sendmail("ada@customer.test", [hub.MAILBOX], mail)
             except smtplib.SMTPDataError as error:
@@ -60,5 +67,5 @@ def _deliver(port: int, mail: bytes) -> int:
                     raise CannotMeasure(f"The hub answered a large mail with {error.smtp_code}.") from None
                 time.sleep(RETRY_SECONDS)
             else:
-                return deferrals
+                return
     raise CannotMeasure(f"The hub deferred a large mail {TRIES} times.")
