@@ -13,6 +13,8 @@ from hub.tasks.table import tasks
 from outbox.gate import index
 from outbox.states import actions
 
+COPIES_AT_ONCE = 50_000
+
 _OWN_IDS = ("id", "conversation_id", "task_id", "action_id", "subject_id", "scope_id")
 _copies = sa.table("copies", sa.column("n", sa.Integer), sa.column("tag", sa.Text), sa.column("words", sa.Text))
 
@@ -23,6 +25,7 @@ def make(tx: Transaction, conversation_id: str, texts: Iterable[str]) -> None:
     insert = sa.insert(_copies).values({name: param(name) for name in ("n", "tag", "words")})
     tx.run_many(Statement(insert), ({"n": n, "tag": f"{n:013}", "words": text} for n, text in enumerate(texts, 1)))
     last = tx.scalar(Statement(sa.select(sa.func.max(events.c.position))))
+    count = tx.scalar(Statement(sa.select(sa.func.max(_copies.c.n))))
     for table, scope in (
         (conversations, "id"),
         *((each, "conversation_id") for each in (tasks, actions, messages)),
@@ -32,7 +35,7 @@ def make(tx: Transaction, conversation_id: str, texts: Iterable[str]) -> None:
             sa.select(table.sql).where(table.c[scope] == conversation_id).cte("one").prefix_with("MATERIALIZED")
         )
         copied = sa.select(*(_copied(column, last) for column in source.c)).join_from(_copies, source, sa.true())
-        tx.run(Statement(sa.insert(table.sql).from_select(table.c.keys(), copied.order_by(_copies.c.n)).inline()))
+        _insert(tx, table, copied.order_by(_copies.c.n), _copies.c.n, count)
     tx.run(Statement(sa.text("DROP TABLE copies")))
     # Or the next reply would wait for the gate to index them all.
     workspace_id = conversations.must_get(tx, conversation_id).workspace_id
@@ -64,7 +67,15 @@ def of_row(
     changes = {"id": numbered, **changes}
     values = (changes.get(column.name, lambda value, _: value)(column, series.c.n) for column in one.c)
     copied = sa.select(*values).join_from(series, one, sa.true())
-    tx.run(Statement(sa.insert(table.sql).from_select(table.c.keys(), copied).inline()))
+    _insert(tx, table, copied, series.c.n, count)
+
+
+def _insert(tx: Transaction, table: Table[Any], copied: Any, number: sa.ColumnElement[int], count: int) -> None:
+    """In slices, each with an answer: a hub gives up on a PostgreSQL that is silent for long during a write."""
+    for first in range(1, count + 1, COPIES_AT_ONCE):
+        some = copied.where(number.between(first, first + COPIES_AT_ONCE - 1))
+        tx.run(Statement(sa.insert(table.sql).from_select(table.c.keys(), some).inline()))
+        tx.scalar(Statement(sa.select(sa.literal_column("1"))))
 
 
 def numbered(value: Any, number: Any) -> Any:
