@@ -3,7 +3,7 @@
 import logging
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,7 +13,9 @@ from letterlock.cli.failure import Failure
 from letterlock.cli.options import AsJson
 from letterlock_client.connection import Connection, route
 from letterlock_client.errors import ApiError
-from letterlock_client.models import Task
+
+if TYPE_CHECKING:
+    from letterlock_client.models import Task
 
 app = group()
 
@@ -116,7 +118,7 @@ def _introduce(hub: Connection, *, once: bool) -> None:
         terminal.remark(f"Working as {me['name']} at {hub.url}. Ctrl-C hands the tasks back.")
 
 
-def _ended(task: Task, held: list[str], *, as_json: bool) -> None:
+def _ended(task: "Task", held: list[str], *, as_json: bool) -> None:
     if as_json:
         terminal.as_json(task.model_dump(mode="json"))
         return
