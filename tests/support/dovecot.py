@@ -189,6 +189,7 @@ class Stored:
 class Account:
     def __init__(self, server, username):
         self.server, self.username = server, username
+        self._maildir = server.folder / "home" / username / "Maildir"
 
     def settings(self, **more):
         """What a channel needs to read this account, beside the `password` secret."""
@@ -217,6 +218,19 @@ class Account:
         with self.session() as imap:
             _ok(imap.delete(_named(folder)))
 
+    def rename(self, folder, name):
+        with self.session() as imap:
+            _ok(imap.rename(_named(folder), _named(name)))
+
+    @contextmanager
+    def moved_away(self, folder):
+        """Give a folder another name for a while, and yield that name."""
+        self.rename(folder, "Away")
+        # A session that was opening the folder loses its lock file to the move, and Dovecot honours that for 2 minutes.
+        (self._maildir / ".Away" / "dovecot-uidlist.lock").unlink(missing_ok=True)
+        yield "Away"
+        self.rename("Away", folder)
+
     def append(self, *messages, folder="INBOX", flags="", at=None):
         """Add mails, as bytes or as messages, and return the last. `at` is their INTERNALDATE, in epoch seconds."""
         when = None if at is None else imaplib.Time2Internaldate(at)
@@ -230,7 +244,7 @@ class Account:
         """Write bytes straight into the INBOX's maildir: far faster than APPEND, and it may be no mail at all."""
         with self.session() as imap:
             _ok(imap.select("INBOX", readonly=True))  # Makes the maildir.
-        maildir, paths = self.server.folder / "home" / self.username / "Maildir", []
+        maildir, paths = self._maildir, []
         for raw in mails:
             path = maildir / "tmp" / f"{int(at)}.M{next(self.server._numbers):09}.planted"
             path.write_bytes(raw)

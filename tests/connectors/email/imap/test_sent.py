@@ -157,14 +157,11 @@ class TestAPersonsReply:
     def test_it_counts_for_a_folder_that_could_not_be_read_at_the_time(self, hub, mailbox, account):
         account.create("Orders")
         mailbox.connect(folders=["INBOX", "Orders"]).is_well()
-        with account.session() as imap:
-            imap.rename("Orders", "Away")
-        mailbox.fails("folder_missing")
-        account.append(by_a_person(account.append(letter("Answered"), folder="Away")), folder="Sent")
-        until(lambda: mailbox.cursor("Sent") == 1)
 
-        with account.session() as imap:
-            imap.rename("Away", "Orders")
+        with account.moved_away("Orders") as away:
+            mailbox.fails("folder_missing")
+            account.append(by_a_person(account.append(letter("Answered"), folder=away)), folder="Sent")
+            until(lambda: mailbox.cursor("Sent") == 1)
 
         mailbox.stored(1)
         assert endings(hub) == [("done", "answered_elsewhere")]
