@@ -13,7 +13,7 @@ from letterlock_client.models.actions import (
     Rejection,
     Resolution,
 )
-from letterlock_client.models.base import Answer, FieldProblem, Nothing, Page, Paging, Problem, Request
+from letterlock_client.models.base import Answer, Nothing, Page, Paging, Request
 from letterlock_client.models.channels import (
     Applied,
     Channel,
@@ -40,6 +40,7 @@ from letterlock_client.models.identity import (
     Principal,
     Role,
     Workspace,
+    WorkspaceChange,
 )
 from letterlock_client.models.links import IssuedShare, NewShare, Share, SignInLink
 from letterlock_client.models.manifests import (
@@ -59,6 +60,7 @@ from letterlock_client.models.messages import (
     ConversationChange,
     ConversationFilter,
     Direction,
+    Excerpt,
     Message,
     MessageFilter,
     MessageStatus,
@@ -74,6 +76,7 @@ from letterlock_client.models.oversight import (
     TimelineEntry,
 )
 from letterlock_client.models.plugins import Plugin
+from letterlock_client.models.problems import FieldProblem, Problem
 from letterlock_client.models.retention import (
     Erasure,
     ErasureCause,
@@ -93,14 +96,17 @@ from letterlock_client.models.tasks import (
     Completion,
     Escalation,
     Failure,
+    Heartbeat,
     NewChain,
     NewNote,
     NewTask,
     Note,
+    RefusedReply,
     Release,
     Task,
     TaskFilter,
     TaskState,
+    Watch,
 )
 from letterlock_client.models.waits import Expectation, Signal, TaskOutcome, Wait, Waiting, Waking
 from letterlock_client.models.webhooks import (
@@ -157,6 +163,7 @@ __all__ = [
     "Event",
     "EventFilter",
     "EventStreamFilter",
+    "Excerpt",
     "Expectation",
     "Explanation",
     "ExportFormat",
@@ -164,6 +171,7 @@ __all__ = [
     "FieldProblem",
     "Figures",
     "Health",
+    "Heartbeat",
     "Identity",
     "Invitation",
     "Issued",
@@ -203,6 +211,7 @@ __all__ = [
     "Policy",
     "Principal",
     "Problem",
+    "RefusedReply",
     "Rejection",
     "Release",
     "Request",
@@ -231,6 +240,7 @@ __all__ = [
     "Wait",
     "Waiting",
     "Waking",
+    "Watch",
     "Webhook",
     "WebhookChange",
     "WebhookDelivery",
@@ -239,4 +249,5 @@ __all__ = [
     "WebhookReplay",
     "WebhookRotation",
     "Workspace",
+    "WorkspaceChange",
 ]

@@ -4,8 +4,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from letterlock_client.models.base import Answer, GivenTime, Line, Name, Paging, Reason, Request, Text, Time
-from letterlock_client.models.messages import Attachment
+from letterlock_client.models.base import Answer, GivenTime, Line, Name, Open, Paging, Reason, Request, Text, Time
+from letterlock_client.models.messages import Attachment, Excerpt
 from letterlock_client.units import DAY
 
 ActionState = Literal["held", "queued", "sending", "sent", "failed", "unknown", "cancelled", "retracted"]
@@ -17,6 +17,9 @@ class NewAction(Request):
     attachments: list[Line] = Field([], max_length=20, description="Ids of attachments that this token can read.")
     interim: bool = Field(False, description="A holding reply, which does not count as the answer.")
     follow_up: bool = Field(False, description="Send although the task is already answered.")
+    anyway: bool = Field(False, description="Send although a sender has written again. That message keeps its task.")
+    progress: bool = Field(False, description="An interim reply that, in a chat, rewords the task's earlier one.")
+    unsent_text: bool = Field(False, description="A model wrote this and did not send it, so hold it for a person.")
     reply_all: bool = False
     send_at: GivenTime | None = Field(None, description="Not before this. Until then it can be edited or cancelled.")
     expires_in: float | None = Field(None, gt=0, le=30 * DAY, description="Seconds for which to keep trying.")
@@ -36,6 +39,12 @@ class NewAction(Request):
     def _says_something(self) -> Self:
         if not self.text.strip() and not self.attachments:
             raise ValueError("needs `text` or `attachments`")
+        return self
+
+    @model_validator(mode="after")
+    def _progress_is_plain(self) -> Self:
+        if self.progress and (self.attachments or self.send_at or self.follow_up or self.unsent_text):
+            raise ValueError("`progress` is text that goes now: leave out attachments, send_at, follow_up, unsent_text")
         return self
 
     @model_validator(mode="after")
@@ -70,17 +79,17 @@ class ApprovalRecord(Answer):
 
 class ActionPart(Answer):
     number: int
-    state: PartState
+    state: Open[PartState]
 
 
 class Action(Answer):
     id: str
-    state: ActionState
+    state: Open[ActionState]
     reason: str | None
     detail: str | None
     passage: str | None = Field(description="The words that made the gate hold it.")
     approval: ApprovalRecord | None
-    digest: str = Field(description="Covers the text, the files and the recipients.")
+    digest: str = Field(description="Covers the text, the files, the recipients and any `newer` messages.")
     conversation: str
     channel: str
     task: str | None
@@ -92,11 +101,16 @@ class Action(Answer):
     subject: str
     text: str
     attachments: list[Attachment]
-    operation: Literal["send", "edit", "retract"]
+    operation: Open[Literal["send", "edit", "retract"]]
     amends: str | None = Field(description="The sent action that this one edits or retracts.")
     amendment: str | None = Field(description="The latest action that edits or retracts this one.")
     interim: bool
     follow_up: bool
+    progress: bool = False
+    notice: str | None = Field(None, description="Of the hub's own fixed text: `stop`, `escalation` or `failure`.")
+    stale: bool = Field(False, description="A message came, or was edited, while it was held or scheduled.")
+    answers: list[Excerpt] = Field([], description="While it is stale and unsent: what it was written in answer to.")
+    newer: list[Excerpt] = Field([], description="While it is stale and unsent: the latest of what came since.")
     parts: list[ActionPart]
     tries: int
     send_at: Time | None

@@ -2,10 +2,10 @@
 
 import math
 from datetime import datetime
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar, get_args
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
-from pydantic_core import to_json
+from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, GetCoreSchemaHandler
+from pydantic_core import CoreSchema, core_schema, to_json
 
 MAX_TEXT_CHARACTERS = 500_000
 MAX_JSON_BYTES = 256 * 1024
@@ -77,6 +77,17 @@ Time = AwareDatetime
 GivenTime = Annotated[AwareDatetime, BeforeValidator(_not_a_number), AfterValidator(_in_our_era)]
 
 
+class _AnyText:
+    @staticmethod
+    def __get_pydantic_core_schema__(known: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.str_schema(metadata={"pydantic_js_updates": {"enum": list(get_args(known))}})
+
+
+Known = TypeVar("Known")
+# For a `Literal` in an answer. The schema lists this version's values, and a newer hub's are accepted too.
+Open = Annotated[Known, _AnyText]
+
+
 class Request(BaseModel):
     model_config = ConfigDict(extra="forbid", hide_input_in_errors=True, allow_inf_nan=False)
 
@@ -86,7 +97,7 @@ class Nothing(Request):
 
 
 class Answer(BaseModel):
-    """Unknown fields are ignored, so that a client keeps working with a newer hub."""
+    """Unknown fields are ignored and unknown values accepted, so that a client keeps working with a newer hub."""
 
     model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
@@ -103,21 +114,3 @@ class Paging(Request):
     after: Line | None = Field(None, description="The id of the last item already seen.")
     limit: int = Field(100, ge=1, le=1000)
     order: Literal["asc", "desc"] = Field("asc", description="`asc` is oldest first.")
-
-
-class FieldProblem(Answer):
-    field: str
-    problem: str
-
-
-class Problem(Answer):
-    """An error, per RFC 9457."""
-
-    type: str
-    title: str
-    status: int
-    code: str = Field(description="Stable; programs branch on it.")
-    detail: str = Field(description="What to do about it.")
-    errors: list[FieldProblem] = []
-    rule: str | None = Field(None, description="With `leak_detected`: which rule of the gate.")
-    place: str | None = Field(None, description="With `leak_detected`: where, unless it was a secret of the vault.")

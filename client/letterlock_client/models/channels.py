@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, model_validator
 
-from letterlock_client.models.base import Answer, GivenTime, Json, Line, Name, Request, Time
-from letterlock_client.models.identity import Issued, NewAgent
+from letterlock_client.models.base import Answer, GivenTime, Json, Line, Name, Open, Request, Time
+from letterlock_client.models.identity import Issued, NewAgent, TimeZone
 from letterlock_client.units import DAY
 
 Pattern = Annotated[Line, Field(min_length=1, description="Case is ignored, and `*` stands for any run of characters.")]
@@ -30,6 +30,9 @@ class Route(Request):
 
 
 Permission = Literal["allow", "hold", "deny"]
+# A text of one's own, true for the hub's, false or "" for none, and null for the default.
+Notice = StrictBool | Line | None
+StopWord = Annotated[Line, Field(pattern=r"\w")]
 
 
 class Policy(Request):
@@ -44,6 +47,9 @@ class Policy(Request):
         description="For one conversation or correspondent; five times it in a day. Default: the kind's.",
     )
     undo: float = Field(0, ge=0, le=DAY, description="Seconds for which every action waits, to be cancelled.")
+    escalation_notice: Notice = Field(None, description="Says that a person was asked. Default: on, but off for mail.")
+    failure_notice: Notice = Field(None, description="Says that a task failed for good. Default: on, but off for mail.")
+    stop_notice: Notice = Field(None, description="Confirms a stop word. Default: on.")
 
 
 class ChannelRules(Request):
@@ -61,6 +67,12 @@ class ChannelRules(Request):
     since: GivenTime | None = Field(None, description="Earlier messages make no task. Default: the channel's creation.")
     settle: float | None = Field(None, ge=0, le=3600, description="Seconds for a burst to gather into one task.")
     on_unknown: Literal["wait", "resend"] = Field("wait", description="`resend` tries once more, and may duplicate.")
+    on_new_message: Literal["steer", "queue", "interrupt"] = Field(
+        "steer", description="What a message does to its sender's running task: joins it, waits, or restarts it."
+    )
+    stop_words: list[StopWord] = Field(
+        ["/stop", "stop"], max_length=50, description="In a chat, a message of just one cancels its sender's tasks."
+    )
 
 
 class NewChannel(ChannelRules):
@@ -76,7 +88,7 @@ class ChannelChange(ChannelRules):
 
 
 class Health(Answer):
-    status: Literal["unknown", "ok", "failing"] = Field(description="Whether the channel can receive.")
+    status: Open[Literal["unknown", "ok", "failing"]] = Field(description="Whether the channel can receive.")
     reason: str | None
     detail: str | None
     since: Time
@@ -113,6 +125,8 @@ class Channel(Answer):
     since: Time
     settle: float
     on_unknown: str
+    on_new_message: str = "steer"
+    stop_words: list[str] = []
     paused: bool = Field(description="Its credentials were revoked. It keeps its queue until it is mended.")
     health: Health
     warnings: list[str] = Field([], description="About what this call saved: the secrets and `allow`.")
@@ -122,14 +136,15 @@ class Channel(Answer):
 class Setup(Request):
     """Agents and channels to create or bring up to date, all or none. What it does not name is left alone."""
 
+    timezone: TimeZone | None = Field(None, description="The workspace's.")
     agents: list[NewAgent] = Field([], max_length=1000)
     channels: list[NewChannel] = Field([], max_length=1000)
 
 
 class SetupChange(Answer):
-    kind: Literal["agent", "channel"]
+    kind: Open[Literal["workspace", "agent", "channel"]]
     name: str
-    outcome: Literal["created", "updated", "unchanged"]
+    outcome: Open[Literal["created", "updated", "unchanged"]]
 
 
 class Applied(Answer):

@@ -1,17 +1,39 @@
 """Workspaces, operators and agents."""
 
-from typing import Literal
+from functools import cache
+from typing import Annotated, Literal
+from zoneinfo import available_timezones
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from letterlock_client.models.base import Answer, Name, Request, Time
+from letterlock_client.models.base import Answer, Name, Open, Request, Time
+from letterlock_client.units import DAY
 
 OperatorRole = Literal["owner", "reviewer", "viewer"]
 Role = Literal["owner", "reviewer", "viewer", "agent", "task"]
 
 
+@cache
+def _zones() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones() - {"localtime"}}
+
+
+def _zone(name: str) -> str:
+    if (known := _zones().get(name.strip().lower())) is None:
+        raise ValueError("must name a time zone, such as Europe/Berlin or UTC")
+    return known
+
+
+TimeZone = Annotated[str, Field(max_length=100, examples=["Europe/Berlin"]), AfterValidator(_zone)]
+RetrySchedule = Annotated[list[Annotated[float, Field(ge=0, le=7 * DAY)]], Field(max_length=100)]
+
+
 class NewWorkspace(Request):
     name: Name
+
+
+class WorkspaceChange(Request):
+    timezone: TimeZone = Field(description="In which its agents are told the time.")
 
 
 class NewOperator(Request):
@@ -23,6 +45,9 @@ class AgentChange(Request):
     outreach_per_day: int = Field(
         50, ge=0, le=10**9, description="Recipients of its outreach in any 24 hours. Beyond that, it is held."
     )
+    retry: RetrySchedule | None = Field(
+        None, description="Seconds to wait after each failed attempt. The failure after the last is final."
+    )
 
 
 class NewAgent(AgentChange):
@@ -32,6 +57,7 @@ class NewAgent(AgentChange):
 class Workspace(Answer):
     id: str
     name: str
+    timezone: str = "UTC"
     created_at: Time
 
 
@@ -40,15 +66,16 @@ class Principal(Answer):
 
     id: str
     name: str
-    role: Role
+    role: Open[Role]
     outreach_per_day: int | None
+    retry: list[float] | None = Field(None, description="An agent's own schedule of retries. Null is the default.")
     created_at: Time
 
 
 class Issued(Answer):
     id: str
     name: str
-    role: Role
+    role: Open[Role]
     token: str = Field(repr=False, description="Shown this once. The hub keeps only its hash.")
 
 
@@ -57,6 +84,6 @@ class Identity(Answer):
 
     workspace: str
     name: str
-    role: Role
+    role: Open[Role]
     task: str | None
     ended_by: str | None = Field(description="Of a task token: the call, such as `complete`, that ended its lease.")

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from letterlock_client.models.base import Answer, Line, Request, Text, Time
+from letterlock_client.models.base import Answer, Line, Open, Request, Text, Time
 
 Authority = Literal["operator", "hub", "requester", "agent", "outside"]
 RunOutcome = Literal["succeeded", "failed", "timed_out", "flooded", "stopped"]
@@ -42,7 +42,7 @@ class RunEnd(Usage):
 
 class Piece(Answer):
     source: str
-    authority: Authority
+    authority: Open[Authority]
     sha256: str
     characters: int
 
@@ -56,7 +56,7 @@ class Manifest(Answer):
     attempt: int
     command: list[str]
     pieces: list[Piece]
-    outcome: RunOutcome | None = Field(description="Null while it runs, or if its runner died.")
+    outcome: Open[RunOutcome] | None = Field(description="Null while it runs, or if its runner died.")
     exit_status: int | None
     model: str | None
     input_tokens: int | None

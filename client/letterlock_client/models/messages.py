@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from letterlock_client.models.base import Answer, GivenTime, Line, Name, Paging, Request, Time
+from letterlock_client.models.base import Answer, GivenTime, Line, Name, Open, Paging, Request, Time
 
 Direction = Literal["in", "out"]
 MessageStatus = Literal["accepted", "ignored", "quarantined"]
@@ -29,11 +29,11 @@ class Message(Answer):
     channel: str
     task: str | None
     action: str | None = Field(description="The action that sent it, if it is ours.")
-    direction: Direction
-    status: MessageStatus
+    direction: Open[Direction]
+    status: Open[MessageStatus]
     reason: str | None = Field(description="Why it made no task.")
     detail: str | None = Field(description="What a filter said of it.")
-    kind: Literal["human", "bot", "auto_reply", "bounce", "list"]
+    kind: Open[Literal["human", "bot", "auto_reply", "bounce", "list"]]
     sender: Person
     to: list[str]
     cc: list[str]
@@ -45,6 +45,17 @@ class Message(Answer):
     reactions: dict[str, list[str]] = Field(description="For each emoji, the ids of those who gave it.")
     edited_at: Time | None
     deleted_at: Time | None = Field(description="Once it is deleted, it has no text and no attachments.")
+    received_at: Time
+
+
+class Excerpt(Answer):
+    """A message, as it is shown beside a reply."""
+
+    id: str
+    sender: Person
+    text: str = Field(description="Without quoted history, and cut if long.")
+    attachments: list[Attachment]
+    edited_at: Time | None
     received_at: Time
 
 

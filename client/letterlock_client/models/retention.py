@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from letterlock_client.models.base import Answer, Line, Request, Time
+from letterlock_client.models.base import Answer, Line, Open, Request, Time
 from letterlock_client.units import DAY
 
 ErasureCause = Literal["correspondent", "conversation", "job", "older_than", "retention"]
@@ -64,8 +64,8 @@ class Erasure(Answer):
     """It never names the correspondent."""
 
     id: str | None = Field(description="Null for a dry run.")
-    cause: ErasureCause
-    state: ErasureState = Field(description="`counted` is a dry run.")
+    cause: Open[ErasureCause]
+    state: Open[ErasureState] = Field(description="`counted` is a dry run.")
     reason: str | None = Field(description="What it is waiting for.")
     detail: str | None
     actor: str

@@ -12,6 +12,7 @@ from letterlock_client.models.base import (
     Label,
     Line,
     Name,
+    Open,
     Paging,
     Reason,
     Request,
@@ -46,7 +47,7 @@ class NewChain(Request):
 
 class Task(Answer):
     id: str
-    state: TaskState
+    state: Open[TaskState]
     reason: str | None = Field(description="A code for why it is in this state.")
     detail: str | None = Field(description="The agent's own words for that. Private, like a note.")
     agent: str
@@ -69,6 +70,15 @@ class Task(Answer):
     updated_at: Time
 
 
+class Heartbeat(Task):
+    newer: list[Message] = Field([], description="What its senders have written, or edited, since it was claimed.")
+
+
+class Watch(Request):
+    wait: float = Field(0, ge=0, le=300, description="Seconds to wait for a change, or for the end of the lease.")
+    known: list[Line] = Field([], max_length=200, description="The ids in the last answer, which are no change.")
+
+
 class TaskFilter(Paging):
     state: TaskState | None = None
     agent: Line | None = None
@@ -76,6 +86,7 @@ class TaskFilter(Paging):
     channel: Line | None = None
     parent: Line | None = None
     since: GivenTime | None = None
+    updated_since: GivenTime | None = Field(None, description="Its state last changed at this time or later.")
 
 
 class NewNote(Request):
@@ -96,12 +107,26 @@ class ClaimRequest(Request):
     requires: list[Label] = Field([], max_length=MOST_REQUIRED, description="Checks to add to the task's own.")
 
 
+class RefusedReply(Answer):
+    """A reply that got `newer_message`. It was never sent, but what it reports may have been done."""
+
+    text: str
+    at: Time
+
+
 class Claim(Answer):
     task: Task
     token: str = Field(repr=False, description="The task token. It is the lease, and dies with it.")
     lease: str = Field(description="The lease's id, which is no secret. A manifest names it.")
     messages: list[Message] = Field(description="What is to be answered, oldest first.")
-    history: list[Message] = Field(description="The latest of the conversation's earlier and sent messages.")
+    history: list[Message] = Field(description="The latest of the conversation's other messages, ours included.")
+    newer: list[Message] = Field([], description="What its senders have written or edited that it has not taken in.")
+    refused: list[RefusedReply] = Field([], description="Its replies that got `newer_message`, oldest first.")
+    unsent: list[Action] = Field([], description="Other tasks' held and queued replies here. Its token may cancel one.")
+    now: Time | None = Field(None, description="The hub's time, with the offset of `timezone`.")
+    timezone: str = Field("UTC", description="The workspace's, such as Europe/Berlin.")
+    medium: str | None = Field(None, description="The kind of its channel, such as `email`. Null for a job.")
+    address: str | None = Field(None, description="The agent's own there: its mailbox, or the bot's name.")
     actions: list[Action] = Field(description="What earlier attempts at this task already put in the outbox.")
     answer: str | None = Field(None, description="Which of them answers its newest message, if one does.")
     notes: list[Note] = Field(description="The latest notes on this task.")
@@ -121,6 +146,7 @@ class Completion(Request):
 
 class Release(Request):
     delay: float = Field(0, ge=0, le=7 * DAY, description="Seconds before it is offered again.")
+    back_off: bool = Field(False, description="Something is down. It never costs an attempt, and the delay grows.")
 
 
 class Failure(Request):
@@ -130,6 +156,7 @@ class Failure(Request):
 
 class Escalation(Request):
     reason: Reason
+    pause: bool = Field(True, description="False lets the agent go on with the conversation's other messages.")
 
 
 class Assignment(Request):

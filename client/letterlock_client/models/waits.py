@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from letterlock_client.models.base import Answer, Json, Label, Line, Request
+from letterlock_client.models.base import Answer, Json, Label, Line, Open, Request
 from letterlock_client.units import DAY
 
 DEFAULT_TIMEOUT = 7.0 * DAY
@@ -50,7 +50,7 @@ class TaskOutcome(Answer):
 
 
 class Waking(Answer):
-    kind: Literal["timeout", "signal", "message", "tasks", "expected"]
+    kind: Open[Literal["timeout", "signal", "message", "tasks", "expected"]]
     signal: str | None = None
     payload: Any = Field(None, description="The signal's.")
     messages: list[str] = Field([], description="Which of the claim's `messages` came.")

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, AnyUrl, Field, UrlConstraints, model_validator
 
-from letterlock_client.models.base import Answer, GivenTime, Line, Paging, Request, Time
+from letterlock_client.models.base import Answer, GivenTime, Line, Open, Paging, Request, Time
 from letterlock_client.units import DAY
 
 WebhookDeliveryState = Literal["pending", "sending", "delivered", "failed"]
@@ -94,7 +94,7 @@ class WebhookDelivery(Answer):
     id: str = Field(description="The `webhook-id` header, the same in every try and replay.")
     event: str
     type: str
-    state: WebhookDeliveryState
+    state: Open[WebhookDeliveryState]
     attempts: int
     status: int | None = Field(description="The HTTP status that the last try got.")
     reason: str | None = Field(description="Why the last try failed.")
