@@ -9,12 +9,15 @@ from pathlib import Path
 
 from tests.compatibility import reading
 from tests.compatibility.furnishing import furnish
+from tests.compatibility.gaps import gaps
 from tests.compatibility.releases import THIS, interface
 
 
 def main(scratch):
     (data := scratch / "data").mkdir()
     facts = furnish(scratch, data)
+    if lacking := list(gaps(shutil.copytree(data / "home", scratch / "counted"))):
+        sys.exit(f"The home has {', '.join(lacking)}. Make such rows in furnishing.py.")
     with reading.opened(shutil.copytree(data / "home", scratch / "copy"), facts) as hub:
         facts["shown"], snapshots = reading.everything(hub, facts), interface(hub)
     (data / "facts.json").write_text(json.dumps(facts))

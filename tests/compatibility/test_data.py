@@ -4,18 +4,14 @@ import base64
 import sqlite3
 from contextlib import closing
 from email import message_from_bytes, policy
-from typing import get_args
 
 import pytest
 
-import letterlock.serve  # noqa: F401  A table is in `metadata` only once its module has been imported.
-from connectors import registry
-from hub.store import metadata
 from letterlock.ops import database, direct, rows
 from letterlock.ops.restore import restore
 from letterlock.ops.verify import verify
-from letterlock_client.models import ActionState, TaskState
 from tests.compatibility import reading, releases
+from tests.compatibility.gaps import gaps
 from tests.support.backups import new_home, quietly
 from tests.support.hub import hub_settings
 from tests.support.mail import answer
@@ -46,20 +42,15 @@ def hub(facts, tmp_path, database_url, provider):
         assert opened.run(opened.store.read(verify, opened.vault)).faults == []
 
 
-def test_this_versions_home_has_every_kind_of_row(tmp_path):
-    """If this fails, make such a row in `furnishing.py`, and run `make fixtures`."""
-    releases.THIS.unpack(tmp_path)
+def test_a_home_that_lacks_a_kind_of_row_is_noticed(tmp_path):
+    releases.ALL[0].unpack(tmp_path)
+    lacking = {"no row in notes", "no tasks whose state is cancelled"}
+    assert not lacking & set(gaps(tmp_path / "home"))
+
     with closing(sqlite3.connect(tmp_path / "home" / database.DATABASE_FILE)) as stored:
+        stored.executescript("DELETE FROM notes; DELETE FROM tasks WHERE state = 'cancelled'")
 
-        def values(column, table):
-            return {value for (value,) in stored.execute(f'SELECT {column} FROM "{table}"')}
-
-        assert values("version_num", "alembic_version") == {database.REVISIONS[-1]}
-        assert [table for table in metadata.tables if not values(1, table)] == []
-        assert values("state", "tasks") == set(get_args(TaskState))
-        assert values("state", "actions") == set(get_args(ActionState))
-        assert values("status", "messages") == {"accepted", "ignored", "quarantined"}
-        assert values("kind", "channels") == set(registry.current().kinds)
+    assert lacking <= set(gaps(tmp_path / "home"))
 
 
 @each_release
