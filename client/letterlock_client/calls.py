@@ -59,7 +59,9 @@ class Address:
         problem = self.json(response)
         try:
             fields = [(each["field"], each["problem"]) for each in problem.get("errors", [])]
-            raise ApiError(problem["code"], problem["detail"], response.status_code, fields)
+            raise ApiError(
+                problem["code"], problem["detail"], response.status_code, fields, problem.get("messages", [])
+            )
         except (AttributeError, KeyError, TypeError):
             raise self._not_a_hub(response) from None
 

@@ -1,6 +1,11 @@
 """The one exception that a call to the hub raises. It never holds a token."""
 
 from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from letterlock_client.models import Message
 
 
 class ApiError(Exception):
@@ -11,7 +16,12 @@ class ApiError(Exception):
     """
 
     def __init__(
-        self, code: str, detail: str, status: int | None = None, fields: Iterable[tuple[str, str]] = ()
+        self,
+        code: str,
+        detail: str,
+        status: int | None = None,
+        fields: Iterable[tuple[str, str]] = (),
+        messages: Iterable[Any] = (),
     ) -> None:
         super().__init__(code, detail)
         self.code = code
@@ -19,6 +29,14 @@ class ApiError(Exception):
         self.status = status
         self.fields = list(fields)
         """For `invalid_request`: each field's path, and what is wrong with it."""
+        self._messages = list(messages)
+
+    @cached_property
+    def messages(self) -> "list[Message]":
+        """For `newer_message`: what was written since, oldest first."""
+        from letterlock_client.models import Message  # Here, since the command line starts without the models.
+
+        return [Message.model_validate(each) for each in self._messages]
 
     @property
     def is_transient(self) -> bool:

@@ -6,13 +6,14 @@ from typing import Any
 
 from letterlock_client.connection import AsyncConnection, route
 from letterlock_client.errors import ApiError
-from letterlock_client.models import Claim, Task
+from letterlock_client.models import Claim, Heartbeat, Task
 
 
 class Lease:
     def __init__(self, agent: AsyncConnection, claim: Claim, seconds: float) -> None:
         self.hub = agent.using(claim.token)
         self.task = claim.task
+        self.newer = claim.newer
         self.ended = False
         """Its holder ended it: this program, or one that was given its token."""
         self._seconds = seconds
@@ -31,7 +32,7 @@ class Lease:
         """Raises `lease_lost`, unless its holder ended it."""
         asked_at = time.monotonic()
         try:
-            await self.hub.post(self.path("heartbeat"))
+            self.newer = Heartbeat.model_validate(await self.hub.post(self.path("heartbeat"))).newer
         except ApiError as error:
             if error.code != "lease_lost" or not (await self.hub.get("/me"))["ended_by"]:
                 raise

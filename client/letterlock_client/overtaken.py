@@ -16,10 +16,10 @@ async def has_steps(lease: Lease) -> bool:
 def unsent(lease: Lease, body: dict[str, Any], refusal: ApiError) -> Action:
     """A stand-in for the refused reply, which reads as cancelled. It is in no outbox."""
     return Action.model_validate(
-        dict.fromkeys(Action.model_fields)
+        {name: None for name, field in Action.model_fields.items() if field.is_required()}
         | dict.fromkeys(("id", "digest", "channel", "author", "subject"), "")
         | {name: [] for name in ("to", "cc", "refused", "attachments", "parts")}
-        | {name: body[name] for name in ("text", "interim", "follow_up")}
+        | {name: body.get(name, False) for name in ("text", "interim", "follow_up", "progress")}
         | {"state": "cancelled", "reason": refusal.code, "detail": refusal.detail, "operation": "send", "tries": 0}
         | {"task": lease.task.id, "conversation": lease.task.conversation, "created_at": datetime.now(UTC)}
     )

@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 from uuid import uuid4
@@ -17,6 +17,8 @@ from letterlock_client.lease import Lease
 from letterlock_client.long_work import LongWork
 from letterlock_client.models import Action, Attachment, Check, Claim, Message, NewTask, Note, RunEnd, Task, Waking
 from letterlock_client.prompt import Prompt
+
+_CHANGING = ("messages", "history", "newer", "refused", "unsent", "now", "actions", "answer", "notes", "checks")
 
 
 class _Claimed:
@@ -37,13 +39,18 @@ class _Claimed:
     def history(self) -> list[Message]:
         return self.claim.history
 
+    @property
+    def newer(self) -> list[Message]:
+        """What the senders have written or edited that is not in `messages`. A `Worker` keeps it up to date."""
+        return self._lease.newer
+
     def received(self, woken_by: Waking) -> list[Message]:
         """The messages that ended a wait."""
         return [message for message in self.messages if message.id in woken_by.messages]
 
     def prompt(self, instructions: str = "", rules: str = "") -> Prompt:
         """The task for a model to read, with everything but `instructions` and `rules` fenced as data."""
-        return Prompt.of(self.claim, instructions, rules)
+        return Prompt.of(self.claim.model_copy(update={"newer": self.newer}), instructions, rules)
 
 
 class AsyncWork(_Claimed, LongWork):
@@ -63,6 +70,8 @@ class AsyncWork(_Claimed, LongWork):
         reply_all: bool = False,
         send_at: datetime | None = None,
         expires_in: float | None = None,
+        anyway: bool = False,
+        unsent_text: bool = False,
         key: str | None = None,
     ) -> Action:
         """Send Markdown to the task's conversation. If an earlier attempt has answered, return that action instead."""
@@ -74,12 +83,26 @@ class AsyncWork(_Claimed, LongWork):
             reply_all=reply_all,
             send_at=send_at,
             expires_in=expires_in,
+            anyway=anyway or None,
+            unsent_text=unsent_text or None,
         )
 
         async def send(derived: str) -> list[Any]:
             return [await self._send(body, key, derived)]
 
         kind = "interim" if interim else "follow_up" if follow_up else "reply"
+        return await self._say(kind, body, send)
+
+    async def progress(self, text: str) -> Action:
+        """Say how the work is going. It is never the answer, and in a chat it rewords the task's earlier one."""
+        body = {"text": text, "interim": True, "progress": True}
+
+        async def send(derived: str) -> list[Any]:
+            return [await self._hub.post("/outbox", body, key=derived)]
+
+        return await self._say("progress", body, send)
+
+    async def _say(self, kind: str, body: dict[str, Any], send: Callable[[str], Awaitable[list[Any]]]) -> Action:
         try:
             (action,) = await self._journal.once(kind, keys.derived("/outbox", body), send, self._action)
         except ApiError as error:
@@ -141,12 +164,13 @@ class AsyncWork(_Claimed, LongWork):
     async def fail(self, error: str, *, retry: bool = True) -> Task:
         return await self._lease.end("fail", {"error": error, "retry": retry})
 
-    async def release(self, delay: float = 0) -> Task:
-        return await self._lease.end("release", {"delay": delay})
+    async def release(self, delay: float = 0, *, back_off: bool = False) -> Task:
+        """With `back_off` it never costs an attempt, and the hub chooses a delay that grows."""
+        return await self._lease.end("release", given(delay=delay, back_off=back_off or None))
 
-    async def escalate(self, reason: str) -> Task:
-        """Ask for a person, and pause the conversation until one comes."""
-        return await self._lease.end("escalate", {"reason": reason})
+    async def escalate(self, reason: str, *, pause: bool = True) -> Task:
+        """Ask for a person. With `pause`, the conversation's other messages wait until one comes."""
+        return await self._lease.end("escalate", given(reason=reason, pause=None if pause else False))
 
     async def _ended_as(self) -> Task:
         """The task as it is now, even if another program ended the lease with its token."""
@@ -159,10 +183,11 @@ class AsyncWork(_Claimed, LongWork):
         await self._lease.renew()
 
     async def refresh(self) -> None:
-        """Bring the claim's `actions`, `answer`, `notes` and `checks` up to date."""
+        """Read the claim again, so that it and `prompt` show the task as it now is."""
         now = Claim.model_validate(await self._hub.get(self._lease.path("claim")))
-        self.claim.actions, self.claim.answer = now.actions, now.answer
-        self.claim.notes, self.claim.checks = now.notes, now.checks
+        for name in _CHANGING:
+            setattr(self.claim, name, getattr(now, name))
+        self._lease.newer = now.newer
 
     async def begin_run(self, prompt: Prompt, command: Sequence[str] = ()) -> str:
         """Open a manifest, which the replies that follow will name, and return its id."""
@@ -244,6 +269,7 @@ class Work(_Claimed, Blocking[AsyncWork]):
     wait = blocking(AsyncWork.wait)
     expect = blocking(AsyncWork.expect)
     reply = blocking(AsyncWork.reply)
+    progress = blocking(AsyncWork.progress)
     note = blocking(AsyncWork.note)
     download = blocking(AsyncWork.download)
     create_task = blocking(AsyncWork.create_task)
