@@ -107,5 +107,10 @@ def _loosened(old, new, place):
     if "format" in old and old["format"] != new.get("format"):
         yield f"{place} has another format"
     # A released client checks these, and would refuse the whole answer.
-    if "enum" in old and not ("enum" in new and all(value in old["enum"] for value in new["enum"])):
-        yield f"{place} has a new value"
+    if "enum" in old and "enum" not in new:
+        yield f"{place} can now be any value"
+    elif "enum" in old:
+        yield from (f"{place} can now be {value!r}" for value in new["enum"] if value not in old["enum"])
+    if old.get("additionalProperties") is False:
+        added = (name for name in new.get("properties", {}) if name not in old.get("properties", {}))
+        yield from (f"{place}.{name} is a new field in a closed object" for name in added)

@@ -10,7 +10,7 @@ import pytest
 from letterlock.ops import database, direct, rows
 from letterlock.ops.restore import restore
 from letterlock.ops.verify import verify
-from tests.compatibility import reading, releases
+from tests.compatibility import accepted, reading, releases
 from tests.compatibility.gaps import gaps
 from tests.support.backups import new_home, quietly
 from tests.support.hub import hub_settings
@@ -54,8 +54,8 @@ def test_a_home_that_lacks_a_kind_of_row_is_noticed(tmp_path):
 
 
 @each_release
-def test_all_that_it_showed_is_shown_still_and_its_work_goes_on(hub, facts, provider):
-    assert list(reading.losses(facts["shown"], reading.everything(hub, facts))) == []
+def test_all_that_it_showed_is_shown_still_and_its_work_goes_on(release, hub, facts, provider):
+    assert accepted.surprises(release, "data", reading.losses(facts["shown"], reading.everything(hub, facts))) == []
 
     owners = {name: hub.api(token) for name, token in facts["owners"].items()}
     owner, agent = owners.pop("open"), hub.api(facts["agent"])

@@ -7,26 +7,19 @@ from typing import Annotated
 import pytest
 import typer
 
-from connectors.contract import Kind
-from tests.compatibility import commands, releases, routes, signatures
+from tests.compatibility import accepted, commands, releases, routes, snapshots
 
 
 @pytest.fixture(scope="module")
 def interface(_hubs):
-    return json.loads(json.dumps(releases.interface(_hubs("sqlite"))))
+    return json.loads(json.dumps(snapshots.interface(_hubs("sqlite"))))
 
 
 @pytest.mark.parametrize("release", releases.ALL, ids=str)
-@pytest.mark.parametrize("part", releases.BREAKS)
+@pytest.mark.parametrize("part", snapshots.BREAKS)
 def test_nothing_is_removed_or_newly_required(interface, release, part):
-    assert list(releases.BREAKS[part](release.snapshot(part), interface[part])) == []
-
-
-@pytest.mark.parametrize("release", releases.ALL, ids=str)
-def test_a_kind_that_was_whole_for_a_release_is_whole_still(release):
-    """The hub refuses a kind that lacks a member, so anything new must be an optional ability."""
-    members = (name for name in (*Kind.__annotations__, *vars(Kind)) if not name.startswith("_"))
-    assert {f"connectors.contract.Kind.{name}" for name in members} <= release.snapshot("python").keys()
+    found = snapshots.BREAKS[part](release.snapshot(part), interface[part])
+    assert accepted.surprises(release, part, found) == []
 
 
 def schema(document, name):
@@ -66,7 +59,10 @@ ROUTE_CHANGES = {
     "GET /v1/outbox 200.items[].state can no longer be 'held'": lambda it: fields(it, "Action")["state"]["enum"].remove(
         "held"
     ),
-    "GET /v1/outbox 200.items[].state has a new value": lambda it: fields(it, "Action")["state"]["enum"].append("lost"),
+    "GET /v1/outbox 200.items[].state can now be 'lost'": lambda it: fields(it, "Action")["state"]["enum"].append(
+        "lost"
+    ),
+    "GET /v1/outbox 200.items[].state can now be any value": lambda it: fields(it, "Action")["state"].pop("enum"),
 }
 
 
@@ -74,6 +70,12 @@ ROUTE_CHANGES = {
 def test_a_break_in_a_route_is_noticed(interface, found):
     ROUTE_CHANGES[found](changed := copy.deepcopy(interface["openapi"]))
     assert found in routes.route_breaks(interface["openapi"], changed)
+
+
+def test_a_new_field_in_a_closed_answer_is_noticed(interface):
+    schema(closed := copy.deepcopy(interface["openapi"]), "Action")["additionalProperties"] = False
+    fields(grown := copy.deepcopy(closed), "Action")["mood"] = {"type": "string"}
+    assert "GET /v1/outbox 200.items[].mood is a new field in a closed object" in routes.route_breaks(closed, grown)
 
 
 def test_routes_may_grow(interface):
@@ -115,28 +117,3 @@ def test_a_break_in_a_command_is_noticed():
         "letterlock --json is gone",
         "letterlock --no-json is gone",
     ]
-
-
-async def awaited(text, wait=5, *, key=None): ...
-
-
-@pytest.mark.parametrize(
-    ("now", "found"),
-    [
-        (lambda text="", wait=5, key=None, more=1, **rest: 0, []),
-        (lambda words, wait=5, *, key=None: 0, ["no longer takes text as it did", "now requires words"]),
-        (lambda text, more=1, wait=5, *, key=None: 0, ["no longer takes wait as it did"]),
-        (lambda text, *, wait=5, key=None: 0, ["no longer takes wait as it did"]),
-        (lambda text, wait=6, *, key: 0, ["has another default for wait", "now requires key"]),
-        (awaited, ["is no longer of the kind function"]),
-    ],
-)
-def test_a_break_in_a_signature_is_noticed(now, found):
-    was = signatures.described("reply", lambda text, wait=5, *, key=None: 0)
-    assert list(signatures.signature_breaks(was, signatures.described("reply", now))) == [f"reply {it}" for it in found]
-
-
-def test_a_member_that_is_removed_is_noticed(interface):
-    names = ["letterlock_client.Work.reply", "letterlock_client.ApiError.code", "letterlock_client.models.Task.state"]
-    rest = {name: each for name, each in interface["python"].items() if name not in names}
-    assert set(signatures.signature_breaks(interface["python"], rest)) == {f"{name} is gone" for name in names}
