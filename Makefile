@@ -21,7 +21,7 @@ demo: $(INSTALLED)
 	$(BIN)/letterlock demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -q -n 2 --dist worksteal -m "not slow"
+	$(BIN)/pytest -q -n 2 --dist worksteal --durations 15 -m "not slow"
 
 # Fetched beforehand, so that the tests which install Letterlock need no network.
 $(WHEELS)/.fetched: $(INSTALLED)
@@ -43,7 +43,7 @@ $(AXE)/.fetched:
 
 test-slow: $(WHEELS)/.fetched $(EMULATE)/.fetched $(AXE)/.fetched
 	TEST_WHEELS=$(abspath $(WHEELS)) TEST_EMULATE=$(abspath $(EMULATE)) TEST_AXE=$(abspath $(AXE)) \
-		$(BIN)/pytest -q -n 2 --dist worksteal -m slow
+		$(BIN)/pytest -q -n 2 --dist worksteal --durations 30 -m slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

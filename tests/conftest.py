@@ -11,10 +11,12 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from connectors.email.testing import LocalSmtpServer
+from letterlock.testing.process import ServedHub
 from tests.support.clock import FakeClock
 from tests.support.dovecot import Dovecot
 from tests.support.hub import RunningHub, hub_settings
 from tests.support.postgres import Postgres
+from tests.support.warm import starter
 
 DATABASES = ["sqlite", "postgresql"]
 # `make test` runs only these on PostgreSQL too. The others' second half is left to `make test-slow`.
@@ -58,6 +60,24 @@ sys.addaudithook(_stay_on_loopback)
 for name in list(os.environ):
     if name.startswith(("LETTERLOCK_", "OTEL_")) or name.lower() in ("http_proxy", "https_proxy", "all_proxy"):
         del os.environ[name]
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each process that a test starts compiles all that it imports.
+ServedHub.popen = starter.popen
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cold", action="store_true", help="Start every process afresh, and fork none.")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "cold: its processes start afresh, and are not forked from a warm parent")
+    config.add_cleanup(starter.close)
+
+
+@pytest.fixture(autouse=True)
+def _warm_start(request):
+    is_cold = request.config.getoption("cold") or request.node.get_closest_marker("cold")
+    with nullcontext() if is_cold else starter.warm():
+        yield
 
 
 @pytest.fixture(autouse=True)

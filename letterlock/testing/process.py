@@ -5,7 +5,7 @@ import re
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -34,6 +34,7 @@ def apart(**settings: object) -> dict[str, str]:
 class ServedHub(Remote):
     # -P, or a `hub` or `workers` in the working directory would be taken for ours.
     command: Sequence[str] = (sys.executable, "-P", "-m", "letterlock")
+    popen: Callable[..., subprocess.Popen[str]] = subprocess.Popen
     process: subprocess.Popen[str]
 
     def __init__(self, folder: Path, **settings: object) -> None:
@@ -68,7 +69,7 @@ class ServedHub(Remote):
     def start(self) -> None:
         env = self.environment
         with self._log.open("a") as log:
-            self.process = subprocess.Popen(
+            self.process = self.popen(
                 [*self.command, "serve"], env=env, stdout=subprocess.PIPE, stderr=log, text=True, umask=0o022
             )
         assert self.process.stdout

@@ -16,3 +16,6 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.nodeid.startswith("tests/conformance/test_providers.py") and any(words in item.name for words in SLOW):
             item.add_marker("slow")
+        # It matters whether an SDK sets its loggers before the hub does or after.
+        if item.name.startswith("test_no_secret_is_logged"):
+            item.add_marker("cold")

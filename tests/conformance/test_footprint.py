@@ -11,7 +11,7 @@ from letterlock.testing.suite.case import long_reply
 from tests.conformance.test_providers import SUITES
 from tests.support.process import HubProcess
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.cold]
 
 MAX_MEGABYTES = 250
 SDKS = {suite.sdk for suite in SUITES if suite.sdk}

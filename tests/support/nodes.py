@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 import psycopg
 
 from hub.vault import new_key
-from tests.support.process import LETTERLOCK, HubProcess, environment
+from tests.support.process import LETTERLOCK, HubProcess, environment, popen
 from tests.support.redis import Redis
 
 
@@ -17,7 +17,7 @@ class WorkerProcess:
 
     def __enter__(self):
         with self._log.open("a") as log:
-            self.process = subprocess.Popen(
+            self.process = popen(
                 [*LETTERLOCK, "worker"], env=environment(**self.settings), stdout=subprocess.PIPE, stderr=log
             )
         assert b"ready" in self.process.stdout.readline(), self.log

@@ -7,10 +7,12 @@ import sys
 from letterlock.testing.process import ANY_PORTS, ServedHub, variables
 from tests.support.hub import Controls
 from tests.support.waiting import until
+from tests.support.warm import starter
 
-__all__ = ["ANY_PORTS", "LETTERLOCK", "HubProcess", "environment", "run"]
+__all__ = ["ANY_PORTS", "LETTERLOCK", "HubProcess", "environment", "popen", "run"]
 
 LETTERLOCK = [sys.executable, "-m", "letterlock"]
+popen = starter.popen
 
 
 def environment(base=None, /, **settings):
@@ -19,8 +21,13 @@ def environment(base=None, /, **settings):
 
 def run(*arguments, **settings):
     """Run a command that is expected to end by itself."""
-    env = environment(**settings)
-    return subprocess.run([*LETTERLOCK, *arguments], env=env, capture_output=True, text=True, timeout=60)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with popen([*LETTERLOCK, *arguments], env=environment(**settings), **pipes) as process:
+        try:
+            printed = process.communicate(timeout=60)
+        finally:
+            process.kill()
+    return subprocess.CompletedProcess(process.args, process.returncode, *printed)
 
 
 class HubProcess(Controls, ServedHub):

@@ -258,7 +258,7 @@ def test_either_command_can_be_killed_at_any_stage_and_run_again(start_hub, new_
 
     def kill_at(stage, *arguments, **settings):
         words, env = [*process.LETTERLOCK, *arguments], process.environment(**settings)
-        with subprocess.Popen(words, env=env, stderr=subprocess.PIPE, text=True) as killed:
+        with process.popen(words, env=env, stderr=subprocess.PIPE, text=True) as killed:
             assert f"{stage}...\n" in killed.stderr
             killed.kill()
 

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.support.process import LETTERLOCK, environment
+from tests.support.process import LETTERLOCK, environment, popen
 from tests.support.token_server import CLIENT_SECRET, TokenServer
 
 DONE = "Authorized support. Try it with `letterlock channel test support`.\n"
@@ -23,7 +23,7 @@ def authorizing(hub, stdin=subprocess.PIPE):
     """Yield the running command, and the link that it printed."""
     command, env = [*LETTERLOCK, "channel", "authorize", "support"], environment(url=hub.url, token=hub.owner.token)
     pipes = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, env=env, text=True, **pipes) as process:
+    with popen(command, env=env, text=True, **pipes) as process:
         try:
             _, link, _ = (process.stderr.readline().strip() for _ in range(3))
             yield process, link

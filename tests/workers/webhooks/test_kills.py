@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from tests.support.process import LETTERLOCK, HubProcess, environment
+from tests.support.process import LETTERLOCK, HubProcess, environment, popen
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
@@ -63,7 +63,7 @@ def test_following_rides_out_a_kill_and_a_stop_and_ends_with_its_token(tmp_path)
         viewer = server.add_operator("eve", "viewer")
         command = [*LETTERLOCK, "events", "--follow", "--json", "--type", "agent.*", "--after", "evt_0"]
         env = environment(url=server.url, token=viewer.token)
-        with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as follower:
+        with popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as follower:
             try:
                 for name, ending in [("ann", signal.SIGKILL), ("bob", signal.SIGTERM), ("cy", None)]:
                     server.add_agent(name)
