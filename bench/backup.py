@@ -108,7 +108,7 @@ def _take_mails(tx: Transaction, agent: Caller, keys: Vault, first: int) -> None
             assert isinstance(claim, wire.Claim)
             reply = drafts.prepare(tx, leases.holder_of(agent, claim), wire.NewAction(text="It ships today."), "k")
             assert isinstance(reply, tuple)
-            submit.store(tx, keys, reply[0], Review(reply[0].action, None, []), refused_on=channel)
+            submit.store(tx, keys, reply[0], Review(reply[0].action, None, []))
 
 
 def _mail(number: int) -> bytes:

@@ -5,6 +5,7 @@ it has an open task. A task token sees its task, that task's conversation or the
 Only an operator sees a message that was quarantined or ignored, apart from a group's chatter in a claim's history.
 """
 
+from contextlib import suppress
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,6 +13,7 @@ import sqlalchemy as sa
 from hub.conversations.files import Attachment, attachments
 from hub.conversations.messages import IS_ACCEPTED, IS_HISTORY, Message, messages
 from hub.conversations.table import Conversation, conversations
+from hub.errors import NotFound
 from hub.identity.caller import Caller
 from hub.store import Transaction, is_in, paging
 from hub.store.paging import Conditions
@@ -37,6 +39,12 @@ def conversation(tx: Transaction, caller: Caller, conversation_id: str) -> Conve
     return paging.find(tx, conversations, "conversation", c.id == conversation_id, *visible_conversations(caller))
 
 
+def sees(tx: Transaction, caller: Caller, conversation_id: str) -> bool:
+    with suppress(NotFound):
+        return caller.is_operator or bool(conversation(tx, caller, conversation_id))
+    return False
+
+
 def message(tx: Transaction, caller: Caller, message_id: str) -> Message:
     return paging.find(tx, messages, "message", messages.c.id == message_id, *_visible_messages(caller))
 
@@ -58,6 +66,7 @@ def task_page(tx: Transaction, caller: Caller, wanted: TaskFilter) -> Page[Any]:
         *paging.matching([(c.agent, wanted.agent), (c.conversation_id, wanted.conversation)]),
         *paging.matching([(c.parent_id, wanted.parent)]),
         *paging.not_before(c.created_at, wanted.since),
+        *paging.not_before(c.changed_at, wanted.updated_since),
     ]
     if wanted.state:
         where.append(is_in(c.state, wanted.state))

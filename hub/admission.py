@@ -11,6 +11,8 @@ from hub.store import Transaction
 from hub.verdicts import Ruling
 from letterlock_client.models import MessageStatus
 
+LONGEST_STOP = 1200
+
 
 def verdict(
     tx: Transaction, channel: Channel, conversation: Conversation | None, incoming: Incoming, objection: Ruling | None
@@ -30,6 +32,18 @@ def verdict(
         # It asks nothing of the agent, so it is not quarantined. It stays as history only if its sender is allowed.
         return "ignored", barred or CHATTER
     return ("quarantined", barred) if barred else ("accepted", None)
+
+
+def is_stop_word(channel: Channel, incoming: Incoming) -> bool:
+    """Case, a mention of the bot and a full stop or exclamation mark at the end make no difference."""
+    if not channel.connector.limits.is_chat or incoming.files or len(incoming.fresh_text) > LONGEST_STOP:
+        return False
+    said = _bare(incoming.fresh_text.casefold().replace(incoming.reply.sender.casefold(), ""))
+    return any(said == _bare(word.casefold()) for word in channel.rules.stop_words)
+
+
+def _bare(text: str) -> str:
+    return " ".join(text.split()).strip(" ,:").rstrip(" .!。！")
 
 
 def why_barred(channel: Channel, conversation: Conversation | None, incoming: Incoming) -> str | None:

@@ -1,5 +1,8 @@
 """Refusals with a stable code. The text of each says what to do next, and never holds a secret."""
 
+from collections.abc import Sequence
+from typing import Any
+
 
 class HubError(Exception):
     code = "internal_error"
@@ -114,6 +117,14 @@ class AlreadyReplied(Conflict):
     code = "already_replied"
 
 
+class NewerMessage(Conflict):
+    code = "newer_message"
+
+    def __init__(self, advice: str, messages: Sequence[Any]) -> None:
+        super().__init__(f"Nothing was sent, since there are newer messages from this task's senders. {advice}")
+        self.messages = messages
+
+
 class Overtaken(Conflict):
     code = "overtaken"
     advice = (
@@ -123,7 +134,7 @@ class Overtaken(Conflict):
 
 class StaleDigest(Conflict):
     code = "stale_digest"
-    advice = "The action is not what that digest covers. Read it again, and use the digest that it has now."
+    advice = "The action has changed, or a newer message has come. Read it again, and use the digest that it has now."
 
 
 class PolicyDenied(Forbidden):

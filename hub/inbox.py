@@ -1,20 +1,20 @@
 """Take a message in: store it once, place it in its conversation, and make it work or say why not."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from connectors.contract import Incoming
-from hub import admission, attention, ledger, restores, tombstones, traces, verdicts
+from hub import admission, attention, ledger, tombstones, traces, verdicts
 from hub.channels import configure, routing
 from hub.channels.table import Channel, channels
 from hub.conversations import changes, takeover, threads
 from hub.conversations import messages as message_rows
 from hub.conversations import table as conversation_rows
-from hub.conversations.messages import IS_QUARANTINED, IS_UNREADABLE, Message, messages
+from hub.conversations.messages import CHATTER, IS_QUARANTINED, IS_UNREADABLE, STOP, Message, messages
 from hub.conversations.table import Conversation, conversations
 from hub.errors import Conflict
 from hub.store import Transaction, param
-from hub.tasks import expectations, turns, waits
+from hub.tasks import arrivals, expectations
 from hub.vault import Vault
 from hub.verdicts import Ruling
 
@@ -47,15 +47,24 @@ ATTENTION = [
 
 @dataclass(frozen=True)
 class Arrival:
-    message_id: str
+    message: Message
+    conversation: Conversation
+    """Locked."""
     answers_action: str | None = None
     """An action of ours that this message cites, and so has seen."""
+    is_edit: bool = False
 
 
 def receive(
-    tx: Transaction, keys: Vault, channel: Channel, mailbox: str, incoming: Incoming, rulings: Sequence[Ruling] = ()
+    tx: Transaction,
+    keys: Vault,
+    channel: Channel,
+    mailbox: str,
+    incoming: Incoming,
+    rulings: Sequence[Ruling] = (),
+    can_stop: Callable[[Transaction, Conversation, str], bool] | None = None,
 ) -> Arrival | None:
-    """Return None if the message was erased or is already stored, though this may be an edit of it."""
+    """Return None if it brings no new words. `can_stop` says whether a sender has anything open to stop."""
     if incoming.thread is None:
         expectations.lock(tx, channel.workspace_id, to_receive=True)
     fingerprint = threads.scoped_digest(channel.id, mailbox, incoming.key)
@@ -63,12 +72,16 @@ def receive(
     is_deleted = incoming.thread is not None and changes.was_deleted(tx, channel, fingerprint)
     if stored := tombstones.known_as(tx, keys, fingerprint):
         if incoming.edited_at and stored != tombstones.ERASED:
-            _edit(tx, channel, stored, incoming, rulings)
+            return _edit(tx, channel, stored, incoming, rulings)
         return None
     conversation, cited_action = threads.continued(tx, channel.id, mailbox, incoming)
     status, reason = admission.verdict(tx, channel, conversation, incoming, objection)
     if is_deleted:
         status, reason = "ignored", "deleted"
+    # In a group, whoever has a task open need not mention the bot to stop it.
+    is_stop_word = (status == "accepted" or reason == CHATTER) and admission.is_stop_word(channel, incoming)
+    if is_stop_word and conversation and can_stop and can_stop(tx, conversation, incoming.sender.address):
+        status, reason = "accepted", STOP
     # Only an accepted message lets those it names into the conversation.
     named = [
         (address, False) for address in (*incoming.to, *incoming.cc) if status == "accepted" and address != mailbox
@@ -86,8 +99,8 @@ def receive(
     message.traceparent = tx.tracer.start(None) if tx.tracer else None
     if job := expectations.job_for(tx, channel, conversation, message):
         message.status, message.reason, message.task_id = "accepted", expectations.REASON, job.id
-    elif status == "accepted":
-        _make_work(tx, channel, conversation, message)
+    elif status == "accepted" and reason != STOP:
+        message.task_id = arrivals.task_for(tx, channel, conversation, message).id
     messages.insert(tx, message)
     threads.remember(tx, conversation, incoming.ids)
     if incoming.thread is not None and incoming.place == "direct" and not incoming.cites:
@@ -100,10 +113,10 @@ def receive(
     verdicts.record(tx, message, "admission", rulings)
     if is_deleted:
         changes.blank_out(tx, message)
-    return Arrival(message.id, cited_action)
+    return Arrival(message, conversation, cited_action)
 
 
-def admit(tx: Transaction, seen: Message, *, remember: bool) -> Message:
+def admit(tx: Transaction, seen: Message, *, remember: bool) -> list[Arrival]:
     """Release a quarantined message, as though it arrived now. Admitting it again changes nothing."""
     if remember:
         configure.lock(tx)
@@ -114,15 +127,15 @@ def admit(tx: Transaction, seen: Message, *, remember: bool) -> Message:
     if (channel := channels.get(tx, conversation.channel_id)) is None:
         raise Conflict("This message's channel was deleted, so nobody could answer it.")
     if not remember:
-        _admit(tx, channel, message)
-        return messages.must_get(tx, message.id)
+        return _admit(tx, channel, message)
     configure.allow_sender(tx, channel, message.sender_address)
     sender = {"workspace": message.workspace_id, "sender": message.sender_address, "channel": message.channel}
+    admitted = []
     for other in tx.all(_QUARANTINED_FROM, **sender):
         now_allowed = admission.why_not_allowed(channel, other.sender_address, other.sender_verified) is None
         if other.id == message.id or (now_allowed and other.reason in ("not_allowed", "not_verified")):
-            _admit(tx, channel, other)
-    return messages.must_get(tx, message.id)
+            admitted += _admit(tx, channel, other)
+    return admitted
 
 
 def _trace(tx: Transaction, channel: Channel, message: Message) -> None:
@@ -130,13 +143,21 @@ def _trace(tx: Transaction, channel: Channel, message: Message) -> None:
     traces.record(tx, f"arrive {channel.kind}", "create", message, parent=None, own=message.traceparent, facts=facts)
 
 
-def _edit(tx: Transaction, channel: Channel, message_id: str, incoming: Incoming, rulings: Sequence[Ruling]) -> None:
+def _edit(
+    tx: Transaction, channel: Channel, message_id: str, incoming: Incoming, rulings: Sequence[Ruling]
+) -> Arrival | None:
     conversation = conversations.lock(tx, messages.must_get(tx, message_id).conversation_id)
     # A person who admits a stranger's message admits those words, and no others in their place.
     is_accepted = messages.must_get(tx, message_id).status == "accepted"
     is_unvetted = is_accepted and admission.why_barred(channel, conversation, incoming) is not None
-    if edited := changes.edit(tx, message_id, incoming, withheld=is_unvetted or verdicts.deciding(rulings) is not None):
-        verdicts.record(tx, edited, "admission", rulings)
+    withheld = is_unvetted or verdicts.deciding(rulings) is not None
+    if (edited := changes.edit(tx, message_id, incoming, withheld=withheld)) is None:
+        return None
+    verdicts.record(tx, edited, "admission", rulings)
+    if withheld or not is_accepted:
+        return None
+    arrivals.edited(tx, channel, conversation, edited)
+    return Arrival(edited, conversation, is_edit=True)
 
 
 def _route_afresh(tx: Transaction, channel: Channel, conversation: Conversation, incoming: Incoming) -> None:
@@ -146,26 +167,17 @@ def _route_afresh(tx: Transaction, channel: Channel, conversation: Conversation,
         takeover.reassign(tx, conversation, agent)
 
 
-def _admit(tx: Transaction, channel: Channel, seen: Message) -> None:
+def _admit(tx: Transaction, channel: Channel, seen: Message) -> list[Arrival]:
     conversation = conversations.lock(tx, seen.conversation_id)
     message = messages.must_get(tx, seen.id)
     if message.status != "quarantined" or conversation.channel_id != channel.id:
-        return
+        return []
     named = [(address, False) for address in (*message.to, *message.cc) if address != conversation.mailbox]
     position = conversation_rows.advance(tx, conversation, named)
-    task = _make_work(tx, channel, conversation, message)
+    task = arrivals.task_for(tx, channel, conversation, message).id
     messages.update(tx, message, status="accepted", reason=None, detail=None, position=position, task_id=task)
     ledger.record(tx, "message.admitted", message, task=task)
-
-
-def _make_work(tx: Transaction, channel: Channel, conversation: Conversation, message: Message) -> str:
-    apart = conversation.position > 1 and restores.divides(tx, channel, message)
-    if (task := waits.hear(tx, conversation, message, channel.settle, apart=apart)) is None:
-        task = turns.enqueue(
-            tx, conversation, message.subject, message.characters, channel.settle, message.traceparent, apart=apart
-        )
-    message.task_id = task.id
-    return message.task_id
+    return [Arrival(message, conversation)]
 
 
 def _open(

@@ -15,8 +15,14 @@ from outbox.states import Action, actions
 _c = actions.c
 
 
-def action(tx: Transaction, caller: Caller, action_id: str) -> Action:
-    return paging.find(tx, actions, "action", _c.id == action_id, *_visible(caller))
+def action(tx: Transaction, caller: Caller, action_id: str, *, or_unsent: bool = False) -> Action:
+    """With `or_unsent`, a task token also finds the replies of its conversation's other tasks that never left."""
+    visible = sa.and_(*_visible(caller))
+    if or_unsent and caller.conversation_id:
+        is_reply = _c.task_id.is_not(None) & _c.amends_id.is_(None) & _c.notice.is_(None)
+        never_left = is_in(_c.state, "held", "queued") | is_in(_c.reason, "superseded", "cancelled")
+        visible |= (_c.conversation_id == caller.conversation_id) & is_reply & never_left & _c.sent_at.is_(None)
+    return paging.find(tx, actions, "action", _c.id == action_id, visible)
 
 
 def action_page(tx: Transaction, caller: Caller, wanted: ActionFilter) -> Page[Any]:

@@ -7,11 +7,11 @@ from hub.conversations.table import Conversation, conversations
 from hub.errors import Conflict, Forbidden, HubError, Invalid, StaleDigest
 from hub.identity.caller import Caller
 from hub.store import Transaction
-from hub.tasks import leases
-from hub.tasks.table import Task
+from hub.tasks import corrections, leases
+from hub.tasks.table import Task, tasks
 from hub.vault import Vault
 from letterlock_client.models import ActionEdit
-from outbox import access, approvals, drafts, parts, policy, review, states, submit
+from outbox import access, approvals, drafts, parts, policy, review, staleness, states, submit
 from outbox.drafts import Draft
 from outbox.policy import Hold
 from outbox.review import Review
@@ -21,9 +21,19 @@ _EDITED = Hold("edited", "A person edited it. It is sent once it is approved as 
 
 
 def cancel(tx: Transaction, caller: Caller, action_id: str) -> Action:
-    action, _, _ = lock(tx, caller, action_id, to_take_back=True)
+    if (
+        seen := access.action(tx, caller, action_id, or_unsent=True)
+    ).task_id != caller.task_id and caller.conversation_id:
+        later = leases.hold(tx, caller)[0]
+        action = actions.must_get(tx, seen.id)
+    else:
+        later, action = None, lock(tx, caller, action_id, to_take_back=True)[0]
     if action.state in ("held", "queued"):
-        move(tx, action, "cancelled", "cancelled")
+        # Otherwise someone is left with no answer to come, and the attention list says so.
+        if later and corrections.senders(tx, tasks.must_get(tx, action.task_id)) <= corrections.senders(tx, later):
+            move(tx, action, "cancelled", "superseded", f"{later.id} cancelled it, and answers in its place.")
+        else:
+            move(tx, action, "cancelled", "cancelled")
     elif action.state != "cancelled":
         raise Conflict(f"The action is {action.state}, so it is too late to cancel it.")
     return action
@@ -35,7 +45,7 @@ def prepare_edit(tx: Transaction, caller: Caller, action_id: str, edit: ActionEd
         raise Conflict(f"The action is {action.state} and may have reached someone, so it is too late to edit it.")
     if action.amends_id and (action.operation == "retract" or edit.attachments is not None):
         raise Invalid(("", "only the text of an edit can change; cancel the action instead"))
-    if edit.digest not in (None, action.digest):
+    if edit.digest not in (None, staleness.digest(action)):
         raise StaleDigest
     if edit.subject is not None and not action.opens_conversation:
         raise Invalid(("subject", "only an action that opens a conversation has a subject of its own"))

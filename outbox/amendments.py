@@ -13,7 +13,7 @@ from hub.identity.caller import Caller
 from hub.store import Transaction
 from hub.vault import Vault
 from letterlock_client.models import ActionEdit, NewAction
-from outbox import amend, drafts, parts, submit
+from outbox import amend, drafts, parts, review, staleness, submit
 from outbox.drafts import Draft
 from outbox.review import Review
 from outbox.states import OPEN_ACTIONS, Action, Operation, actions, move
@@ -28,7 +28,7 @@ def prepare_edit(tx: Transaction, caller: Caller, action_id: str, edit: ActionEd
     """Return None if this repeats the latest edit."""
     original, conversation, task = amend.lock(tx, caller, action_id)
     channel = _amendable(tx, original)
-    if edit.digest not in (None, original.digest):
+    if edit.digest not in (None, staleness.digest(original)):
         raise StaleDigest
     if edit.model_fields_set - {"digest"} != {"text"} or not (edit.text or "").strip():
         raise Invalid(("text", "is all that can change once an action is sent, and must not be blank"))
@@ -49,8 +49,9 @@ def edit(
     if (draft := prepare_edit(tx, caller, action_id, wanted)) is None:
         return None
     original = actions.must_get(tx, action_id)
-    if refusal := submit.store(tx, keys, draft, reviewed, refused_on=original):
+    if refusal := review.refusal(tx, draft, reviewed, subject=original):
         return refusal
+    submit.store(tx, keys, draft, reviewed)
     actions.update(tx, original, amendment_id=draft.action.id)
     return None
 
@@ -67,9 +68,7 @@ def retract(tx: Transaction, caller: Caller, keys: Vault, action_id: str) -> Act
     elif latest and latest.state in OPEN_ACTIONS:
         raise Conflict(f"An edit of it, {latest.id}, is {latest.state}. Retract it once that has ended.")
     amendment = _amendment(tx, caller, channel, conversation, original, "retract", "")
-    submit.store(
-        tx, keys, Draft(amendment, channel, conversation, task), Review(amendment, None, []), refused_on=original
-    )
+    submit.store(tx, keys, Draft(amendment, channel, conversation, task), Review(amendment, None, []))
     actions.update(tx, original, amendment_id=amendment.id)
     return original
 

@@ -19,7 +19,16 @@ _c = actions.c
 _ANSWER = actions.query(
     _c.task_id == param("task"), _final(actions.sql, param("newest")), order_by=[_c.position], limit=1
 )
-_OF_TASK = actions.query(_c.task_id == param("task"), order_by=[_c.position.desc()], limit=ACTIONS_IN_A_CLAIM)
+_IS_UPDATE = _c.progress & (_c.amends_id.is_not(None) | is_in(_c.state, "cancelled"))
+_EARLIER_REPLY = Statement(
+    sa.select(_c.id)
+    .where(_c.task_id == param("task"), _c.position < param("before"), ~_c.progress, _c.notice.is_(None))
+    .where(is_in(_c.state, "queued", "sending", "sent"), _c.send_at.is_(None))
+    .limit(1)
+)
+_OF_TASK = actions.query(
+    _c.task_id == param("task"), ~_IS_UPDATE, order_by=[_c.position.desc()], limit=ACTIONS_IN_A_CLAIM
+)
 _OPENER = actions.query(_c.conversation_id == param("conversation"), _c.position == 1)
 _FROM_PEOPLE = actions.query(
     _c.conversation_id == param("conversation"),
@@ -60,6 +69,10 @@ def answer_to(tx: Transaction, task: Task) -> Action | None:
     return tx.first(_ANSWER, task=task.id, newest=task.newest) if task.conversation_id else None
 
 
+def follows_a_reply(tx: Transaction, action: Action) -> bool:
+    return tx.scalar(_EARLIER_REPLY, task=action.task_id, before=action.position) is not None
+
+
 def of_task(tx: Transaction, task: Task) -> list[Action]:
-    """The latest, oldest first."""
+    """The latest, oldest first, without the updates of a progress message."""
     return tx.all(_OF_TASK, task=task.id)[::-1]

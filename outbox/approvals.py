@@ -6,7 +6,7 @@ from hub.errors import Conflict, StaleDigest
 from hub.identity.caller import Caller
 from hub.identity.principals import principals
 from hub.store import Transaction
-from outbox import policy, states
+from outbox import policy, staleness, states
 from outbox.policy import Hold
 from outbox.states import Action, move
 
@@ -15,7 +15,7 @@ VOID = {"approver_id": None, "approver": None, "approved_at": None, "despite_pau
 
 def approve(tx: Transaction, caller: Caller, action_id: str, digest: str) -> Action:
     action, conversation = states.lock(tx, action_id)
-    if digest != action.digest:
+    if digest != staleness.digest(action):
         raise StaleDigest
     if action.approver_id is not None:  # Even if a later pause holds it again: only resuming ends that.
         return action
@@ -53,7 +53,7 @@ def still_stands(tx: Transaction, channel: Channel, conversation: Conversation, 
     ruling = policy.ruling(channel, action)
     if action.overtaken:
         overtake(tx, action)
-    elif principals.get(tx, action.author_id) is None:
+    elif not action.notice and principals.get(tx, action.author_id) is None:
         move(tx, action, "failed", "author_deleted", "Its author was deleted before it was sent.")
     elif ruling == "deny":
         move(tx, action, "failed", "policy_denied", "The channel's policy changed to deny it before it was sent.")
@@ -68,8 +68,8 @@ def still_stands(tx: Transaction, channel: Channel, conversation: Conversation, 
     return action.state == "queued"
 
 
-def overtake(tx: Transaction, action: Action) -> None:
-    move(tx, action, "cancelled", "overtaken", "Another answer came before it was sent.")
+def overtake(tx: Transaction, action: Action, why: str = "Another answer or a stop came before it was sent.") -> None:
+    move(tx, action, "cancelled", "overtaken", why)
 
 
 def hold(tx: Transaction, action: Action, why: Hold, **changes: object) -> None:

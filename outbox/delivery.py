@@ -16,7 +16,7 @@ from hub.conversations import table as conversation_rows
 from hub.conversations import threads
 from hub.conversations.table import Conversation
 from hub.store import NOW, Transaction, is_in, param
-from outbox import approvals, parts, schedule, sent, states
+from outbox import approvals, parts, progress, schedule, sent, states
 from outbox.parts import StoredPart
 from outbox.states import Action, actions, move
 
@@ -64,6 +64,7 @@ def begin(tx: Transaction, action_id: str, node: str) -> Try | None:
     elif tx.first(_IF_EXPIRED, action=action.id, now=tx.now):
         _fail(tx, action, "expired", action.detail)
     elif approvals.still_stands(tx, channel, conversation, action):
+        progress.reword_earlier(tx, channel, conversation, action)
         return _start(tx, channel, conversation, action, node)
     return None
 
@@ -139,7 +140,8 @@ def finish(tx: Transaction, attempt: Try, outcome: Outcome, proof: str | None = 
     elif isinstance(outcome, Deferred):
         _defer(tx, action, outcome.reason, outcome.detail, outcome.retry_after)
     elif isinstance(outcome, Refused):
-        _fail(tx, action, outcome.reason, outcome.detail)
+        if not progress.send_anew(tx, conversation, action, outcome.reason, outcome.detail):
+            _fail(tx, action, outcome.reason, outcome.detail)
     elif action.state == "sending" and not isinstance(outcome, Accepted):
         lose_track(tx, action, conversation, outcome.reason, outcome.detail)
 

@@ -37,6 +37,7 @@ class Draft:
     """Locked or, if the action opens it, not stored yet."""
     task: Task | None
     """The caller's own, under a task token."""
+    is_unsent_text: bool = False
 
 
 def prepare(tx: Transaction, caller: Caller, new: NewAction, key_header: str | None) -> tuple[Draft, Key] | Action:
@@ -46,6 +47,8 @@ def prepare(tx: Transaction, caller: Caller, new: NewAction, key_header: str | N
         if new.names_a_destination:
             raise Forbidden("A task token replies to its own conversation only. Leave the destination out.")
         task, conversation = leases.hold(tx, caller)
+    elif new.progress or new.unsent_text:
+        raise Invalid(("progress" if new.progress else "unsent_text", "is only for a task token"))
     else:
         tx.exclude_others(f"outreach of {caller.principal_id}")  # Its keys and its budget have no row to lock.
     key = Key.of(f"{task.id}/{task.round}/{task.newest}" if task else caller.principal_id, key_header, new)
@@ -61,7 +64,7 @@ def prepare(tx: Transaction, caller: Caller, new: NewAction, key_header: str | N
         channel, conversation, paths = _opening(tx, caller, new)
     action = compose(tx, caller, channel, conversation, paths, new)
     check(channel, action)
-    return Draft(action, channel, conversation, task), key
+    return Draft(action, channel, conversation, task, new.unsent_text), key
 
 
 def check(channel: Channel, action: Action) -> None:
@@ -105,7 +108,7 @@ def _reply(tx: Transaction, task: Task, conversation: Conversation | None, new: 
             f"This task is already answered by {answer.id}, which is {answer.state}. Complete the task. "
             "Only if there is something new to say, send it with `follow_up`."
         )
-    return channel_of(tx, conversation.channel_id), conversation, [message.reply for message in _messages_of(tx, task)]
+    return channel_of(tx, conversation.channel_id), conversation, [message.reply for message in messages_of(tx, task)]
 
 
 def _continuation(tx: Transaction, caller: Caller, conversation_id: str) -> _Target:
@@ -128,10 +131,10 @@ def _recipients(paths: list[dict[str, Any]]) -> tuple[list[str], list[str]]:
 
 def _answering(tx: Transaction, caller: Caller, conversation: Conversation, open_tasks: list[Task]) -> _Target:
     channel = channel_of(tx, conversation.channel_id)
-    waiting = [message for task in open_tasks for message in _messages_of(tx, task)]
+    waiting = [message for task in open_tasks for message in messages_of(tx, task)]
     if paths := [message.reply for message in waiting or messages.latest_inbound(tx, conversation.id)]:
         # A person's answer takes the place of the agent's unsent ones, so it goes to whom they were for.
-        unsent = pausing.unsent_replies(tx, conversation) if caller.is_operator else []
+        unsent = pausing.unsent_answers(tx, conversation) if caller.is_operator else []
         return channel, conversation, [*({"to": action.to} for action in unsent), *paths]
     if (opener := answers.opener_of(tx, conversation)) is None:
         raise CannotReply("This conversation has no accepted message to answer. Admit one first.")
@@ -198,7 +201,8 @@ def compose(
         author=caller.actor,
         state="queued",
         reason=None,
-        interim=new.interim,
+        interim=new.interim or new.progress,
+        progress=new.progress,
         follow_up=new.follow_up,
         send_at=send_at,
         due_at=due_at,
@@ -220,7 +224,7 @@ def compose(
     )
 
 
-def _messages_of(tx: Transaction, task: Task) -> list[Message]:
+def messages_of(tx: Transaction, task: Task) -> list[Message]:
     return messages.of_task(tx, task.conversation_id or "", task.id, task.turn, task.newest)
 
 

@@ -28,7 +28,7 @@ MOST_COUNTED = 100_000
 READ_AT_ONCE = 1000
 
 _t, _a, _m, _v = tasks.c, actions.c, messages.c, conversations.c
-_OWN = _a.task_id == _t.id
+_OWN = (_a.task_id == _t.id) & _a.notice.is_(None)
 _WENT_OUT = _a.sent_at.is_not(None) & ~is_in(_a.state, "failed")
 _ELSEWHERE = is_in(_t.reason, "answered_elsewhere") | _t.overtaken
 _AFTER_IT = (_m.conversation_id == _t.conversation_id, _m.position > _t.newest, is_in(_m.direction, "out"))
@@ -67,11 +67,15 @@ _TASKS = _newest_first(
         sa.exists().where(checks.c.task_id == _t.id, ~checks.c.passed),
     ),
     sa.select(sa.func.sum(manifests.c.cost)).where(manifests.c.task_id == _t.id).scalar_subquery(),
+    _t.reason,
 )
 _SENDS = _newest_first(
     actions,
     sa.case(
-        (BY_A_PERSON, sa.select(_v.agent).where(_v.id == _a.conversation_id).scalar_subquery()),
+        (
+            BY_A_PERSON | _a.notice.is_not(None),
+            sa.select(_v.agent).where(_v.id == _a.conversation_id).scalar_subquery(),
+        ),
         else_=sa.func.substr(_a.author, sa.literal_column(str(len("agent:") + 1))),
     ),
     _a.channel,
@@ -121,11 +125,13 @@ def count(tx: Transaction, caller: Caller, wanted: wire.OutcomeFilter) -> wire.O
         day = datetime.fromtimestamp(at, UTC).date()
         return [total, agents[agent], days[day], *([channels[channel]] if channel else [])]
 
-    for at, agent, channel, replied_at, person_replied_at, is_answered, needed_person, is_reworked, cost in made[0]:
+    for at, agent, channel, replied_at, person_replied_at, is_answered, needed_person, is_reworked, cost, why in made[
+        0
+    ]:
         first = min((each for each in (replied_at, person_replied_at) if each is not None), default=None)
-        for tally in tallies(at, agent, channel):
+        for tally in tallies(at, agent, channel) if why != "merged" else ():
             tally.tasks += 1
-            tally.asked += channel is not None
+            tally.asked += channel is not None and (why != "stopped" or bool(is_answered))
             tally.answered += bool(is_answered or person_replied_at is not None)
             tally.needed_person += bool(needed_person)
             tally.reworked += bool(is_reworked)

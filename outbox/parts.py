@@ -55,8 +55,12 @@ _TRIED_ACTIONS = sa.select(actions.c.id).where(
 _TRIED = parts.query(parts.c.action_id.in_(_TRIED_ACTIONS))
 
 
+def can_plan(channel: Channel) -> bool:
+    return not isinstance(channel.connector, StandIn)
+
+
 def require_connector(channel: Channel) -> None:
-    if isinstance(channel.connector, StandIn):
+    if not can_plan(channel):
         raise CannotReply("This channel's connector does not run, so nothing was sent. Try again later, or escalate.")
 
 

@@ -4,7 +4,7 @@ from hub.conversations.table import Conversation
 from hub.store import Transaction, is_in, param
 from hub.tasks import endings
 from hub.tasks.table import Task
-from outbox import approvals, policy, states
+from outbox import answers, approvals, policy, states
 from outbox.states import OPEN_ACTIONS, Action, actions
 
 _OPEN = actions.query(
@@ -23,8 +23,18 @@ def unsent_replies(tx: Transaction, conversation: Conversation) -> list[Action]:
     ]
 
 
-def escalate(tx: Transaction, task: Task, conversation: Conversation | None, why: str) -> None:
-    endings.escalate(tx, task, conversation, why)
+def unsent_answers(tx: Transaction, conversation: Conversation) -> list[Action]:
+    """Those of them that a person's answer would take the place of. A scheduled follow-up is none."""
+    return [action for action in unsent_replies(tx, conversation) if not _is_scheduled_follow_up(tx, action)]
+
+
+def _is_scheduled_follow_up(tx: Transaction, action: Action) -> bool:
+    """Such as a reminder, after "I will remind you"."""
+    return action.send_at is not None and (action.follow_up or answers.follows_a_reply(tx, action))
+
+
+def escalate(tx: Transaction, task: Task, conversation: Conversation | None, why: str, *, pause: bool = True) -> None:
+    endings.escalate(tx, task, conversation, why, pause=pause)
     if conversation:
         follow(tx, conversation)
 

@@ -13,7 +13,7 @@ from hub.conversations.table import Conversation
 from hub.errors import Invalid, PolicyDenied
 from hub.identity.principals import principals
 from hub.store import Statement, Transaction, is_in, param
-from outbox.states import Action, actions
+from outbox.states import BY_A_PERSON, Action, actions
 
 HOURS_IN_A_DAYS_LIMIT = 5
 FURTHEST_SEND_AT = 366 * DAY
@@ -21,7 +21,7 @@ FURTHEST_SEND_AT = 366 * DAY
 _c = actions.c
 _COUNTED = (
     _c.id != param("action"),
-    _c.author.startswith("agent:"),
+    ~BY_A_PERSON,
     ~is_in(_c.state, "cancelled"),
     ~is_in(_c.state, "held") | is_in(_c.reason, "paused"),
 )
@@ -34,10 +34,13 @@ def _within(seconds: int) -> sa.ColumnElement[bool]:
 
 
 _RATE = sa.select(sa.func.count().filter(_within(HOUR)), sa.func.count()).where(*_COUNTED, _within(DAY))
-_RATES = (
-    Statement(_RATE.where(_c.conversation_id == param("conversation"))),
-    Statement(_RATE.where(_c.channel_id == param("channel"), _c.correspondent == param("correspondent"))),
+_WHOM = (
+    _c.conversation_id == param("conversation"),
+    (_c.channel_id == param("channel")) & (_c.correspondent == param("correspondent")),
 )
+# Progress and notices can loop too, but must never use up the room for an answer.
+_OF_ANSWERS = [Statement(_RATE.where(whom, ~_c.progress, _c.notice.is_(None))) for whom in _WHOM]
+_OF_MESSAGES = [Statement(_RATE.where(whom, is_in(_c.operation, "send"))) for whom in _WHOM]
 _REACHED = Statement(
     sa.select(sa.func.sum(_c.recipient_count)).where(
         _c.author_id == param("author"), _c.task_id.is_(None), *_COUNTED, _within(DAY)
@@ -80,21 +83,21 @@ def due_at(tx: Transaction, channel: Channel, send_at: float | None) -> float:
 
 def hold(tx: Transaction, channel: Channel, conversation: Conversation, action: Action) -> Hold | None:
     if not action.is_bound_by_policy:
-        return None
-    if brake := _loop_brake(tx, channel, action) or _budget(tx, action):
+        return loop_brake(tx, channel, action) if action.notice else None
+    if brake := loop_brake(tx, channel, action) or _budget(tx, action):
         return brake
     if ruling(channel, action) == "hold":
         return BY_POLICY
     return PAUSED if conversation.paused else None
 
 
-def _loop_brake(tx: Transaction, channel: Channel, action: Action) -> Hold | None:
+def loop_brake(tx: Transaction, channel: Channel, action: Action) -> Hold | None:
     """The day's limit is for loops too slow for the hour's. The correspondent's is for those that break the thread."""
     # Two conversations of one correspondent share no row to lock.
     tx.exclude_others(f"{channel.id} to {action.correspondent}")
     most = channel.max_replies_per_hour
     whom = {"conversation": action.conversation_id, "channel": channel.id, "correspondent": action.correspondent}
-    for rate in _RATES:
+    for rate in _OF_MESSAGES if action.progress or action.notice else _OF_ANSWERS:
         ((hour, day),) = tx.tuples(rate, action=action.id, due=action.due_at, **whom)
         if hour >= most or day >= most * HOURS_IN_A_DAYS_LIMIT:
             count = f"{hour} in an hour" if hour >= most else f"{day} in a day"

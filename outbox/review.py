@@ -16,6 +16,11 @@ from outbox.gate.screen import VAULT_SECRET, Finding
 from outbox.policy import Hold
 from outbox.states import Action
 
+UNSENT_TEXT = Hold(
+    "unsent_text", "The agent wrote this as its last words, and did not send it. Check that it is an answer."
+)
+ALARM = "Its reply held a secret from the vault, and was refused. Consider changing that secret."
+
 
 @dataclass(frozen=True)
 class Review:
@@ -53,14 +58,15 @@ def _usual_hold(tx: Transaction, draft: Draft, review: Review) -> Hold | None:
         return Hold(finding.rule, finding.detail, finding.passage)
     if ruling := verdicts.deciding(review.rulings):
         return Hold(ruling.reason, ruling.explanation)
+    if draft.is_unsent_text:
+        return UNSENT_TEXT
     return policy.hold(tx, draft.channel, draft.conversation, draft.action)
 
 
 def _raise_the_alarm(tx: Transaction, draft: Draft) -> str:
     """A refusal would tell a guesser that the secret is right, so a person is told and the agent stopped."""
     if draft.task:
-        why = "Its reply held a secret from the vault, and was refused. Consider changing that secret."
-        pausing.escalate(tx, draft.task, draft.conversation, why)
+        pausing.escalate(tx, draft.task, draft.conversation, ALARM)
         return "The task has been escalated to a person, and this token is dead. Stop working on it."
     if tx.actor.startswith("agent:"):
         principals.flag_secret(tx, draft.action.workspace_id, tx.actor.removeprefix("agent:"))

@@ -13,7 +13,7 @@ from hub import ledger
 from hub.conversations.files import Listed
 from hub.conversations.table import Conversation, conversations
 from hub.errors import Conflict
-from hub.store import Table, Transaction, belongs_to, partial_index
+from hub.store import Query, Table, Transaction, belongs_to, is_in, param, partial_index
 from letterlock_client.models import ActionState
 from outbox import spans
 
@@ -108,6 +108,11 @@ class Action:
     sent_at: float | None = None
     traceparent: str | None = None
     text: str = ""
+    progress: bool = False
+    notice: str | None = None
+    """Which of the hub's fixed texts it is."""
+    stale_count: int = 0
+    """How many messages and edits came while it was held or scheduled."""
 
     @property
     def automatic(self) -> bool:
@@ -115,8 +120,13 @@ class Action:
 
     @property
     def is_bound_by_policy(self) -> bool:
-        """Also by brakes and pauses. A person's send is not, nor is a retraction."""
-        return self.automatic and self.operation != "retract"
+        """Also by brakes and pauses. A person's send is not, nor is a retraction or a notice."""
+        return self.automatic and self.operation != "retract" and not self.notice
+
+    @property
+    def is_reply(self) -> bool:
+        """An agent's own message within a task."""
+        return bool(self.task_id) and not (self.amends_id or self.notice or self.progress)
 
     @property
     def opens_conversation(self) -> bool:
@@ -145,6 +155,7 @@ actions = Table(
     partial_index("actions_waiting", "workspace_id", "id", where="state = 'queued'"),
     partial_index("actions_to_probe", "next_try_at", where="state = 'unknown'"),
     partial_index("actions_in_line", "conversation_id", "position", where="state = 'queued'"),
+    partial_index("actions_held_in", "conversation_id", where="state = 'held'"),
     partial_index("actions_expiring", "expires_at", where="state = 'queued'"),
     partial_index("actions_partly_refused", "workspace_id", where="reason = 'partly_refused'"),
     sa.Index("actions_of_conversation", "conversation_id", "position"),
@@ -154,6 +165,7 @@ actions = Table(
     partial_index("actions_to_file", "channel_id", "id", where="to_file"),
     sa.Index("actions_of_task", "task_id"),
     sa.Index("actions_of_workspace", "workspace_id", "id"),
+    added_from="progress",
 )
 
 BY_A_PERSON = actions.c.author.startswith("operator:")
@@ -161,6 +173,26 @@ QUEUED_SINCE = actions.c.expires_at - actions.c.expires_in
 """When it last joined the queue. `changed_at` moves with every try."""
 # Spelled as in the partial index.
 TO_FILE: sa.ColumnElement[bool] = sa.literal_column("actions.to_file")
+
+
+# Each state has an index of its own, so a long conversation's sent actions are not read.
+_HELD_OR_QUEUED = Query(
+    sa.union_all(
+        *(
+            sa.select(actions.sql).where(
+                actions.c.conversation_id == param("conversation"), is_in(actions.c.state, each)
+            )
+            for each in ("held", "queued")
+        )
+    ),
+    actions.load,
+)
+
+
+def unsent_in(tx: Transaction, conversation_id: str) -> list[Action]:
+    """Its held and queued actions of which no part has gone out, in order."""
+    found = tx.all(_HELD_OR_QUEUED, conversation=conversation_id)
+    return sorted((action for action in found if action.sent_at is None), key=lambda action: action.position)
 
 
 def lock(tx: Transaction, action_id: str) -> tuple[Action, Conversation]:

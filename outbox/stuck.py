@@ -84,7 +84,13 @@ SOURCES = [
         where=tasks.c.conversation_id.in_(_GIVEN_UP)
         & is_in(tasks.c.state, "done")
         & is_in(tasks.c.reason, "replied", "answered_elsewhere")
-        & ~IS_ANSWERED,
+        & ~IS_ANSWERED
+        & ~sa.exists().where(
+            _sibling.task_id == tasks.c.id,
+            _sibling.position > tasks.c.newest,
+            ~_sibling.interim,
+            is_in(_sibling.reason, "superseded", "stopped"),
+        ),
         reason=sa.literal("reply_not_sent"),
     ),
 ]

@@ -1,15 +1,15 @@
 """Store an action that has been reviewed. No other code makes one."""
 
-from hub import ledger, tombstones, traces, verdicts
+from hub import tombstones, traces, verdicts
 from hub.conversations import table as conversation_rows
 from hub.conversations.table import conversations
 from hub.errors import Erased, HubError
 from hub.identity.caller import Caller
 from hub.store import Transaction
-from hub.tasks import spans, steps
+from hub.tasks import corrections, spans, steps
 from hub.vault import Vault
 from letterlock_client.models import NewAction
-from outbox import drafts, parts, review, states, takeover
+from outbox import drafts, parts, progress, review, staleness, states, takeover
 from outbox.drafts import Draft
 from outbox.review import Review
 from outbox.states import Action, actions
@@ -26,22 +26,29 @@ def submit(
     if draft.task is None and tombstones.has_key(tx, keys, key.scope_id, key.key_digest):
         raise Erased
     refused_on = draft.task or (draft.channel if draft.action.opens_conversation else draft.conversation)
-    if refusal := store(tx, keys, draft, reviewed, refused_on=refused_on):
+    # The gate comes first, since a text that a newer message refuses is kept for the next attempt to read.
+    if refusal := review.refusal(tx, draft, reviewed, subject=refused_on):
         return refusal
+    if draft.task and not draft.action.interim:
+        call = key.key_digest + key.body_digest
+        if newer := corrections.review_reply(tx, draft.channel, draft.task, new.text, call, anyway=new.anyway):
+            return newer
+    store(tx, keys, draft, reviewed)
     key.use(tx, draft.action.id)
     if draft.task and key_header:
         steps.link_reply(tx, draft.task, key_header, draft.action.id)
     return draft.action, True
 
 
-def store(
-    tx: Transaction, keys: Vault, draft: Draft, reviewed: Review, *, refused_on: ledger.Subject
-) -> HubError | None:
+def store(tx: Transaction, keys: Vault, draft: Draft, reviewed: Review) -> None:
+    """For a draft that its review does not refuse."""
     action, conversation = draft.action, draft.conversation
-    if refusal := review.refusal(tx, draft, reviewed, subject=refused_on):
-        return refusal
+    if draft.task:
+        progress.withdraw_outdated(tx, action)
     if hold := review.hold(tx, draft, reviewed):
         action.state, action.reason, action.detail, action.passage = "held", hold.reason, hold.detail, hold.passage
+    if draft.task and staleness.is_waiting(tx, action) and corrections.newer(tx, draft.task, draft.channel):
+        action.stale_count = 1
     if action.opens_conversation:
         conversations.insert(tx, conversation)
     conversation_rows.advance(tx, conversation, ((address, False) for address in (*action.to, *action.cc)))
@@ -56,8 +63,7 @@ def store(
     states.announce(tx, action, "action.created", task=action.task_id, digest=action.digest, source=source)
     verdicts.record(tx, action, "action", reviewed.rulings)
     if not action.automatic and not action.interim:
-        takeover.person_answered(tx, conversation, action.position, (*action.to, *action.cc))
-    return None
+        takeover.person_answered(tx, conversation, action.position, (*action.to, *action.cc), f"with {action.id}")
 
 
 def digest(keys: Vault, action: Action) -> str:

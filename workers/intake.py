@@ -7,11 +7,12 @@ from connectors.contract import Incoming
 from hub import inbox
 from hub.channels.table import Channel
 from hub.conversations import changes, elsewhere, threads
+from hub.conversations.messages import STOP
 from hub.identity import workspaces
 from hub.store import Missing, Transaction
 from hub.vault import Vault
 from hub.verdicts import Ruling
-from outbox import parts, reconcile, states, takeover
+from outbox import parts, reconcile, staleness, states, stopping, takeover
 from outbox.states import actions
 from workers.filters import ArrivingMessage
 from workers.services import Services
@@ -28,12 +29,16 @@ def take(
     tx: Transaction, keys: Vault, channel: Channel, mailbox: str, message: Incoming, rulings: Sequence[Ruling]
 ) -> None:
     tx.actor = f"channel:{channel.name}"
-    if (arrival := inbox.receive(tx, keys, channel, mailbox, message, rulings)) is None:
+    if (arrival := inbox.receive(tx, keys, channel, mailbox, message, rulings, stopping.can_stop)) is None:
         return
+    if arrival.message.reason == STOP and not arrival.is_edit:
+        stopping.stop(tx, keys, arrival.conversation, arrival.message)
+    if arrival.message.status == "accepted":
+        staleness.mark(tx, arrival.conversation, arrival.message)
     with suppress(Missing):  # The action has been erased.
         if message.bounce:
             if action_id := threads.action_named(tx, channel.id, mailbox, message.bounce.ids):
-                reconcile.bounced(tx, action_id, message.bounce, arrival.message_id)
+                reconcile.bounced(tx, action_id, message.bounce, arrival.message.id)
         elif arrival.answers_action and message.kind != "bounce":
             reconcile.prove(tx, arrival.answers_action, "cited")
 
@@ -56,4 +61,6 @@ def observe(tx: Transaction, keys: Vault, channel: Channel, mailbox: str, sent: 
         if actions.get(tx, action_id):  # One that has been erased must not come back as a person's.
             reconcile.found(tx, action_id, sent.ids)
     elif conversation := elsewhere.record(tx, keys, channel, mailbox, sent):
-        takeover.person_answered(tx, conversation, conversation.answered_through, (*sent.to, *sent.cc))
+        takeover.person_answered(
+            tx, conversation, conversation.answered_through, (*sent.to, *sent.cc), "from the account itself"
+        )

@@ -9,7 +9,7 @@ from hub.store import Store, Transaction
 from hub.tasks import endings, waits
 from hub.vault import Vault
 from hub.webhooks import tries
-from outbox import delivery, reconcile
+from outbox import delivery, notices, reconcile
 from workers.errands import HandOver, keep_here
 
 log = structlog.get_logger(__name__)
@@ -69,7 +69,7 @@ def clear_up_after(tx: Transaction, node: str) -> list[str]:
 async def sweep(store: Store, vault: Vault) -> None:
     # A transaction each, so that no two conversations are locked together.
     while tasks := await store.read(endings.expired):
-        await asyncio.gather(*(store.write(endings.expire, task) for task in tasks))
+        await asyncio.gather(*(store.write(notices.expire, vault, task) for task in tasks))
     while tasks := await store.read(waits.overdue):
         await asyncio.gather(*(store.write(waits.time_out, task) for task in tasks))
     while overdue := await store.read(reconcile.overdue):

@@ -36,6 +36,8 @@ class ReplyPath:
     subject: str = ""
     context: dict[str, Any] = field(default_factory=dict)
     """JSON that only the connector reads, such as the ids that thread a reply."""
+    sender: str = ""
+    """The account's own name, spelled as the message's text mentions it: `@helpbot`. Mail has its mailbox instead."""
 
 
 @dataclass(frozen=True, slots=True)

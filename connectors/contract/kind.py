@@ -88,6 +88,8 @@ class Limits:
     """A receiver that says neither `alive` nor `impaired` for this long is deaf, and is started again."""
     longest_backoff: float = 60.0
     """Of a receiver's restarts. The backoff starts afresh only once a receiver has run this long."""
+    is_chat: bool = True
+    """People wait there for an answer. So stop words work, and the hub's notices are on by default."""
 
 
 SettingsT = TypeVar("SettingsT", bound=Settings)

@@ -18,9 +18,9 @@ _MISSHAPEN = (KeyError, TypeError, ValueError, AttributeError)
 
 
 class Intake:
-    def __init__(self, sink: Sink, directory: Directory, progress: Progress, *, us: str, api_url: str) -> None:
+    def __init__(self, sink: Sink, directory: Directory, progress: Progress, *, me: Json, api_url: str) -> None:
         self._sink, self._directory, self._progress = sink, directory, progress
-        self._us, self._api_url = us, api_url
+        self._me, self._us, self._api_url = me, str(me["id"]), api_url
 
     async def event(self, name: str, data: Any) -> None:
         if name == "MESSAGE_CREATE":
@@ -65,6 +65,7 @@ class Intake:
         key, author, edited = data["id"], data["author"], data.get("edited_timestamp")
         answered = (data.get("message_reference") or {}).get("message_id") if data["type"] == 19 else None
         text = await words.text_of(data, place, self._directory)
+        me = next((user for user in data.get("mentions", ()) if user["id"] == self._us), self._me)
         return Incoming(
             raw=json.dumps(data).encode(),
             key=key,
@@ -79,7 +80,11 @@ class Intake:
             place=place.kind,
             mentions_us=await self._mentions_us(data, place),
             edited_at=datetime.fromisoformat(edited).timestamp() if edited else None,
-            reply=ReplyPath(to=(place.id,), context={} if place.kind == "direct" else {"answers": key}),
+            reply=ReplyPath(
+                to=(place.id,),
+                context={} if place.kind == "direct" else {"answers": key},
+                sender=f"@{words.name_of(me, me.get('member'))}",
+            ),
             provider_time=snowflakes.time_of(key),
             origin={"guild": place.guild} if place.guild else {},
         )

@@ -42,9 +42,9 @@ class DiscordReceiver:
 
     async def _receive(self, rest: Rest) -> None:
         settings, sink, directory = self._settings, self._sink, Directory(rest)
-        us = str((await rest.whoami())["id"])
-        progress = await Progress.load(sink, [us, settings.api_url, settings.gateway_url or ""])
-        intake = Intake(sink, directory, progress, us=us, api_url=settings.api_url)
+        me = await rest.whoami()
+        progress = await Progress.load(sink, [str(me["id"]), settings.api_url, settings.gateway_url or ""])
+        intake = Intake(sink, directory, progress, me=me, api_url=settings.api_url)
         catch_up = CatchUp(sink, directory, progress, intake, self._pulse)
 
         async def log_in() -> str:

@@ -15,7 +15,12 @@ class EmailKind:
     settings = EmailSettings
     secrets = frozenset({"password", "client_secret", "refresh_token"})
     limits = Limits(
-        settle=0, expires_in=72 * HOUR, max_replies_per_hour=30, send_seconds=900, attachment_bytes=18 * 2**20
+        settle=0,
+        expires_in=72 * HOUR,
+        max_replies_per_hour=30,
+        send_seconds=900,
+        attachment_bytes=18 * 2**20,
+        is_chat=False,
     )
 
     def account(self, settings: EmailSettings) -> str:

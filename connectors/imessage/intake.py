@@ -95,7 +95,11 @@ class Intake:
             files=tuple(fetched.files),
             flags=tuple(sorted(fetched.flags)),
             mentions_us=message.is_in_group and (bool(handles & message.mentioned) or await self._answers_us(message)),
-            reply=replace(incoming.reply, context={"typing_in": message.chats[0].guid} if can_type else {}),
+            reply=replace(
+                incoming.reply,
+                context={"typing_in": message.chats[0].guid} if can_type else {},
+                sender=min(handles, default=""),
+            ),
             # In a chat with oneself each send comes in again, and an agent would answer its own answers.
             passed_over="own_account" if incoming.sender.address in handles else None,
         )

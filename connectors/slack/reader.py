@@ -102,7 +102,7 @@ class Reader:
             place="direct" if ids.is_direct(room) else "thread",
             mentions_us=self._bot.user in (*text.mentioned(message.text), message.parent_user_id),
             edited_at=edited_at or (float(message.edited.ts) if message.edited else None),
-            reply=ReplyPath(to=(room,), context={"thread_ts": root}),
+            reply=ReplyPath(to=(room,), context={"thread_ts": root}, sender=wire.storable(f"@{self._bot.name}")),
             provider_time=float(message.ts),
         )
         await self._sink.take(self._sink.mailbox, incoming)

@@ -111,6 +111,7 @@ def _said(activity: MessageActivity | MessageUpdateActivity, raw: bytes) -> Said
     if not CONVERSATION.fullmatch(conversation):
         raise ValueError("no thread that can be answered")
     mentioned = [getattr(entity, "mentioned", None) for entity in activity.entities or []]
+    own_name = one_line(activity.recipient.name or "")
     incoming = Incoming(
         raw=raw,
         key=key,
@@ -125,7 +126,7 @@ def _said(activity: MessageActivity | MessageUpdateActivity, raw: bytes) -> Said
         room=room_of(conversation),
         place="direct" if scope == "personal" else "thread" if scope == "channel" else "group",
         mentions_us=us in [*(who.id for who in mentioned if isinstance(who, Account)), *(q.sender_id for q in quotes)],
-        reply=ReplyPath(to=(conversation,)),
+        reply=ReplyPath(to=(conversation,), sender=f"@{own_name}" if own_name else ""),
         provider_time=activity.timestamp.timestamp() if activity.timestamp else None,
     )
     return Said(incoming, files)

@@ -96,7 +96,7 @@ def _said(fields: dict[str, Any], raw: bytes, me: User, since: float) -> list[Sa
         room=str(chat),
         place="direct" if is_direct else "thread" if topic else "group",
         mentions_us=_names_us(message, me) or bool(answered and answered.from_user == me),
-        reply=ReplyPath(to=(str(chat),), context=context),
+        reply=ReplyPath(to=(str(chat),), context=context, sender=f"@{me.username}"),
         # The second in which the channel began counts as after it.
         provider_time=since if second < since < second + 1 else second,
     )

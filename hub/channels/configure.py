@@ -12,6 +12,7 @@ from connectors.stand_in import StandIn
 from hub import ledger, restores, vault
 from hub.channels import cursors, health, table
 from hub.channels.patterns import base_address, matches
+from hub.channels.rules import stored
 from hub.channels.table import Channel, channels
 from hub.errors import AlreadyExists, Conflict, Invalid
 from hub.identity import principals
@@ -35,7 +36,7 @@ def add(tx: Transaction, keys: Vault, workspace_id: str, new: NewChannel) -> Cha
     if table.named(tx, workspace_id, new.name):
         raise AlreadyExists(f"There is already a channel named {new.name}. Change it, or choose another name.")
     channel = Channel(new_id("chn"), workspace_id, new.name, new.kind, "", "", "unknown", None, None, tx.now, tx.now)
-    channel.account, channel.config = _checked(tx, channel, _fields(new), frozenset(new.secrets))
+    vars(channel).update(_checked(tx, channel, _fields(new), frozenset(new.secrets)))
     _refuse_shared_bot(tx, keys, channel, new.secrets)
     channel.restored_at = restores.latest(tx)
     channels.insert(tx, channel)
@@ -63,9 +64,9 @@ def replace(tx: Transaction, keys: Vault, channel: Channel, new: NewChannel) -> 
     if new.kind != channel.kind:
         raise Invalid(("kind", "cannot change; delete the channel first, or use another name"))
     fields = _fields(new) | {"allow": list(dict.fromkeys([*new.allow, *channel.remembered]))}
-    stored = keys.reveal(tx, channel.workspace_id, channel.id)
-    _refuse_new_hosts(channel, new.settings, stored.keys() - new.secrets.keys())
-    return _store(tx, keys, channel, fields, stored | new.secrets)
+    kept = keys.reveal(tx, channel.workspace_id, channel.id)
+    _refuse_new_hosts(channel, new.settings, kept.keys() - new.secrets.keys())
+    return _store(tx, keys, channel, fields, kept | new.secrets)
 
 
 def allow_sender(tx: Transaction, channel: Channel, address: str) -> None:
@@ -73,8 +74,7 @@ def allow_sender(tx: Transaction, channel: Channel, address: str) -> None:
         raise Invalid(("remember", "this sender has no address that can be allowed; admit the message without it"))
     if address not in channel.rules.allow:
         fields = _fields(channel.rules) | {"allow": [*channel.rules.allow, address]}
-        config = _validated(fields).model_dump_json(by_alias=True, exclude_defaults=True)
-        channels.update(tx, channel, config=config, remembered=[*channel.remembered, address])
+        channels.update(tx, channel, **stored(_validated(fields)), remembered=[*channel.remembered, address])
         _announce(tx, channel, ["allow"])
 
 
@@ -82,8 +82,8 @@ def forget_senders(tx: Transaction, channel: Channel, addresses: list[str]) -> N
     """Take back `allow_sender`."""
     if addresses:
         fields = _fields(channel.rules) | {"allow": [each for each in channel.rules.allow if each not in addresses]}
-        config = _validated(fields).model_dump_json(by_alias=True, exclude_defaults=True)
-        channels.update(tx, channel, config=config, remembered=[a for a in channel.remembered if a not in addresses])
+        remembered = [each for each in channel.remembered if each not in addresses]
+        channels.update(tx, channel, **stored(_validated(fields)), remembered=remembered)
         _announce(tx, channel, ["allow"])
 
 
@@ -110,9 +110,9 @@ def remove(tx: Transaction, channel: Channel) -> None:
 
 def _store(tx: Transaction, keys: Vault, channel: Channel, fields: dict[str, Any], secrets: Mapping[str, str]) -> bool:
     before, old_secrets = _fields(channel.rules), keys.reveal(tx, channel.workspace_id, channel.id)
-    account, config = _checked(tx, channel, fields, frozenset(secrets))
+    columns = _checked(tx, channel, fields, frozenset(secrets))
     remembered = [address for address in channel.remembered if address in fields["allow"]]
-    channels.update(tx, channel, account=account, config=config, remembered=remembered)
+    channels.update(tx, channel, **columns, remembered=remembered)
     _refuse_shared_bot(tx, keys, channel, secrets)
     changed = [name for name, value in _fields(channel.rules).items() if value != before[name]]
     for name in sorted(old_secrets.keys() | secrets.keys()):
@@ -135,8 +135,8 @@ def _announce(tx: Transaction, channel: Channel, changed: list[str]) -> None:
     ledger.record(tx, "channel.changed", channel, fields=changed)
 
 
-def _checked(tx: Transaction, channel: Channel, fields: dict[str, Any], secrets: frozenset[str]) -> tuple[str, str]:
-    """Return the account and the configuration to store."""
+def _checked(tx: Transaction, channel: Channel, fields: dict[str, Any], secrets: frozenset[str]) -> dict[str, str]:
+    """Return the columns of the account and of the rules."""
     if isinstance(kind := registry.current().find(channel.kind), StandIn):
         raise Conflict(f"The channel cannot be changed while its connector does not run. {kind.why}")
     if misplaced := sorted(fields["settings"].keys() & kind.secrets):
@@ -158,7 +158,7 @@ def _checked(tx: Transaction, channel: Channel, fields: dict[str, Any], secrets:
         raise AlreadyExists(
             f"The address or account of channel {channel.name} belongs to another. Use a different one."
         )
-    return account, rules.model_dump_json(by_alias=True, exclude_defaults=True)
+    return {"account": account, **stored(rules)}
 
 
 def _refuse_shared_bot(tx: Transaction, keys: Vault, channel: Channel, secrets: Mapping[str, str]) -> None:

@@ -11,6 +11,7 @@ from connectors import registry
 from connectors.contract import Kind, Settings
 from connectors.registry import Registry
 from connectors.stand_in import StandIn
+from hub.channels.rules import parsed
 from hub.errors import NotFound
 from hub.store import Table, Transaction, paging, param
 from hub.validation import invalid
@@ -28,7 +29,7 @@ class Channel:
     kind: str
     account: str
     config: str
-    """`ChannelRules` as JSON, parsed once for each distinct text."""
+    """With `more_config`, its `ChannelRules`: see `hub.channels.rules`."""
     health: Literal["unknown", "ok", "failing"]
     health_reason: str | None
     health_detail: str | None
@@ -52,6 +53,7 @@ class Channel:
     """Of the hub's latest restore. Every message and send reads its channel anyway."""
     remembered: list[str] = field(default_factory=list)
     """The entries of `allow` that came from admitting a sender, which applying a file keeps."""
+    more_config: str = "{}"
 
     @property
     def connector(self) -> Kind[Any]:
@@ -60,7 +62,7 @@ class Channel:
 
     @property
     def rules(self) -> ChannelRules:
-        return _rules(self.config)
+        return parsed(self.config, self.more_config)
 
     @property
     def settings(self) -> Any:
@@ -80,15 +82,10 @@ class Channel:
 
 
 @lru_cache(maxsize=1024)
-def _rules(config: str) -> ChannelRules:
-    return ChannelRules.model_validate_json(config)
-
-
-@lru_cache(maxsize=1024)
 def fitted(known: Registry, kind: str, config: str) -> tuple[Kind[Any], Settings]:
     connector = known.find(kind)
     try:
-        return connector, connector.settings.model_validate(_rules(config).settings)
+        return connector, connector.settings.model_validate(parsed(config).settings)
     except ValidationError as error:
         why = f"The connector {kind} refuses the stored settings ({invalid(error.errors()).detail}). Change them."
     except Exception as error:  # A plugin's validator must not take every list of channels down with it.
@@ -102,6 +99,7 @@ channels = Table(
     sa.Index("channels_by_name", "workspace_id", "name", unique=True),
     # One mailbox or bot feeds one channel, across all workspaces.
     sa.Index("channels_by_account", "kind", "account", unique=True),
+    added_from="more_config",
 )
 
 _BY_NAME = channels.query(channels.c.workspace_id == param("workspace"), channels.c.name == param("name"))

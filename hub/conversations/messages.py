@@ -12,9 +12,11 @@ from hub.conversations.files import Listed
 from hub.conversations.table import Conversation
 from hub.ids import new_id
 from hub.store import Statement, Table, Transaction, belongs_to, is_in, paging, param, partial_index
+from hub.tasks.table import tasks
 from letterlock_client.models import Direction, MessageStatus
 
 HISTORY_LENGTH = 50
+LAST_POSITION = 2**31 - 1
 HISTORY_CHARACTERS = 1_000_000
 
 
@@ -61,6 +63,7 @@ class Message:
 
 
 CHATTER = "chatter"
+STOP = "stop"
 UNREADABLE_PREFIX = "unreadable_"
 _UNREADABLE = "status = 'ignored' AND substr(reason, 1, 11) = 'unreadable_'"
 
@@ -84,6 +87,12 @@ IS_HISTORY = IS_ACCEPTED | is_in(_c.reason, CHATTER)
 IS_QUARANTINED = is_in(_c.status, "quarantined")
 IS_UNREADABLE: sa.ColumnElement[bool] = sa.literal_column(f"({_UNREADABLE})")
 
+_reader = tasks.sql.alias("reader").c
+IS_UNREAD = sa.exists().where(
+    _reader.id == _c.task_id, is_in(_reader.state, "ready", "blocked"), _reader.read_through < _c.position
+)
+"""Its task is in line, and no agent has been given it yet."""
+
 _IN_CONVERSATION = _c.conversation_id == param("conversation")
 _OF_TASK = messages.query(
     _IN_CONVERSATION,
@@ -95,9 +104,9 @@ _OF_TASK = messages.query(
 _IN_HISTORY = (
     _IN_CONVERSATION,
     IS_HISTORY,
-    ((_c.position < param("before")) & (_c.task_id != param("task")))
-    | _c.task_id.is_(None)
-    | is_in(_c.direction, "out"),
+    _c.task_id.is_(None)
+    | is_in(_c.direction, "out")
+    | ((_c.task_id != param("task")) & ((_c.position < param("before")) | ~IS_UNREAD)),
 )
 _HISTORY_SIZES = Statement(
     sa.select(_c.position, _c.characters).where(*_IN_HISTORY).order_by(_c.position.desc()).limit(HISTORY_LENGTH)
@@ -108,6 +117,14 @@ _BEFORE = messages.query(
 )
 _LATEST_INBOUND = messages.query(
     _IN_CONVERSATION, IS_ACCEPTED, is_in(_c.direction, "in"), order_by=[_c.position.desc()], limit=1
+)
+_INBOUND_BETWEEN = messages.query(
+    _IN_CONVERSATION,
+    IS_ACCEPTED,
+    is_in(_c.direction, "in"),
+    _c.position.between(param("first"), param("last")),
+    order_by=[_c.position.desc()],
+    limit=10,
 )
 _NEWEST_SEEN = messages.query(
     _IN_CONVERSATION,
@@ -143,7 +160,7 @@ def newest_seen(tx: Transaction, conversation_id: str, *, cited: int, before: fl
 
 def newest_first(tx: Transaction, conversation_id: str) -> Iterator[Message]:
     """Every accepted and sent message, read a few at a time."""
-    before = 2**31 - 1
+    before = LAST_POSITION
     while some := tx.all(_BEFORE, conversation=conversation_id, before=before):
         yield from some
         before = some[-1].position
@@ -154,12 +171,17 @@ def latest_inbound(tx: Transaction, conversation_id: str) -> list[Message]:
     return tx.all(_LATEST_INBOUND, conversation=conversation_id)
 
 
+def latest_between(tx: Transaction, conversation_id: str, first: int, last: int) -> list[Message]:
+    """The last few accepted inbound messages within these positions, oldest first."""
+    return tx.all(_INBOUND_BETWEEN, conversation=conversation_id, first=first, last=last)[::-1]
+
+
 def of_task(tx: Transaction, conversation_id: str, task_id: str, first: int, last: int) -> list[Message]:
     return tx.all(_OF_TASK, conversation=conversation_id, task=task_id, first=first, last=last)
 
 
 def history(tx: Transaction, conversation_id: str, task_id: str, before: int) -> list[Message]:
-    """A claim's history: the latest of earlier tasks' messages, a group's chatter, and what the hub sent."""
+    """The latest of other tasks' messages, chatter and what the hub sent. From `before` on, none that is unread."""
     sizes = tx.tuples(_HISTORY_SIZES, conversation=conversation_id, task=task_id, before=before)
     if not (count := paging.fitting([characters for _, characters in sizes], HISTORY_CHARACTERS)):
         return []
@@ -196,7 +218,13 @@ def blank(tx: Transaction, conversation: Conversation, incoming: Incoming, finge
         subject=incoming.subject,
         attachments=[files.attach(tx, workspace_id, message_id, file) for file in stored],
         flags=list(incoming.flags),
-        reply={"to": reply.to, "others": reply.others, "subject": reply.subject, "context": reply.context},
+        reply={
+            "to": reply.to,
+            "others": reply.others,
+            "subject": reply.subject,
+            "context": reply.context,
+            "sender": reply.sender,
+        },
         origin=incoming.origin,
         fresh_text=None if incoming.fresh_text == incoming.text else incoming.fresh_text,
         text=incoming.text,

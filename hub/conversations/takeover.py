@@ -4,7 +4,7 @@ from hub import ledger
 from hub.conversations.table import Conversation, conversations
 from hub.identity import principals
 from hub.store import Transaction
-from hub.tasks import aftermath, turns
+from hub.tasks import aftermath, corrections, turns
 from hub.tasks.table import move, tasks
 
 
@@ -24,11 +24,15 @@ def resume(tx: Transaction, conversation: Conversation) -> None:
         return
     conversations.update(tx, conversation, paused=False, updated_at=tx.now)
     ledger.record(tx, "conversation.resumed", conversation)
+    handed_back = []
     for task in turns.unclaimed(tx, conversation):
         if task.reason == "escalated":
             move(tx, task, "blocked", "task.handed_back", reason="handed_back", round=task.round + 1)
+            handed_back.append(task)
         elif task.reason == "paused":
             tasks.update(tx, task, reason="earlier_task")
+    for task in handed_back:
+        corrections.gather(tx, task)
     turns.promote(tx, conversation)
 
 

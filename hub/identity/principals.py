@@ -32,6 +32,8 @@ class Principal:
     outreach_per_day: int | None = None
     secret_refused_at: float | None = None
     """When the gate last found a vault secret in this agent's outreach, where there is no task to escalate."""
+    retry: Any = None
+    """An agent's own list of the seconds between attempts."""
 
 
 principals = Table(
@@ -39,6 +41,7 @@ principals = Table(
     Principal,
     sa.Index("principals_by_name", "workspace_id", "kind", "name", unique=True),
     sa.Index("principals_by_token", "token_hash", unique=True),
+    added_from="retry",
 )
 
 _c = principals.c
@@ -61,7 +64,12 @@ ATTENTION = attention.Source(
 
 
 def add(
-    tx: Transaction, workspace_id: str, name: str, role: PrincipalRole, outreach_per_day: int | None = None
+    tx: Transaction,
+    workspace_id: str,
+    name: str,
+    role: PrincipalRole,
+    outreach_per_day: int | None = None,
+    retry: list[float] | None = None,
 ) -> Issued:
     kind: PrincipalKind = "agent" if role == "agent" else "operator"
     if named(tx, workspace_id, kind, name):
@@ -69,7 +77,7 @@ def add(
     token = tokens.mint(kind)
     principal_id = new_id("agt" if kind == "agent" else "opr")
     principal = Principal(
-        principal_id, workspace_id, kind, name, role, tokens.fingerprint(token), tx.now, outreach_per_day
+        principal_id, workspace_id, kind, name, role, tokens.fingerprint(token), tx.now, outreach_per_day, retry=retry
     )
     principals.insert(tx, principal)
     ledger.record(tx, f"{kind}.created", principal, name=name, role=role)
@@ -83,12 +91,12 @@ def rotate(tx: Transaction, principal: Principal, event: Literal["rotated", "rec
     return Issued(id=principal.id, name=principal.name, role=principal.role, token=token)
 
 
-def set_budget(tx: Transaction, agent: Principal, outreach_per_day: int) -> bool:
-    """Return whether that changed it."""
-    if changed := agent.outreach_per_day != outreach_per_day:
-        principals.update(tx, agent, outreach_per_day=outreach_per_day)
-        ledger.record(tx, "agent.changed", agent, outreach_per_day=outreach_per_day)
-    return changed
+def change(tx: Transaction, agent: Principal, settings: dict[str, Any]) -> bool:
+    """Return whether any of them differed."""
+    if changed := {name: value for name, value in settings.items() if getattr(agent, name) != value}:
+        principals.update(tx, agent, **changed)
+        ledger.record(tx, "agent.changed", agent, **changed)
+    return bool(changed)
 
 
 def flag_secret(tx: Transaction, workspace_id: str, agent: str) -> None:

@@ -6,12 +6,14 @@ The owners of `default` run the hub: only they make, rotate and delete other wor
 from dataclasses import dataclass
 from typing import Any
 
+import sqlalchemy as sa
+
 from hub import ledger
-from hub.errors import AlreadyExists, Conflict, Forbidden, NotFound
+from hub.errors import AlreadyExists, Conflict, Forbidden, NotFound, Unauthenticated
 from hub.identity import principals
 from hub.identity.caller import Caller
 from hub.ids import new_id
-from hub.store import Table, Transaction, paging, param, partial_index
+from hub.store import Statement, Table, Transaction, paging, param, partial_index
 from letterlock_client.models import Issued, Page, Paging
 
 DEFAULT = "default"
@@ -24,6 +26,7 @@ class Workspace:
     name: str
     created_at: float
     deleted_at: float | None = None
+    timezone: str = "UTC"
 
     @property
     def workspace_id(self) -> str:
@@ -31,12 +34,21 @@ class Workspace:
 
 
 workspaces = Table(
-    "workspaces", Workspace, partial_index("workspaces_by_name", "name", where="deleted_at IS NULL", unique=True)
+    "workspaces",
+    Workspace,
+    partial_index("workspaces_by_name", "name", where="deleted_at IS NULL", unique=True),
+    added_from="timezone",
 )
 
 _LIVE = workspaces.c.deleted_at.is_(None)
 _ALL = workspaces.query(_LIVE)
 _BY_NAME = workspaces.query(_LIVE, workspaces.c.name == param("name"))
+_p = principals.principals.c
+_ZONE_OF_TOKEN = Statement(
+    sa.select(workspaces.c.timezone)
+    .where(workspaces.c.id == _p.workspace_id, _p.token_hash == param("hash"))
+    .with_for_update(read=True, of=principals.principals.sql)
+)
 
 
 def initialise(tx: Transaction) -> Issued | None:
@@ -60,6 +72,26 @@ def named(tx: Transaction, name: str) -> Workspace:
     if (workspace := tx.first(_BY_NAME, name=name)) is None:
         raise NotFound("workspace")
     return workspace
+
+
+def own_or_hosted(tx: Transaction, caller: Caller, name: str) -> Workspace:
+    own = workspaces.must_get(tx, caller.workspace_id)
+    return own if own.name == name else find(tx, caller, name)
+
+
+def set_timezone(tx: Transaction, workspace: Workspace, timezone: str) -> bool:
+    """Return whether that changed it."""
+    if changed := workspace.timezone != timezone:
+        workspaces.update(tx, workspace, timezone=timezone)
+        ledger.record(tx, "workspace.changed", workspace, timezone=timezone)
+    return changed
+
+
+def timezone_holding(tx: Transaction, caller: Caller) -> str:
+    """As `principals.hold`, and return the caller's time zone: one statement, since every claim needs both."""
+    if (timezone := tx.scalar(_ZONE_OF_TOKEN, hash=caller.token_hash)) is None:
+        raise Unauthenticated
+    return str(timezone)
 
 
 def rotate(tx: Transaction, workspace: Workspace) -> Issued:

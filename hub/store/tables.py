@@ -41,7 +41,10 @@ class Missing(LookupError):
 
 
 class Table(Generic[Row]):
-    def __init__(self, name: str, row: type[Row], *extras: Any, key: Sequence[str] = ("id",)) -> None:
+    def __init__(
+        self, name: str, row: type[Row], *extras: Any, key: Sequence[str] = ("id",), added_from: str = ""
+    ) -> None:
+        """The columns from `added_from` on came by migration. The database has their defaults, for older releases."""
         self._row = row
         self._key = tuple(key)
         self._json: list[str] = []
@@ -51,6 +54,8 @@ class Table(Generic[Row]):
         items = [item for index, field in enumerate(fields) for item in self._column(index, field, hints[field])]
         self.sql = sa.Table(name, metadata, *items, sa.PrimaryKeyConstraint(*key), *extras)
         self.c = self.sql.c
+        for added in dataclasses.fields(typing.cast(Any, row))[fields.index(added_from) :] if added_from else ():
+            self._give_default(added)
         self._by_key = [self.c[field] == param(f"key_{field}") for field in key]
         self._insert = Statement(sa.insert(self.sql).values({field: param(field) for field in fields}).inline())
         self._get = self.query(*self._by_key)
@@ -73,6 +78,11 @@ class Table(Generic[Row]):
             self._decoders.append((index, bool))
         is_id = hint is str and (name == "id" or name.endswith("_id"))
         return [sa.Column(name, _ID if is_id else _PLAIN[hint], nullable=nullable)]
+
+    def _give_default(self, field: dataclasses.Field[Any]) -> None:
+        value = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+        if (value := self._encode({field.name: value})[field.name]) is not None:
+            self.c[field.name].server_default = sa.DefaultClause(sa.literal(value))
 
     def load(self, stored: Sequence[Any]) -> Row:
         values = list(stored)

@@ -6,14 +6,12 @@ from hub.conversations import takeover
 from hub.conversations.table import Conversation
 from hub.errors import ReplyOwed
 from hub.store import Transaction, is_in, param
-from hub.tasks import aftermath, table, turns
+from hub.tasks import aftermath, corrections, retries, table, turns
 from hub.tasks.leases import leases
 from hub.tasks.table import Task, move, tasks
-from letterlock_client.models import Completion, Failure
+from letterlock_client.models import Completion, Failure, Release
 
-MOST_ATTEMPTS = 5
 FREE_RELEASES = 10
-FIRST_BACKOFF_SECONDS = 1.0
 SWEEP_BATCH = 100
 
 _RUNNING = is_in(tasks.c.state, "running")
@@ -48,27 +46,32 @@ def fail(tx: Transaction, task: Task, conversation: Conversation | None, how: Fa
     _spend_attempt(tx, task, conversation, "error", how.error, retry=how.retry)
 
 
-def release(tx: Transaction, task: Task, conversation: Conversation | None, delay: float) -> None:
-    if task.releases < FREE_RELEASES:
-        requeue(tx, task, conversation, "task.released", "released", delay, releases=task.releases + 1)
+def release(tx: Transaction, task: Task, conversation: Conversation | None, how: Release) -> None:
+    if how.back_off:
+        delay = max(how.delay, retries.put_off_seconds(put_offs := task.put_offs + 1))
+        since = retries.retrying_since(tx, task, put_offs)
+        requeue(tx, task, conversation, "task.released", "put_off", delay, put_offs=put_offs, retrying_since=since)
+    elif task.releases < FREE_RELEASES:
+        requeue(tx, task, conversation, "task.released", "released", how.delay, releases=task.releases + 1)
     else:
-        _spend_attempt(tx, task, conversation, "released_too_often", task.detail, delay=delay)
+        _spend_attempt(tx, task, conversation, "released_too_often", task.detail, delay=how.delay)
 
 
-def escalate(tx: Transaction, task: Task, conversation: Conversation | None, why: str) -> None:
-    """Set the task aside for a person, and pause its conversation."""
-    move(tx, task, "blocked", "task.escalated", reason="escalated", detail=why, was_escalated=True)
-    if conversation:
+def escalate(tx: Transaction, task: Task, conversation: Conversation | None, why: str, *, pause: bool) -> None:
+    """Set the task aside for a person. Without a `pause`, its conversation's other tasks go on."""
+    changes = {"was_escalated": True, "paused_conversation": bool(pause and conversation and not conversation.paused)}
+    move(tx, task, "blocked", "task.escalated", reason="escalated", detail=why, **changes)
+    if conversation and pause:
         takeover.pause(tx, conversation)
+    turns.promote(tx, conversation)
 
 
 def expired(tx: Transaction) -> list[Task]:
     return tx.all(_EXPIRED, now=tx.now)
 
 
-def expire(tx: Transaction, seen: Task) -> None:
+def expire(tx: Transaction, task: Task, conversation: Conversation | None) -> None:
     """End a lease that ran out, unless it was renewed or ended since it was seen."""
-    task, conversation = table.lock(tx, seen.id, seen.conversation_id)
     if task.lease_expires_at is not None and task.lease_expires_at <= tx.now:
         out_of_time = task.lease_expires_at >= leases.must_get(tx, task.lease_id).deadline
         _spend_attempt(tx, task, conversation, "time_limit" if out_of_time else "lease_expired", task.detail)
@@ -91,14 +94,15 @@ def requeue(
     delay: float,
     **changes: Any,
 ) -> None:
-    """Offer a running task again. It keeps its turn meanwhile. One that a person answered may be done instead."""
+    """Offer a running task again, with what its senders have written since. One that a person answered may be done."""
     if task.overtaken and not task.under_way:
         aftermath.end(tx, task, "done", event, reason="answered_elsewhere", **changes)
-        turns.promote(tx, conversation)
-    elif conversation and conversation.paused:
-        move(tx, task, "blocked", event, reason="paused", due_at=tx.now + delay, **changes)
     else:
-        move(tx, task, "ready", event, reason=reason, due_at=tx.now + delay, **changes)
+        is_paused = conversation is not None and conversation.paused
+        changes |= {"reason": "paused" if is_paused else reason, "due_at": tx.now + delay}
+        move(tx, task, "blocked" if is_paused else "ready", event, **changes)
+        corrections.gather(tx, task)
+    turns.promote(tx, conversation)
 
 
 def _spend_attempt(
@@ -111,10 +115,12 @@ def _spend_attempt(
     retry: bool = True,
     delay: float = 0,
 ) -> None:
-    failures = task.failures + 1
-    if retry and (in_a_row := failures - task.forgiven) < MOST_ATTEMPTS:
-        delay = max(delay, FIRST_BACKOFF_SECONDS * 2 ** (in_a_row - 1))
-        requeue(tx, task, conversation, "task.attempt_failed", reason, delay, failures=failures, detail=detail)
+    failures, waits = task.failures + 1, retries.schedule(tx, task) if retry else ()
+    if corrections.was_just_refused(task):  # A program that knows nothing of `newer_message` takes it for an error.
+        requeue(tx, task, conversation, "task.restarted", "newer_message", delay)
+    elif (in_a_row := failures - task.forgiven) <= len(waits):
+        changes = {"failures": failures, "detail": detail, "retrying_since": retries.retrying_since(tx, task, in_a_row)}
+        requeue(tx, task, conversation, "task.attempt_failed", reason, max(delay, waits[in_a_row - 1]), **changes)
     else:
         aftermath.end(tx, task, "failed", "task.failed", reason=reason, failures=failures, detail=detail)
         turns.promote(tx, conversation)

@@ -139,6 +139,8 @@ def claim(
         claims=task.claims + 1,
         attempt=task.failures + 1,
         started_at=task.started_at or tx.now,
+        read_through=task.newest,
+        edited=[],
     )
     return task, lease, token
 

@@ -4,8 +4,8 @@ from hub.conversations.table import Conversation
 from hub.errors import Conflict
 from hub.identity import principals
 from hub.store import Transaction
-from hub.tasks import aftermath, dependencies, endings, turns, undo
-from hub.tasks.table import ENDED, Task, move
+from hub.tasks import aftermath, corrections, dependencies, endings, turns, undo
+from hub.tasks.table import ENDED, Task, move, tasks
 
 
 def retry(tx: Transaction, task: Task, conversation: Conversation | None) -> None:
@@ -17,6 +17,8 @@ def retry(tx: Transaction, task: Task, conversation: Conversation | None) -> Non
     if failed := aftermath.failed_dependency(tx, task):
         raise Conflict(f"{aftermath.needs(failed)} Retry that one, or unlink it.")
     undo.before_retry(tx, task)
+    tasks.update(tx, task, overtaken=False)
+    corrections.gather(tx, task)
     is_held_up = aftermath.is_held_up(tx, task)
     behind = aftermath.BLOCKED_BY_DEPENDENCY if is_held_up else turns.make_way(tx, task, conversation)
     move(
@@ -26,7 +28,6 @@ def retry(tx: Transaction, task: Task, conversation: Conversation | None) -> Non
         "task.retried",
         reason=behind or "retried",
         round=task.round + 1,
-        overtaken=False,
         failures=0,
         forgiven=0,
         releases=0,

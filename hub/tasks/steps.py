@@ -15,7 +15,7 @@ from hub import ledger
 from hub.errors import Invalid, LimitReached
 from hub.ids import new_id
 from hub.store import Statement, Table, Transaction, belongs_to, paging, param, partial_index
-from hub.tasks.table import Task, tasks
+from hub.tasks.table import IN_GOOD_HEALTH, Task, tasks
 from letterlock_client.models import Page, Paging, StepBeginning, StepEnd
 
 MOST_STEPS = 1000
@@ -57,6 +57,7 @@ _STANDS: sa.ColumnElement[bool] = sa.literal_column("NOT steps.undone")
 _NAMED = steps.query(_OF_TASK, _STANDS, _c.name == param("name"))
 _KEYED = steps.query(_OF_TASK, _c.key == param("key"))
 _STANDING = steps.query(_OF_TASK, _STANDS, order_by=[_c.number])
+_ANY_FINISHED = Statement(sa.select(_c.id).where(_OF_TASK, _STANDS, _c.finished_at.is_not(None)).limit(1))
 _USED = Statement(sa.select(sa.func.count(), sa.func.coalesce(sa.func.sum(_c.size), 0)).where(_OF_TASK, _STANDS))
 _LAST_NUMBER = Statement(sa.select(sa.func.max(_c.number)).where(_OF_TASK))
 
@@ -94,8 +95,8 @@ def put(tx: Transaction, task: Task, name: str, end: StepEnd) -> Step:
 
 def finish(tx: Transaction, task: Task, step: Step, result: Any) -> None:
     steps.update(tx, step, result=result, finished_at=tx.now, size=step.size + len(to_json(result)))
-    if task.forgiven != task.failures:
-        tasks.update(tx, task, forgiven=task.failures)
+    if task.forgiven != task.failures or task.put_offs:
+        tasks.update(tx, task, forgiven=task.failures, **IN_GOOD_HEALTH)
     ledger.record(tx, "task.step_finished", task, step=step.id)
 
 
@@ -112,6 +113,10 @@ def named(tx: Transaction, task: Task, name: str) -> Step | None:
 def standing(tx: Transaction, task: Task) -> list[Step]:
     """Those that were not undone, in the order of their beginning."""
     return tx.all(_STANDING, task=task.id) if task.under_way else []
+
+
+def any_finished(tx: Transaction, task: Task) -> bool:
+    return task.under_way and tx.scalar(_ANY_FINISHED, task=task.id) is not None
 
 
 def results(tx: Transaction, task: Task) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from hub.conversations.table import IS_PAUSED, conversations
 from hub.identity.principals import principals
 from hub.store import NOW, is_in
 from hub.tasks.aftermath import DEPENDENCY_FAILED
+from hub.tasks.retries import WORRYING
 from hub.tasks.table import tasks
 
 _c = tasks.c
@@ -43,6 +44,14 @@ SOURCES = [
             where=given_up & _c.undoes_id.is_not(None),
         )
         for given_up in (is_in(_c.state, "failed"), is_in(_c.reason, "abandoned"))
+    ),
+    Source(
+        "task_retrying",
+        "It has failed or been put off five times in a row, and is still being tried. Check its agent and the model.",
+        tasks,
+        since=_c.retrying_since,
+        where=_c.retrying_since.is_not(None) & is_in(_c.state, "blocked", "ready", "running"),
+        reason=sa.case((_c.put_offs >= WORRYING, "put_off"), else_="error"),
     ),
     Source(
         "task_escalated",

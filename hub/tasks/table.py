@@ -2,7 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 
 import sqlalchemy as sa
 
@@ -26,6 +26,21 @@ TRANSITIONS: dict[TaskState, set[TaskState]] = {
 }
 OPEN_TASKS: tuple[TaskState, ...] = ("blocked", "ready", "running", "waiting")
 ENDED: frozenset[TaskState] = frozenset({"done", "failed", "cancelled"})
+
+
+class Correction(TypedDict):
+    """One time that a newer message refused a task's reply, or interrupted its attempt."""
+
+    round: int
+    at: float
+    text: str | None
+    """Of the refused reply."""
+    lease: str | None
+    """The lease that was refused, until a reply of its is accepted."""
+    call: str | None
+    """A digest of the refused call, if a repeat of it is to be refused too."""
+    messages: list[str]
+    after_steps: bool
 
 
 @dataclass
@@ -85,11 +100,27 @@ class Task:
     detail: str | None = None
     input: Any = None
     result: Any = None
+    read_through: int = 0
+    """The position of the newest of its messages that its agent has been given."""
+    told_through: int = 0
+    """Other tasks' messages up to this position neither refuse its replies nor join it."""
+    edited: list[str] = field(default_factory=list)
+    """Its messages that were edited since its agent was given them."""
+    corrections: list[Correction] = field(default_factory=list)
+    replied: bool = False
+    """It has made a final reply since its newest message, whatever became of that."""
+    put_offs: int = 0
+    """How often in a row it was handed back because something is down."""
+    retrying_since: float | None = None
+    """Set once it has failed so often in a row that a person is told, and later tasks go first."""
+    paused_conversation: bool = False
+    """Its latest escalation was what paused its conversation."""
 
     def is_held_by(self, lease_id: str | None, now: float) -> bool:
         return self.lease_id == lease_id and (self.lease_expires_at or 0) > now
 
 
+IN_GOOD_HEALTH = {"retrying_since": None, "put_offs": 0}
 HOLDS_TURN = "state IN ('ready', 'running')"
 
 tasks = Table(
@@ -109,15 +140,22 @@ tasks = Table(
     partial_index("tasks_running", "lease_expires_at", where="state = 'running'"),
     partial_index("tasks_failed", "workspace_id", "id", where="state = 'failed'"),
     partial_index("tasks_escalated", "workspace_id", where="reason = 'escalated'"),
+    partial_index("tasks_retrying", "workspace_id", where="retrying_since IS NOT NULL"),
     partial_index("tasks_abandoned", "workspace_id", where="reason = 'abandoned'"),
     partial_index("tasks_of_conversation", "conversation_id", "turn", where="conversation_id IS NOT NULL"),
     sa.Index("tasks_of_workspace", "workspace_id", "id"),
+    added_from="read_through",
 )
 
 
 def topic(workspace_id: str, agent: str) -> str:
     """What is woken when an agent may have something to claim."""
     return f"tasks:{workspace_id}:{agent}"
+
+
+def news_topic(scope_id: str) -> str:
+    """What is woken for the holder of a job's or a conversation's lease: when that ends, or a message comes."""
+    return f"news:{scope_id}"
 
 
 def lock(tx: Transaction, task_id: str, conversation_id: str | None) -> tuple[Task, Conversation | None]:
@@ -143,6 +181,10 @@ def move(tx: Transaction, task: Task, state: TaskState, event: str, *, reason: s
         changes |= {"lease_id": None, "lease_expires_at": None, "manifest_id": None}
     if task.state == "waiting":
         changes["waits_for"] = None
+    if task.state == "running":
+        tx.wake(news_topic(task.conversation_id or task.id))
+    if (task.retrying_since or task.put_offs) and (state in (*ENDED, "waiting") or reason == "escalated"):
+        changes |= IN_GOOD_HEALTH
     was = copy(task) if tx.tracer else None
     if was and was.traceparent is None:  # It was made before tracing was turned on.
         changes["traceparent"] = traces.open_for(tx, "create task", task, None, task=task.id, agent=task.agent)

@@ -10,7 +10,7 @@ from hub.conversations.messages import Message
 from hub.conversations.table import Conversation
 from hub.errors import Conflict, Invalid, LimitReached
 from hub.store import Transaction, is_in, param
-from hub.tasks import aftermath, links, signals, steps, table, turns, waking
+from hub.tasks import links, regrouping, signals, steps, table, turns, waking
 from hub.tasks.table import ENDED, Task, move, tasks
 from hub.tasks.waking import WaitRow, waits
 from letterlock_client.models import StepBeginning, Wait, Waiting, Waking
@@ -97,8 +97,5 @@ def _absorb_next(tx: Transaction, task: Task, conversation: Conversation) -> Wak
     if later is None:
         return None
     moved = messages.of_task(tx, conversation.id, later.id, later.turn, later.newest)
-    for message in moved:
-        messages.messages.update(tx, message, task_id=task.id)
-    turns.grow(tx, task, later.newest, later.characters, later.message_count)
-    aftermath.end(tx, later, "cancelled", "task.merged", reason="merged", parent_id=task.id)
+    regrouping.transfer(tx, moved, later, task)
     return Waking(kind="message", messages=[message.id for message in moved])

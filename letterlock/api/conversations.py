@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Query
 
-from hub import access, inbox
+from hub import access
 from letterlock.api.guard import AsAnyone, AsReviewer, guarded_router
 from letterlock.desk import present, searching, steering
 from letterlock_client import models as wire
@@ -52,5 +52,4 @@ async def get_message(call: AsAnyone, id: str) -> wire.Message:
 async def admit_message(call: AsReviewer, id: str, body: wire.Admission | None = None) -> wire.Message:
     """Release a quarantined message, as though it arrived now."""
     remember = body is not None and body.remember
-    admitted = await call.write(lambda tx, caller: inbox.admit(tx, access.message(tx, caller, id), remember=remember))
-    return present.message(admitted)
+    return present.message(await call.write(steering.admit, id, remember=remember))

@@ -31,9 +31,7 @@ async def get_identity(call: AsAnyone) -> wire.Identity:
 
 @router.post("/agents", status_code=201)
 async def create_agent(call: AsOwner, body: wire.NewAgent) -> wire.Issued:
-    return await call.write(
-        lambda tx, caller: principals.add(tx, caller.workspace_id, body.name, "agent", body.outreach_per_day)
-    )
+    return await call.write(setup.add_agent, body)
 
 
 @router.get("/agents")
@@ -87,6 +85,12 @@ async def create_workspace(call: AsOwner, body: wire.NewWorkspace) -> wire.Issue
 @router.get("/workspaces")
 async def list_workspaces(call: AsOwner, wanted: Paging) -> wire.Page[wire.Workspace]:
     return present.page(await call.read(workspaces.listing, wanted), present.workspace)
+
+
+@router.patch("/workspaces/{name}")
+async def change_workspace(call: AsOwner, name: str, body: wire.WorkspaceChange) -> wire.Workspace:
+    """For its own owners, and those of the default workspace."""
+    return await call.write(setup.change_workspace, name, body)
 
 
 @router.post("/workspaces/{name}/rotate")

@@ -31,7 +31,7 @@ async def submit_action(
 @router.get("/outbox")
 async def list_actions(call: AsAnyone, wanted: Annotated[wire.ActionFilter, Query()]) -> wire.Page[wire.Action]:
     return await call.read(
-        lambda tx, caller: present.page(access.action_page(tx, caller, wanted), partial(present.action, tx))
+        lambda tx, caller: present.page(access.action_page(tx, caller, wanted), partial(present.action, tx, caller))
     )
 
 
@@ -60,7 +60,7 @@ async def resolve_action(call: AsReviewer, id: str, body: wire.Resolution) -> wi
 @router.post("/outbox/{id}/cancel")
 async def cancel_action(call: AsAnyButViewer, id: str, body: wire.Nothing | None = None) -> wire.Action:
     """For its author or a reviewer, while it is held or queued."""
-    return await call.write(lambda tx, caller: present.action(tx, amend.cancel(tx, caller, id)))
+    return await call.write(lambda tx, caller: present.action(tx, caller, amend.cancel(tx, caller, id)))
 
 
 @router.post("/outbox/{id}/edit")
@@ -75,12 +75,14 @@ async def edit_action(call: AsAnyButViewer, id: str, body: wire.ActionEdit) -> w
 @router.post("/outbox/{id}/retract")
 async def retract_action(call: AsAnyButViewer, id: str, body: wire.Nothing | None = None) -> wire.Action:
     """For its author or a reviewer. Deletes every part of a sent chat message; it is `retracted` once that is done."""
-    return await call.write(lambda tx, caller: present.action(tx, amendments.retract(tx, caller, call.hub.vault, id)))
+    return await call.write(
+        lambda tx, caller: present.action(tx, caller, amendments.retract(tx, caller, call.hub.vault, id))
+    )
 
 
 async def _decide(call: Call, action_id: str, rule: Callable[[Transaction, Caller], Action]) -> wire.Action:
     def request(tx: Transaction, caller: Caller) -> wire.Action:
         access.action(tx, caller, action_id)
-        return present.action(tx, rule(tx, caller))
+        return present.action(tx, caller, rule(tx, caller))
 
     return await call.write(request)

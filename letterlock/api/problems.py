@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from http import HTTPMethod, HTTPStatus
+from typing import Any
 
 import structlog
 from fastapi import FastAPI, Request, Response
@@ -9,8 +10,9 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
-from hub.errors import HubError, Invalid, LeakDetected, Unauthenticated, Unavailable
+from hub.errors import HubError, Invalid, LeakDetected, NewerMessage, Unauthenticated, Unavailable
 from hub.validation import invalid
+from letterlock.desk import present
 from letterlock_client.models import FieldProblem, Problem
 from workers.outage import is_outage, outage
 
@@ -52,8 +54,10 @@ async def answer(request: Request, error: Exception) -> Response:
         headers["Retry-After"] = "1"
     fields = error.problems if isinstance(error, Invalid) else ()
     errors = [FieldProblem(field=field, problem=problem) for field, problem in fields]
-    gate = {"rule": error.rule, "place": error.place} if isinstance(error, LeakDetected) else {}
-    return _problem(error.status, error.code, error.detail, errors, headers, **gate)
+    more: dict[str, Any] = {"rule": error.rule, "place": error.place} if isinstance(error, LeakDetected) else {}
+    if isinstance(error, NewerMessage):
+        more = {"messages": [present.message(each) for each in error.messages]}
+    return _problem(error.status, error.code, error.detail, errors, headers, **more)
 
 
 def _methods_of(request: Request) -> str:
@@ -72,8 +76,7 @@ def _problem(
     detail: str,
     errors: list[FieldProblem] | None = None,
     headers: Mapping[str, str] | None = None,
-    rule: str | None = None,
-    place: str | None = None,
+    **more: Any,
 ) -> Response:
     problem = Problem(
         type=f"urn:letterlock:error:{code}",
@@ -82,7 +85,6 @@ def _problem(
         code=code,
         detail=detail,
         errors=errors or [],
-        rule=rule,
-        place=place,
+        **more,
     )
     return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)

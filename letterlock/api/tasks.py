@@ -87,9 +87,15 @@ async def add_note(call: AsTaskOrReviewer, id: str, body: wire.NewNote) -> wire.
 
 
 @router.post("/tasks/{id}/heartbeat")
-async def heartbeat(call: AsTask, id: str, body: wire.Nothing | None = None) -> wire.Task:
+async def heartbeat(call: AsTask, id: str, body: wire.Nothing | None = None) -> wire.Heartbeat:
     """Renew the lease for as long as the claim asked, up to the attempt's time limit."""
-    return present.task(await call.write(work.heartbeat, id))
+    return await call.write(work.heartbeat, id)
+
+
+@router.get("/tasks/{id}/newer")
+async def list_newer(call: AsTask, id: str, wanted: Annotated[wire.Watch, Query()]) -> wire.Page[wire.Message]:
+    """What the task's senders have written since. With `wait`, it also tells at once when the lease has ended."""
+    return wire.Page(items=await claims.wait_for_news(call, id, wanted), next=None)
 
 
 @router.post("/tasks/{id}/complete")
@@ -100,20 +106,20 @@ async def complete_task(call: AsTask, id: str, body: wire.Completion | None = No
 
 @router.post("/tasks/{id}/release")
 async def release_task(call: AsTask, id: str, body: wire.Release | None = None) -> wire.Task:
-    """Hand the task back. The first ten times cost no attempt."""
-    return present.task(await call.write(work.release, id, body or wire.Release()))
+    """Hand the task back. The first ten times cost no attempt, and with `back_off` none does."""
+    return present.task(await call.write(work.hand_back, call.hub.vault, id, body or wire.Release()))
 
 
 @router.post("/tasks/{id}/fail")
 async def fail_task(call: AsTask, id: str, body: wire.Failure) -> wire.Task:
-    """Spend an attempt. The task is offered again after a backoff, unless it was the fifth or `retry` is false."""
-    return present.task(await call.write(work.fail, id, body))
+    """Spend an attempt. The task is offered again after a backoff, unless it was the last or `retry` is false."""
+    return present.task(await call.write(work.hand_back, call.hub.vault, id, body))
 
 
 @router.post("/tasks/{id}/escalate")
 async def escalate_task(call: AsTask, id: str, body: wire.Escalation) -> wire.Task:
-    """Ask for a person, and pause the conversation until one comes."""
-    return present.task(await call.write(work.escalate, id, body))
+    """Ask for a person. Unless `pause` is false, the conversation is paused until one comes."""
+    return present.task(await call.write(work.hand_back, call.hub.vault, id, body))
 
 
 @router.post("/tasks/{id}/retry")

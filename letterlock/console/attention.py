@@ -88,13 +88,13 @@ def _group(tx: Transaction, caller: Caller, name: str, wanted: wire.AttentionFil
     title, kinds = GROUPS[name]
     items = attention.of_kinds(tx, caller, kinds, wanted).items
     after = items[most - 1].id if len(items) > most else None
-    return Group(name, title, len(items), [_card(tx, item) for item in items[:most]], after)
+    return Group(name, title, len(items), [_card(tx, caller, item) for item in items[:most]], after)
 
 
-def _card(tx: Transaction, item: wire.AttentionItem) -> Card:
+def _card(tx: Transaction, caller: Caller, item: wire.AttentionItem) -> Card:
     match item.subject.partition("_")[0]:
         case "act":
-            card = Card(item, "action", editable.of(tx, actions.must_get(tx, item.subject)))
+            card = Card(item, "action", editable.of(tx, caller, actions.must_get(tx, item.subject)))
         case "tsk":
             card = Card(item, "task", present.task(tasks.must_get(tx, item.subject)))
         case "msg":

@@ -1,5 +1,6 @@
 """An action as a page offers it for editing."""
 
+from hub.identity.caller import Caller
 from hub.store import Transaction
 from letterlock.desk import present
 from letterlock_client import models as wire
@@ -10,5 +11,5 @@ class Editable(wire.Action):
     has_own_subject: bool
 
 
-def of(tx: Transaction, action: Action) -> Editable:
-    return Editable(**dict(present.action(tx, action)), has_own_subject=action.opens_conversation)
+def of(tx: Transaction, caller: Caller, action: Action) -> Editable:
+    return Editable(**dict(present.action(tx, caller, action)), has_own_subject=action.opens_conversation)

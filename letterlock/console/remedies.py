@@ -19,7 +19,7 @@ async def action_page(visit: Visit, id: str, *, is_stale: bool = False) -> Respo
         "action.html",
         status=409 if is_stale else 200,
         here=f"/actions/{id}",
-        action=await visit.call.read(lambda tx, caller: editable.of(tx, access.action(tx, caller, id))),
+        action=await visit.call.read(lambda tx, caller: editable.of(tx, caller, access.action(tx, caller, id))),
         why=await visit.do(oversight.explain, id),
         is_stale=is_stale,
         typed={name: visit.text(name) for name in ("subject", "text") if name in visit.form},

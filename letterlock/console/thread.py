@@ -51,7 +51,7 @@ def read(tx: Transaction, caller: Caller, conversation_id: str, after: str | Non
     return {
         "conversation": conversation,
         "name": overview.name_of(tx, conversation),
-        "entries": [_entry(tx, event) for event in _in_reading_order(window.events)],
+        "entries": [_entry(tx, caller, event) for event in _in_reading_order(window.events)],
         "earlier": window.earlier,
         "later": window.later,
         "is_latest": after is None,
@@ -81,7 +81,7 @@ def _in_reading_order(oldest_first: list[Event]) -> list[Event]:
     return events
 
 
-def _entry(tx: Transaction, event: Event) -> Entry:
+def _entry(tx: Transaction, caller: Caller, event: Event) -> Entry:
     """Of what has been erased, only the event is left to show."""
     is_arrival = event.type in ("message.received", "message.observed")
     if is_arrival and (message := messages.messages.get(tx, event.subject_id)):
@@ -91,5 +91,5 @@ def _entry(tx: Transaction, event: Event) -> Entry:
     if event.type == "action.created" and (action := actions.get(tx, event.subject_id)):
         sent_id = messages.id_sent_by(tx, action.id)
         sent = present.message(messages.messages.must_get(tx, sent_id)) if sent_id else None
-        return Entry(event, "action", editable.of(tx, action), sent)
+        return Entry(event, "action", editable.of(tx, caller, action), sent)
     return Entry(event, "event", wording.sentence(event))

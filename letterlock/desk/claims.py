@@ -1,24 +1,30 @@
-"""Claim a task, waiting for one if asked to."""
+"""Claim a task, and learn what has been written to it since. Either waits if asked to."""
 
 import asyncio
+from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
+from hub.channels.table import channels
 from hub.conversations import messages
+from hub.conversations.messages import LAST_POSITION, Message
+from hub.conversations.table import conversations
 from hub.errors import NotFound
-from hub.identity import principals
+from hub.identity import principals, workspaces
 from hub.identity.caller import Caller
 from hub.store import Transaction
-from hub.tasks import checks, draws, leases, links, notes, spans, steps, undo, waking
+from hub.tasks import checks, corrections, draws, leases, links, notes, spans, steps, undo, waking
 from hub.tasks.leases import Lease
-from hub.tasks.table import Task, tasks, topic
+from hub.tasks.table import Task, news_topic, tasks, topic
 from letterlock.desk import present
 from letterlock.desk.hub import STOPPING, Call
 from letterlock_client import models as wire
-from outbox import answers
+from outbox import answers, drafts, states
 
 # A task that is due but was not to be had is locked by another transaction, which will end soon.
 SHORTEST_WAIT_SECONDS = 0.01
 SAFETY_NET_SECONDS = 5.0
+UNSENT_IN_A_CLAIM = 20
 
 
 async def wait_for_task(call: Call, wanted: wire.ClaimRequest, gone: asyncio.Future[Any]) -> wire.Claim | None:
@@ -54,22 +60,43 @@ def claim(
     if (claimed := leases.claim(tx, caller, wanted, rota)) is None:
         principals.require_current(tx, caller)
         return leases.seconds_until_due(tx, caller)
-    principals.hold(tx, caller)  # Or a rotation under way would miss this lease.
-    return _brief(tx, *claimed)
+    timezone = workspaces.timezone_holding(tx, caller)  # Or a rotation under way would miss this lease.
+    return _brief(tx, caller, *claimed, timezone)
 
 
 def again(tx: Transaction, caller: Caller, task_id: str) -> wire.Claim:
     """The claim as it would read now, for a holder that was handed only its token."""
     if task_id != caller.task_id:
         raise NotFound("task")
-    return _brief(tx, tasks.must_get(tx, task_id), leases.leases.must_get(tx, caller.lease_id), "", is_fresh=False)
+    task, lease = tasks.must_get(tx, task_id), leases.leases.must_get(tx, caller.lease_id)
+    timezone = workspaces.workspaces.must_get(tx, caller.workspace_id).timezone
+    return _brief(tx, caller, task, lease, "", timezone, is_fresh=False)
 
 
-def _brief(tx: Transaction, task: Task, lease: Lease, token: str, *, is_fresh: bool = True) -> wire.Claim:
-    own, history = draws.of_task(tx, task) if task.conversation_id is None else [], []
-    if task.conversation_id:
-        own = messages.of_task(tx, task.conversation_id, task.id, task.turn, task.newest)
-        history = messages.history(tx, task.conversation_id, task.id, before=task.newest)
+async def wait_for_news(call: Call, task_id: str, wanted: wire.Watch) -> list[wire.Message]:
+    """Raises `LeaseLost` as soon as the lease has ended."""
+    if task_id != call.caller.task_id:
+        raise NotFound("task")
+    loop = asyncio.get_running_loop()
+    deadline = loop.time() + wanted.wait
+
+    def look(tx: Transaction, _: Caller) -> list[wire.Message]:
+        return [present.message(each) for each in corrections.newer(tx, tasks.must_get(tx, task_id))]
+
+    with call.hub.store.wakeups.listen(STOPPING, news_topic(call.caller.conversation_id or task_id)) as bell:
+        newer = first = await call.read(look)
+        is_known = {message.id for message in first} == set(wanted.known)
+        while is_known and newer == first and not call.hub.stopping and (left := deadline - loop.time()) > 0:
+            await bell.wait(min(left, SAFETY_NET_SECONDS))
+            newer = await call.read(look)
+    return newer
+
+
+def _brief(
+    tx: Transaction, caller: Caller, task: Task, lease: Lease, token: str, timezone: str, *, is_fresh: bool = True
+) -> wire.Claim:
+    own = drafts.messages_of(tx, task) if task.conversation_id else draws.of_task(tx, task)
+    woken_by = waking.woken_by(tx, task)
     if is_fresh and tx.tracer:
         spans.claimed(tx, task, [message.traceparent for message in own])
     has_a_past = task.claims > 1 or not is_fresh
@@ -79,15 +106,37 @@ def _brief(tx: Transaction, task: Task, lease: Lease, token: str, *, is_fresh: b
         token=token,
         lease=lease.id,
         messages=[present.message(message) for message in own],
-        history=[present.message(message) for message in history],
-        actions=[present.action(tx, action) for action in answers.of_task(tx, task)] if has_a_past else [],
+        **_surroundings(tx, caller, task, own, is_woken=woken_by is not None),
+        refused=corrections.refused(task),
+        now=datetime.fromtimestamp(tx.now, ZoneInfo(timezone)),
+        timezone=timezone,
+        actions=[present.action(tx, caller, action) for action in answers.of_task(tx, task)] if has_a_past else [],
         answer=answer.id if answer else None,
         notes=[present.note(note) for note in notes.latest(tx, task)],
         checks=[present.check(check) for check in checks.latest(tx, task)] if has_a_past else [],
         steps=steps.results(tx, task),
-        woken_by=waking.woken_by(tx, task),
+        woken_by=woken_by,
         dependencies=links.outcomes(tx, task.depends_on),
         requires=checks.required(task, lease),
         to_undo=[present.step(step) for step in undo.carried(tx, task)],
         traceparent=spans.of_attempt(tx, task),
     )
+
+
+def _surroundings(tx: Transaction, caller: Caller, task: Task, own: list[Message], *, is_woken: bool) -> dict[str, Any]:
+    """What a claim says of the task's conversation."""
+    if task.conversation_id is None:
+        return {"history": []}
+    conversation, channel = conversations.must_get(tx, task.conversation_id), channels.get(tx, task.channel_id)
+    mailbox = None if conversation.mailbox == conversation.channel_id else conversation.mailbox
+    found = {"medium": channel and channel.kind, "address": mailbox or (own and own[-1].reply.get("sender")) or None}
+    if conversation.position == 1 and not task.edited:
+        return found | {"history": []}
+    # Later messages that nobody has read are their own task's to answer, but a task that has waited must know of them.
+    history = messages.history(tx, conversation.id, task.id, before=LAST_POSITION if is_woken else task.newest)
+    unsent = [each for each in states.unsent_in(tx, conversation.id) if each.is_reply and each.task_id != task.id]
+    return found | {
+        "history": [present.message(message) for message in history],
+        "newer": [present.message(message) for message in corrections.newer(tx, task, channel)],
+        "unsent": [present.action(tx, caller, action) for action in unsent[-UNSENT_IN_A_CLAIM:]],
+    }

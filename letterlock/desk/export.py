@@ -22,6 +22,7 @@ from hub.identity import principals
 from hub.identity.caller import Caller
 from hub.identity.workspaces import workspaces
 from hub.store import Table, Transaction, owned
+from hub.tasks import corrections
 from hub.tasks.checks import checks
 from hub.tasks.manifests import manifests
 from hub.tasks.notes import notes
@@ -150,6 +151,8 @@ class _Export:
 
     def _task(self, tx: Transaction, task: Any) -> Iterator[bytes]:
         yield self._counted("task", present.task(task))
+        for reply in corrections.refused(task):
+            yield self._counted("refused_reply", {"task": task.id, **dict(reply)})
         for kind, table, show in _UNDER_A_TASK:
             after = ""
             while ids := owned.ids_after(tx, table, "task_id", task.id, after):
@@ -157,7 +160,7 @@ class _Export:
                 after = ids[-1]
 
     def _action(self, tx: Transaction, action: Action) -> Iterator[bytes]:
-        yield self._counted("action", present.action(tx, action))
+        yield self._counted("action", present.action(tx, self._call.caller, action))
         if action.sent_at is None:  # Otherwise its message has them.
             yield from self._files(tx, action.attachments, action=action.id)
 

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from hub import vault
+from hub import access, vault
+from hub.channels import notices
 from hub.channels.table import Channel
 from hub.conversations import shares
 from hub.conversations.files import Attachment
 from hub.conversations.messages import Message
 from hub.conversations.table import Conversation
+from hub.identity.caller import Caller
 from hub.identity.principals import Principal
 from hub.identity.workspaces import Workspace
 from hub.store import Transaction
@@ -18,8 +20,10 @@ from hub.tasks.notes import Note
 from hub.tasks.steps import Step
 from hub.tasks.table import Task
 from letterlock_client import models as wire
-from outbox import parts
+from outbox import parts, staleness
 from outbox.states import Action
+
+LONGEST_EXCERPT = 2000
 
 Shown = TypeVar("Shown", bound=wire.Answer)
 
@@ -39,6 +43,7 @@ def principal(row: Principal) -> wire.Principal:
 def channel(tx: Transaction, row: Channel, warnings: Sequence[str] = ()) -> wire.Channel:
     rules = row.rules.model_dump(by_alias=True, exclude_none=True)
     rules["policy"]["max_replies_per_hour"] = row.max_replies_per_hour
+    rules["policy"] |= {f"{notice}_notice": notices.text_of(row, notice) for notice in notices.DEFAULTS}
     health = {
         "status": row.health,
         "reason": row.health_reason,
@@ -74,6 +79,12 @@ def message(row: Message) -> wire.Message:
         sender={"address": row.sender_address, "name": row.sender_name, "verified": row.sender_verified},
         fresh_text=row.text if row.fresh_text is None else row.fresh_text,
     )
+
+
+def excerpt(row: Message) -> wire.Excerpt:
+    whole = message(row)
+    text = whole.fresh_text.strip() or whole.text
+    return _as(wire.Excerpt, whole, text=text if len(text) <= LONGEST_EXCERPT else f"{text[:LONGEST_EXCERPT]}…")
 
 
 def share(tx: Transaction, row: shares.Share) -> wire.Share:
@@ -112,10 +123,19 @@ def manifest(row: Manifest) -> wire.Manifest:
     return _as(wire.Manifest, row, task=row.task_id)
 
 
-def action(tx: Transaction, row: Action) -> wire.Action:
+def action(tx: Transaction, caller: Caller, row: Action) -> wire.Action:
+    answers: list[Message] = []
+    newer: list[Message] = []
+    # Its author may have lost the conversation to another agent since.
+    if row.stale_count and row.state in ("held", "queued") and access.sees(tx, caller, row.conversation_id):
+        answers, newer = staleness.context(tx, row)
     return _as(
         wire.Action,
         row,
+        digest=staleness.digest(row),
+        stale=row.stale_count > 0,
+        answers=[excerpt(each) for each in answers],
+        newer=[excerpt(each) for each in newer],
         conversation=row.conversation_id,
         task=row.task_id,
         manifest=row.manifest_id,

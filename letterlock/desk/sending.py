@@ -3,14 +3,15 @@
 from contextlib import nullcontext
 
 from hub.conversations.table import Conversation
-from hub.errors import HubError
+from hub.errors import HubError, LeakDetected
 from hub.identity import workspaces
 from hub.identity.caller import Caller
 from hub.store import Transaction
+from hub.tasks import table
 from letterlock.desk import present
 from letterlock.desk.hub import Call
 from letterlock_client import models as wire
-from outbox import access, amend, amendments, drafts, parts, submit
+from outbox import access, amend, amendments, drafts, notices, parts, submit
 from outbox.drafts import Draft
 from outbox.gate import screen
 from outbox.review import Review
@@ -27,7 +28,9 @@ async def send(call: Call, new: wire.NewAction, key: str | None) -> tuple[wire.A
 
     def request(tx: Transaction, caller: Caller) -> tuple[wire.Action, bool] | HubError:
         made = submit.submit(tx, caller, call.hub.vault, new, key, review)
-        return made if isinstance(made, HubError) else (present.action(tx, made[0]), made[1])
+        return (
+            _refused(tx, call, made) if isinstance(made, HubError) else (present.action(tx, caller, made[0]), made[1])
+        )
 
     if isinstance(answer := await call.write(request), HubError):
         raise answer
@@ -41,7 +44,7 @@ async def edit(call: Call, action_id: str, wanted: wire.ActionEdit) -> wire.Acti
 
     def request(tx: Transaction, caller: Caller) -> wire.Action | HubError:
         edited = amend.edit(tx, caller, call.hub.vault, action_id, wanted, review)
-        return edited if isinstance(edited, HubError) else present.action(tx, edited)
+        return _refused(tx, call, edited) if isinstance(edited, HubError) else present.action(tx, caller, edited)
 
     if isinstance(answer := await call.write(request), HubError):
         raise answer
@@ -49,15 +52,29 @@ async def edit(call: Call, action_id: str, wanted: wire.ActionEdit) -> wire.Acti
 
 
 async def show(call: Call, action_id: str) -> wire.Action:
-    return await call.read(lambda tx, caller: present.action(tx, access.action(tx, caller, action_id)))
+    return await call.read(
+        lambda tx, caller: present.action(tx, caller, access.action(tx, caller, action_id, or_unsent=True))
+    )
 
 
 async def _edit_sent(call: Call, action_id: str, wanted: wire.ActionEdit) -> wire.Action:
     if draft := await call.write(amendments.prepare_edit, action_id, wanted):
         review = await _review(call, draft)
-        if refusal := await call.write(amendments.edit, call.hub.vault, action_id, wanted, review):
+
+        def request(tx: Transaction, caller: Caller) -> HubError | None:
+            refusal = amendments.edit(tx, caller, call.hub.vault, action_id, wanted, review)
+            return refusal and _refused(tx, call, refusal)
+
+        if refusal := await call.write(request):
             raise refusal
     return await show(call, action_id)
+
+
+def _refused(tx: Transaction, call: Call, refusal: HubError) -> HubError:
+    """The gate escalates a task that tried to send a secret."""
+    if isinstance(refusal, LeakDetected) and call.caller.task_id:
+        notices.after_attempt(tx, call.hub.vault, *table.lock_by_id(tx, call.caller.task_id))
+    return refusal
 
 
 async def _review(call: Call, draft: Draft) -> Review:

@@ -29,9 +29,18 @@ def rotate(tx: Transaction, caller: Caller, kind: PrincipalKind, name: str) -> w
 
 def change_agent(tx: Transaction, caller: Caller, name: str, wanted: wire.AgentChange) -> Principal:
     agent = principals.find(tx, caller.workspace_id, "agent", name)
-    if "outreach_per_day" in wanted.model_fields_set:
-        principals.set_budget(tx, agent, wanted.outreach_per_day)
+    principals.change(tx, agent, wanted.model_dump(exclude_unset=True))
     return agent
+
+
+def add_agent(tx: Transaction, caller: Caller, new: wire.NewAgent) -> wire.Issued:
+    return principals.add(tx, caller.workspace_id, new.name, "agent", new.outreach_per_day, new.retry)
+
+
+def change_workspace(tx: Transaction, caller: Caller, name: str, wanted: wire.WorkspaceChange) -> wire.Workspace:
+    workspace = workspaces.own_or_hosted(tx, caller, name)
+    workspaces.set_timezone(tx, workspace, wanted.timezone)
+    return present.workspace(workspace)
 
 
 def remove(tx: Transaction, caller: Caller, kind: PrincipalKind, name: str) -> None:
@@ -76,12 +85,18 @@ def apply(tx: Transaction, caller: Caller, keys: Vault, setup: wire.Setup) -> wi
     _refuse_repeats("agents", [agent.name for agent in setup.agents])
     _refuse_repeats("channels", [channel.name for channel in setup.channels])
     applied = wire.Applied(changes=[], tokens=[])
+    if setup.timezone:
+        workspace = workspaces.workspaces.must_get(tx, caller.workspace_id)
+        is_new = workspaces.set_timezone(tx, workspace, setup.timezone)
+        applied.changes.append(
+            wire.SetupChange(kind="workspace", name=workspace.name, outcome="updated" if is_new else "unchanged")
+        )
     for agent in setup.agents:
         change = wire.SetupChange(kind="agent", name=agent.name, outcome="unchanged")
         if (known := principals.named(tx, caller.workspace_id, "agent", agent.name)) is None:
-            applied.tokens.append(principals.add(tx, caller.workspace_id, agent.name, "agent", agent.outreach_per_day))
+            applied.tokens.append(add_agent(tx, caller, agent))
             change.outcome = "created"
-        elif principals.set_budget(tx, known, agent.outreach_per_day):
+        elif principals.change(tx, known, agent.model_dump(exclude={"name"})):
             change.outcome = "updated"
         applied.changes.append(change)
     for index, new in enumerate(setup.channels):

@@ -1,7 +1,8 @@
 """What operators and agents do to tasks and conversations from outside a lease."""
 
-from hub import access
+from hub import access, inbox
 from hub.conversations import takeover
+from hub.conversations.messages import Message
 from hub.conversations.table import Conversation, conversations
 from hub.errors import Forbidden, NotFound
 from hub.identity.caller import Caller
@@ -11,7 +12,7 @@ from hub.tasks.checks import Check
 from hub.tasks.notes import Note
 from hub.tasks.table import Task, tasks
 from letterlock_client.models import ConversationChange, NewCheck, Signal
-from outbox import answers, pausing
+from outbox import answers, pausing, staleness
 
 
 def retry(tx: Transaction, caller: Caller, task_id: str) -> Task:
@@ -64,6 +65,12 @@ def unlink(tx: Transaction, caller: Caller, task_id: str, needed_id: str) -> Tas
     task, _ = _lock(tx, caller, task_id)
     dependencies.unlink(tx, task, needed_id)
     return task
+
+
+def admit(tx: Transaction, caller: Caller, message_id: str, *, remember: bool) -> Message:
+    for arrival in inbox.admit(tx, access.message(tx, caller, message_id), remember=remember):
+        staleness.mark(tx, arrival.conversation, arrival.message)
+    return access.message(tx, caller, message_id)
 
 
 def change_conversation(

@@ -8,6 +8,7 @@ from hub.store import Transaction
 from hub.tasks.checks import checks
 from hub.tasks.notes import notes
 from hub.tasks.steps import steps
+from hub.tasks.table import tasks
 from letterlock.desk import present, wording
 from letterlock_client import models as wire
 from outbox.states import actions
@@ -42,6 +43,9 @@ def _words(tx: Transaction, event: Event) -> str | None:
     if event.type == "task.checked":
         check = checks.get(tx, event.data["check"])
         return check.name if check else None
+    if event.type == "action.refused" and "correction" in event.data:
+        task = tasks.get(tx, event.subject_id)
+        return task.corrections[event.data["correction"] - 1]["text"] if task else None
     if event.type in ("action.created", "action.edited"):
         # An edit replaces the text, and what was there before is not kept.
         action = actions.get(tx, event.subject_id)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from hub import access, ledger
-from hub.conversations.messages import Message
+from hub.conversations.messages import STOP, Message
 from hub.conversations.table import conversations
 from hub.errors import NotFound
 from hub.identity.caller import Caller
@@ -50,7 +50,7 @@ def explain(tx: Transaction, caller: Caller, subject_id: str) -> wire.Explanatio
     if case.task:
         lines += _of_task(tx, case.task, events)
     lines += [_of_action(action, events) for action in case.actions]
-    if conversation_id and not sent:
+    if conversation_id and not sent and not (case.message and case.message.reason == STOP):
         lines.append(_conclusion(case))
     runs = [action.manifest_id for action in case.actions if action.manifest_id]
     if case.task and not runs and (latest := manifests.latest_id(tx, case.task)):
@@ -127,12 +127,15 @@ def _unfinished(states: dict[str, str]) -> str:
 
 
 def _of_action(action: Action, events: list[Event]) -> str:
-    kind = "Interim action" if action.interim else "Action"
+    kind = "Progress action" if action.progress else "Interim action" if action.interim else "Action"
+    kind = f"The {action.notice} notice" if action.notice else kind
+    is_stale = action.stale_count and action.state in ("held", "queued")
+    stale = " It is stale: a message has come since it was written." if is_stale else ""
     state = "rejected" if action.reason == "rejected" else action.state
     approved = f" It was approved by {action.approver}." if action.approver else ""
     said = f"{kind} {action.id} by {action.author} is {state}{because(action.reason)}."
     run = f" It came from the run with manifest {action.manifest_id}." if action.manifest_id else ""
-    return f"{said}{run}{approved}{_decider(action, events)}{_quoted(action.detail)}"
+    return f"{said}{stale}{run}{approved}{_decider(action, events)}{_quoted(action.detail)}"
 
 
 def _conclusion(case: _Case) -> str:
@@ -147,10 +150,14 @@ def _conclusion(case: _Case) -> str:
         return "Nothing went out, because what was written failed or was cancelled."
     if case.task is None:
         return "No reply went out, because the message made no task."
+    if case.task.reason == "merged":
+        return f"Any reply is that of {case.task.parent_id}, which took its messages."
     if case.task.state in ("done", "failed", "cancelled"):
         return "No reply went out, because the task ended without one."
     if case.task.conversation_id is None:
         return "No reply goes out, because a job expected the mail."
+    if case.task.retrying_since:
+        return "No reply has gone out yet, because the task keeps failing or being put off. It will be tried again."
     if case.task.state == "waiting":
         return "No reply has gone out yet, because the task is waiting."
     if case.task.state == "ready" and case.task.claims == 0:

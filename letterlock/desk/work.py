@@ -8,23 +8,37 @@ from hub.errors import Blocked, HubError, LeaseLost, NotFound, Unavailable
 from hub.identity import workspaces
 from hub.identity.caller import Caller
 from hub.store import Transaction
-from hub.tasks import checks, endings, expectations, leases, links, notes, steps, waits
+from hub.tasks import checks, corrections, endings, expectations, leases, links, notes, steps, waits
 from hub.tasks.leases import Lease
 from hub.tasks.notes import Note
 from hub.tasks.steps import Step
 from hub.tasks.table import Task
+from hub.vault import Vault
 from hub.verdicts import Ruling
+from letterlock.desk import present
 from letterlock.desk.hub import Call
-from letterlock_client.models import Completion, Escalation, Expectation, Failure, Release, StepBeginning, StepEnd, Wait
-from outbox import answers, pausing
+from letterlock_client.models import (
+    Completion,
+    Escalation,
+    Expectation,
+    Failure,
+    Heartbeat,
+    Release,
+    StepBeginning,
+    StepEnd,
+    Wait,
+)
+from outbox import answers, notices, pausing
 from workers.filters import ProposedCompletion
 
 _Ending = Callable[[Task, Conversation | None], None]
+_CALLS = {Failure: "fail", Release: "release", Escalation: "escalate"}
 
 
-def heartbeat(tx: Transaction, caller: Caller, task_id: str) -> Task:
+def heartbeat(tx: Transaction, caller: Caller, task_id: str) -> Heartbeat:
     _require_own(caller, task_id)
-    return leases.renew(tx, caller)
+    task = leases.renew(tx, caller)
+    return Heartbeat(**dict(present.task(task)), newer=[present.message(each) for each in corrections.newer(tx, task)])
 
 
 def add_note(tx: Transaction, caller: Caller, task_id: str, text: str) -> Note:
@@ -61,7 +75,7 @@ async def complete(call: Call, task_id: str, how: Completion) -> Task:
     if call.hub.filters.exist_for("completion"):
         proposed = await call.write(_propose, task_id, how)
         rulings = await call.hub.filters.judge("completion", proposed) if proposed else None
-    if isinstance(ended := await call.write(_complete, task_id, how, rulings), HubError):
+    if isinstance(ended := await call.write(_complete, call.hub.vault, task_id, how, rulings), HubError):
         raise ended
     return ended
 
@@ -90,7 +104,7 @@ def _propose(tx: Transaction, caller: Caller, task_id: str, how: Completion) -> 
 
 
 def _complete(
-    tx: Transaction, caller: Caller, task_id: str, how: Completion, rulings: list[Ruling] | None
+    tx: Transaction, caller: Caller, keys: Vault, task_id: str, how: Completion, rulings: list[Ruling] | None
 ) -> Task | HubError:
     """Return a refusal that has left something to commit. `rulings` is None if the filters have not seen it."""
     _require_own(caller, task_id)
@@ -113,6 +127,7 @@ def _complete(
         return Blocked(f"{objection.explanation} The task is still yours: mend that, or fail or escalate it.")
     else:
         pausing.escalate(tx, task, conversation, objection.explanation)
+        notices.after_attempt(tx, keys, task, conversation)
     leases.close(tx, lease, "complete", task)
     return task
 
@@ -124,21 +139,20 @@ def _or_as_proposed(how: Completion, lease: Lease) -> Completion:
     )
 
 
-def fail(tx: Transaction, caller: Caller, task_id: str, how: Failure) -> Task:
-    return _end(tx, caller, task_id, "fail", lambda task, conversation: endings.fail(tx, task, conversation, how))
+def hand_back(tx: Transaction, caller: Caller, keys: Vault, task_id: str, how: Failure | Release | Escalation) -> Task:
+    """End an attempt that has not done its task."""
 
-
-def release(tx: Transaction, caller: Caller, task_id: str, how: Release) -> Task:
     def ending(task: Task, conversation: Conversation | None) -> None:
-        endings.release(tx, task, conversation, how.delay)
+        match how:
+            case Failure():
+                endings.fail(tx, task, conversation, how)
+            case Release():
+                endings.release(tx, task, conversation, how)
+            case Escalation():
+                pausing.escalate(tx, task, conversation, how.reason, pause=how.pause)
+        notices.after_attempt(tx, keys, task, conversation)
 
-    return _end(tx, caller, task_id, "release", ending)
-
-
-def escalate(tx: Transaction, caller: Caller, task_id: str, how: Escalation) -> Task:
-    return _end(
-        tx, caller, task_id, "escalate", lambda task, conversation: pausing.escalate(tx, task, conversation, how.reason)
-    )
+    return _end(tx, caller, task_id, _CALLS[type(how)], ending)
 
 
 def _end(tx: Transaction, caller: Caller, task_id: str, call: str, ending: _Ending) -> Task:

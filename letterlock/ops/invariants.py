@@ -93,6 +93,7 @@ INVARIANTS = [
             is_in(_t.state, "blocked"),
             conversations.c.id == _t.conversation_id,
             ~conversations.c.paused,
+            ~is_in(_t.reason, "escalated"),
             _none(_other.conversation_id == _t.conversation_id, is_in(_other.state, "ready", "running")),
         ),
     ),

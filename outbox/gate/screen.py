@@ -58,7 +58,11 @@ _VAULT_FINDING = Finding(VAULT_SECRET, "It holds a secret that the hub keeps.", 
 
 def needs_index(action: Action) -> bool:
     """Whether to look for private passages: only in what an agent wrote, and only if one could fit."""
-    return action.automatic and bool(action.attachments or len(action.text) + len(action.subject) >= PASSAGE // 4)
+    return (
+        action.automatic
+        and not action.notice
+        and bool(action.attachments or len(action.text) + len(action.subject) >= PASSAGE // 4)
+    )
 
 
 def is_quick(action: Action) -> bool:

@@ -1,0 +1,24 @@
+"""Move messages from one task of a conversation to another. It takes the conversation and both tasks locked."""
+
+from collections.abc import Sequence
+
+from hub import ledger
+from hub.conversations import messages
+from hub.conversations.messages import Message
+from hub.store import Transaction
+from hub.tasks import aftermath, turns
+from hub.tasks.table import Task, tasks
+
+
+def transfer(tx: Transaction, moved: Sequence[Message], source: Task, target: Task) -> None:
+    """A task that is left with no message is closed. Passing its turn on is left to the caller."""
+    for message in moved:
+        messages.messages.update(tx, message, task_id=target.id)
+        ledger.record(tx, "message.moved", message, task=target.id)
+    characters = sum(message.characters for message in moved)
+    turns.grow(tx, target, max(message.position for message in moved), characters, len(moved))
+    if left := messages.of_task(tx, source.conversation_id or "", source.id, source.turn, source.newest):
+        size = {"message_count": len(left), "characters": sum(message.characters for message in left)}
+        tasks.update(tx, source, newest=left[-1].position, **size)
+    else:
+        aftermath.end(tx, source, "cancelled", "task.merged", reason="merged", parent_id=target.id)

@@ -1,0 +1,89 @@
+"""Tell a task's senders, in a fixed text, that it was stopped, was escalated or has failed.
+
+A notice is an interim action of that task, written in the transaction that ends the attempt. Its words are an owner's
+or the hub's, so it needs no approval and no pause holds it. A notice that cannot be made never undoes that ending.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from hub import ledger, restores
+from hub.channels import notices
+from hub.channels.notices import Notice
+from hub.channels.table import channels
+from hub.conversations.messages import Message
+from hub.conversations.table import Conversation
+from hub.errors import CannotReply
+from hub.identity.caller import Caller
+from hub.store import Statement, Transaction, is_in, param
+from hub.tasks import corrections, endings, table, turns
+from hub.tasks.table import Task
+from hub.vault import Vault
+from letterlock_client.models import NewAction
+from outbox import answers, drafts, parts, submit
+from outbox.drafts import Draft
+from outbox.gate import screen
+from outbox.review import Review
+from outbox.states import actions
+
+AUTHOR = "hub"
+
+_c = actions.c
+_GIVEN = Statement(
+    sa.select(_c.id)
+    .where(_c.task_id == param("task"), _c.notice == param("notice"), ~is_in(_c.state, "cancelled"))
+    .limit(1)
+)
+
+
+def expire(tx: Transaction, keys: Vault, seen: Task) -> None:
+    task, conversation = table.lock(tx, seen.id, seen.conversation_id)
+    if task.state == "running":
+        endings.expire(tx, task, conversation)
+        after_attempt(tx, keys, task, conversation)
+
+
+def after_attempt(tx: Transaction, keys: Vault, task: Task, conversation: Conversation | None) -> None:
+    """Call it, with both locked, whenever an attempt may have ended in a failure or an escalation."""
+    if conversation is None or task.overtaken:
+        return
+    if task.reason == "escalated":
+        if not any(_was_given(tx, each, "escalation") for each in _escalated_for_the_same(tx, conversation, task)):
+            send(tx, keys, conversation, task, "escalation", drafts.messages_of(tx, task))
+    elif task.state == "failed" and not (answers.answer_to(tx, task) or _was_given(tx, task, "failure")):
+        send(tx, keys, conversation, task, "failure", drafts.messages_of(tx, task))
+
+
+def send(
+    tx: Transaction, keys: Vault, conversation: Conversation, task: Task, notice: Notice, answered: Sequence[Message]
+) -> None:
+    channel = channels.get(tx, conversation.channel_id)
+    if channel is None or not parts.can_plan(channel) or not (text := notices.text_of(channel, notice)):
+        return
+    # A channel that lets no agent reply is meant to be silent. And the lost hub may have sent this before a restore.
+    if channel.rules.policy.reply == "deny" or not answered or restores.came_before(channel, answered[-1]):
+        return
+    author = Caller(task.workspace_id, "task", AUTHOR, AUTHOR, "", task_id=task.id)
+    try:
+        paths = [message.reply for message in answered]
+        action = drafts.compose(tx, author, channel, conversation, paths, NewAction(text=text, interim=True))
+    except CannotReply:
+        return
+    action = replace(action, author=AUTHOR, notice=notice)
+    if finding := screen.screen(tx, keys, action):
+        ledger.record(tx, "action.refused", task, rule=finding.rule, notice=notice)
+    elif channel.connector.split(channel.settings, parts.outgoing(tx, conversation, action, with_content=False)):
+        submit.store(tx, keys, Draft(action, channel, conversation, None), Review(action, None, []))
+
+
+def _escalated_for_the_same(tx: Transaction, conversation: Conversation, task: Task) -> list[Task]:
+    """It and the others that wait for a person on behalf of its senders, who need to hear that only once."""
+    escalated = (each for each in turns.unclaimed(tx, conversation) if each.reason == "escalated")
+    senders = corrections.senders(tx, task)
+    return [each for each in escalated if senders <= corrections.senders(tx, each)]
+
+
+def _was_given(tx: Transaction, task: Task, notice: Notice) -> bool:
+    return tx.scalar(_GIVEN, task=task.id, notice=notice) is not None

@@ -1,0 +1,44 @@
+"""Drafts that time has passed: a message came while they were held or scheduled."""
+
+import hashlib
+
+from hub import ledger
+from hub.conversations import messages
+from hub.conversations.messages import LAST_POSITION, Message
+from hub.conversations.table import Conversation
+from hub.store import Transaction
+from hub.tasks.table import tasks
+from outbox import states
+from outbox.states import Action, actions
+
+
+def mark(tx: Transaction, conversation: Conversation, message: Message) -> None:
+    """For a message that has just been accepted or edited. It takes the conversation locked."""
+    for action in states.unsent_in(tx, conversation.id) if conversation.position > 1 else ():
+        if is_waiting(tx, action):
+            actions.update(tx, action, stale_count=action.stale_count + 1)
+            if action.stale_count == 1:
+                ledger.record(tx, "action.stale", action, message=message.id)
+
+
+def is_waiting(tx: Transaction, action: Action) -> bool:
+    return (action.state == "held" or action.due_at > tx.now) and not (action.notice or action.amends_id)
+
+
+def digest(action: Action) -> str:
+    """What an approval or an edit must name. The stored digest covers only the content, and is the ledger's."""
+    if not action.stale_count:
+        return action.digest
+    return hashlib.sha256(f"{action.digest} {action.stale_count}".encode()).hexdigest()
+
+
+def context(tx: Transaction, action: Action) -> tuple[list[Message], list[Message]]:
+    """The messages that it answers, and those that were written or edited since."""
+    task = tasks.get(tx, action.task_id) if action.task_id else None
+    last = min(task.newest, action.position) if task else action.position
+    before = messages.latest_between(tx, action.conversation_id, task.turn if task else 0, last)
+    answered = [each for each in before if each.task_id == task.id] if task else before[-1:]
+    later = messages.latest_between(
+        tx, action.conversation_id, answered[-1].position + 1 if answered else last, LAST_POSITION
+    )
+    return answered, [*(each for each in before if (each.edited_at or 0) > action.created_at), *later]
