@@ -137,6 +137,11 @@ class AsyncClient:
         path = route("outbox", action.id, "reject")
         return wire.Action.model_validate(await self._hub.post(path, given(reason=reason)))
 
+    async def cancel_reply(self, action: wire.Action | str) -> wire.Action:
+        """Cancel an action that is held or queued."""
+        path = route("outbox", action if isinstance(action, str) else action.id, "cancel")
+        return wire.Action.model_validate(await self._hub.post(path))
+
     async def tasks(self, /, **filters: Any) -> wire.Page[wire.Task]:
         """Each list takes the filters of its route, and `after`, `limit` and `order`."""
         return wire.Page[wire.Task].model_validate(await self._hub.get("/tasks", **filters))
@@ -247,6 +252,7 @@ class Client(Blocking[AsyncClient]):
     assign = blocking(AsyncClient.assign)
     approve = blocking(AsyncClient.approve)
     reject = blocking(AsyncClient.reject)
+    cancel_reply = blocking(AsyncClient.cancel_reply)
     tasks = blocking(AsyncClient.tasks)
     steps = blocking(AsyncClient.steps)
     checks = blocking(AsyncClient.checks)

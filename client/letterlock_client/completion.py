@@ -17,6 +17,7 @@ Checker = Callable[[Work, Any], Any] | Callable[[AsyncWork, Any], Any]
 """It gets the handler's result, and returns `passed` or `(passed, evidence)`."""
 
 _FORGOT = "The handler ended without replying, and without a reason for none. Nothing was sent."
+_SUPERSEDED = "Its reply was not sent, since the sender had written again."
 
 
 async def check(work: AsyncWork, checks: Mapping[str, Checker], result: Any) -> None:
@@ -32,11 +33,13 @@ async def complete(work: AsyncWork, result: Any) -> None:
     except ApiError as error:
         if error.code == "lease_lost":
             raise
-        if error.code == "reply_owed":
+        if error.code == "reply_owed" and await _was_refused(work):
+            await start_again(work)
+        elif error.code == "reply_owed":
             log.warning("%s is escalated. %s", work.task.id, _FORGOT)
             await work.escalate(as_reason(_FORGOT if result is None else f"{_FORGOT} It returned:\n\n{result}"))
         elif error.code == "contract_unmet" and not await _a_check_failed(work):
-            # Another attempt would miss the same check, and the fifth would undo work that may be sound.
+            # Another attempt would miss the same check, and the last would undo work that may be sound.
             log.warning("%s is escalated. %s", work.task.id, error)
             await work.escalate(as_reason(f"{error} Give the Worker that check in `checks`, and retry this task."))
         else:
@@ -44,6 +47,18 @@ async def complete(work: AsyncWork, result: Any) -> None:
             await work.fail(as_reason(f"It could not be completed: {error}"), retry=error.status not in (400, 413, 422))
     except ValueError:
         await work.fail(f"The handler returned a {type(result).__name__} that is not JSON.", retry=False)
+
+
+async def start_again(work: AsyncWork) -> None:
+    """After `newer_message` the hub charges no attempt for this, and offers the task again at once."""
+    log.info("%s starts again, since its sender has written again.", work.task.id)
+    await work.fail(_SUPERSEDED)
+
+
+async def _was_refused(work: AsyncWork) -> bool:
+    """The reply may have come from another program, which the handler gave its token."""
+    await work.refresh()
+    return bool(work._refused_here)
 
 
 async def _verdict(checker: Checker, work: AsyncWork, result: Any) -> tuple[bool, Any]:

@@ -12,11 +12,15 @@ class StepError(GiveUp):
 
 
 class PutOff(Exception):
-    """Hand the task back, to be offered again in so many seconds. A task's first ten releases cost no attempt."""
+    """Hand the task back, to be offered again in so many seconds. A task's first ten releases cost no attempt.
 
-    def __init__(self, seconds: float) -> None:
+    Without `seconds` it never costs one, and the hub chooses a delay that grows. That suits an outage.
+    """
+
+    def __init__(self, seconds: float | None = None) -> None:
         super().__init__(seconds)
-        self.seconds = Release(delay=seconds).delay
+        self.seconds = Release(delay=seconds or 0).delay
+        self.back_off = seconds is None
 
 
 class CannotUndo(Exception):

@@ -8,6 +8,9 @@ import secrets
 from typing import Any
 
 from letterlock_client.models import Message
+from letterlock_client.viewpoint import Viewpoint
+
+_ANYONE = Viewpoint()
 
 
 class Fence:
@@ -29,18 +32,19 @@ class Fence:
         return f"<<<DATA {self.mark} {label}>>>\n{text}\n<<<END {self.mark}>>>"
 
 
-def label_of(message: Message) -> str:
+def label_of(message: Message, view: Viewpoint = _ANYONE) -> str:
     """What the hub itself knows of a message."""
     proof = "verified" if message.sender.verified else "NOT verified"
-    origin = "sent by us" if message.direction == "out" else f"from outside, {message.kind}, sender {proof}"
+    is_ours = message.direction == "out"
+    origin = f"sent by {view.author(message)}" if is_ours else f"from outside, {message.kind}, sender {proof}"
     changed = ", deleted since" if message.deleted_at else ", edited since" if message.edited_at else ""
-    return f"{message.id} ({origin}, {message.received_at:%Y-%m-%d %H:%M %Z}{changed})"
+    return f"{message.id} ({origin}, {view.time(message.received_at)}{changed})"
 
 
-def text_of(message: Message, *, whole: bool) -> str:
+def text_of(message: Message, view: Viewpoint = _ANYONE, *, whole: bool) -> str:
     """All that its sender chose, headers included. Unless `whole`, it leaves out quoted history."""
     headers = {
-        "From": message.sender.address,
+        "From": view.author(message) if message.direction == "out" else message.sender.address,
         "Name": message.sender.name,
         "To": ", ".join(message.to),
         "Cc": ", ".join(message.cc),

@@ -60,7 +60,8 @@ class Journal:
         try:
             made = await self._keyed(keys.derived(content, self._last_wait) if self._last_wait else content, make)
         except ApiError as error:
-            if error.status and error.status < 500:
+            # A later run has the newer messages, and must not be refused for them again.
+            if error.status and error.status < 500 and error.code != "newer_message":
                 entry.refusal = (error.code, error.detail, error.status)
             raise
         entry.ids = [each["id"] for each in made]

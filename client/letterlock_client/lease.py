@@ -1,12 +1,20 @@
-"""Keep a lease alive, and notice when it is not."""
+"""Keep a lease alive, hear what its task's senders write meanwhile, and notice when it is lost."""
 
 import asyncio
 import time
 from typing import Any
 
+from pydantic import ValidationError
+
 from letterlock_client.connection import AsyncConnection, route
 from letterlock_client.errors import ApiError
-from letterlock_client.models import Claim, Heartbeat, Task
+from letterlock_client.models import Claim, Heartbeat, Message, Page, Task
+
+POLL_SECONDS = 25.0
+POLL_GAP_SECONDS = 0.5
+"""Before each poll, so that a quick task makes none, and answers that come at once cannot make a busy loop."""
+LONGEST_GAP_SECONDS = 30.0
+MOST_KNOWN = 200
 
 
 class Lease:
@@ -16,9 +24,12 @@ class Lease:
         self.newer = claim.newer
         self.ended = False
         """Its holder ended it: this program, or one that was given its token."""
+        self.refusal: ApiError | None = None
+        """A `newer_message` that no reply has followed. While there is one, failing costs no attempt."""
         self._seconds = seconds
         self._deadline = time.monotonic() + claim.task.time_limit
         self._dies_at = min(time.monotonic() + seconds, self._deadline)
+        self._updates = 0
 
     def path(self, *verb: str) -> str:
         return route("tasks", self.task.id, *verb)
@@ -28,11 +39,16 @@ class Lease:
         self.ended = True
         return self.task
 
+    async def reread(self) -> Claim:
+        claim = Claim.model_validate(await self.hub.get(self.path("claim")))
+        self.newer, self._updates = claim.newer, self._updates + 1
+        return claim
+
     async def renew(self) -> None:
         """Raises `lease_lost`, unless its holder ended it."""
-        asked_at = time.monotonic()
+        asked_at, updates = time.monotonic(), self._updates
         try:
-            self.newer = Heartbeat.model_validate(await self.hub.post(self.path("heartbeat"))).newer
+            self._hear(Heartbeat.model_validate(await self.hub.post(self.path("heartbeat"))).newer, updates)
         except ApiError as error:
             if error.code != "lease_lost" or not (await self.hub.get("/me"))["ended_by"]:
                 raise
@@ -42,14 +58,40 @@ class Lease:
     async def keep(self) -> None:
         """Return only if it is lost. A hub that stays away past its end may give the task to another."""
         try:
-            while not self.ended:
-                async with asyncio.timeout(self._dies_at - time.monotonic()):
-                    await asyncio.sleep(self._seconds / 3)
+            async with asyncio.TaskGroup() as both:
+                both.create_task(self._renew_in_time())
+                both.create_task(self._listen())
+        except* (TimeoutError, ApiError):
+            pass
+        if self.ended:
+            await asyncio.Event().wait()
+
+    async def _renew_in_time(self) -> None:
+        while not self.ended:
+            async with asyncio.timeout(self._dies_at - time.monotonic()):
+                await asyncio.sleep(self._seconds / 3)
+                await self._renew_despite_faults()
+
+    async def _listen(self) -> None:
+        gap = POLL_GAP_SECONDS
+        await asyncio.sleep(gap)
+        while not self.ended:
+            known, updates = [message.id for message in self.newer[:MOST_KNOWN]], self._updates
+            try:
+                answer = await self.hub.get(self.path("newer"), wait=POLL_SECONDS, known=known)
+                self._hear(Page[Message].model_validate(answer).items, updates)
+                gap = POLL_GAP_SECONDS
+            except (ApiError, ValidationError) as error:
+                # Only a heartbeat decides that the lease is lost.
+                if isinstance(error, ApiError) and error.code in ("lease_lost", "unauthenticated"):
                     await self._renew_despite_faults()
-        except (TimeoutError, ApiError):
-            if not self.ended:
-                return
-        await asyncio.Event().wait()
+                gap = min(2 * gap, LONGEST_GAP_SECONDS)
+            await asyncio.sleep(gap)
+
+    def _hear(self, newer: list[Message], updates: int) -> None:
+        """An answer that another has overtaken may list what has joined the task since. The next poll asks again."""
+        if updates == self._updates and newer != self.newer:
+            self.newer, self._updates = newer, updates + 1
 
     async def _renew_despite_faults(self) -> None:
         try:

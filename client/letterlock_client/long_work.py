@@ -79,6 +79,8 @@ class LongWork:
             if name in self._steps.results:
                 self._journal.passed(name)
                 return Waking.model_validate(self._steps.results[name])
+            if self._lease.refusal:  # It might wait for the answer to a question that was never sent.
+                raise self._lease.refusal
             await self._journal.store(name)
             await self._lease.end(verb, {**how, "step": name})
         raise Suspended(name)

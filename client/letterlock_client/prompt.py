@@ -3,8 +3,9 @@
 import hashlib
 from collections.abc import Iterable
 
-from letterlock_client import fences
+from letterlock_client import fences, situation
 from letterlock_client.models import Action, Authority, Check, Claim, Message, NewPiece
+from letterlock_client.viewpoint import Viewpoint
 
 _UNDO = """\
 The task that took the steps below has failed or was cancelled. Do not do its job. Take back, in the order given, each \
@@ -26,20 +27,28 @@ class Prompt:
         prompt = cls()
         if instructions.strip():
             prompt.instruct("Instructions from your operator", instructions.strip(), "instructions", "operator")
-        prompt.instruct("Rules of the hub", "\n\n".join(filter(None, [rules, prompt._fence.warning])), "rules", "hub")
-        prompt._messages("Earlier in the conversation", claim.history, whole=False)
+        ours = [situation.facts(claim), rules, prompt._fence.warning]
+        prompt.instruct("Rules of the hub", "\n\n".join(filter(None, ours)), "rules", "hub")
+        prompt.quote("What you are called in this chat", situation.chat_name(claim), "outside")
+        view, (earlier, meanwhile, later) = Viewpoint.of(claim), situation.history(claim)
+        prompt._messages("Earlier in the conversation", earlier, view, whole=False)
         if (task := claim.task).conversation is not None:
-            prompt._messages("To answer", claim.messages, whole=True)
+            prompt._messages("To answer", claim.messages, view, whole=True)
         else:
             # A follow-on task was written by a model, which may have obeyed a message.
             job = fences.as_json({"title": task.title, "input": task.input})
             heading = "The job to take back" if task.undoes else "The job to do"
             prompt.quote(heading, [(job, task.id, task.id)], "agent" if task.parent else "requester")
-            prompt._messages("Mail that this job expected, which takes no reply", claim.messages, whole=True)
+            prompt._messages("Mail that this job expected, which takes no reply", claim.messages, view, whole=True)
+        prompt._messages("Meanwhile in the conversation", meanwhile, view, whole=False, lead=situation.MEANWHILE)
+        prompt._messages("Later in the conversation", later, view, whole=False, lead=situation.LATER)
+        prompt._messages("Newer messages", claim.newer, view, whole=False, lead=situation.about_newer(claim))
         prompt._long_work(claim)
         prompt.quote("Your earlier private notes", [(note.text, note.id, note.id) for note in claim.notes], "agent")
         written = (_written(action, claim.answer) for action in claim.actions)
         prompt.quote("Already in the outbox for this task", written, "agent")
+        prompt.quote("Your replies that were refused", situation.refused(claim), "agent", lead=situation.REFUSED)
+        prompt.quote("Unsent replies in this conversation", situation.unsent(claim), "agent", lead=situation.UNSENT)
         return prompt
 
     def instruct(self, heading: str, text: str, source: str, authority: Authority) -> None:
@@ -47,10 +56,12 @@ class Prompt:
         self._blocks += [f"# {heading}", text]
         self._record(text, source, authority)
 
-    def quote(self, heading: str, items: Iterable[tuple[str, str, str]], authority: Authority) -> None:
-        """Add data behind fences. Each item is its text, its source, and a label of ours."""
+    def quote(
+        self, heading: str, items: Iterable[tuple[str, str, str]], authority: Authority, *, lead: str = ""
+    ) -> None:
+        """Add data behind fences. Each item is its text, its source, and a label of ours. `lead` is ours too."""
         for number, (text, source, label) in enumerate(items):
-            self._blocks += [*([] if number else [f"# {heading}"]), self._fence.around(text, label)]
+            self._blocks += [*([] if number else _opening(heading, lead)), self._fence.around(text, label)]
             self._record(text, source, authority)
 
     def __str__(self) -> str:
@@ -79,17 +90,21 @@ class Prompt:
         if value:
             self.quote(heading, [(fences.as_json(value), source, source)], "agent")
 
-    def _messages(self, heading: str, messages: list[Message], *, whole: bool) -> None:
+    def _messages(self, heading: str, messages: list[Message], view: Viewpoint, *, whole: bool, lead: str = "") -> None:
         if messages:
-            self._blocks.append(f"# {heading}")
+            self._blocks += _opening(heading, lead)
         for message in messages:
-            text = fences.text_of(message, whole=whole)
-            self._blocks.append(self._fence.around(text, fences.label_of(message)))
+            text = fences.text_of(message, view, whole=whole)
+            self._blocks.append(self._fence.around(text, fences.label_of(message, view)))
             self._record(text, message.id, "outside" if message.direction == "in" else "agent")
 
     def _record(self, text: str, source: str, authority: Authority) -> None:
         digest = hashlib.sha256(text.encode()).hexdigest()
         self.pieces.append(NewPiece(source=source, authority=authority, sha256=digest, characters=len(text)))
+
+
+def _opening(heading: str, lead: str) -> list[str]:
+    return [f"# {heading}", *([lead] if lead else [])]
 
 
 def _evidence(check: Check) -> str:
@@ -106,6 +121,8 @@ def _written(action: Action, answer: str | None) -> tuple[str, str, str]:
         standing = "it answers the task, so do not reply again"
     elif action.state in ("failed", "cancelled"):
         standing = "it does not count as the answer"
+    elif action.notice:
+        standing = "a fixed notice of the hub, not yours"
     else:
         standing = "only a holding reply" if action.interim else "an earlier reply"
     text = f"{action.text}\n\nWhy it is {action.state}: {action.detail}" if action.detail else action.text

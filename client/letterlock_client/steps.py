@@ -22,6 +22,7 @@ _LABEL: TypeAdapter[str] = TypeAdapter(Label)
 class Running:
     step: Step
     has_replied: bool = False
+    refusal: ApiError | None = None
 
 
 _running: ContextVar[Running | None] = ContextVar("step", default=None)
@@ -57,11 +58,13 @@ class Steps:
 
     @contextmanager
     def inside(self, step: Step) -> Iterator[None]:
-        outer = _running.set(Running(step))
+        outer = _running.set(running := Running(step))
         try:
             yield
         finally:
             _running.reset(outer)
+        if running.refusal and self._lease.refusal:  # Once finished, the step would be skipped, and its reply with it.
+            raise running.refusal
 
     async def begin(self, name: str, undo: str | None, input: Any) -> Step:
         if undo is not None and self.undos is not None and undo not in self.undos:

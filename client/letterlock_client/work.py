@@ -1,4 +1,4 @@
-"""One claimed task, and everything that its holder can do. Only `reply` reaches anyone outside."""
+"""One claimed task, and everything that its holder can do. Only `reply` and `progress` reach anyone outside."""
 
 import asyncio
 import inspect
@@ -15,7 +15,19 @@ from letterlock_client.endings import StepError
 from letterlock_client.errors import ApiError
 from letterlock_client.lease import Lease
 from letterlock_client.long_work import LongWork
-from letterlock_client.models import Action, Attachment, Check, Claim, Message, NewTask, Note, RunEnd, Task, Waking
+from letterlock_client.models import (
+    Action,
+    Attachment,
+    Check,
+    Claim,
+    Message,
+    NewTask,
+    Note,
+    RefusedReply,
+    RunEnd,
+    Task,
+    Waking,
+)
 from letterlock_client.prompt import Prompt
 
 _CHANGING = ("messages", "history", "newer", "refused", "unsent", "now", "actions", "answer", "notes", "checks")
@@ -44,6 +56,11 @@ class _Claimed:
         """What the senders have written or edited that is not in `messages`. A `Worker` keeps it up to date."""
         return self._lease.newer
 
+    @property
+    def unsent(self) -> list[Action]:
+        """The held and queued replies of the conversation's other tasks."""
+        return self.claim.unsent
+
     def received(self, woken_by: Waking) -> list[Message]:
         """The messages that ended a wait."""
         return [message for message in self.messages if message.id in woken_by.messages]
@@ -57,6 +74,7 @@ class AsyncWork(_Claimed, LongWork):
     def __init__(self, agent: AsyncConnection, claim: Claim, lease_seconds: float) -> None:
         super().__init__(claim, Lease(agent, claim, lease_seconds))
         self._agent, self._hub = agent, self._lease.hub
+        self._refused_before = len(claim.refused)
         self._proposed: Any = None
         """The result last given to `complete`. If checks refused it, they are run on this."""
 
@@ -74,7 +92,10 @@ class AsyncWork(_Claimed, LongWork):
         unsent_text: bool = False,
         key: str | None = None,
     ) -> Action:
-        """Send Markdown to the task's conversation. If an earlier attempt has answered, return that action instead."""
+        """Send Markdown to the task's conversation. If an earlier attempt has answered, return that action instead.
+
+        If a sender has written again, this raises `newer_message`, and the work then shows the task as it now is.
+        """
         body = given(
             text=text,
             attachments=await files.stored(self._hub, attachments),
@@ -88,7 +109,14 @@ class AsyncWork(_Claimed, LongWork):
         )
 
         async def send(derived: str) -> list[Any]:
-            return [await self._send(body, key, derived)]
+            try:
+                action = await self._send(body, key, derived)
+            except ApiError as error:
+                await self._heed(error)
+                raise
+            if not interim:
+                self._lease.refusal = None
+            return [action]
 
         kind = "interim" if interim else "follow_up" if follow_up else "reply"
         return await self._say(kind, body, send)
@@ -102,15 +130,12 @@ class AsyncWork(_Claimed, LongWork):
 
         return await self._say("progress", body, send)
 
-    async def _say(self, kind: str, body: dict[str, Any], send: Callable[[str], Awaitable[list[Any]]]) -> Action:
-        try:
-            (action,) = await self._journal.once(kind, keys.derived("/outbox", body), send, self._action)
-        except ApiError as error:
-            # Raising would end the handler, and complete its task with steps left to do.
-            if error.code == "overtaken" and await overtaken.has_steps(self._lease):
-                return overtaken.unsent(self._lease, body, error)
-            raise
-        return Action.model_validate(action)
+    async def cancel_reply(self, action: Action | str) -> Action:
+        """Cancel one of `unsent`, or a reply of this task that has not left."""
+        path = route("outbox", action if isinstance(action, str) else action.id, "cancel")
+        cancelled = Action.model_validate(await self._hub.post(path))
+        self.claim.unsent = [each for each in self.claim.unsent if each.id != cancelled.id]
+        return cancelled
 
     async def note(self, text: str) -> Note:
         """Keep private text for operators and for later attempts."""
@@ -184,10 +209,9 @@ class AsyncWork(_Claimed, LongWork):
 
     async def refresh(self) -> None:
         """Read the claim again, so that it and `prompt` show the task as it now is."""
-        now = Claim.model_validate(await self._hub.get(self._lease.path("claim")))
+        now = await self._lease.reread()
         for name in _CHANGING:
             setattr(self.claim, name, getattr(now, name))
-        self._lease.newer = now.newer
 
     async def begin_run(self, prompt: Prompt, command: Sequence[str] = ()) -> str:
         """Open a manifest, which the replies that follow will name, and return its id."""
@@ -198,6 +222,41 @@ class AsyncWork(_Claimed, LongWork):
     async def finish_run(self, manifest: str, end: RunEnd) -> None:
         await self._agent.post(route("manifests", manifest, "finish"), end)
 
+    async def _say(self, kind: str, body: dict[str, Any], send: Callable[[str], Awaitable[list[Any]]]) -> Action:
+        try:
+            (action,) = await self._journal.once(kind, keys.derived("/outbox", body), send, self._action)
+        except ApiError as error:
+            # Raising would end the handler, and complete its task with steps left to do.
+            if error.code == "overtaken" and await overtaken.has_steps(self._lease):
+                return overtaken.unsent(self._lease, body, error)
+            raise
+        return Action.model_validate(action)
+
+    async def _heed(self, error: ApiError) -> None:
+        if error.code == "overtaken":
+            self._lease.refusal = None
+        elif error.code == "newer_message":
+            self._lease.refusal = error
+            if running := self._steps.running:
+                running.refusal = error
+            await self.refresh()
+
+    @property
+    def _refused_here(self) -> list[RefusedReply]:
+        """Under this lease, as of the last `refresh`."""
+        return self.claim.refused[self._refused_before :]
+
+    async def _post(self, body: dict[str, Any], key: str, *, is_steps_key: bool) -> Any:
+        """The hub takes a refused call's key and body for a repeat whose answer was lost. Ours was seen."""
+        refused = self._refused_here if is_steps_key else self.claim.refused
+        times = sum(body["text"].startswith(each.text) for each in refused)  # The hub cuts a long one short.
+        if not times or body["interim"] or body.get("anyway"):
+            return await self._hub.post("/outbox", body, key=key)
+        if is_steps_key and (self._steps.results or not (await self._lease.reread()).newer):
+            return await self._hub.post("/outbox", body | {"anyway": True}, key=key)  # Its undo needs this key.
+        # By the hub's count, so that a later attempt comes to the same key.
+        return await self._hub.post("/outbox", body, key=keys.derived(key, times))
+
     async def _send(self, body: dict[str, Any], key: str | None, derived: str) -> Any:
         # A step's first reply goes under the step's key, which is how its undo finds it.
         running = self._steps.running
@@ -207,7 +266,7 @@ class AsyncWork(_Claimed, LongWork):
             if first_of.step.action:
                 return await self._action(first_of.step.action)
         try:
-            return await self._hub.post("/outbox", body, key=key or derived)
+            return await self._post(body, key or derived, is_steps_key=first_of is not None)
         except ApiError as error:
             if first_of:
                 first_of.has_replied = False
@@ -270,6 +329,7 @@ class Work(_Claimed, Blocking[AsyncWork]):
     expect = blocking(AsyncWork.expect)
     reply = blocking(AsyncWork.reply)
     progress = blocking(AsyncWork.progress)
+    cancel_reply = blocking(AsyncWork.cancel_reply)
     note = blocking(AsyncWork.note)
     download = blocking(AsyncWork.download)
     create_task = blocking(AsyncWork.create_task)

@@ -1,6 +1,6 @@
 """Claim tasks for ever, and give each to a handler.
 
-What a handler returns or raises is kept on its task, for operators. Only `work.reply` sends anything.
+What a handler returns or raises is kept on its task, for operators. It is never sent.
 """
 
 import asyncio
@@ -144,7 +144,8 @@ class Worker:
             if error.code not in ("overtaken", "contract_unmet"):
                 raise
             result = work._proposed
-        await completion.check(work, self._checks, result)
+        if not work._lease.refusal:
+            await completion.check(work, self._checks, result)
         return result
 
     async def _undo(self, work: AsyncWork) -> None:
@@ -155,17 +156,23 @@ class Worker:
         error = asyncio.CancelledError() if handled.cancelled() else handled.exception()
         while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:  # As from a TaskGroup.
             error = error.exceptions[0]
-        if error is None:
+        if isinstance(error, Suspended) or (isinstance(error, ApiError) and error.code == "lease_lost"):
+            return
+        if isinstance(error, PutOff):
+            await _unless_ended(work, lambda: work.release(error.seconds, back_off=error.back_off))
+        elif work._lease.refusal:
+            if error and not (isinstance(error, ApiError) and error.code in ("newer_message", "reply_owed")):
+                log.warning("After `newer_message`, the handler of %s raised %s", work.task.id, _summary(error))
+            await _unless_ended(work, lambda: completion.start_again(work))
+        elif error is None:
             await _unless_ended(work, lambda: completion.complete(work, handled.result()))
-        elif isinstance(error, PutOff):
-            await _unless_ended(work, lambda: work.release(error.seconds))
         elif isinstance(error, GiveUp):
             reason = as_reason(str(error).strip() or "The handler gave up.")
             log.error("%s has failed for good. %s", work.task.id, reason)
             await _unless_ended(work, lambda: work.fail(reason, retry=False))
-        elif not (isinstance(error, Suspended) or (isinstance(error, ApiError) and error.code == "lease_lost")):
+        else:
             log.error("The handler of %s failed.", work.task.id, exc_info=error)
-            await _unless_ended(work, lambda: work.fail(as_reason(f"{type(error).__name__}: {error}")))
+            await _unless_ended(work, lambda: work.fail(_summary(error)))
 
     async def _until_stopped(self, *tasks: asyncio.Task[Any]) -> None:
         """Wait until the worker is told to stop, or one of the tasks is done."""
@@ -180,6 +187,10 @@ def _stop_signals() -> list[signal.Signals]:
     """SIGHUP too, where there is one, unless `nohup` or the program has its own plans for it."""
     hangs_up = hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL
     return [signal.SIGTERM, signal.SIGINT, *([signal.SIGHUP] if hangs_up else [])]
+
+
+def _summary(error: BaseException) -> str:
+    return as_reason(f"{type(error).__name__}: {error}")
 
 
 async def _unless_ended(work: AsyncWork, end: Callable[[], Awaitable[object]]) -> None:

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 from letterlock.mcp import pages, wording
 from letterlock.mcp.pages import Page, Piece
-from letterlock_client import fences
+from letterlock_client import fences, situation
 from letterlock_client.models import Action, Claim, TaskOutcome, Waking
+from letterlock_client.viewpoint import Viewpoint
 
 HISTORY_MESSAGES = 10
 HISTORY_CHARACTERS = 1000
 
+_PARTS_OF_HISTORY = [("history: ", ""), ("meanwhile: ", situation.MEANWHILE), ("later: ", situation.LATER)]
 _CAUSES = {
     "timeout": "its time ran out",
     "signal": "the signal came",
@@ -23,36 +25,56 @@ def brief(claim: Claim, offset: int, *opening: str) -> Page:
     task = claim.task
     what = f"{len(claim.messages)} message(s) to answer in {task.conversation}" if task.conversation else "a job"
     page = Page(f"Task {task.id}, attempt {task.attempt}: {what}.", *opening, *_standing(claim))
-    page.stretch(_pieces(claim), offset, "get_task")
-    fitting = min(HISTORY_MESSAGES, page.room // (HISTORY_CHARACTERS + 2 * pages.FENCE_CHARACTERS))
-    shown = claim.history[-fitting:] if fitting > 0 else []
-    for message in shown:
-        page.excerpt(message, HISTORY_CHARACTERS, role="history: ")
-    if len(shown) < len(claim.history):
-        page.say("The conversation has more history, which read_conversation shows.")
+    page.traceparent = claim.traceparent
+    view = Viewpoint.of(claim)
+    page.stretch(_pieces(claim, view), offset, "get_task")
+    _add_history(page, situation.history(claim), view)
     return page
+
+
+def _add_history(page: Page, history: situation.History, view: Viewpoint) -> None:
+    fitting = min(HISTORY_MESSAGES, page.room // (HISTORY_CHARACTERS + 2 * pages.FENCE_CHARACTERS))
+    ids = [message.id for part in history for message in part]
+    latest = ids[-fitting:] if fitting > 0 else []
+    for part, (role, lead) in zip(history, _PARTS_OF_HISTORY, strict=True):
+        shown = [message for message in part if message.id in latest]
+        page.say(lead if shown else "")
+        for message in shown:
+            page.excerpt(message, view, HISTORY_CHARACTERS, role=role)
+    if len(latest) < len(ids):
+        page.say("The conversation has more history, which read_conversation shows.")
 
 
 def _standing(claim: Claim) -> Iterator[str]:
     """Our own words, which stand outside the fences."""
+    yield situation.facts(claim)
     if claim.task.undoes:
         yield f"This job is to take back what {claim.task.undoes} did. Undo the steps below, in the order shown."
     if claim.woken_by:
         yield f"This task has waited, and was woken because {_CAUSES[claim.woken_by.kind]}."
     if replies := [wording.fate(action) for action in claim.actions[-3:]]:
         yield " ".join([f"This task has made {len(claim.actions)} reply(s) already.", *replies])
+    if claim.refused:
+        yield f"This task has {len(claim.refused)} refused reply(s), shown below. {situation.REFUSED}"
+    if claim.unsent:
+        yield (
+            f"This conversation has {len(claim.unsent)} unsent reply(s), shown below. {situation.UNSENT} "
+            "If one is no longer right, call cancel_reply."
+        )
     if claim.requires:
         yield f"It has {len(claim.requires)} check(s) to pass before it is done. Whoever runs you records them."
 
 
-def _pieces(claim: Claim) -> Iterator[Piece]:
+def _pieces(claim: Claim, view: Viewpoint) -> Iterator[Piece]:
     task = claim.task
     if task.title and task.conversation is None:  # Otherwise it is the subject, which each message shows.
         yield Piece("the task's title", task.title)
     if task.input is not None:
         yield Piece("the task's input", fences.as_json(task.input))
     for message in claim.messages:
-        yield pages.of_message(message, role="to answer: " if task.conversation else "expected: ")
+        yield pages.of_message(message, view, role="to answer: " if task.conversation else "expected: ")
+    for quote in [*situation.chat_name(claim), *situation.refused(claim), *situation.unsent(claim)]:
+        yield Piece(quote.label, quote.text)
     yield from _long_work(claim)
     for action in claim.actions:
         yield _of_reply(action)
@@ -95,4 +117,5 @@ def _of_outcome(role: str, task: TaskOutcome) -> Piece:
 
 def _of_reply(action: Action) -> Piece:
     remark = f"\n\nRemark on its state: {action.detail}" if action.detail else ""
-    return Piece(f"your {'interim ' * action.interim}reply {action.id} ({action.state})", action.text + remark)
+    what = "the hub's notice" if action.notice else f"your {'interim ' * action.interim}reply"
+    return Piece(f"{what} {action.id} ({action.state})", action.text + remark)

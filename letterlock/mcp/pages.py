@@ -1,11 +1,14 @@
 """Fence outside text, and cut it to what suits a model's context. Whatever is left out, the page says how to read."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, Self
+
+import mcp_types
 
 from letterlock_client import fences
 from letterlock_client.errors import ApiError
 from letterlock_client.models import Message
+from letterlock_client.viewpoint import Viewpoint
 
 PAGE_CHARACTERS = 20_000
 FENCE_CHARACTERS = 250
@@ -18,11 +21,11 @@ class Piece(NamedTuple):
     text: str
 
 
-def of_message(message: Message, *, role: str = "") -> Piece:
-    text = fences.text_of(message, whole=False)
+def of_message(message: Message, view: Viewpoint, *, role: str = "") -> Piece:
+    text = fences.text_of(message, view, whole=False)
     has_quotes = message.text.strip() != message.fresh_text.strip()
     rest = f"; without its quoted text, which {_whole(message)} shows" if has_quotes else ""
-    return Piece(f"{role}{fences.label_of(message)}{rest}", text)
+    return Piece(f"{role}{fences.label_of(message, view)}{rest}", text)
 
 
 class Page:
@@ -30,9 +33,12 @@ class Page:
 
     def __init__(self, *opening: str) -> None:
         self._fence = fences.Fence()
-        self._opening, self._rest = opening, list[str]()
+        self._opening, self._rest, self._closing = opening, list[str](), list[str]()
         self._has_data = False
         self.room = PAGE_CHARACTERS
+        self.image: mcp_types.ImageContent | None = None
+        self.traceparent: str | None = None
+        """For the host. A model has no use for it."""
 
     def say(self, words: str) -> None:
         self._rest.append(words)
@@ -42,8 +48,8 @@ class Page:
         self.room -= len(piece.text) + FENCE_CHARACTERS
         self.say(self._fence.around(piece.text, piece.label))
 
-    def excerpt(self, message: Message, most: int, *, role: str = "") -> None:
-        label, text = of_message(message, role=role)
+    def excerpt(self, message: Message, view: Viewpoint, most: int, *, role: str = "") -> None:
+        label, text = of_message(message, view, role=role)
         self.show(Piece(label, text[:most]))
         if len(text) > most:
             self.say(f"That message is cut short. To read all of it, call {_whole(message)}.")
@@ -65,9 +71,19 @@ class Page:
                 self.say(f"{total - at} characters are not shown yet. To read on, call {call} with offset={at}.")
                 return
 
-    def ending(self, *closing: str) -> str:
+    def ending(self, *closing: str) -> Self:
+        """These words stay last, whatever is added after them."""
+        self._closing += closing
+        return self
+
+    def result(self, *, is_error: bool) -> mcp_types.CallToolResult:
         warning = self._fence.warning if self._has_data else ""
-        return "\n\n".join(filter(None, [*self._opening, warning, *self._rest, *closing]))
+        text = "\n\n".join(filter(None, [*self._opening, warning, *self._rest, *self._closing]))
+        return mcp_types.CallToolResult(
+            content=[mcp_types.TextContent(text=text), *([self.image] if self.image else [])],
+            is_error=is_error,
+            _meta={"traceparent": self.traceparent} if self.traceparent else None,
+        )
 
 
 def _whole(message: Message) -> str:

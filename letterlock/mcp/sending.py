@@ -1,4 +1,4 @@
-"""The tools that make an action. Repeating a call, files and all, returns the first action and sends nothing more."""
+"""The tools that make or cancel an action. Repeating a call, files and all, sends nothing more."""
 
 from typing import Any
 
@@ -15,6 +15,7 @@ from letterlock_client.models.base import Line, Request, Text
 
 MOST_FILES = 10
 RECIPIENTS_NAMED = 10
+RECENT_ACTIONS = 10
 
 
 class TextFile(Request):
@@ -34,18 +35,52 @@ class _Sending(Tool):
 
 class SendReply(_Sending):
     """Answer the task's messages. This is the only way to reach their sender: your own output, notes and results
-    reach nobody. It goes to the task's conversation and nowhere else. Send one whole answer, then call
-    complete_task. Repeating the same call sends nothing twice."""
+    reach nobody. It goes to the task's conversation and nowhere else. It is taken as your FINAL answer, so do the work
+    first: for a line such as "Let me check that.", use send_progress. Send one whole answer, then call complete_task.
+    Repeating the same call sends nothing twice."""
 
-    interim: bool = Field(False, description="A holding reply, after which the answer is still owed.")
+    interim: bool = Field(False, description="A message of its own before the answer, which is then still owed.")
     follow_up: bool = Field(False, description="Only to add something new to a task that is already answered.")
     reply_all: bool = Field(False, description="Also copy the mail's other recipients.")
+    anyway: bool = Field(False, description="Only after `newer_message`, if you have read them and the text is right.")
 
-    async def run(self, session: Session) -> str:
+    async def run(self, session: Session) -> Page:
         hub, _ = await self.scope(session)
         body = await self.content(hub) | self.model_dump(include={"interim", "follow_up", "reply_all"})
+        body |= given(anyway=self.anyway or None)
         action = Action.model_validate(await hub.post("/outbox", body, key=keys.derived(body)))
         return _receipt(action).ending(wording.after_reply(action))
+
+
+class SendProgress(Tool):
+    """Tell the sender that you are still working, as in "Let me check that." It is NOT the answer, which you still owe
+    with send_reply. In a chat each call rewords the one progress message. On mail each is a mail of its own, so send
+    one only if the answer will take long. Repeating the same call sends nothing twice."""
+
+    text: Text = Field(description="A line or two, in Markdown.")
+
+    async def run(self, session: Session) -> Page:
+        lease = await session.lease(self.task_token)
+        await lease.renew()
+        recent = await lease.hub.get("/outbox", task=lease.task_id, order="desc", limit=RECENT_ACTIONS)
+        latest = next((each for each in recent["items"] if each["progress"]), None)
+        if latest is None or latest["text"] != self.text:
+            # The key follows from the update before, since going back to earlier words is meant anew.
+            body = {"text": self.text, "progress": True}
+            latest = await lease.hub.post("/outbox", body, key=keys.derived(body, latest and latest["id"]))
+        return _receipt(Action.model_validate(latest)).ending(wording.AFTER_PROGRESS)
+
+
+class CancelReply(Tool):
+    """Cancel a reply that is still held or scheduled, such as an unsent one of an earlier task that a later message has
+    made wrong. It cannot take back one that was sent."""
+
+    reply: Line = Field(description="Its id, which starts with act_.")
+
+    async def run(self, session: Session) -> Page:
+        hub, task = await self.scope(session)
+        action = Action.model_validate(await hub.post(route("outbox", self.reply, "cancel")))
+        return Page(f"{action.id} is {action.state}, and will not be sent.").ending(wording.reminder(task))
 
 
 class SendMessage(_Sending):
@@ -60,7 +95,7 @@ class SendMessage(_Sending):
     to: list[Line] | None = Field(None, description="With `channel`: email addresses, or a chat's user or room id.")
     subject: Line | None = Field(None, description="With `channel`.")
 
-    async def run(self, session: Session) -> str:
+    async def run(self, session: Session) -> Page:
         hub = session.hub
         destination = self.model_dump(include={"conversation", "channel", "to", "subject"}, exclude_none=True)
         body = await self.content(hub) | destination

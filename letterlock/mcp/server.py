@@ -8,8 +8,8 @@ import structlog
 from mcp.server.lowlevel import Server
 from pydantic import ValidationError
 
-from letterlock.mcp import reading, sending, tasks, wording
-from letterlock.mcp.tool import Result, Session, Tool
+from letterlock.mcp import newer, reading, sending, tasks, wording
+from letterlock.mcp.tool import Session, Tool
 from letterlock_client.errors import ApiError
 
 log = structlog.get_logger(__name__)
@@ -21,7 +21,9 @@ TOOLS: list[type[Tool]] = [
     reading.ReadAttachment,
     reading.SearchMessages,
     tasks.AddNote,
+    sending.SendProgress,
     sending.SendReply,
+    sending.CancelReply,
     sending.SendMessage,
     tasks.CompleteTask,
     tasks.FailTask,
@@ -42,16 +44,27 @@ def server_for(session: Session) -> Server[Any]:
         return mcp_types.ListToolsResult(tools=[tool.offer(session) for tool in offered.values()])
 
     async def call_tool(_context: object, params: mcp_types.CallToolRequestParams) -> mcp_types.CallToolResult:
+        arguments, call, refused = params.arguments or {}, None, None
         try:
             if (tool := offered.get(params.name)) is None:
                 raise ApiError("no_such_tool", f"This token has only these tools: {', '.join(offered)}.")
-            return _result(await _parsed(tool, params.arguments or {}, session).run(session))
+            call = _parsed(tool, arguments, session)
+            page = await call.run(session)
         except ApiError as error:
             refused = error
         except Exception:  # Over HTTP, the API's own faults arrive here.
             log.exception("mcp.crashed", tool=params.name)
             refused = ApiError("internal_error", "")
-        return _result(wording.refusal(refused, params.name, can_claim=not session.task_id), is_error=True)
+        if refused:
+            page = wording.refusal(refused, params.name, can_claim=not session.task_id)
+        # Asking a hub that is away would only double the wait.
+        if not (refused and refused.is_transient):
+            token = call.task_token if call else str(arguments.get("task_token") or "") or None
+            try:
+                await newer.add_to(page, session, token, refused.messages if refused else [])
+            except Exception:  # The call has taken effect, so its result must reach the model.
+                log.exception("mcp.crashed", tool=params.name)
+        return page.result(is_error=refused is not None)
 
     return Server(
         "letterlock",
@@ -80,10 +93,3 @@ def _is_left_empty(tool: type[Tool], name: str, value: Any) -> bool:
     if (field := tool.model_fields.get(name)) is None or field.is_required() or field.annotation is Any:
         return False
     return value in (None, "", [])
-
-
-def _result(result: Result, *, is_error: bool = False) -> mcp_types.CallToolResult:
-    if isinstance(result, mcp_types.CallToolResult):
-        return result
-    content: list[mcp_types.ContentBlock] = [mcp_types.TextContent(text=result)] if isinstance(result, str) else result
-    return mcp_types.CallToolResult(content=content, is_error=is_error)

@@ -3,13 +3,12 @@
 from contextlib import suppress
 from typing import Any
 
-import mcp_types
 from pydantic import Field
 
 from letterlock.mcp import wording
 from letterlock.mcp.brief import brief
 from letterlock.mcp.pages import Page
-from letterlock.mcp.tool import Result, Session, Tool
+from letterlock.mcp.tool import Session, Tool
 from letterlock_client import keys
 from letterlock_client.errors import ApiError
 from letterlock_client.models import Claim, Note, Task
@@ -31,30 +30,29 @@ class ClaimTask(Tool):
 
     wait: float = Field(0, ge=0, le=LONGEST_WAIT_SECONDS, description="Seconds to wait if no task is ready.")
 
-    async def run(self, session: Session) -> Result:
+    async def run(self, session: Session) -> Page:
         unfinished = await _unfinished(session)
         answer = await session.hub.post("/tasks/claim", {"wait": self.wait, "lease": LEASE_SECONDS}, wait=self.wait)
         if answer is None:
             return Page("No task is ready.").ending(unfinished)
         claim = Claim.model_validate(answer)
-        session.claimed[claim.task.id] = claim.token
-        page = brief(claim, 0, f"task_token: {claim.token}")
-        return _traced(claim, page.ending(unfinished, wording.reminder(claim.task)))
+        session.claimed[claim.task.id] = self.task_token = claim.token  # The result is about this task.
+        return brief(claim, 0, f"task_token: {claim.token}").ending(unfinished, wording.reminder(claim.task))
 
 
 class GetTask(Tool):
-    """Read your task: the messages to answer or the job's input, the replies already made, your notes, and the latest
-    of the conversation's history."""
+    """Read your task: the messages to answer or the job's input, the time, the replies already made or still
+    unsent, your notes, and the latest of the conversation's history."""
 
     only_reads = True
 
     offset: int = Field(0, ge=0, description="Where to read on, as an earlier result said.")
 
-    async def run(self, session: Session) -> Result:
-        lease = await self.lease(session)
+    async def run(self, session: Session) -> Page:
+        lease = await session.lease(self.task_token)
         await lease.renew()
-        claim = Claim.model_validate(await lease.hub.get(lease.path("claim")))
-        return _traced(claim, brief(claim, self.offset).ending(wording.reminder(claim.task)))
+        claim = await lease.claim()
+        return brief(claim, self.offset).ending(wording.reminder(claim.task))
 
 
 class AddNote(Tool):
@@ -63,16 +61,16 @@ class AddNote(Tool):
 
     text: Words
 
-    async def run(self, session: Session) -> str:
-        lease = await self.lease(session)
+    async def run(self, session: Session) -> Page:
+        lease = await session.lease(self.task_token)
         task = await lease.renew()
         note = Note.model_validate(await lease.hub.post(lease.path("notes"), {"text": self.text}))
         return Page(f"Kept as {note.id}. It was not sent.").ending(wording.reminder(task))
 
 
 class _Ending(Tool):
-    async def end(self, session: Session, how: str) -> str:
-        lease = await self.lease(session)
+    async def end(self, session: Session, how: str) -> Page:
+        lease = await session.lease(self.task_token)
         # A refused ending leaves the task open, and a repeated one is answered although its lease is dead.
         with suppress(ApiError):
             await lease.renew()
@@ -88,7 +86,7 @@ class _Ending(Tool):
         else:
             outcome = f"is {task.state}" + (f" ({task.reason})" if task.reason else "")
         then = "There is nothing more to do." if session.task_id else "Call claim_task for the next."
-        return f"Task {task.id} {outcome}, and is no longer yours. {then}"
+        return Page(f"Task {task.id} {outcome}, and is no longer yours. {then}")
 
 
 class CompleteTask(_Ending):
@@ -97,28 +95,30 @@ class CompleteTask(_Ending):
     result: Json = Field(None, description="Private, for whoever made the task. It is never sent.")
     no_reply: Reason | None = Field(None, description="Only if the messages need no answer: why not.")
 
-    async def run(self, session: Session) -> str:
+    async def run(self, session: Session) -> Page:
         return await self.end(session, "complete")
 
 
 class FailTask(_Ending):
-    """Give up this attempt, as when something that you need is down. The task is offered again, up to five attempts
-    in a row, and then a person is told. The sender is told nothing."""
+    """Give up this attempt, as when something that you need is down. The task is offered again after a delay that
+    grows: by default 12 attempts for messages, and five for a job. If it fails for good a person is told, and in a
+    chat the sender usually gets a fixed notice."""
 
     error: Reason = Field(description="What went wrong. It is never sent.")
     retry: bool = Field(True, description="False if another attempt cannot help.")
 
-    async def run(self, session: Session) -> str:
+    async def run(self, session: Session) -> Page:
         return await self.end(session, "fail")
 
 
 class Escalate(_Ending):
-    """Hand the task to a person, and pause its conversation until one comes. Use it for what you may not or cannot
-    decide. The sender is told nothing."""
+    """Hand the task to a person. Use it for what you may not or cannot decide. In a chat the hub usually tells the
+    sender so, with a fixed notice. On mail it usually does not, so first tell them with send_progress."""
 
     reason: Reason = Field(description="What the person needs to know. It is never sent.")
+    pause: bool = Field(True, description="False to go on getting this conversation's other messages meanwhile.")
 
-    async def run(self, session: Session) -> str:
+    async def run(self, session: Session) -> Page:
         return await self.end(session, "escalate")
 
 
@@ -132,7 +132,7 @@ class Wait(_Ending):
     message: bool = Field(False, description="Wake it on the conversation's next message, as after asking a question.")
     tasks: list[Line] = Field([], description="Ids from create_task. It is woken with their results once all end.")
 
-    async def run(self, session: Session) -> str:
+    async def run(self, session: Session) -> Page:
         return await self.end(session, "wait")
 
 
@@ -150,18 +150,12 @@ class CreateTask(Tool):
     depends_on: list[Line] = Field([], description="Ids of tasks that must be done first. It gets their results.")
     requires: list[Label] = Field([], description="Checks that must pass before it can be completed.")
 
-    async def run(self, session: Session) -> str:
+    async def run(self, session: Session) -> Page:
         hub, parent = await self.scope(session)
         body = self.model_dump(exclude={"task_token"})
         key = keys.derived(body) if parent else keys.for_today(body)
         job = Task.model_validate(await hub.post("/tasks", body, key=key))
         return Page(f"Job {job.id} is {job.state}, for agent {job.agent}.").ending(wording.reminder(parent))
-
-
-def _traced(claim: Claim, text: str) -> Result:
-    """The trace context is for the host. A model has no use for it."""
-    meta = {"traceparent": claim.traceparent} if claim.traceparent else None
-    return mcp_types.CallToolResult(content=[mcp_types.TextContent(text=text)], _meta=meta)
 
 
 async def _unfinished(session: Session) -> str:

@@ -8,23 +8,13 @@ from mcp.server.mcpserver.utilities.func_metadata import UntitledJsonSchema
 from pydantic import Field
 from pydantic.alias_generators import to_snake
 
+from letterlock.mcp.pages import Page
 from letterlock_client.connection import AsyncConnection, route
 from letterlock_client.errors import ApiError
-from letterlock_client.models import Identity, Task
+from letterlock_client.models import Claim, Identity, Task
 from letterlock_client.models.base import Line, Request
 
-Result = str | list[mcp_types.ContentBlock] | mcp_types.CallToolResult
-
 _NOT_A_TASK_TOKEN = "`task_token` is not a token that claim_task returned. Copy it exactly; it is not the task's id."
-
-
-@dataclass(frozen=True)
-class Session:
-    hub: AsyncConnection
-    task_id: str | None
-    """Set under a task token."""
-    claimed: dict[str, str] = field(default_factory=dict)
-    """The token of each task that claim_task took."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +28,35 @@ class Lease:
     async def renew(self) -> Task:
         return Task.model_validate(await self.hub.post(self.path("heartbeat")))
 
+    async def claim(self) -> Claim:
+        return Claim.model_validate(await self.hub.get(self.path("claim")))
+
+
+@dataclass(frozen=True)
+class Session:
+    hub: AsyncConnection
+    task_id: str | None
+    """Set under a task token."""
+    claimed: dict[str, str] = field(default_factory=dict)
+    """The token of each task that claim_task took."""
+
+    async def lease(self, task_token: str | None) -> Lease:
+        """The task that a call is about. Its lease may be dead."""
+        if self.task_id:
+            return Lease(self.hub, self.task_id)
+        if task_token is None:
+            raise ApiError("invalid_request", "`task_token` is required. Call claim_task, which returns one.")
+        try:
+            hub = self.hub.using(task_token)
+            task_id = Identity.model_validate(await hub.get("/me")).task
+        except ApiError as error:
+            if error.code not in ("bad_token", "unauthenticated"):
+                raise
+            task_id = None
+        if task_id is None:
+            raise ApiError("bad_task_token", _NOT_A_TASK_TOKEN)
+        return Lease(hub, task_id)
+
 
 class Tool(Request):
     task_token_is: ClassVar[Literal["required", "optional", "not taken"]] = "required"
@@ -48,7 +67,7 @@ class Tool(Request):
 
     task_token: Line | None = Field(None, repr=False, description="As claim_task returned it.")
 
-    async def run(self, session: Session) -> Result:
+    async def run(self, session: Session) -> Page:
         raise NotImplementedError
 
     @classmethod
@@ -78,26 +97,9 @@ class Tool(Request):
             annotations=mcp_types.ToolAnnotations(read_only_hint=cls.only_reads),
         )
 
-    async def lease(self, session: Session) -> Lease:
-        """The task that this call is about. Its lease may be dead."""
-        if session.task_id:
-            return Lease(session.hub, session.task_id)
-        if self.task_token is None:
-            raise ApiError("invalid_request", "`task_token` is required. Call claim_task, which returns one.")
-        try:
-            hub = session.hub.using(self.task_token)
-            task_id = Identity.model_validate(await hub.get("/me")).task
-        except ApiError as error:
-            if error.code not in ("bad_token", "unauthenticated"):
-                raise
-            task_id = None
-        if task_id is None:
-            raise ApiError("bad_task_token", _NOT_A_TASK_TOKEN)
-        return Lease(hub, task_id)
-
     async def scope(self, session: Session) -> tuple[AsyncConnection, Task | None]:
         """Act as the task, whose lease this renews, or as the agent if the call is about none."""
         if session.task_id is None and self.task_token is None and self.task_token_is != "required":
             return session.hub, None
-        lease = await self.lease(session)
+        lease = await session.lease(self.task_token)
         return lease.hub, await lease.renew()

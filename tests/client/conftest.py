@@ -1,6 +1,21 @@
+import threading
+from contextlib import contextmanager
+
 import pytest
 
 from letterlock_client import Worker
+
+
+@contextmanager
+def working(hub, handler, *, url=None, **options):
+    worker = Worker(handler, url=url or hub.url, token=hub.agent.token, **options)
+    (thread := threading.Thread(target=worker.run)).start()
+    try:
+        yield
+    finally:
+        worker.stop()
+        thread.join(30)
+    assert not thread.is_alive()
 
 
 @pytest.fixture

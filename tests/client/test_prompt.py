@@ -2,9 +2,14 @@
 
 import hashlib
 import re
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
 
 from letterlock_client import Client, Prompt
 from letterlock_client.models import Claim
+from tests.client.customer import MEDIA, customer_on
 from tests.support.mail import answer, mail
 
 
@@ -99,3 +104,115 @@ def test_a_reply_answers_the_task_only_until_another_message_joins_it(sqlite_hub
 
     assert "an earlier reply" in text
     assert "do not reply again" not in text
+
+
+@pytest.fixture(params=MEDIA)
+def customer(hub, request):
+    yield from customer_on(hub, request.param)
+
+
+def labels(lease):
+    """Each fence's label, by the last line of its data."""
+    found = re.findall(
+        r"(?ms)^<<<DATA \w+ ([^\n]*)>>>\n(.*?)\n<<<END", str(Prompt.of(Claim.model_validate(lease.claim)))
+    )
+    return {text.splitlines()[-1]: label for label, text in found}
+
+
+def test_it_says_who_where_and_when_in_the_workspaces_zone(hub, customer):
+    hub.owner.patch(f"/workspaces/{hub.owner.get('/me')['workspace']}", {"timezone": "Asia/Tokyo"})
+    lease = hub.agent.claim()
+    local = datetime.fromisoformat(lease.claim["messages"][0]["received_at"]).astimezone(ZoneInfo("Asia/Tokyo"))
+
+    outside, data = parts(lease)
+
+    assert "You are the agent `triage`." in outside
+    assert f"It is now {local:%A, %Y-%m-%d %H:%M} JST (time zone Asia/Tokyo)." in outside
+    assert f"{local:%Y-%m-%d %H:%M} JST" in labels(lease)["Hello?"]
+    if customer.chat:
+        assert "is telegram." in outside
+        assert ("helper_bot" in outside, data["What you are called in this chat"]) == (False, "@helper_bot")
+    else:
+        assert "is email. Your own address is help@hub.test." in outside
+
+
+def test_without_zone_data_times_have_the_hubs_offset(sqlite_hub):
+    claim = sqlite_hub.take().claim | {"timezone": "Mars/Olympus", "now": "2026-01-05T19:00:00+09:00"}
+
+    assert "Monday, 2026-01-05 19:00 +09:00" in str(Prompt.of(Claim.model_validate(claim)))
+
+
+def test_its_own_messages_read_differently_from_all_others(hub, customer):
+    customer.configure(policy={"escalation_notice": "A person will come."})
+    other, first = hub.add_agent("billing"), hub.agent.claim()
+    first.reply("Mine.", interim=True)
+    hub.owner.post(f"{first.path}/assign", {"agent": "billing"})
+    theirs = other.claim()
+    theirs.reply("Theirs.", interim=True)
+    theirs.do("escalate", reason="A refund.", pause=False)
+    assert len(customer.got) == 3
+    hub.owner.post("/outbox", {"conversation": first.conversation, "text": "A person's."}, key="person")
+    assert len(customer.got) == 4
+    hub.owner.patch(f"/conversations/{first.conversation}", {"agent": "triage", "paused": False})
+    customer.say("Thanks.")
+    lease = hub.agent.claim()
+
+    authors = {
+        text: found[1] for text, label in labels(lease).items() if (found := re.search(r"sent by (.*), 2", label))
+    }
+
+    assert authors == {
+        "Mine.": "you",
+        "Theirs.": "another agent",
+        "A person will come.": "the hub, as a fixed notice",
+        "A person's.": "an operator",
+    }
+    assert re.findall("From: (you|chn_|help@)", parts(lease)[1]["Earlier in the conversation"]) == ["you"]
+
+
+@pytest.mark.parametrize(
+    ("has_steps", "others", "last"),
+    [(True, "Later in the conversation", "Newer messages"), (False, "Meanwhile in the conversation", "To answer")],
+)
+def test_a_woken_task_is_shown_what_came_later_once(hub, customer, has_steps, others, last):
+    first = hub.agent.claim()
+    if has_steps:
+        first.finish("book")
+    first.do("wait", signal="go")
+    customer.say("Never mind.")
+    second = hub.agent.claim()
+    second.reply("All right.")
+    second.do("complete")
+    assert customer.got == ["All right."]
+    hub.owner.post(f"{first.path}/signals/go", {})
+    customer.say("Or rather, do.")
+
+    _, data = parts(hub.agent.claim())
+
+    texts = ["Hello?", "Never mind.", "All right.", "Or rather, do."]
+    assert [[heading for heading in data if text in data[heading]] for text in texts] == [
+        ["To answer"],
+        [others],
+        [others],
+        [last],
+    ]
+
+
+def test_refused_and_unsent_replies_are_data_and_say_what_became_of_them(hub, customer):
+    first = hub.agent.claim()
+    first.reply("EVIL draft", unsent_text=True)
+    first.do("complete")
+    customer.say("Refund 1042.")
+    second = hub.agent.claim()
+    customer.say("Sorry, 1043.")
+    second.cannot_reply("EVIL refunded")
+    second.do("fail", error="Refused.")
+    lease = hub.agent.claim()
+
+    outside, data = parts(lease)
+
+    assert "EVIL" not in outside
+    assert re.search("never sent.*may have been done", outside)
+    assert data["Your replies that were refused"] == "EVIL refunded"
+    assert data["Unsent replies in this conversation"] == "EVIL draft"
+    assert re.search("held.*STALE", labels(lease)["EVIL draft"])

@@ -1,13 +1,12 @@
 """A worker against a real hub. Its handlers are plain functions unless they say `async`."""
 
 import asyncio
-import threading
 import time
-from contextlib import contextmanager
 
 import pytest
 
 from letterlock_client import ApiError, Client, Stopped, Worker
+from tests.client.conftest import working
 from tests.support.mail import mail
 from tests.support.waiting import until
 
@@ -20,18 +19,6 @@ def hub(sqlite_hub):
 def once(hub, handler):
     Worker(handler, url=hub.url, token=hub.agent.token).run(once=True)
     return hub.owner.items("/tasks")[0]
-
-
-@contextmanager
-def working(hub, handler, **options):
-    worker = Worker(handler, url=hub.url, token=hub.agent.token, **options)
-    (thread := threading.Thread(target=worker.run)).start()
-    try:
-        yield
-    finally:
-        worker.stop()
-        thread.join(30)
-    assert not thread.is_alive()
 
 
 def texts(hub):

@@ -53,11 +53,6 @@ class Model:
 
 
 @pytest.fixture
-def hub(sqlite_hub):
-    return sqlite_hub
-
-
-@pytest.fixture
 def connect(hub):
     @asynccontextmanager
     async def connected(token, transport="http", *, mode="auto", headers=None):

@@ -2,8 +2,15 @@
 
 import re
 
+import pytest
+
 from tests.letterlock.mcp.conftest import data
 from tests.support.mail import answer
+
+
+@pytest.fixture
+def hub(sqlite_hub):
+    return sqlite_hub
 
 
 async def test_a_model_hands_out_jobs_waits_for_them_and_answers(hub, connect):

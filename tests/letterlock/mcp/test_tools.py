@@ -17,6 +17,11 @@ from tests.support.mail import answer, mail
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
 
 
+@pytest.fixture
+def hub(sqlite_hub):
+    return sqlite_hub
+
+
 def with_files(**files):
     message = mail()
     for name, content in files.items():
@@ -32,10 +37,10 @@ async def test_a_forgotten_reply_is_refused_named_and_at_last_shown_to_a_person(
         assert re.match(r"reply_owed: .*send_reply.*no_reply", await model.refused("complete_task", result="Today."))
         assert "still owed" in await model.call("send_reply", text="One moment.", interim=True)
         assert f"NOT finished: {task['id']}" in await model.call("claim_task")
-        for _ in range(4):
+        for _ in range(11):
             hub.after(901)
             assert re.match(r"lease_lost: .*claim_task", await model.refused("send_reply", text="Late."))
-            hub.after(60)
+            hub.after(1200)
             assert "One moment." in data(await model.call("claim_task"))
         hub.after(901)
 
@@ -135,7 +140,7 @@ async def test_a_large_task_is_read_in_pages_with_nothing_lost(hub, connect):
     assert max(map(len, [*pages, latest, older, *whole])) < PAGE_CHARACTERS + 1500
 
 
-async def test_a_task_shows_earlier_messages_as_history_and_no_later_ones(hub, connect):
+async def test_a_task_shows_earlier_messages_as_history_and_a_later_one_as_newer(hub, connect):
     first = mail("First.")
     earlier = hub.take(first)
     earlier.reply("Our answer.")
@@ -146,8 +151,8 @@ async def test_a_task_shows_earlier_messages_as_history_and_no_later_ones(hub, c
     async with connect(lease.token) as model:
         shown = await model.call("get_task")
 
-    found = re.findall(r"(?s)<<<DATA \w+ (to answer|history): .*?\n\n(.*?)\n<<<END", shown)
-    assert found == [("to answer", "Second."), ("history", "First."), ("history", "Our answer.")]
+    found = re.findall(r"(?s)<<<DATA \w+ (to answer|history|newer): .*?\n\n(.*?)\n<<<END", shown)
+    assert found == [("to answer", "Second."), ("history", "First."), ("history", "Our answer."), ("newer", "Third.")]
 
 
 async def test_a_file_is_shown_as_what_it_is(hub, connect):

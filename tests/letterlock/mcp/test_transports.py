@@ -14,9 +14,14 @@ from tests.support.waiting import until
 
 FOR_A_TASK = {
     *("get_task", "read_conversation", "read_attachment", "search_messages", "add_note", "send_reply"),
-    *("complete_task", "fail_task", "escalate", "wait", "create_task"),
+    *("complete_task", "fail_task", "escalate", "wait", "create_task", "send_progress", "cancel_reply"),
 }
 WAYS = [("http", "auto"), ("http", "legacy"), ("stdio", "auto")]
+
+
+@pytest.fixture
+def hub(sqlite_hub):
+    return sqlite_hub
 
 
 def rpc(tool, **arguments):

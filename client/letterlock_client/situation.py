@@ -1,0 +1,95 @@
+"""What a model is told of where it stands, in the same words in a prompt and over MCP.
+
+Sentences and labels are the hub's own and go outside the fences. Each `Quote`'s text goes inside one.
+"""
+
+from bisect import bisect
+from typing import NamedTuple
+
+from letterlock_client.models import Action, Claim, Message
+from letterlock_client.viewpoint import Viewpoint
+
+REFUSED = (
+    "These replies of yours were never sent, because the sender had written again. What they report may have been "
+    "done all the same: check before you do it again, and let your answer say what was done."
+)
+UNSENT = (
+    "These replies of other tasks have not been sent, so the sender has not seen them. Each may still go out unless it "
+    "is cancelled."
+)
+MEANWHILE = "These came between the first and the last of this task's messages."
+LATER = "These came after this task's messages. They may have settled or changed what was asked."
+
+
+class Quote(NamedTuple):
+    text: str
+    source: str
+    label: str
+
+
+class History(NamedTuple):
+    """Before, between and after the task's own messages. It leaves out `newer`, which is shown on its own."""
+
+    earlier: list[Message]
+    meanwhile: list[Message]
+    later: list[Message]
+
+
+def facts(claim: Claim) -> str:
+    said = [f"You are the agent `{claim.task.agent}`."]
+    if claim.medium:
+        said.append(f"The medium of this conversation is {claim.medium}.")
+    if claim.address and not chat_name(claim):
+        said.append(f"Your own address is {claim.address}.")
+    if claim.now:
+        said.append(f"It is now {claim.now:%A}, {Viewpoint.of(claim).time(claim.now)} (time zone {claim.timezone}).")
+    return " ".join(said)
+
+
+def chat_name(claim: Claim) -> list[Quote]:
+    """An operator sets a mailbox's address, but a bot's name comes from its provider."""
+    return [Quote(claim.address, "address", "your own name here")] if claim.address and claim.medium != "email" else []
+
+
+def history(claim: Claim) -> History:
+    apart = {message.id for message in claim.newer}
+    span = [_arrival(message) for message in (*claim.messages[:1], *claim.messages[-1:])]
+    parts = History([], [], [])
+    for message in claim.history:
+        if message.id not in apart:
+            parts[bisect(span, _arrival(message))].append(message)
+    return parts
+
+
+def about_newer(claim: Claim) -> str:
+    then = (
+        "They get a task of their own, so leave any new request in them to that task."
+        if claim.steps or claim.answer
+        else "Answer them together with the rest, in one reply."
+    )
+    return f"The sender has since written or edited these. They may correct or withdraw what was asked. {then}"
+
+
+def refused(claim: Claim) -> list[Quote]:
+    view = Viewpoint.of(claim)
+    return [
+        Quote(each.text, "refused", f"your refused reply (never sent, {view.time(each.at)})") for each in claim.refused
+    ]
+
+
+def unsent(claim: Claim) -> list[Quote]:
+    view = Viewpoint.of(claim)
+    return [Quote(each.text, each.id, f"unsent reply {each.id} ({_waiting(each, view)})") for each in claim.unsent]
+
+
+def _waiting(action: Action, view: Viewpoint) -> str:
+    said: list[str] = ["held for a person to approve" if action.state == "held" else action.state]
+    if action.send_at:
+        said.append(f"scheduled for {view.time(action.send_at)}")
+    if action.stale:
+        said.append("STALE: a message has come since it was written")
+    return "; ".join(said)
+
+
+def _arrival(message: Message) -> tuple[float, str]:
+    return message.received_at.timestamp(), message.id
