@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from letterlock_client import Worker
+from letterlock_client import ApiError, Worker
 from tests.client.conftest import working
 from tests.client.customer import MEDIA, customer_on
 from tests.support.mail import answer
@@ -145,3 +145,22 @@ def test_a_poll_that_fails_costs_no_lease_and_is_asked_ever_less_often(sqlite_hu
     Worker(handler, url=proxy.url, token=hub.agent.token, lease=6).run(once=True)
 
     assert (hub.owner.items("/tasks")[0]["state"], asked[1] - asked[0] >= 1) == ("done", True)
+
+
+def test_an_edit_is_heard_and_the_refusal_brings_its_new_text(hub, chatter):
+    written = chatter.chat.write(1, text="Refund 1042.")
+    until(lambda: len(hub.owner.items("/messages")) == 2)
+
+    def handler(work):
+        chatter.chat.push(edited_message=written | {"text": "Refund 1043.", "edit_date": written["date"] + 1})
+        heard = texts(until(lambda: work.newer)), texts(work.messages)
+        with pytest.raises(ApiError, match="newer_message"):
+            work.reply("Refunded 1042.")
+        work.reply("Refunded 1043.")
+        return [*heard, texts(work.newer), texts(work.messages)]
+
+    Worker(handler, url=hub.url, token=hub.agent.token, lease=LEASE).run(once=True)
+
+    (task,) = hub.owner.items("/tasks")
+    assert task["result"] == [["Refund 1043."], ["Hello?", "Refund 1042."], [], ["Hello?", "Refund 1043."]]
+    assert chatter.got == ["Refunded 1043."]
