@@ -168,9 +168,9 @@ def test_the_last_event_fails_for_good(sqlite_hub, calendar, attempt, failure):
         return None
 
     calendar.before = fail
-    for _ in range(1 if failure == "refused" else 5):
+    for _ in range(1 if failure == "refused" else 12):
         task = attempt()
-        sqlite_hub.after(20)
+        sqlite_hub.after(1200)
     assert (task["state"], len(calendar.events)) == ("failed", 19 if failure == "refused" else 20)
 
     attempt()
