@@ -78,6 +78,7 @@ def test_all_that_it_showed_is_shown_still_and_its_work_goes_on(release, hub, fa
 
     running, path = leases["running"], f"/tasks/{facts['leases']['running']['id']}"
     assert running.call("PUT", f"{path}/steps/charge", {"result": "charged again"})["result"] == "charged"
+    assert running.refused("POST", "/outbox", {"text": "Charged."}, key="early")["code"] == "newer_message"
     assert running.post("/outbox", {"text": facts["note"]}, key="new")["reason"] == "quotes_note"
     assert (
         running.refused("POST", "/outbox", {"text": facts["login"][1], "follow_up": True}, key="secret")["code"]
@@ -94,7 +95,7 @@ def test_all_that_it_showed_is_shown_still_and_its_work_goes_on(release, hub, fa
 
 
 @each_release
-def test_its_backup_is_restored(facts, tmp_path, database_url):
+def test_its_backup_is_restored(release, facts, tmp_path, database_url):
     home = new_home(tmp_path / "home", tmp_path / "restored")
 
     restored = restore(hub_settings(home, database_url), tmp_path / "hub.backup", quietly, lambda: facts["now"])
@@ -102,8 +103,8 @@ def test_its_backup_is_restored(facts, tmp_path, database_url):
     assert restored.faults == []
     with reading.opened(home, facts, database_url=database_url) as hub:
         shown = reading.everything(hub, facts)
-    for name, was in facts["shown"].items():
-        assert list(reading.losses(was["messages"], shown[name]["messages"])) == []
+    messages = {name: {"messages": was["messages"]} for name, was in facts["shown"].items()}
+    assert accepted.surprises(release, "backup", reading.losses(messages, shown)) == []
     assert shown["open"]["outbox"][facts["queued"]]["state"] == "unknown"
 
 

@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+import subprocess
 import sys
 import tomllib
 from pathlib import Path
@@ -15,7 +16,7 @@ from tests.docs.reader import Reader
 from tests.support.collector import Collector
 from tests.support.endpoint import Endpoint
 from tests.support.mail import mail
-from tests.support.process import HubProcess
+from tests.support.process import HubProcess, environment
 from tests.support.runner import started
 from tests.support.waiting import until
 
@@ -182,35 +183,43 @@ def test_the_page_on_agents_addresses(served, old):
     assert follow(served, old, "agent-addresses.md", *headings) == [("done", None), ("ready", None), ("done", "482913")]
 
 
+def test_the_tests_on_the_page_on_testing_an_agent(old, tmp_path, monkeypatch):
+    """They start a hub themselves, so they import today's code."""
+    shutil.copy(old.examples / "worker.py", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    exec("".join(old.blocks("docs/testing.md")), defined := {})
+
+    tests = [each for name, each in defined.items() if name.startswith("test_")]
+    assert tests
+    for test in tests:
+        test()
+
+
 PLUGINS_AT_WORK = """
-from letterlock.testing import LocalHub, Posted
+from letterlock.testing import LocalHub
 from letterlock_client import Client, Worker
 from letterlock_parlour.testing import LocalParlour
 
-def test_the_connector_and_the_filter():
-    with LocalParlour() as parlour, LocalHub(parlour) as hub, Client(hub.url, hub.owner_token) as owner:
-        hub.say("Where is my money?")
-        Worker(lambda work: work.reply("Refunded.").id, url=hub.url, token=hub.agent_token).run(once=True, wait=30)
-        (held,) = owner.actions(state="held").items
-        assert "A person approves refunds." in held.detail
-        owner.approve(held)
-        assert hub.posted(at_least=1) == [Posted(1, "Refunded.")]
+with LocalParlour() as parlour, LocalHub(parlour) as hub, Client(hub.url, hub.owner_token) as owner:
+    hub.say("Where is my money?")
+    Worker(lambda work: work.reply("Refunded.").id, url=hub.url, token=hub.agent_token).run(once=True, wait=30)
+    (held,) = owner.actions(state="held").items
+    owner.approve(held)
+    print(held.detail, hub.posted(at_least=1))
 """
 
 
-def test_its_plugins_and_its_agents_tests(hub, old, tmp_path):
-    """These run beside the hub, so they import today's code."""
-    shutil.copy(old.examples / "worker.py", tmp_path)
+def test_the_example_connector_and_filter(old, tmp_path):
+    """Plugins run inside the hub, so they too import today's code."""
     shutil.copytree(old.examples / "connector/letterlock_parlour", tmp_path / "letterlock_parlour")
+    install(tmp_path, (old.examples / "connector/pyproject.toml").read_text())
     (tmp_path / "house_rules.py").write_text(*old.blocks("docs/filters.md"))
     install(tmp_path, *old.blocks("docs/filters.md", "toml"))
-    install(tmp_path, (old.examples / "connector/pyproject.toml").read_text())
-    for number, block in enumerate([*old.blocks("docs/testing.md"), PLUGINS_AT_WORK]):
-        (tmp_path / f"test_{number}.py").write_text(block)
 
-    variables = {"PYTHONPATH": str(tmp_path), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    with started(hub, sys.executable, "-m", "pytest", cwd=tmp_path, **variables) as tests:
-        assert " 3 passed" in printed_by(tests)
+    command, variables = [sys.executable, "-c", PLUGINS_AT_WORK], environment() | {"PYTHONPATH": str(tmp_path)}
+    ran = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=120)
+
+    assert "A person approves refunds. [Posted(chat=1, text='Refunded.')]" in ran.stdout, ran.stdout + ran.stderr
 
 
 def install(folder, pyproject):

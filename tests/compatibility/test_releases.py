@@ -64,7 +64,8 @@ def test_the_changelog_has_each_accepted_break_with_its_upgrade_step_and_no_othe
 
 def test_every_accepted_difference_is_one_that_a_test_looks_for():
     listed = {(old, part) for each in accepted.ALL for old, parts in each.differences.items() for part in parts}
-    assert listed <= {(str(old), part) for old in releases.ALL for part in (*snapshots.BREAKS, "python", "data")}
+    parts = (*snapshots.BREAKS, "python", "data", "backup")
+    assert listed <= {(str(old), part) for old in releases.ALL for part in parts}
 
 
 def test_only_the_listed_differences_are_accepted_and_only_while_they_occur():

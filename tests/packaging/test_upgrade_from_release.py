@@ -1,0 +1,174 @@
+"""The latest release, installed from its own commit, upgrades itself to this build and can take the data back."""
+
+import pytest
+
+from connectors.telegram.testing import LocalTelegram
+from letterlock.testing.stage import Stage
+from tests.compatibility import releases
+from tests.compatibility.novelties import Novelties
+from tests.packaging.test_upgrade import InstalledHub
+from tests.support.builds import VERSION, Builds
+from tests.support.mail import answer, mail
+from tests.support.waiting import until
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
+
+RELEASE = releases.ALL[-1]
+
+
+@pytest.fixture(scope="module")
+def builds(tmp_path_factory):
+    return Builds(tmp_path_factory.mktemp("builds"))
+
+
+@pytest.fixture(scope="module")
+def wheels(builds, tmp_path_factory):
+    released = builds.pack(RELEASE.check_out(tmp_path_factory.mktemp("release")))
+    return {RELEASE.version: released, VERSION: builds.wheel(VERSION)}
+
+
+@pytest.fixture(scope="module")
+def installed(builds, wheels):
+    builds.compile_in_cache(command := builds.install("released", wheels[RELEASE.version]))
+    return command
+
+
+@pytest.fixture
+def hub(tmp_path, provider, builds, installed, database_url):
+    with InstalledHub(tmp_path, provider, builds, installed, database_url=database_url) as running:
+        yield running.furnish()
+
+
+@pytest.fixture
+def chat(hub):
+    with LocalTelegram() as telegram:
+        yield Stage(hub, telegram)
+
+
+def by_upgrading(hub, wheels):
+    move(hub, wheels, RELEASE.version)
+
+
+def by_removing_the_link(hub, wheels):
+    assert hub.stop() == 0
+    (hub.home / "releases/current").unlink()
+    hub.start()
+    assert hub.version == RELEASE.version
+
+
+@pytest.mark.parametrize(
+    ("database_url", "go_back"),
+    [("sqlite", by_upgrading), ("postgresql", by_removing_the_link)],
+    indirect=["database_url"],
+)
+def test_the_open_work_goes_on_after_an_upgrade_and_after_going_back(hub, chat, wheels, go_back):
+    left = leave_open_work(hub)
+
+    move(hub, wheels, VERSION)
+    carry_on(hub, *left)
+    happened = use_what_is_new(hub, chat)
+    # As the changelog says to: 0.1.0 takes an escalated task in a conversation that is not paused for a fault.
+    hub.owner.post(f"/tasks/{happened.unpaused}/cancel")
+
+    go_back(hub, wheels)
+    carry_on_without_it(hub, chat, happened)
+    status, said = hub.run("verify")
+    assert status == 0, said
+
+
+def move(hub, wheels, version):
+    was = hub.version
+    status, said = hub.run("upgrade", wheels[version], "--watch", "1")
+    assert (status, hub.version) == (0, version), said
+    assert "Trying the way back" in said
+    assert f"from {was} to {version}" in said
+
+
+def write(hub, name, message=None):
+    """As a customer of that name, at first or to correct `message`."""
+    sender = f"{name}@customer.test"
+    return hub.receive(answer(message, "Sorry, 1043.", sender=sender) if message else mail(name, sender=sender))
+
+
+def answered(hub):
+    return sorted((*each.recipients, each.text.strip()) for each in hub.provider.received)
+
+
+def leave_open_work(hub):
+    write(hub, "answered")
+    hub.settled((lease := hub.agent.claim()).reply("Before."), "sent")
+    lease.do("complete")
+
+    hub.owner.patch("/channels/support", {"policy": {"reply": "hold"}})
+    write(hub, "held")
+    held = (lease := hub.agent.claim()).reply("Approved.")
+    lease.do("complete")
+    hub.owner.patch("/channels/support", {"policy": {"reply": "allow"}})
+
+    first = write(hub, "corrected")
+    corrected = hub.agent.claim(lease=3600)
+    write(hub, "corrected", first)
+
+    write(hub, "charged")
+    (charged := hub.agent.claim(lease=3600)).finish("charge", "the first time")
+
+    write(hub, "ready")
+    return held, corrected, charged
+
+
+def carry_on(hub, held, corrected, charged):
+    """With the tokens, the leases and the digest that the release gave out."""
+    hub.owner.post(f"/outbox/{held['id']}/approve", {"digest": held["digest"]})
+
+    assert [each["text"].strip() for each in corrected.cannot_reply("For 1042.")["messages"]] == ["Sorry, 1043."]
+    corrected.reply("For 1043.")
+    corrected.do("complete")
+
+    assert charged.finish("charge", "a second time")["result"] == "the first time"
+    charged.reply("Charged.")
+    charged.do("complete")
+
+    (ready := hub.agent.claim()).reply("After.")
+    ready.do("complete")
+
+    until(lambda: len(hub.provider.received) >= 5)
+    assert hub.agent.claim() is None
+    assert answered(hub) == [
+        ("answered@customer.test", "Before."),
+        ("charged@customer.test", "Charged."),
+        ("corrected@customer.test", "For 1043."),
+        ("held@customer.test", "Approved."),
+        ("ready@customer.test", "After."),
+    ]
+
+
+def use_what_is_new(hub, chat):
+    hub.owner.patch("/workspaces/default", {"timezone": "Europe/Berlin"})
+    rules = {"on_new_message": "queue", "stop_words": ["halt"], "policy": {"escalation_notice": "Ada will write."}}
+    hub.owner.patch("/channels/support", rules)
+    write(hub, "escalated")
+    hub.agent.claim().do("escalate", reason="They asked for Ada.")
+    until(lambda: ("escalated@customer.test", "Ada will write.") in answered(hub))
+
+    hub.owner.patch(f"/agents/{chat.name}", {"retry": [0, 0, 0, 0, 1]})
+    return Novelties(chat).happen()
+
+
+def carry_on_without_it(hub, chat, happened):
+    for path in ("tasks", "outbox", "messages", "conversations", "attention", "events", "channels", "agents"):
+        assert hub.owner.items(f"/{path}")
+
+    retrying = chat.claim()
+    assert retrying.id == happened.retrying
+    hub.settled(retrying.reply("It is back."), "sent")
+    retrying.do("complete")
+
+    held = hub.action({"id": happened.held})
+    hub.settled(hub.owner.post(f"/outbox/{held['id']}/approve", {"digest": held["digest"]}), "sent")
+    assert {"It is back.", held["text"]} <= {text for _, text in chat.posted()}
+    assert hub.action({"id": happened.scheduled})["state"] == "queued"
+
+    hub.settled(chat.answer("Yes.", chat=1), "sent")
+    write(hub, "last")
+    hub.settled((lease := hub.agent.claim()).reply("By the release again."), "sent")
+    lease.do("complete")
