@@ -34,6 +34,7 @@ _BY_HEADING = {
         "run": "run:app",
         "mcp": "mcp:app",
         "reply": "reply:app",
+        "progress": "reply:progress_app",
         "note": "work:note_app",
         "task": "tasks:app",
     },

@@ -35,7 +35,7 @@ def _applied(applied: views.Item) -> None:
 
 @command(app, "apply", _applied)
 def apply(hub: Connection, file: Annotated[Path, typer.Argument(metavar="FILE")]) -> Any:
-    """Create or update agents and channels from a TOML file, all or none."""
+    """Create or update agents and channels, and set the time zone, from a TOML file: all or none."""
     content = inputs.file_bytes(file)
     try:
         applied = _submit(hub, document := _parse(content))

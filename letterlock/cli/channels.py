@@ -33,8 +33,27 @@ Settle = Annotated[float | None, inputs.seconds("How long a burst gathers into o
 OnUnknown = Annotated[Literal["wait", "resend"] | None, typer.Option(help="For a send whose outcome is unknown.")]
 Trigger = Annotated[Literal["mention", "thread", "all"] | None, typer.Option(help="What makes a task in a group.")]
 Policy = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Such as reply=hold or undo=30.")]
+OnNewMessage = Annotated[
+    Literal["steer", "queue", "interrupt"] | None,
+    typer.Option(help="A message joins its sender's running task, waits its turn, or restarts that task."),
+]
+StopWords = Annotated[
+    list[str] | None, typer.Option("--stop-word", metavar="WORD", help="In a chat, it cancels its sender's tasks.")
+]
+NoStopWords = Annotated[bool, typer.Option("--no-stop-words", help="Take every message as an ordinary one.")]
 
 _CLEARED: dict[str, Any] = {"agent": None, "allow": [], "routes": [], "accept": [], "since": None, "settle": None}
+_CLEARED |= {"on_new_message": "steer", "stop_words": ["/stop", "stop"]}
+# Any other word would be sent to customers as the notice's text.
+_SWITCHES = {
+    **dict.fromkeys(("on", "true", "yes", "1"), True),
+    **dict.fromkeys(("off", "false", "no", "none", "0"), False),
+    **dict.fromkeys(("default", "null"), None),
+}
+
+
+def _notice(purpose: str) -> Any:
+    return typer.Option(metavar="TEXT|on|off|default", help=purpose)
 
 
 def _added(channel: views.Item) -> None:
@@ -57,12 +76,21 @@ def add(
     settle: Settle = None,
     on_unknown: OnUnknown = None,
     trigger: Trigger = None,
+    on_new_message: OnNewMessage = None,
+    stop_words: StopWords = None,
+    no_stop_words: NoStopWords = False,
+    escalation_notice: Annotated[str | None, _notice("Tells the sender that a person was asked.")] = None,
+    failure_notice: Annotated[str | None, _notice("Tells the sender that a task failed for good.")] = None,
+    stop_notice: Annotated[str | None, _notice("Confirms a stop word.")] = None,
     policy: Policy = None,
 ) -> Any:
     """Add a channel. Repeat an option to give several."""
     rules = given(
         agent=agent, allow=allow, accept=accept, since=since, settle=settle, on_unknown=on_unknown, trigger=trigger
     )
+    rules |= given(on_new_message=on_new_message, stop_words=_stop_words(stop_words, no_stop_words))
+    notices = given(escalation_notice=escalation_notice, failure_notice=failure_notice, stop_notice=stop_notice)
+    policy = [*(policy or []), *(f"{key}={text}" for key, text in notices.items())]
     return hub.post("/channels", {"name": name, "kind": kind, **rules, **_parsed(settings, secrets, routes, policy)})
 
 
@@ -92,6 +120,12 @@ def set_(
     settle: Settle = None,
     on_unknown: OnUnknown = None,
     trigger: Trigger = None,
+    on_new_message: OnNewMessage = None,
+    stop_words: StopWords = None,
+    no_stop_words: NoStopWords = False,
+    escalation_notice: Annotated[str | None, _notice("Tells the sender that a person was asked.")] = None,
+    failure_notice: Annotated[str | None, _notice("Tells the sender that a task failed for good.")] = None,
+    stop_notice: Annotated[str | None, _notice("Confirms a stop word.")] = None,
     policy: Policy = None,
     clear: Annotated[
         list[str] | None, typer.Option(metavar="FIELD", help="Reset a field, settings.KEY or secrets.KEY.")
@@ -101,6 +135,9 @@ def set_(
     rules = given(
         agent=agent, allow=allow, accept=accept, since=since, settle=settle, on_unknown=on_unknown, trigger=trigger
     )
+    rules |= given(on_new_message=on_new_message, stop_words=_stop_words(stop_words, no_stop_words))
+    notices = given(escalation_notice=escalation_notice, failure_notice=failure_notice, stop_notice=stop_notice)
+    policy = [*(policy or []), *(f"{key}={text}" for key, text in notices.items())]
     change = {**rules, **_parsed(settings, secrets, routes, policy)}
     for field in clear or []:
         table, _, key = field.partition(".")
@@ -143,10 +180,23 @@ def _parsed(
 ) -> dict[str, Any]:
     return given(
         settings=dict(_pair(each, "--setting", "address=help@example.com") for each in settings) if settings else None,
-        policy=dict(_pair(each, "--policy", "reply=hold") for each in policy) if policy else None,
+        policy=dict(map(_policy, policy)) if policy else None,
         routes=[inputs.json_value(each, "--route") for each in routes] if routes else None,
         secrets=dict(map(_secret, secrets)) if secrets else None,
     )
+
+
+def _stop_words(words: list[str] | None, none: bool) -> list[str] | None:
+    if words and none:
+        raise Failure("Give --stop-word or --no-stop-words, but not both.")
+    return [] if none else words
+
+
+def _policy(option: str) -> tuple[str, Any]:
+    key, equals, text = option.partition("=")
+    if equals and key.endswith("_notice"):
+        return key, _SWITCHES.get(text.strip().lower(), text)
+    return _pair(option, "--policy", "reply=hold")
 
 
 def _pair(option: str, flag: str, example: str) -> tuple[str, Any]:

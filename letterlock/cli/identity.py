@@ -4,8 +4,9 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from letterlock.cli import views
+from letterlock.cli import inputs, terminal, views
 from letterlock.cli.commands import Listing, command, group, listing
+from letterlock.cli.failure import Failure
 from letterlock.cli.inputs import Name
 from letterlock_client.calls import given
 from letterlock_client.connection import Connection, route
@@ -14,19 +15,45 @@ agent_app = group("Manage agents, which tasks are assigned to.")
 operator_app = group("Manage the people who oversee the hub.")
 workspace_app = group("Manage workspaces, which see nothing of each other.")
 
-_BUDGET = typer.Option(min=0, help="Recipients of its outreach in any 24 hours; beyond that it is held.")
+Budget = Annotated[
+    int | None, typer.Option(min=0, help="Recipients of its outreach in any 24 hours; beyond that it is held.")
+]
+Retry = Annotated[
+    str | None,
+    typer.Option(metavar="WAITS", help="Between a task's attempts, as in 10,30,5m,1h; or never, or default."),
+]
+_SCHEDULES: dict[str, list[float] | None] = {"never": [], "default": None}
 
 
 @command(agent_app, "add", views.issued)
-def add_agent(hub: Connection, name: Name, outreach_per_day: Annotated[int | None, _BUDGET] = None) -> Any:
+def add_agent(hub: Connection, name: Name, outreach_per_day: Budget = None, retry: Retry = None) -> Any:
     """Add an agent, and print its token, once."""
-    return hub.post("/agents", given(name=name, outreach_per_day=outreach_per_day))
+    return hub.post("/agents", given(name=name, outreach_per_day=outreach_per_day) | _schedule(retry))
 
 
-@command(agent_app, "set", views.sentence("{name} may reach out to {outreach_per_day} recipients a day."))
-def set_agent(hub: Connection, name: Name, outreach_per_day: Annotated[int, _BUDGET]) -> Any:
-    """Change an agent's budget."""
-    return hub.patch(route("agents", name), {"outreach_per_day": outreach_per_day})
+def _agent(agent: views.Item) -> None:
+    terminal.say("{name} may reach out to {outreach_per_day} recipients a day.".format_map(agent))
+    if agent.get("retry") is not None:
+        terminal.say(f"Its failed tasks are retried: {views.value(agent, 'retry')}.")
+
+
+@command(agent_app, "set", _agent)
+def set_agent(hub: Connection, name: Name, outreach_per_day: Budget = None, retry: Retry = None) -> Any:
+    """Change an agent's budget, or its schedule of retries."""
+    if not (change := given(outreach_per_day=outreach_per_day) | _schedule(retry)):
+        raise Failure("Nothing to change. Give --outreach-per-day or --retry.")
+    return hub.patch(route("agents", name), change)
+
+
+def _schedule(retry: str | None) -> dict[str, Any]:
+    if retry is None:
+        return {}
+    if retry in _SCHEDULES:
+        return {"retry": _SCHEDULES[retry]}
+    waits = [inputs.duration(f"{each}s" if each[-1:].isdigit() else each) for each in map(str.strip, retry.split(","))]
+    if None in waits:
+        raise Failure("--retry takes the waits between attempts, as in 10,30,5m,1h, or `never`, or `default`.")
+    return {"retry": waits}
 
 
 @command(operator_app, "add", views.issued)
@@ -43,6 +70,16 @@ def add_operator(
 def add_workspace(hub: Connection, name: Name) -> Any:
     """Add a workspace, and print its first owner's token, once."""
     return hub.post("/workspaces", {"name": name})
+
+
+@command(workspace_app, "set", views.sentence("The agents of {name} are told the time in {timezone}."))
+def set_workspace(
+    hub: Connection,
+    timezone: Annotated[str, typer.Option(metavar="ZONE", help="Such as Europe/Berlin.")],
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="By default, the token's own.")] = None,
+) -> Any:
+    """Set the time zone in which a workspace's agents are told the time."""
+    return hub.patch(route("workspaces", hub.get("/me")["workspace"] if name is None else name), {"timezone": timezone})
 
 
 def _manage(app: typer.Typer, collection: str, *columns: str) -> None:
@@ -63,6 +100,6 @@ def _manage(app: typer.Typer, collection: str, *columns: str) -> None:
         return {"deleted": name}
 
 
-_manage(agent_app, "agents", "name", "outreach_per_day", "created_at")
+_manage(agent_app, "agents", "name", "outreach_per_day", "created_at", "retry")
 _manage(operator_app, "operators", "name", "role", "created_at")
-_manage(workspace_app, "workspaces", "name", "created_at")
+_manage(workspace_app, "workspaces", "name", "created_at", "timezone")

@@ -5,13 +5,16 @@ import math
 import os
 import re
 import sys
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from letterlock.cli.failure import Failure
+from letterlock_client.units import DAY
+
+_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": DAY}
 
 
 def text_or_stdin(argument: str) -> str:
@@ -77,12 +80,32 @@ def _finite(number: float | None) -> float | None:
     return number
 
 
+def duration(text: str) -> float | None:
+    """The seconds in text such as 90s, 15m, 1.5h or 2d, or None if it is no such text."""
+    found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?)([smhd])", text.strip())
+    return float(found[1]) * _SECONDS_IN[found[2]] if found else None
+
+
+def since(purpose: str = "") -> Any:
+    forms = "An age such as 30m, 1h or 2d, or an ISO date or time; UTC unless it says otherwise."
+    return typer.Option(metavar="TIME", callback=_since, help=f"{purpose} {forms}".strip())
+
+
 def _since(text: str | None) -> str | None:
-    return None if text is None else moment(text, "--since")
+    if text is None:
+        return None
+    try:
+        if (age := duration(text)) is None:
+            return moment(text, "--since")
+        return (datetime.now(UTC) - timedelta(seconds=age)).isoformat()
+    except Failure as error:
+        raise Failure(f"{error} An age such as 30m, 1h or 2d will do too.") from None
+    except OverflowError:
+        raise Failure("--since: is too long ago.") from None
 
 
 Id = Annotated[str, typer.Argument(metavar="ID")]
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 Only = Annotated[str | None, typer.Option(help="Show only these.")]
 Search = Annotated[str | None, typer.Option(help="Words that must all occur in the sender, subject or text.")]
-Since = Annotated[str | None, typer.Option(callback=_since, help="An ISO date or time; UTC unless it says otherwise.")]
+Since = Annotated[str | None, since()]

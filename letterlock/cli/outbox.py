@@ -11,11 +11,21 @@ from letterlock.cli.failure import Failure
 from letterlock.cli.inputs import Id, Only, Since
 from letterlock_client.calls import given
 from letterlock_client.connection import Connection, route
+from letterlock_client.errors import ApiError
 
 app = group("Send as a person, decide on what is held, and settle what is in doubt.")
 
 
-@listing(app, "list", views.columns("id", "state", "reason", "to", "subject"))
+def _actions(actions: list[views.Item]) -> None:
+    views.columns("id", "state", "reason", "to", "subject")(actions)
+    for action in actions:
+        if action.get("newer"):
+            views.heading(f"{action['id']} is stale")
+            terminal.quote(action["text"])
+            views.staleness(action)
+
+
+@listing(app, "list", _actions)
 def list_(
     hub: Connection,
     state: Only = None,
@@ -38,7 +48,7 @@ def _action(action: views.Item) -> None:
 
 @command(app, "show", _action)
 def show(hub: Connection, action: Id) -> Any:
-    """Show an action, with its text."""
+    """Show an action, with its text and, if it is stale, the messages before and after it."""
     return hub.get(route("outbox", action))
 
 
@@ -47,8 +57,14 @@ command(app, "send", reply.submitted)(reply.send)
 
 @command(app, "approve", views.state)
 def approve(hub: Connection, action: Id, digest: Annotated[str, typer.Argument(metavar="DIGEST")]) -> Any:
-    """Let a held action go, if it still reads as it did. `outbox show` prints its digest."""
-    return hub.post(route("outbox", action, "approve"), {"digest": digest})
+    """Let a held action go, if it reads as it did and no message has come since. `outbox show` prints its digest."""
+    try:
+        return hub.post(route("outbox", action, "approve"), {"digest": digest})
+    except ApiError as error:
+        if error.code == "stale_digest" and (now := show(hub, action)).get("stale"):
+            with terminal.aside():
+                _action(now)
+        raise
 
 
 @command(app, "reject", views.state)

@@ -30,6 +30,7 @@ _NEXT_STEPS = {
     "action_held": "outbox show {id}",
     "action_unknown": "outbox resolve {id} sent|resend|drop",
     "action_failed": "task retry {task}",
+    "task_retrying": "task manifests {id}",
     "task_failed": "task retry {id}",
     "undo_failed": "task retry {id}",
     "task_escalated": "task retry|cancel {id}",
@@ -57,6 +58,9 @@ def _items(items: list[views.Item]) -> None:
             shown["act"] = f"letterlock {step.format_map(about)}"
         shown["dismiss"] = f"letterlock attention dismiss {item['id']}"
         terminal.fields({name: value for name, value in shown.items() if value})
+        if about and (about.get("newer") or about.get("reason") == "unsent_text"):
+            terminal.quote(about["text"])
+            views.staleness(about)
         terminal.say()
 
 

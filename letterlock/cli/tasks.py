@@ -1,11 +1,11 @@
-"""The `task` group: reading and steering tasks. The other verbs are in `work`, `jobs` and `steps`."""
+"""The `task` group: reading and steering tasks. The other verbs are in `work`, `jobs`, `steps` and `retrying`."""
 
 import shlex
 from typing import Annotated, Any
 
 import typer
 
-from letterlock.cli import jobs, steps, terminal, views, work
+from letterlock.cli import jobs, retrying, steps, terminal, views, work
 from letterlock.cli.commands import Listing, command, group, listing
 from letterlock.cli.inputs import Id, Only, Since
 from letterlock.cli.work import OwnId
@@ -15,6 +15,7 @@ app = group("List, claim, work and steer tasks.")
 app.add_typer(work.app)
 app.add_typer(jobs.app)
 app.add_typer(steps.app)
+app.add_typer(retrying.app)
 
 
 @listing(app, "list", views.columns("id", "state", "reason", "agent", "title"))
@@ -63,12 +64,6 @@ def manifests(hub: Connection, subject: Id) -> Any:
     if subject.startswith("man_"):
         return {"items": [hub.get(route("manifests", subject))], "next": None}
     return {"items": list(hub.items(route("tasks", subject, "manifests"))), "next": None}
-
-
-@command(app, "retry", views.state)
-def retry(hub: Connection, task: Id) -> Any:
-    """Offer an ended task again, or hand an escalated one back."""
-    return hub.post(route("tasks", task, "retry"))
 
 
 @command(app, "cancel", views.state)

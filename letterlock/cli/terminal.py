@@ -4,6 +4,7 @@ import base64
 import json
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,11 @@ def say(text: str = "", style: str = "") -> None:
 def remark(text: str) -> None:
     """Say something that is no part of the result."""
     typer.echo(one_line(text), err=True)
+
+
+def aside() -> AbstractContextManager[object]:
+    """Within it, whatever is printed is a remark."""
+    return redirect_stdout(sys.stderr)
 
 
 def fields(values: Mapping[str, str]) -> None:

@@ -10,7 +10,7 @@ from letterlock.cli import terminal
 Item = dict[str, Any]
 View = Callable[[Any], None]
 
-_OPAQUE = ("id", "text", "fresh_text", "digest", "warnings")
+_OPAQUE = ("id", "text", "fresh_text", "digest", "warnings", "answers", "newer")
 
 
 def value(item: Item, name: str) -> str:
@@ -38,6 +38,8 @@ def value(item: Item, name: str) -> str:
         return (
             receiving + proof + gap + (f"; cannot send: {found['sending_detail']}" if found["sending_reason"] else "")
         )
+    if name == "retry":
+        return ", ".join(f"{seconds:g}s" for seconds in found) or "never"
     if name == "reactions":
         return ", ".join(f"{emoji} {len(who)}" for emoji, who in found.items())
     if isinstance(found, bool):
@@ -57,6 +59,25 @@ def record(item: Item) -> None:
     details(item, [name for name in item if name not in _OPAQUE])
     if item.get("text"):
         terminal.quote(item["text"])
+    staleness(item)
+
+
+def staleness(action: Item) -> None:
+    """For a stale action, what it answers and what came since. For anything else, nothing."""
+    if not action.get("stale"):
+        return
+    for name, words in (("answers", "It was written in answer to:"), ("newer", "Since then, this has come:")):
+        if action[name]:
+            terminal.say(words, "bold cyan")
+        for excerpt in action[name]:
+            terminal.say(excerpt["id"], "bold")
+            details(excerpt, ["sender", "received_at", "edited_at", "attachments"])
+            terminal.quote(excerpt["text"])
+
+
+def heading(words: str) -> None:
+    terminal.say()
+    terminal.say(f"{words}:", "bold cyan")
 
 
 def records(items: Sequence[Item]) -> None:

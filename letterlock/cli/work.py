@@ -22,6 +22,7 @@ NoReply = Annotated[
     str | None, typer.Option(metavar="REASON", help="Complete the task, saying why no reply is needed.")
 ]
 _NOTED = views.sentence("Noted on {task}. Notes are never sent.")
+_NEWER = "Written since, and not yet part of this task"
 
 
 def task_route(hub: Connection, task: str | None, *verb: str) -> str:
@@ -34,6 +35,12 @@ def task_route(hub: Connection, task: str | None, *verb: str) -> str:
     return route("tasks", task, *verb)
 
 
+def _messages(heading: str, messages: list[views.Item] | None) -> None:
+    if messages:
+        views.heading(heading)
+        views.letters(messages)
+
+
 def _claimed(claim: views.Item | None) -> None:
     if claim is None:
         terminal.remark("No task is ready.")
@@ -41,11 +48,19 @@ def _claimed(claim: views.Item | None) -> None:
     views.record(claim["task"])
     is_job = claim["task"]["conversation"] is None
     arrived = "The mail that it expected" if is_job else "To answer"
-    for heading, name in (("Earlier in the conversation", "history"), (arrived, "messages")):
-        if claim[name]:
-            terminal.say()
-            terminal.say(f"{heading}:", "bold cyan")
-            views.letters(claim[name])
+    terminal.fields({name: claim[name] for name in ("now", "timezone", "medium", "address") if claim.get(name)})
+    newer = {message["id"] for message in claim.get("newer", ())}
+    _messages("Elsewhere in the conversation", [each for each in claim["history"] if each["id"] not in newer])
+    _messages(arrived, claim["messages"])
+    _messages(_NEWER, claim.get("newer"))
+    if claim.get("refused"):
+        views.heading("Refused because the sender wrote again. Not sent, but what it reports may have been done")
+        for refused in claim["refused"]:
+            views.details(refused, ["at"])
+            terminal.quote(refused["text"])
+    if claim.get("unsent"):
+        views.heading("Other tasks' unsent replies, which `letterlock outbox cancel ID` stops")
+        views.records(claim["unsent"])
     terminal.say()
     if earlier := [*claim["notes"], *claim["actions"]]:
         terminal.say("From earlier attempts:", "bold cyan")
@@ -71,11 +86,12 @@ def claim(
 
 def _leased(task: views.Item) -> None:
     terminal.say(f"{task['id']} is leased until {views.value(task, 'lease_expires_at')}.")
+    _messages(_NEWER, task.get("newer"))
 
 
 @command(app, "heartbeat", _leased)
 def heartbeat(hub: Connection, task: OwnId = None) -> Any:
-    """Renew the lease."""
+    """Renew the lease, and show what the task's senders have written since."""
     return hub.post(task_route(hub, task, "heartbeat"))
 
 
@@ -117,10 +133,15 @@ def complete(
 
 @command(app, "release", views.state)
 def release(
-    hub: Connection, task: OwnId = None, delay: Annotated[float, inputs.seconds("Before it is offered again.")] = 0
+    hub: Connection,
+    task: OwnId = None,
+    delay: Annotated[float, inputs.seconds("Before it is offered again.")] = 0,
+    back_off: Annotated[
+        bool, typer.Option("--back-off", help="Something is down: spend no attempt, and wait longer each time.")
+    ] = False,
 ) -> Any:
     """Hand the task back."""
-    return hub.post(task_route(hub, task, "release"), {"delay": delay})
+    return hub.post(task_route(hub, task, "release"), given(delay=delay, back_off=back_off or None))
 
 
 @command(app, "fail", views.state)
@@ -136,7 +157,10 @@ def fail(
 
 @command(app, "escalate", views.state)
 def escalate(
-    hub: Connection, reason: Annotated[str, typer.Option(help="Why a person is needed.")], task: OwnId = None
+    hub: Connection,
+    reason: Annotated[str, typer.Option(help="Why a person is needed.")],
+    task: OwnId = None,
+    pause: Annotated[bool, typer.Option(help="Whether the conversation's other messages wait for that person.")] = True,
 ) -> Any:
-    """Ask for a person, and pause the conversation until one comes."""
-    return hub.post(task_route(hub, task, "escalate"), {"reason": reason})
+    """Ask for a person. Unless --no-pause is given, the conversation is paused until one comes."""
+    return hub.post(task_route(hub, task, "escalate"), given(reason=reason, pause=None if pause else False))
