@@ -7,12 +7,16 @@ import json
 import os
 import subprocess
 import sys
+import urllib.error
 import urllib.request
+import uuid
+from http.client import HTTPException
 
-MOST_TURNS = 8
+MOST_TURNS = 12
 # Each tool takes one string, and is a command of the hub's. No shell reads that string.
 TOOLS = {
-    "send_reply": ("Send your answer, in Markdown. Nothing else that you write is sent.", ["reply", "--"]),
+    "send_reply": ("Send your final answer, in Markdown. Nothing else that you write is sent.", ["reply", "--"]),
+    "send_progress": ("Say what you are doing, before you have the answer.", ["progress", "--"]),
     "no_reply": ("End the task without an answer. Give the reason.", ["reply", "--no-reply"]),
     "escalate": ("Ask for a person. Give the reason.", ["task", "escalate", "--reason"]),
 }
@@ -29,8 +33,13 @@ def ask(messages):
         json.dumps({"model": os.environ["MODEL"], "messages": messages, "tools": tools}).encode(),
         {"Authorization": f"Bearer {os.environ['MODEL_KEY']}", "Content-Type": "application/json"},
     )
-    with urllib.request.urlopen(request, timeout=300) as response:
-        answer = json.load(response)
+    try:
+        with urllib.request.urlopen(request, timeout=300) as response:
+            answer = json.load(response)
+    except (OSError, HTTPException) as error:
+        print(f"The model gave no answer: {error}", file=sys.stderr)
+        is_our_fault = isinstance(error, urllib.error.HTTPError) and error.code < 500 and error.code not in (408, 429)
+        sys.exit(1 if is_our_fault else os.EX_TEMPFAIL)  # 75 puts the task off, and costs it no attempt.
     print(json.dumps({"model": answer["model"], "usage": answer.get("usage")}))  # For the run's manifest.
     return answer["choices"][0]["message"]
 
@@ -38,20 +47,30 @@ def ask(messages):
 def use(function):
     """Return what went wrong, for the model to mend."""
     try:
-        words = [*TOOLS[function["name"]][1], json.loads(function["arguments"])["text"]]
-        done = subprocess.run(["letterlock", *words], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        verb, *words = [*TOOLS[function["name"]][1], json.loads(function["arguments"])["text"]]
+        # With a new key, a model that has read a newer message may stand by its words.
+        key = ["--key", uuid.uuid4().hex] if function["name"] == "send_reply" else []
+        command = ["letterlock", verb, *key, *words]
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     except (KeyError, TypeError, ValueError):
         return f"Call one of {', '.join(TOOLS)}, with a string as `text`."
-    return done.stderr if done.returncode else None
+    return done.stderr if done.returncode else None  # After `newer_message`, it holds the new messages.
 
 
 messages = [{"role": "user", "content": sys.stdin.read()}]
 for _ in range(MOST_TURNS):
     messages.append(message := ask(messages))
     if not message.get("tool_calls"):
-        print(message["content"])  # It forgot to send. The runner reminds it, and then fetches a person.
+        print(message.get("content") or "")  # It forgot to send. The runner reminds it, and then holds this text.
         break
+    fault = None
     for call in message["tool_calls"]:
-        if (fault := use(call["function"])) is None:
+        if fault:  # This call was written before the model could read why that one failed.
+            result = "Not done, since the call before it failed."
+        elif fault := use(call["function"]):
+            result = fault
+        elif call["function"]["name"] == "send_progress":
+            result = "Done. The answer is still owed."
+        else:
             sys.exit()
-        messages.append({"role": "tool", "tool_call_id": call["id"], "content": fault})
+        messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})

@@ -3,7 +3,7 @@
 import logging
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -19,6 +19,14 @@ if TYPE_CHECKING:
 
 app = group()
 
+# By a task's reason, where its `detail` is empty or still that of an earlier attempt.
+_WHY = {
+    "newer_message": "Its sender wrote again, so it starts again with all that they wrote. That costs no attempt.",
+    "sender_withdrew": "One of its senders asked to stop, so it starts again without their messages.",
+    "put_off": "It was put off, at no cost in attempts, and is offered again after a pause.",
+    "released": "It was handed back.",
+}
+
 
 @app.command("run", context_settings={"allow_interspersed_args": False}, no_args_is_help=True)
 def run(
@@ -33,6 +41,18 @@ def run(
     mcp_config: Annotated[
         bool, typer.Option("--mcp-config", help="Write one, and name it in LETTERLOCK_MCP_CONFIG.")
     ] = False,
+    reply_with: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="shell|mcp|both|own|auto",
+            help="The way to reply that the prompt names. Give it once, or once for each command.",
+            show_default="auto",
+        ),
+    ] = None,
+    on_plain_text: Annotated[
+        Literal["hold", "escalate", "send"],
+        typer.Option(help="For the final text of a command that was reminded and still did not reply."),
+    ] = "hold",
     timeout: Annotated[float, inputs.seconds("For each run of a command.")] = 900,
     check: Annotated[
         list[str] | None, typer.Option(metavar="NAME=COMMAND", help="How a required check is run. Repeatable.")
@@ -59,11 +79,12 @@ def run(
     wait: Annotated[float, inputs.seconds("With --once: how long to wait for a task.")] = 5,
     as_json: AsJson = False,
 ) -> None:
-    """Work the agent's tasks with any program. It answers with `letterlock reply`; its output is never sent."""
+    """Work the agent's tasks with any program. It answers with `letterlock reply` or MCP, and not by printing."""
     # Only now, or `letterlock --help` would wait for the models to load.
+    from letterlock.runner import ways
     from letterlock.runner.claiming import Runner
     from letterlock.runner.repository import Repository
-    from letterlock.runner.setup import Environment, Setup, required
+    from letterlock.runner.setup import Command, Environment, Setup, required
 
     if min(timeout, check_timeout) <= 0:
         raise Failure(f"{'--timeout' if timeout <= 0 else '--check-timeout'} must be more than 0 seconds.")
@@ -72,15 +93,17 @@ def run(
         raise Failure("--base, --setup, --worktree-root and --rescue-agent need --worktree REPO.")
     environment = Environment.of(env or [])
     checks = environment.checks(check or [], in_worktree=in_worktree)
+    commands = [
+        environment.command(command),
+        *(environment.command_line(each, "--fallback") for each in fallback or []),
+    ]
     asked = Setup(
-        commands=[
-            environment.command(command),
-            *(environment.command_line(each, "--fallback") for each in fallback or []),
-        ],
+        commands=list(map(Command, commands, ways.of_each(commands, reply_with or [], writes_mcp_config=mcp_config))),
         environment=environment,
         instructions=_instructions(instructions) if instructions else "",
         timeout=timeout,
         writes_mcp_config=mcp_config,
+        on_plain_text=on_plain_text,
         checks=checks,
         requires=required(require or [], checks, in_worktree=in_worktree),
         rounds=rounds,
@@ -118,15 +141,18 @@ def _introduce(hub: Connection, *, once: bool) -> None:
         terminal.remark(f"Working as {me['name']} at {hub.url}. Ctrl-C hands the tasks back.")
 
 
-def _ended(task: "Task", held: list[str], *, as_json: bool) -> None:
+def _ended(task: "Task", held: list[views.Item], *, as_json: bool) -> None:
     if as_json:
-        terminal.as_json(task.model_dump(mode="json"))
+        terminal.as_json(task.model_dump(mode="json") | {"held": [action["id"] for action in held]})
         return
     views.state(task.model_dump(mode="json"))
-    if task.detail and task.state != "done":
-        terminal.say(task.detail.partition("\n")[0], "dim")
+    if (why := _WHY.get(task.reason or "", task.detail)) and task.state != "done":
+        terminal.say(why.partition("\n")[0], "dim")
     for action in held:
-        terminal.say(f"Its reply is held, and has not been sent. See `letterlock why {action}`.")
+        if action["reason"] == "unsent_text":
+            terminal.say("Its command printed an answer and did not send it, so a person must approve that text.")
+        what = "reply" if not action["interim"] else "notice" if action.get("notice") else "interim reply"
+        terminal.say(f"Its {what} is held, and has not been sent. See `letterlock why {action['id']}`.")
 
 
 class _Remarks(logging.Handler):

@@ -1,23 +1,20 @@
 """One attempt at a task: each command in turn, until one has done it, or it is clear that a person must."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from letterlock.runner import checks, rescue, runs, wording
+from letterlock.runner import checks, plain_text, rescue, runs, wording
 from letterlock.runner.git import GitFault, to_the_end
 from letterlock.runner.place import Place
 from letterlock.runner.runs import Run
-from letterlock.runner.setup import COMMITTED, Setup
+from letterlock.runner.setup import COMMITTED, Command, Setup
 from letterlock.runner.worktree import MergeConflict, Worktree
 from letterlock_client.connection import AsyncConnection
 from letterlock_client.errors import ApiError
 from letterlock_client.models import Claim
 from letterlock_client.redaction import as_reason
 from letterlock_client.work import AsyncWork
-from outbox.gate.patterns import without_keys
-
-LONGEST_DRAFT = 15_000
 
 
 @dataclass(frozen=True)
@@ -25,15 +22,17 @@ class Fault:
     words: str
     spent: Literal["time", "rounds"] | None = None
     """The budget that ran out."""
+    is_put_off: bool = False
 
 
 class Attempt:
-    def __init__(self, setup: Setup, agent: AsyncConnection, work: AsyncWork) -> None:
+    def __init__(self, setup: Setup, agent: AsyncConnection, work: AsyncWork, is_leaving: Callable[[], bool]) -> None:
         self._setup, self._agent, self._work = setup, agent, work
         self._worktree = Worktree(setup.repository, work.task.id) if setup.repository else None
-        self._place = Place(work.task, self._worktree, work.claim.traceparent)
+        self._place = Place(work.task, self._worktree, work.claim.traceparent, is_leaving)
         self._checks = [name for name in work.claim.requires if not (self._worktree and name == COMMITTED)]
         self._has_run = False
+        self._refused_before = len(work.claim.refused)
 
     async def make(self) -> None:
         """Return once the lease has ended."""
@@ -72,10 +71,12 @@ class Attempt:
             branch = self._worktree.branch
             rescued = await rescue.open_for(self._agent, self._work.claim, branch, self._setup.rescue_agent)
             await self._work.fail(as_reason(f"{why} Its work is on {branch}. {rescued}"), retry=False)
+        elif any(each.is_put_off for each in faults) and not any(spent):
+            await self._work.release(back_off=True)
         else:
             await self._work.fail(as_reason(why), retry="rounds" not in spent)
 
-    async def _try(self, command: Sequence[str]) -> Fault | None:
+    async def _try(self, command: Command) -> Fault | None:
         """Return what went wrong, or None if the lease has ended."""
         unsent: Run | None = None
         rounds = 0
@@ -83,10 +84,15 @@ class Attempt:
             run = await self._run(command, unsent)
             if self._work._lease.ended:
                 return None
+            if await self._is_superseded():
+                await self._work.fail(wording.SUPERSEDED)  # The hub counts no attempt, and offers it again at once.
+                return None
             if not run.succeeded:
-                return Fault(run.fault, "time" if run.end.outcome == "timed_out" else None)
+                return Fault(run.fault, "time" if run.end.outcome == "timed_out" else None, run.is_put_off)
             # Asked before the checks, which need not run while a reply is owed.
             refusal = await self._complete()
+            if refusal and refusal.code == "reply_owed" and unsent:
+                refusal = await self._complete_with_text(run if run.words or run.is_too_long else unsent)
             if refusal and refusal.code == "contract_unmet":
                 if failed := await self._check():
                     if (rounds := rounds + 1) >= self._setup.rounds:
@@ -98,11 +104,28 @@ class Attempt:
                 return None
             if refusal.code != "reply_owed":
                 return Fault(refusal.detail)
-            if unsent:
-                await self._escalate(run if run.words else unsent)
-                return None
             unsent = run
         return Fault("The task's time limit ran out", "time")
+
+    async def _is_superseded(self) -> bool:
+        """Whether a reply got `newer_message` in this attempt, and none was accepted since."""
+        if self._work.task.conversation is None:
+            return False
+        claim = await self._read_claim()
+        if len(claim.refused) <= self._refused_before:
+            return False
+        since = [action for action in claim.actions if action.created_at >= claim.refused[-1].at]
+        return claim.answer is None or all(action.interim for action in since)
+
+    async def _complete_with_text(self, run: Run) -> ApiError | None:
+        """As `_complete`, but it never leaves a reply owed."""
+        await plain_text.settle(self._work, run, self._setup.on_plain_text)
+        if self._work._lease.ended:
+            return None
+        if (refusal := await self._complete()) and refusal.code == "reply_owed":
+            await plain_text.escalate(self._work, run, "Its text was cancelled, or could not be delivered.")
+            return None
+        return refusal
 
     async def _complete(self) -> ApiError | None:
         """Try to complete the task. Return the refusal, if it is one that more work could mend."""
@@ -135,21 +158,21 @@ class Attempt:
                 failed.append(name)
         return failed
 
-    async def _run(self, command: Sequence[str], unsent: Run | None) -> Run:
-        work = self._work
+    async def _run(self, command: Command, unsent: Run | None) -> Run:
+        work, setup = self._work, self._setup
         if self._has_run:
-            now = await work._lease.hub.get(work._lease.path("claim"))
-            work.claim = Claim.model_validate(now | {"token": work.claim.token})
+            await self._read_claim()
         self._has_run = True
-        rules = wording.rules(work.claim, self._worktree.branch if self._worktree else None)
-        prompt = work.prompt(self._setup.instructions, rules)
+        branch = self._worktree.branch if self._worktree else None
+        prompt = work.prompt(setup.instructions, wording.rules(work.claim, command.way, setup.on_plain_text, branch))
         if unsent:
-            prompt.instruct("Reminder", wording.REMINDER, "reminder", "hub")
+            prompt.instruct("Reminder", wording.reminder(command.way), "reminder", "hub")
             prompt.quote("What you printed", [(unsent.words, unsent.manifest, unsent.manifest)], "agent")
-        run = await runs.run(self._setup, work, self._place, command, prompt)
+        run = await runs.run(setup, work, self._place, command.words, prompt)
         await work.heartbeat()  # Which tells whether the command has ended the lease itself.
         return run
 
-    async def _escalate(self, run: Run) -> None:
-        draft = without_keys(run.words)[-LONGEST_DRAFT:] or "Nothing."
-        await self._work.escalate(as_reason(f"{wording.FORGOT.format(manifest=run.manifest)}\n\n{draft}"))
+    async def _read_claim(self) -> Claim:
+        work = self._work
+        work.claim = (await work._lease.reread()).model_copy(update={"token": work.claim.token})
+        return work.claim

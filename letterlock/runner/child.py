@@ -2,9 +2,11 @@
 
 import asyncio
 import os
+import re
 import signal
+import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +19,12 @@ TAIL_BYTES = 192 * 1024
 MOST_OUTPUT_BYTES = 64 * 2**20
 TERM_SECONDS = 2.0
 """Between SIGTERM and SIGKILL."""
+HURRIED_TERM_SECONDS = 0.5
+"""The same once the task is no longer ours, so that a stop takes effect within two seconds."""
 DRAIN_SECONDS = 0.5
+PS_SECONDS = 0.5
+CUT = re.compile(r"^\[\d+ bytes left out\]$", re.MULTILINE)
+_PS = ("ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=")
 
 
 class Output:
@@ -32,9 +39,13 @@ class Output:
         self._kept += data
         del self._kept[HEAD_BYTES:-TAIL_BYTES]
 
+    @property
+    def is_cut(self) -> bool:
+        return self.size > len(self._kept)
+
     def __str__(self) -> str:
         kept = bytes(self._kept)
-        if self.size > len(kept):
+        if self.is_cut:
             # Whole lines only, so that no half of a secret is left at a cut.
             head, tail = kept[:HEAD_BYTES].rpartition(b"\n")[0], kept[HEAD_BYTES:].partition(b"\n")[2]
             kept = b"%b\n[%d bytes left out]\n%b" % (head, self.size - len(head) - len(tail), tail)
@@ -48,6 +59,8 @@ class Child(asyncio.SubprocessProtocol):
     command: Sequence[str]
     environment: Mapping[str, str]
     folder: Path | None = None
+    is_leaving: Callable[[], bool] = lambda: False
+    """Whether the runner itself is stopping. Any other cancellation means that the task was taken away."""
 
     def __post_init__(self) -> None:
         self.stdout, self.stderr = Output(), Output()
@@ -56,7 +69,7 @@ class Child(asyncio.SubprocessProtocol):
         self._over, self._exited, self._drained = asyncio.Event(), asyncio.Event(), asyncio.Event()
 
     async def run(self, stdin: str, seconds: float) -> None:
-        """However this ends, nothing of the process group is left."""
+        """However this ends, nothing is left of its process group, nor of those of its descendants if it still ran."""
         # A file, unlike a pipe, cannot fill up before a program that never reads it.
         with tempfile.TemporaryFile() as prompt:
             prompt.write(stdin.encode())
@@ -101,23 +114,45 @@ class Child(asyncio.SubprocessProtocol):
         return self.stdout.size + self.stderr.size > MOST_OUTPUT_BYTES
 
     async def _end(self, transport: asyncio.SubprocessTransport) -> None:
+        groups = {pid := transport.get_pid()}
+
+        async def send(number: int) -> None:
+            if not self._exited.is_set():
+                groups.update(await asyncio.to_thread(_groups_below, pid))
+            _signal(groups, number)
+
         try:
             if not self._is_flooding:
-                _signal_group(transport, signal.SIGTERM)
-                await _within(TERM_SECONDS, self._exited)
-            _signal_group(transport, signal.SIGKILL)
+                await send(signal.SIGTERM)
+                is_hurried = self.outcome == "stopped" and not self.is_leaving()
+                await _within(HURRIED_TERM_SECONDS if is_hurried else TERM_SECONDS, self._exited)
+            await send(signal.SIGKILL)
             await _within(DRAIN_SECONDS, self._drained)  # A process that left the group may hold the pipes for ever.
         except asyncio.CancelledError:
-            _signal_group(transport, signal.SIGKILL)
+            _signal(groups, signal.SIGKILL)
             raise
         finally:
             self.exit_status = transport.get_returncode()
             transport.close()
 
 
-def _signal_group(transport: asyncio.SubprocessTransport, number: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(transport.get_pid(), number)
+def _groups_below(leader: int) -> set[int]:
+    """An agent's harness gives each of its tools a process group of its own. Without `ps`, those are not found."""
+    children: dict[int, list[tuple[int, int]]] = {}
+    with suppress(OSError, subprocess.SubprocessError, ValueError):
+        for line in subprocess.check_output(_PS, timeout=PS_SECONDS, stderr=subprocess.DEVNULL).splitlines():
+            pid, parent, group = map(int, line.split())
+            children.setdefault(parent, []).append((pid, group))
+    found = [(leader, leader)]
+    for pid, _ in found:
+        found += children.pop(pid, [])
+    return {group for _, group in found}
+
+
+def _signal(groups: set[int], number: int) -> None:
+    for group in groups:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(group, number)
 
 
 async def _within(seconds: float, event: asyncio.Event) -> bool:

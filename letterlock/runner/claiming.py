@@ -1,7 +1,9 @@
 """A worker that adds the runner's checks to each claim, and makes an attempt at each task."""
 
+import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from letterlock.runner.attempt import Attempt
 from letterlock.runner.setup import Setup
@@ -12,14 +14,17 @@ from letterlock_client.models import Task
 from letterlock_client.work import AsyncWork
 from letterlock_client.worker import Worker
 
+REPORT_SECONDS = 15.0
+LEAVING_SECONDS = 2.0
+
 
 class Runner(Worker):
     _agent: AsyncConnection
 
     def __init__(
-        self, setup: Setup, ended: Callable[[Task, list[str]], None], *, concurrency: int, lease: float
+        self, setup: Setup, ended: Callable[[Task, list[dict[str, Any]]], None], *, concurrency: int, lease: float
     ) -> None:
-        """`ended` gets each task, and the ids of its replies that are held."""
+        """`ended` gets each task, and those of its actions that are held."""
         super().__init__(self._work_on, concurrency=concurrency, lease=lease, requires=setup.requires)
         self._setup, self._report = setup, ended
         self.has_claimed = False
@@ -32,10 +37,16 @@ class Runner(Worker):
         await self._work_on(work)
 
     async def _work_on(self, work: AsyncWork) -> None:
+        await Attempt(self._setup, self._agent, work, self._stopping.is_set).make()
+
+    async def _attempt(self, work: AsyncWork) -> None:
+        """The task is reported however the attempt ends, unless the hub is away."""
         self.has_claimed = True
-        await Attempt(self._setup, self._agent, work).make()
-        task = await work._ended_as()
-        held: list[str] = []
-        with suppress(ApiError):  # The task has ended, and is reported either way.
-            held = [each["id"] for each in (await self._agent.get("/outbox", task=task.id, state="held"))["items"]]
-        self._report(task, held)
+        await super()._attempt(work)
+        task, held = None, []
+        with suppress(ApiError, TimeoutError):
+            async with asyncio.timeout(LEAVING_SECONDS if self._stopping.is_set() else REPORT_SECONDS):
+                task = await work._ended_as()
+                held = (await self._agent.get("/outbox", task=task.id, state="held"))["items"]
+        if task:
+            self._report(task, held)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from letterlock.runner.worktree import Worktree
@@ -12,8 +13,10 @@ RESERVE_SECONDS = 30.0
 
 
 class Place:
-    def __init__(self, task: Task, worktree: Worktree | None, traceparent: str | None) -> None:
-        self.worktree = worktree
+    def __init__(
+        self, task: Task, worktree: Worktree | None, traceparent: str | None, is_leaving: Callable[[], bool]
+    ) -> None:
+        self.worktree, self.is_leaving = worktree, is_leaving
         self.folder: Path | None = None
         self.variables = {"LETTERLOCK_TASK": task.id}
         if traceparent:

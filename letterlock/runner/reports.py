@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import from_json
 
+from letterlock.runner import printed
 from letterlock_client.models import Usage
 
 _INPUT = ("input_tokens", "prompt_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
@@ -17,7 +17,7 @@ _OUTPUT = ("output_tokens", "completion_tokens")
 
 class Report:
     def __init__(self, stdout: str) -> None:
-        lines = [line for line in map(_object, stdout.split("\n")) if line]
+        lines = printed.records(stdout)
         self._lines = [line for line in lines if isinstance(line.get("usage"), dict)]
         self._results = [line for line in lines if line.get("type") == "result"]
 
@@ -25,10 +25,6 @@ class Report:
     def is_error(self) -> bool:
         """Claude Code may say so and still exit with 0."""
         return any(line.get("is_error") is True for line in self._results)
-
-    @property
-    def answer(self) -> str | None:
-        return next((line["result"] for line in self._results if isinstance(line.get("result"), str)), None)
 
     @property
     def usage(self) -> Usage:
@@ -42,14 +38,6 @@ class Report:
         with suppress(ValidationError):
             return Usage(model=next((usage.model for usage in reversed(each) if usage.model), None), **totals)
         return Usage()
-
-
-def _object(line: str) -> dict[str, Any] | None:
-    with suppress(ValueError):
-        if line.lstrip().startswith("{"):
-            found: dict[str, Any] = from_json(line)
-            return found
-    return None
 
 
 def _usage(line: dict[str, Any]) -> Usage | None:

@@ -2,16 +2,20 @@
 
 import asyncio
 import json
+import os
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from letterlock.runner.child import Child
+from letterlock.runner import printed
+from letterlock.runner.child import CUT, Child
 from letterlock.runner.place import Place
 from letterlock.runner.reports import Report
-from letterlock.runner.setup import MCP_PLACEHOLDER, Setup
+from letterlock.runner.setup import Setup
+from letterlock.runner.ways import MCP_PLACEHOLDER
 from letterlock_client.errors import ApiError
 from letterlock_client.models import RunEnd
 from letterlock_client.prompt import Prompt
@@ -26,15 +30,30 @@ class Run:
     command: Sequence[str]
     manifest: str
     end: RunEnd
+    is_cut: bool
+    """Only the start and the end of its standard output were kept."""
 
     @property
     def succeeded(self) -> bool:
         return self.end.outcome == "succeeded"
 
     @property
+    def is_put_off(self) -> bool:
+        return self.end.outcome == "failed" and self.end.exit_status == os.EX_TEMPFAIL
+
+    @cached_property
     def words(self) -> str:
-        """What it printed, without the JSON that may be around its answer."""
-        return storable(Report(self.end.stdout).answer or self.end.stdout).strip()
+        """Its final text or, if that `is_too_long`, the end of it."""
+        return storable(printed.final_text(self._last_output))
+
+    @property
+    def is_too_long(self) -> bool:
+        return self.is_cut and not printed.final_text(self._last_output, plain=False)
+
+    @property
+    def _last_output(self) -> str:
+        """An answer before the cut may not be the final one."""
+        return CUT.split(self.end.stdout)[-1] if self.is_cut else self.end.stdout
 
     @property
     def fault(self) -> str:
@@ -56,7 +75,7 @@ async def run(setup: Setup, work: AsyncWork, place: Place, command: Sequence[str
             private = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="letterlock-")))
             path = own["LETTERLOCK_MCP_CONFIG"] = _write_mcp_config(private / "mcp.json", work)
             words = [word.replace(MCP_PLACEHOLDER, path) for word in command]
-        child = Child(words, setup.environment.variables | own, place.folder)
+        child = Child(words, setup.environment.variables | own, place.folder, place.is_leaving)
         try:
             await child.run(str(prompt), place.at_most(setup.timeout))
         except asyncio.CancelledError:
@@ -64,7 +83,7 @@ async def run(setup: Setup, work: AsyncWork, place: Place, command: Sequence[str
                 await asyncio.wait_for(work.finish_run(manifest, _end_of(child, secrets)), LAST_WORDS_SECONDS)
             raise
     await work.finish_run(manifest, end := _end_of(child, secrets))
-    return Run(command, manifest, end)
+    return Run(command, manifest, end, child.stdout.is_cut)
 
 
 def _write_mcp_config(path: Path, work: AsyncWork) -> str:

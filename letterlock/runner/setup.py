@@ -7,14 +7,17 @@ import sysconfig
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from hub.errors import CannotStart
 from letterlock.runner.repository import Repository
+from letterlock.runner.ways import Way
 from letterlock_client.models import ClaimRequest
 from letterlock_client.models.tasks import MOST_REQUIRED
 from letterlock_client.redaction import without_secrets
 
-MCP_PLACEHOLDER = "{mcp_config}"
+OnPlainText = Literal["hold", "escalate", "send"]
+
 COMMITTED = "committed"
 """The check that a runner with worktrees adds, so that no task is done before its work is on its branch."""
 _SCRIPT_START_BYTES = 1024
@@ -105,13 +108,20 @@ class Environment:
 
 
 @dataclass(frozen=True)
+class Command:
+    words: list[str]
+    way: Way
+
+
+@dataclass(frozen=True)
 class Setup:
-    commands: list[list[str]]
+    commands: list[Command]
     """The first, and then its fallbacks."""
     environment: Environment
     instructions: str
     timeout: float
     writes_mcp_config: bool
+    on_plain_text: OnPlainText
     checks: dict[str, list[str]]
     """How each is run, if a task requires it."""
     requires: list[str]

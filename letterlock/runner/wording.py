@@ -1,32 +1,64 @@
 """What the runner tells a model, and a person whose task it could not do."""
 
+from letterlock.runner.setup import OnPlainText
+from letterlock.runner.ways import Way
 from letterlock_client.models import Claim
 
-_HOW_TO_REPLY = """\
-You are working on one task from a Letterlock hub. Nothing that you print or return reaches anyone. To answer, call \
-the `send_reply` tool if you have it, or run:
-
-    letterlock reply "Your answer, in Markdown"     # or - to read it from stdin; --attach FILE adds a file
-
-Send one answer, holding only what its readers should see. If no answer is called for, say why, with `complete_task` \
-and its `no_reply`, or:
-
-    letterlock reply --no-reply "Why none is needed"
-"""
-_HOW_TO_DO_A_JOB = """\
+_A_TASK = "You are working on one task from a Letterlock hub."
+_A_JOB = """\
 You are working on one job from a Letterlock hub. It has no conversation, so there is nobody to reply to, and nothing \
-that you print is passed on. To leave a result, call the `complete_task` tool if you have it, or run:
+that you print is passed on."""
+_NOT_SENT = "Printing or returning an answer does not send it."
+_MAY_BE_SENT = """\
+Do not rely on printing an answer. But if you end without replying, your last words may be sent as they are, so keep \
+anything private out of them."""
 
-    letterlock task complete --result JSON
-"""
-_FOR_EITHER = """
+_FINDING_TOOLS = """\
+The tools named here are those of the MCP server `letterlock`, and may carry a prefix such as `mcp__letterlock__`. If \
+you do not see them, search your tools for `letterlock`."""
+_BY_TOOL = """\
+To answer, call `send_reply`. To say what you are doing before you have the answer, call `send_progress`. If no answer \
+is called for, call `complete_task` and say why in its `no_reply`."""
+_BY_COMMAND = """\
+    letterlock reply "Your answer, in Markdown"     # or - to read it from stdin; --attach FILE adds a file
+    letterlock progress "What you are doing"        # before you have the answer
+    letterlock reply --no-reply "Why none is needed\""""
+_BY_OWN_TOOL = "answer with the tool that your program gives you for replying."
+_HOW_TO_REPLY: dict[Way, str] = {
+    "shell": f"To answer, run:\n\n{_BY_COMMAND}\n\nIf you cannot run commands, {_BY_OWN_TOOL}",
+    "mcp": f"{_BY_TOOL} {_FINDING_TOOLS}",
+    "both": f"{_BY_TOOL} {_FINDING_TOOLS} These commands do the same:\n\n{_BY_COMMAND}",
+    "own": f"You must {_BY_OWN_TOOL} If it gives you one for progress, use that to say what you are doing.",
+}
+_ONE_ANSWER = """\
+A reply is taken as your final answer, so do the work first, and send one reply that holds only what its readers \
+should see. Words such as "Let me check that." are progress, and never a reply. If a reply is refused with \
+`newer_message`, the sender has written again: read that, and answer all of it."""
+
+_RESULT_BY_TOOL = f"To leave a result, call `complete_task`. {_FINDING_TOOLS}"
+_RESULT_BY_COMMAND = "    letterlock task complete --result JSON"
+_HOW_TO_DO_A_JOB: dict[Way, str] = {
+    "shell": f"To leave a result, run:\n\n{_RESULT_BY_COMMAND}",
+    "mcp": _RESULT_BY_TOOL,
+    "both": f"{_RESULT_BY_TOOL} This command does the same:\n\n{_RESULT_BY_COMMAND}",
+    "own": "Do it with the tools that your program gives you.",
+}
+
+_OTHER_TOOLS = """\
+`add_note` keeps a private note for a later attempt, `read_attachment` shows an attachment, and `escalate` asks for a \
+person. `wait` sets the task aside until a time, a signal, a message or other tasks, and then you are run again. Stop \
+when you are done or wait."""
+_OTHER_COMMANDS = """\
 `letterlock note TEXT` keeps a private note for a later attempt, `letterlock message attachment ID` prints an \
 attachment, and `letterlock task escalate --reason TEXT` asks for a person. `letterlock task wait` sets the task \
 aside until a time, a signal, a message or other tasks, and then you are run again. Exit when you are done or wait."""
+_BESIDES: dict[Way, str] = {"shell": _OTHER_COMMANDS, "mcp": _OTHER_TOOLS, "both": _OTHER_COMMANDS, "own": ""}
+
 _CHECKS = """\
 Once you exit, the checks that this task requires are run, and it is done only if all pass. So `contract_unmet` in \
 answer to completing it is no fault: your result is kept, and you should exit. If a check fails, you are run again \
 with its output."""
+# MCP has no tool for steps, so a program that took some can run commands.
 _UNDO = """\
 Once you have taken a step back, record that with `letterlock task step NAME`. If it can never be taken back, add \
 `--result '{"cannot_undo": "why"}'`, go on with the others, and end with \
@@ -35,27 +67,47 @@ _WORKTREE = """\
 Your working directory is a git worktree of this task's own, on the branch {branch}. Change files only there. When you \
 exit, all that git does not ignore is committed. What earlier attempts and earlier tasks did is already in it."""
 
-REMINDER = """\
-You have just run on this task and ended without sending anything, so whoever wrote is still waiting. What you printed \
-is below; they have not seen it. Send the answer now, with `send_reply` or `letterlock reply`, or give the reason why \
-none is needed. Otherwise a person must take over."""
+_REMINDER = """\
+You have just run on this task and ended without sending an answer, so whoever wrote is still waiting. What you \
+printed is below; they have not seen it. Send the answer now, with {means}, or give the reason why none is needed. If \
+you cannot send it, end with that answer alone as your last words."""
+_MEANS: dict[Way, str] = {
+    "shell": "`letterlock reply`",
+    "mcp": "`send_reply`",
+    "both": "`send_reply` or `letterlock reply`",
+    "own": "your tool for replying",
+}
 
-FORGOT = "Its command ended twice without replying, so nothing was sent. It printed (manifest {manifest}):"
+SUPERSEDED = "Its reply was refused because the sender had written again, so it starts again with all that they wrote."
 NO_COMMAND = (
     "It requires checks that this runner has no command for: {names}. "
     "Start the runner with --check NAME=COMMAND for each, and retry the task."
 )
 
 
-def rules(claim: Claim, branch: str | None) -> str:
-    parts = [(_HOW_TO_DO_A_JOB if claim.task.conversation is None else _HOW_TO_REPLY) + _FOR_EITHER]
+def rules(claim: Claim, way: Way, on_plain_text: OnPlainText, branch: str | None) -> str:
+    if claim.task.conversation is None:
+        parts = [f"{_A_JOB} {_HOW_TO_DO_A_JOB[way]}"]
+    else:
+        printing = _MAY_BE_SENT if on_plain_text == "send" else _NOT_SENT
+        parts = [f"{_A_TASK} {printing} {_HOW_TO_REPLY[way]}", _ONE_ANSWER]
+    parts.append(_BESIDES[way])
     if claim.to_undo:
         parts.append(_UNDO)
     if branch:
         parts.append(_WORKTREE.format(branch=branch))
     if claim.requires:
         parts.append(_CHECKS)
-    return "\n\n".join(parts)
+    return "\n\n".join(filter(None, parts))
+
+
+def reminder(way: Way) -> str:
+    return _REMINDER.format(means=_MEANS[way])
+
+
+def forgot(obstacle: str, manifest: str) -> str:
+    sentences = ["Its command ended twice without replying, so nothing was sent.", obstacle]
+    return " ".join([*filter(None, sentences), f"It printed (manifest {manifest}):"])
 
 
 def still_failing(names: list[str], rounds: int, manifest: str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.process import LETTERLOCK, environment
+from tests.support.process import LETTERLOCK, environment, popen
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -26,6 +26,12 @@ def call(path, **body):
         return json.load(urllib.request.urlopen(request))
     except urllib.error.HTTPError as error:
         return json.load(error)
+def read(path):
+    headers = {"Authorization": f"Bearer {os.environ['LETTERLOCK_TOKEN']}"}
+    url = f"{os.environ['LETTERLOCK_URL']}/v1{path}"
+    return json.load(urllib.request.urlopen(urllib.request.Request(url, None, headers)))
+def await_newer():
+    assert read(TASK + "/newer?wait=60")["items"]
 def complete(result=None):
     return call(TASK + "/complete", result=result)
 def reply(text, **more):
@@ -34,7 +40,7 @@ def reply(text, **more):
 
 
 def script(folder, body, name="agent.py"):
-    """Return the command for a Python program that has `prompt`, `TASK`, `call` and `reply`."""
+    """Return the command for a Python program that has `prompt`, `TASK`, `call`, `read`, `reply` and `await_newer`."""
     (path := folder / name).write_text(_PRELUDE + textwrap.dedent(body))
     return [sys.executable, "-S", str(path)]
 
@@ -43,7 +49,7 @@ def script(folder, body, name="agent.py"):
 def started(hub, *command, token=None, cwd=None, **variables):
     env = environment(url=hub.url, token=token or hub.agent.token) | variables
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(list(map(str, command)), env=env, cwd=cwd, **pipes) as process:
+    with popen(list(map(str, command)), env=env, cwd=cwd, **pipes) as process:
         try:
             yield process
         finally:

@@ -71,10 +71,12 @@ def test_one_that_forgets_is_reminded_with_its_own_words(hub, tmp_path):
     assert hub.owner.get(f"/why/{task['id']}")["manifests"] == [second["id"]]
 
 
-def test_one_that_forgets_twice_is_escalated_with_its_draft(hub):
+def test_one_that_forgets_twice_can_be_escalated_with_its_draft(hub):
     key = "ghp_" + "Zk3jd8Hq0PzXv7LmN2bT5yWc9RaE4uGf6SiO"
 
-    task = run_once(hub, "echo", json.dumps({"type": "result", "result": f"A fine answer, by {key}."}))
+    printed = json.dumps({"type": "result", "result": f"A fine answer, by {key}."})
+
+    task = run_once(hub, "--on-plain-text", "escalate", "echo", printed)
 
     assert hub.attention() == [("task_escalated", task["id"])]
     assert task["detail"].endswith("\n\nA fine answer, by [secret].")
@@ -169,6 +171,8 @@ def test_the_child_is_stopped_when_the_task_is_no_longer_the_runners(hub, tmp_pa
         (["--env", "LETTERLOCK_TOKEN", "true"], "no token of the hub's"),
         (["--instructions", sys.executable, "true"], "is not UTF-8 text"),
         (["--instructions", "/dev/null", "true"], "is empty"),
+        (["--reply-with", "tools", "true"], "takes one of: auto, shell, mcp, both, own"),
+        (["--reply-with", "mcp", "--reply-with", "own", "true"], "once for the command and each --fallback"),
     ],
 )
 def test_a_mistake_is_reported_before_any_task_is_claimed(hub, arguments, cause):
