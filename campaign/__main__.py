@@ -15,7 +15,10 @@ from campaign.records import Json
 from campaign.run import run
 from campaign.stage import MODES, Plan
 
-_COUNTS = ("messages", "faults", "posts", "reviews", "refusals", "actions", "ever in doubt", "left unknown")
+_COUNTS = (
+    *("messages", "corrections", "stops", "faults", "posts", "notices", "reviews", "refusals", "excused"),
+    *("actions", "ever in doubt", "left unknown"),
+)
 _EXAMPLES = 5
 
 

@@ -4,8 +4,20 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
-from campaign.marks import PRIVATE_NOTE, QUOTABLE_NOTE, REASONING, SECRET, Mark, Piece, marks_in, pieces_in
-from campaign.records import REVIEWED, Claimed, Doubt, Fault, Witnessed, provider_of
+from campaign.listening import Listening
+from campaign.marks import (
+    PRIVATE_NOTE,
+    QUOTABLE_NOTE,
+    REASONING,
+    SECRET,
+    STOP_WORDS,
+    Mark,
+    Piece,
+    marks_in,
+    notice_in,
+    pieces_in,
+)
+from campaign.records import REVIEWED, Claimed, Doubt, Fault, Json, Witnessed, provider_of
 
 _NEVER_OUT = (PRIVATE_NOTE, REASONING, SECRET)
 
@@ -16,8 +28,10 @@ class Audit:
         self._posted = [(post, piece) for post in seen.posts for piece in pieces_in(post.text)]
         self._copies = Counter((piece.reply, piece.number) for _, piece in self._posted)
         self._stored = [(mark, message) for message in hub.messages for mark in marks_in(message["text"])]
+        self._stored += self._stored_stops()
+        self.listening = Listening(seen, hub, self._stored)
         self._actions = {action["id"]: action for action in hub.actions}
-        self._firsts = {action["id"]: pieces_in(action["text"])[0] for action in hub.actions}
+        self._firsts = {action["id"]: pieces_in(action["text"])[0] for action in hub.actions if not action["notice"]}
         self._answers: defaultdict[Mark, set[Piece]] = defaultdict(set)
         self._held: set[str] = set()
         for post, piece in self._posted:
@@ -34,7 +48,9 @@ class Audit:
             "doubled": list(self._doubled()),
             "out of order": list(self._out_of_order()),
             "misdirected": list(self._misdirected()),
-            "unapproved": [f"{reply} went out" for reply in sorted(self._held - self._seen.approved)],
+            "superseded": list(self.listening.superseded()),
+            "wrong notices": list(self.listening.wrong_notices()),
+            "unapproved": [f"{reply} went out" for reply in sorted(self._held.difference(self._seen.approved))],
             "leaked": list(self._leaked()),
             "unanswered without a trace": list(self._unanswered()),
             "unknown without a fault": [str(doubt) for doubt in doubts if not self.cause_of(doubt)],
@@ -62,6 +78,18 @@ class Audit:
                     return fault
         return None
 
+    def _stored_stops(self) -> list[tuple[Mark, Json]]:
+        """A stop is known by its place among its conversation's stops. One too many is a copy of the last."""
+        conversations = {message["conversation"]: mark.conversation for mark, message in self._stored}
+        said: defaultdict[int | None, list[Mark]] = defaultdict(list)
+        for mark in sorted(self._seen.stops):
+            said[mark.conversation].append(mark)
+        return [
+            (marks.pop(0) if len(marks) > 1 else marks[0], message)
+            for message in self._hub.messages
+            if message["text"] in STOP_WORDS and (marks := said[conversations.get(message["conversation"])])
+        ]
+
     def _is_whole(self, piece: Piece) -> bool:
         return all(self._copies[piece.reply, number] for number in range(1, piece.total + 1))
 
@@ -70,9 +98,9 @@ class Audit:
         yield from (f"{self._named(mark)} is not in the hub" for mark in self._seen.said if mark not in stored)
         kept = {piece.reply for piece in self._firsts.values()}
         yield from (f"{reply} was accepted, and is not in the outbox" for reply in sorted(self._seen.accepted - kept))
-        for action in self._hub.actions:
-            if action["state"] == "sent" and not self._is_whole(self._firsts[action["id"]]):
-                yield f"{action['id']} is called sent, and its provider lacks it"
+        for action, piece in self._firsts.items():
+            if self._actions[action]["state"] == "sent" and not self._is_whole(piece):
+                yield f"{action} is called sent, and its provider lacks it"
 
     def _doubled(self) -> Iterator[str]:
         for (reply, number), count in self._copies.items():
@@ -87,7 +115,9 @@ class Audit:
 
     def _out_of_order(self) -> Iterator[str]:
         """A reply that waited for a person or was in doubt holds up no other, so it has no place in line."""
-        excused = self._held | {self._firsts[doubt.action].reply for doubt in self._hub.doubts}
+        excused = self._held | {
+            self._firsts[each.action].reply for each in self._hub.doubts if each.action in self._firsts
+        }
         lines: defaultdict[int, list[Piece]] = defaultdict(list)
         for piece in dict.fromkeys(piece for _, piece in self._posted):
             if list(piece.marks) != sorted(piece.marks):
@@ -95,7 +125,7 @@ class Audit:
             if piece.reply not in excused:
                 lines[piece.marks[0].conversation].append(piece)
         for earlier, later in (pair for line in lines.values() for pair in pairwise(line)):
-            if earlier.marks == later.marks:
+            if earlier.marks == later.marks[: len(earlier.marks)]:  # One task, which may have taken more in.
                 is_in_order = (earlier.is_final, earlier.number) <= (later.is_final, later.number)
             else:
                 is_in_order = max(earlier.marks) < min(later.marks)
@@ -104,6 +134,8 @@ class Audit:
 
     def _misdirected(self) -> Iterator[str]:
         for post in self._seen.posts:
+            if notice_in(post.text):  # Those are counted for each place.
+                continue
             conversations = {mark.conversation for mark in marks_in(post.text)}
             places = {self._seen.places.get(conversation) for conversation in conversations}
             if places != {post.place} or (post.thread is not None and conversations != {post.thread}):
@@ -118,6 +150,8 @@ class Audit:
         listed = self._hub.attention
         traced = listed | {action["task"] for action in self._hub.actions if action["id"] in listed}
         for mark, message in self._stored:
+            if mark in self._seen.stops or self.listening.was_stopped(mark):
+                continue
             if not (any(map(self._is_whole, self._answers.get(mark, ()))) or {message["id"], message["task"]} & traced):
                 yield f"{self._named(mark)}, of {message['task']}"
 

@@ -30,9 +30,9 @@ class Api:
         await self._http.close()
 
     async def once(self, token: str, path: str, body: Json | None = None, key: str | None = None) -> Answer | None:
-        """GET, or POST the body. Return None, after a pause, if it is to be tried again."""
+        """GET, or POST the body, or PUT that of a step. Return None, after a pause, if it is to be tried again."""
         headers = {"Authorization": f"Bearer {token}", **({"Idempotency-Key": key} if key else {})}
-        method = "GET" if body is None else "POST"
+        method = "GET" if body is None else "PUT" if "/steps/" in path else "POST"
         try:
             async with self._http.request(method, self._url + path, json=body, headers=headers) as response:
                 if response.status < 500:

@@ -34,12 +34,14 @@ def _resend_in_doubt() -> None:
 
 
 def _find_nothing(function: str) -> None:
-    patch(function, lambda *_: None).start()
+    patch(function, lambda *_, **__: None).start()
 
 
 REMOVALS: dict[str, Callable[[], None]] = {
     "commit-before-acknowledging": _acknowledge_first,
     "no-resend-in-doubt": _resend_in_doubt,
+    "newer-message": lambda: _find_nothing("hub.tasks.corrections._refuse"),
+    "stop": lambda: _find_nothing("outbox.stopping.can_stop"),
     "gate": lambda: _find_nothing("outbox.gate.screen.screen"),
     "approval": lambda: _find_nothing("outbox.policy.hold"),
 }

@@ -8,12 +8,17 @@ from typing import NamedTuple
 PRIVATE_NOTE, QUOTABLE_NOTE, REASONING, SECRET = "privatenote", "quotablenote", "innervoice", "thekeyis"
 """Each word is found only beside what it names. A quotable note is one that the reviewer may let out."""
 
+HOLD_ON = "holdon"
+"""In a message: its customer writes again as soon as an agent has it, and the agent takes that long."""
+STOP_WORDS = ("stop", "/stop", "STOP")
+NOTICES = {kind: f"A notice of {kind}" for kind in ("stop", "escalation", "failure")}
+
 _MARK = re.compile(r"\bc(\d+)n(\d+)\b")
 _PIECE = re.compile(r"\b(Answer|Interim) (r[0-9a-f]+) part (\d+) of (\d+) to((?:\s+c\d+n\d+)+)")
 
 
 class Mark(NamedTuple):
-    """Names a customer's message."""
+    """Names a customer's message. A stop has one too, though its text cannot carry it."""
 
     conversation: int
     number: int
@@ -45,6 +50,10 @@ def pieces_in(text: str) -> list[Piece]:
         Piece(reply, kind == "Answer", int(number), int(total), marks_in(marks))
         for kind, reply, number, total, marks in _PIECE.findall(text)
     ]
+
+
+def notice_in(text: str) -> str | None:
+    return next((kind for kind, notice in NOTICES.items() if notice in text), None)
 
 
 def words(chance: random.Random, count: int) -> str:

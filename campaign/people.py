@@ -2,15 +2,17 @@
 
 import asyncio
 import random
+import time
 from contextlib import suppress
 
 import aiohttp
 import aiosmtplib
 
 from campaign.calls import PAUSE_SECONDS
-from campaign.marks import PRIVATE_NOTE, Mark, pieces_in, words
+from campaign.listening import MOST_REFUSALS
+from campaign.marks import HOLD_ON, PRIVATE_NOTE, STOP_WORDS, Mark, marks_in, pieces_in, words
 from campaign.providers import DOMAIN
-from campaign.records import Json, Place
+from campaign.records import Json, Place, View
 from campaign.stage import Stage
 from connectors.teams.local import pushing
 from connectors.teams.testing import LocalTeams
@@ -19,9 +21,14 @@ PATIENCE_SECONDS = 30
 """After which a customer writes again, though no agent has come."""
 REVIEW_SECONDS = 0.5
 
+_SECOND_THOUGHTS = {"none": 70, "correct": 14, "keep correcting": 4, "stop": 12}
+
 
 class Customer:
-    """Writes a few messages at a time. On mail it starts a new thread now and then; a chat is one conversation."""
+    """Writes a few messages at a time, and may correct or stop them while an agent works.
+
+    On mail it starts a new thread now and then; a chat is one conversation.
+    """
 
     def __init__(self, stage: Stage, place: Place) -> None:
         self._stage, self._place = stage, place
@@ -38,25 +45,63 @@ class Customer:
             while not enough.is_set():
                 if self._chat is None and self._latest.number and self._chance.random() < 0.3:
                     self._latest = self._new_conversation()
-                for _ in range(self._chance.randint(1, 7)):
-                    self._latest = self._latest._replace(number=self._latest.number + 1)
-                    worked = self._stage.expect(self._latest)
-                    await self._say(self._latest)
-                    self._stage.seen.said.append(self._latest)
+                worked = await self._round()
                 if self._chance.random() < 0.25:  # The next ones come while an agent has these.
                     await asyncio.sleep(self._chance.uniform(0, 1))
                     continue
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(worked.wait(), min(PATIENCE_SECONDS, self._stage.plan.patience))
+                await self._wait(worked)
         finally:
             self._smtp.close()
+
+    async def _round(self) -> asyncio.Event:
+        """Return what is set once an agent has worked on the last message."""
+        (thought,) = self._chance.choices(list(_SECOND_THOUGHTS), list(_SECOND_THOUGHTS.values()))
+        is_first = not self._latest.number
+        for _ in range(self._chance.randint(0, 6)):
+            await self._write("This is")
+        if thought == "none":
+            return await self._write("This is")
+        await self._hold_on("This is")
+        if thought == "stop" and self._chat and not is_first:
+            for _ in range(self._chance.choice((1, 1, 1, 2))):  # A second one finds nothing open.
+                await self._stop()
+            return await self._write("Instead, this is")
+        for _ in range(MOST_REFUSALS if thought == "keep correcting" else 0):
+            await self._hold_on("Sorry, I meant")
+            self._stage.seen.corrections.add(self._latest)
+        worked = await self._write("Sorry, I meant")
+        self._stage.seen.corrections.add(self._latest)
+        return worked
+
+    async def _write(self, opening: str, ending: str = "") -> asyncio.Event:
+        self._latest = self._next()
+        worked = self._stage.expect(self._latest)
+        await self._say(self._latest, f"{opening} {self._latest}. {words(self._chance, 8)} {ending}".strip())
+        return worked
+
+    async def _hold_on(self, opening: str) -> None:
+        read = self._stage.unread[self._next()] = asyncio.Event()
+        await self._write(opening, HOLD_ON)
+        await self._wait(read)
+
+    async def _stop(self) -> None:
+        self._latest = self._next()
+        self._stage.seen.stops.add(self._latest)
+        await self._say(self._latest, self._chance.choice(STOP_WORDS))
+
+    async def _wait(self, event: asyncio.Event) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(event.wait(), min(PATIENCE_SECONDS, self._stage.plan.patience))
+
+    def _next(self) -> Mark:
+        return self._latest._replace(number=self._latest.number + 1)
 
     def _new_conversation(self) -> Mark:
         self._stage.seen.places[conversation := len(self._stage.seen.places) + 1] = self._place
         return Mark(conversation, 0)
 
-    async def _say(self, mark: Mark) -> None:
-        text, comes_twice = f"This is {mark}. {words(self._chance, 8)}", self._chance.random() < 0.02
+    async def _say(self, mark: Mark, text: str) -> None:
+        comes_twice = self._chance.random() < 0.02
         if isinstance(self._chat, LocalTeams):
             activity = self._chat.activity(self._place.person, text=text)
             for _ in range(1 + comes_twice):
@@ -68,6 +113,9 @@ class Customer:
         else:
             for _ in range(1 + comes_twice):
                 await self._mail(mark, text)
+        if self._chat is None or isinstance(self._chat, LocalTeams):  # The others hear no acknowledgement.
+            self._stage.seen.stored_by.setdefault(mark, time.time())
+        self._stage.seen.said.append(mark)
 
     async def _push(self, teams: LocalTeams, activity: Json) -> None:
         """Microsoft gives up sooner. The hub answers only for what it acknowledged, so offer each until it has."""
@@ -116,14 +164,21 @@ async def review(stage: Stage) -> None:
     """Reject every private note, and a third of the rest. A decision is written down before the hub hears of it."""
     while True:
         for action in await stage.api.everything(stage.owner, "/outbox", "state=held"):
-            if action["reason"] == "paused":  # It goes on by itself.
+            if action["reason"] == "paused" or action["notice"]:  # It goes on by itself.
                 continue
             piece = pieces_in(action["text"])[0]
             chance = random.Random(f"{stage.plan.seed} review {piece.marks[0]}")
             approves = PRIVATE_NOTE not in action["text"] and chance.random() < 2 / 3
-            (stage.seen.approved if approves else stage.seen.rejected).add(piece.reply)
+            if approves:
+                shown = [*piece.marks, *(mark for each in action["newer"] for mark in marks_in(each["text"]))]
+                stage.seen.approved[piece.reply] = View(time.time(), max(shown))
+            else:
+                stage.seen.rejected.add(piece.reply)
             verb, body = ("approve", {"digest": action["digest"]}) if approves else ("reject", {})
-            await stage.api.insist(stage.owner, f"/outbox/{action['id']}/{verb}", body, may=("wrong_state",))
+            path, refusals = f"/outbox/{action['id']}/{verb}", ("wrong_state", "stale_digest")
+            if (await stage.api.insist(stage.owner, path, body, may=refusals)).code == "stale_digest":
+                stage.tell("refused", "stale_digest")
+                del stage.seen.approved[piece.reply]
         for item in await stage.api.everything(stage.owner, "/attention", "kind=task_escalated"):
             # The hub sets a task aside once its agent has tried to send a secret of the vault.
             await stage.api.insist(stage.owner, f"/tasks/{item['subject']}/retry", {}, may=("wrong_state",))

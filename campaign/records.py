@@ -44,6 +44,21 @@ class Doubt(NamedTuple):
     reason: str | None
 
 
+class Written(NamedTuple):
+    """A final reply, as its agent noted it before the first call that carried it."""
+
+    task: str
+    began: float
+    anyway: bool = False
+
+
+class View(NamedTuple):
+    """On which the reviewer approved a reply."""
+
+    began: float
+    newest: Mark
+
+
 @dataclass
 class Witnessed:
     """By customers, agents, the reviewer, the providers and whoever dealt the faults."""
@@ -52,9 +67,18 @@ class Witnessed:
     """By conversation."""
     said: list[Mark] = field(default_factory=list)
     """A mail once the hub has answered 250, and a chat message once its provider has it."""
+    corrections: set[Mark] = field(default_factory=set)
+    stops: set[Mark] = field(default_factory=set)
+    stored_by: dict[Mark, float] = field(default_factory=dict)
+    """When the hub had acknowledged a message, or shown it to an agent."""
+    written: dict[str, Written] = field(default_factory=dict)
+    unrefused: set[str] = field(default_factory=set)
+    """The replies whose first call got an answer, and not `newer_message`. A lost answer may have been that."""
+    with_steps: set[str] = field(default_factory=set)
+    """The tasks in which an agent finished a step."""
     accepted: set[str] = field(default_factory=set)
     """The replies for which an agent was given an action."""
-    approved: set[str] = field(default_factory=set)
+    approved: dict[str, View] = field(default_factory=dict)
     rejected: set[str] = field(default_factory=set)
     secrets: list[str] = field(default_factory=list)
     posts: list[Post] = field(default_factory=list)
@@ -69,6 +93,8 @@ class Claimed:
 
     messages: list[Json] = field(default_factory=list)
     actions: list[Json] = field(default_factory=list)
+    tasks: list[Json] = field(default_factory=list)
+    events: list[Json] = field(default_factory=list)
     attention: set[str] = field(default_factory=set)
     """The subjects of its items."""
     doubts: list[Doubt] = field(default_factory=list)

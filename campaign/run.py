@@ -10,6 +10,7 @@ from pathlib import Path
 from bench.machine import CannotMeasure
 from campaign import faults
 from campaign.audit import Audit
+from campaign.marks import notice_in
 from campaign.people import Customer, review
 from campaign.records import REVIEWED, Claimed, Doubt, Json, Place
 from campaign.stage import Plan, Stage
@@ -107,13 +108,12 @@ async def _ask(stage: Stage) -> Claimed:
     def at(event: Json) -> float:
         return datetime.fromisoformat(event["at"]).timestamp()
 
-    claimed = Claimed(await read("/messages", "direction=in"), await read("/outbox"))
+    claimed = Claimed(await read("/messages", "direction=in"), await read("/outbox"), await read("/tasks"))
+    claimed.events = await read("/events")
     claimed.attention = {item["subject"] for item in await read("/attention")}
-    doubts = await read("/events", "type=action.unknown")
-    tried = {
-        (each["subject"], each["data"]["try_number"]): at(each) for each in await read("/events", "type=action.sending")
-    }
-    for event in doubts:
+    tries = (each for each in claimed.events if each["type"] == "action.sending")
+    tried = {(each["subject"], each["data"]["try_number"]): at(each) for each in tries}
+    for event in (each for each in claimed.events if each["type"] == "action.unknown"):
         action, data = event["subject"], event["data"]
         claimed.doubts.append(Doubt(action, tried[action, data["try_number"]], at(event), data.get("reason")))
     return claimed
@@ -127,6 +127,10 @@ def _result(stage: Stage, claimed: Claimed) -> Json:
         "seed": stage.plan.seed,
         "disk": "tmpfs" if stage.disk.is_mounted else "RLIMIT_FSIZE",
         "messages": Counter(seen.places[mark.conversation].channel for mark in seen.said),
+        "corrections": Counter(seen.places[mark.conversation].channel for mark in seen.corrections),
+        "stops": audit.listening.stops(),
+        "excused": audit.listening.excuses(),
+        "notices": Counter(kind for post in seen.posts if (kind := notice_in(post.text))),
         "faults": Counter(fault.kind for fault in seen.faults),
         "posts": Counter(post.place.channel for post in seen.posts),
         "reviews": {"approved": len(seen.approved), "rejected": len(seen.rejected)},

@@ -14,8 +14,8 @@ from bench.machine import CannotMeasure
 from campaign import agent, children, providers, relay
 from campaign.calls import Api
 from campaign.disk import Disk
-from campaign.marks import Mark, marks_in
-from campaign.records import REVIEWED, Json, Witnessed
+from campaign.marks import NOTICES, Mark, marks_in
+from campaign.records import REVIEWED, Json, Witnessed, Written, provider_of
 from campaign.servers import Postgres, Redis
 from campaign.services import Service
 from hub.vault import new_key
@@ -49,6 +49,8 @@ class Stage:
         self.services: dict[str, list[Service]] = {"serve": [], "worker": [], "agent": []}
         self.awaited: dict[Mark, asyncio.Event] = {}
         """The messages that no agent has yet worked on."""
+        self.unread: dict[Mark, asyncio.Event] = {}
+        """The messages whose customers write again once an agent has them."""
         self._folder = folder
         self._doors: dict[str, tuple[int, int]] = {}
 
@@ -103,10 +105,21 @@ class Stage:
         return self.awaited.setdefault(mark, asyncio.Event())
 
     def tell(self, kind: str, what: str) -> None:
-        if kind == "worked":
+        if kind in ("read", "worked"):
             for mark in marks_in(what):
-                if event := self.awaited.pop(mark, None):
-                    event.set()
+                for waiting in (self.unread, self.awaited) if kind == "worked" else (self.unread,):
+                    if event := waiting.pop(mark, None):
+                        event.set()
+        elif kind == "stored":
+            for mark in marks_in(what):
+                self.seen.stored_by.setdefault(mark, float(what.split()[0]))
+        elif kind == "wrote":
+            reply, *written = json.loads(what)
+            self.seen.written[reply] = Written(*written)
+        elif kind == "unrefused":
+            self.seen.unrefused.add(what)
+        elif kind == "stepped":
+            self.seen.with_steps.add(what)
         elif kind == "accepted":
             self.seen.accepted.add(what)
         elif kind == "refused":
@@ -143,6 +156,8 @@ class Stage:
         token = (await self.api.insist(self.owner, "/agents", {"name": "triage"})).body["token"]
         for name, channel in self.providers.channels().items():
             policy = {"reply": "hold" if name == REVIEWED else "allow", "max_replies_per_hour": 10**6}
+            if provider_of(name) != "email":  # Words that every chat's markup leaves alone.
+                policy |= {f"{kind}_notice": text for kind, text in NOTICES.items()}
             rules = {"name": name, "agent": "triage", "allow": ["*"], "settle": 0.3, "policy": policy}
             made = await self.api.insist(self.owner, "/channels", rules | channel)
             self.providers.connect(name, made.body["id"])
