@@ -11,7 +11,7 @@ app = typer.Typer(add_completion=False)
 def demo(
     keep: Annotated[bool, typer.Option("--keep", help="Open the console, and serve until Ctrl-C.")] = False,
 ) -> None:
-    """Show a mail's whole trip, then the same agent on three chats, all on loopback in a temporary home."""
+    """Show a mail's whole trip, a correction in mid-task, and three chats, all on loopback in a temporary home."""
     from letterlock.demo import stage
 
     stage.run(keep=keep)

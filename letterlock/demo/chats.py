@@ -26,7 +26,7 @@ def start(stack: ExitStack) -> dict[str, LocalProvider]:
 
 
 def make(serving: Serving, providers: dict[str, LocalProvider], agent_token: str) -> None:
-    trip.step("6. The same agent, with the same calls, answers three chats")
+    trip.step("9. The same agent, with the same calls, answers three chats")
     with Connection(serving.url, serving.owner_token or "") as owner:
         for name, provider in providers.items():
             owner.post(

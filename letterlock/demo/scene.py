@@ -36,8 +36,8 @@ class _Work:
     def do(self, verb: str, **body: Any) -> Any:
         return self.hub.post(f"{self.path}/{verb}", body)
 
-    def reply(self, text: str, ends: str) -> None:
-        action = route("outbox", self.hub.post("/outbox", {"text": text}, key="answer")["id"])
+    def reply(self, text: str, ends: str, **more: Any) -> None:
+        action = route("outbox", self.hub.post("/outbox", {"text": text, **more}, key="answer")["id"])
         self.do("complete")
         chats.wait(f"leave a reply {ends}", lambda: self.agent.get(action)["state"] == ends)
 
@@ -85,6 +85,13 @@ def _mail(serving: Serving, agent: Connection, customers: LocalSmtpServer) -> No
     ) as work:
         work.do("notes", text=TERMS)
         work.reply(f"We are sorry about the delay, and can offer you a credit. {TERMS}", "held")
+    asking = trip.write_in(serving, "shipping@example.org", MAILBOX, "Delivery day", "Can you deliver on Monday?")
+    with _work(agent) as work:
+        work.reply("Monday is fine. We will be there by noon.", "held", unsent_text=True)
+    correction = "Sorry, we are closed on Monday. Tuesday?"
+    trip.write_in(serving, "shipping@example.org", MAILBOX, "Re: Delivery day", correction, asking["Message-ID"])
+    with _work(agent) as work:
+        work.do("complete", no_reply="A person is deciding on the earlier reply.")
     with asked("warehouse", "Charged twice", "Order 1187 was charged twice. Please refund one payment today.") as work:
         work.do("escalate", reason="Both payments did go through. A refund of this size needs a person.")
     with asked("payables", "Bank details", "Which account should we pay into?") as work:

@@ -17,7 +17,7 @@ from connectors.email.testing import LocalSmtpServer
 from connectors.testing import LocalProvider
 from letterlock import logs
 from letterlock.cli import terminal
-from letterlock.demo import chats, scene, trip
+from letterlock.demo import chats, correction, scene, trip
 from letterlock.serve import Serving, running
 from letterlock.settings import Address, Settings
 from letterlock_client.connection import Connection
@@ -46,6 +46,7 @@ async def _serve(
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with running(settings) as serving:
         agent_token = await asyncio.to_thread(trip.make, serving, customer)
+        await asyncio.to_thread(correction.make, serving, customer, agent_token)
         await asyncio.to_thread(chats.make, serving, providers, agent_token)
         if keep:
             await asyncio.to_thread(scene.make, serving, customer)

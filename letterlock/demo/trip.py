@@ -29,16 +29,20 @@ def make(serving: Serving, customer: LocalSmtpServer) -> str:
     step(f"1. A customer writes, over SMTP to {serving.smtp}")
     _show_mail(question, question.get_content(), "Message-ID")
     _show_work(*answer(serving.url, agent_token))
-    try:
-        (reply,) = customer.wait_for(1, PATIENCE_SECONDS)
-    except TimeoutError:
-        raise Failure(f"No reply reached the customer's server in {PATIENCE_SECONDS} seconds.") from None
+    (reply,) = receive(customer, 1)
     show_received(reply, "5. ")
     check(reply, question["Message-ID"])
     terminal.say()
     terminal.say("✓ The reply is threaded under the question.", "green")
     terminal.say(f"✓ The note is in none of the {len(reply.raw)} bytes that left the hub.", "green")
     return agent_token
+
+
+def receive(customer: LocalSmtpServer, count: int) -> list[Received]:
+    try:
+        return customer.wait_for(count, PATIENCE_SECONDS)
+    except TimeoutError:
+        raise Failure(f"No reply reached the customer's server in {PATIENCE_SECONDS} seconds.") from None
 
 
 def check(reply: Received, question_id: str) -> None:
@@ -65,28 +69,35 @@ def _set_up(owner: Connection, customer: LocalSmtpServer) -> str:
     return str(issued["token"])
 
 
-def write_in(serving: Serving, sender: str, to: str, subject: str, text: str) -> EmailMessage:
+def write_in(serving: Serving, sender: str, to: str, subject: str, text: str, after: str | None = None) -> EmailMessage:
     assert serving.smtp
     mail = EmailMessage(SMTP)
     mail["From"], mail["To"], mail["Subject"] = sender, to, subject
     mail["Date"], mail["Message-ID"] = formatdate(), make_msgid(domain="example.org")
+    if after:
+        mail["In-Reply-To"] = after
     mail.set_content(text)
     with smtplib.SMTP(*serving.smtp, local_hostname="localhost", timeout=PATIENCE_SECONDS) as smtp:
         smtp.send_message(mail)
     return mail
 
 
+def claim(url: str, agent_token: str) -> views.Item:
+    with Connection(url, agent_token) as agent:
+        claimed: views.Item | None = agent.post("/tasks/claim", {"wait": PATIENCE_SECONDS}, wait=PATIENCE_SECONDS)
+    if claimed is None:
+        raise Failure("The message made no task. This is a fault in Letterlock.")
+    return claimed
+
+
 def answer(url: str, agent_token: str) -> list[views.Item]:
     """The whole agent, whatever the channel. Return the task as claimed, the note, the action and the task as done."""
-    with Connection(url, agent_token) as agent:
-        claim = agent.post("/tasks/claim", {"wait": PATIENCE_SECONDS}, wait=PATIENCE_SECONDS)
-    if claim is None:
-        raise Failure("The message made no task. This is a fault in Letterlock.")
-    path = route("tasks", claim["task"]["id"])
-    with Connection(url, claim["token"]) as task:
+    claimed = claim(url, agent_token)
+    path = route("tasks", claimed["task"]["id"])
+    with Connection(url, claimed["token"]) as task:
         note = task.post(f"{path}/notes", {"text": NOTE})
         action = task.post("/outbox", {"text": REPLY}, key="answer")
-        return [claim["task"], note, action, task.post(f"{path}/complete")]
+        return [claimed["task"], note, action, task.post(f"{path}/complete")]
 
 
 def _show_work(claimed: views.Item, note: views.Item, action: views.Item, done: views.Item) -> None:

@@ -12,7 +12,7 @@ import pytest
 
 from connectors.email.testing import Received
 from letterlock.cli.failure import Failure
-from letterlock.demo import trip
+from letterlock.demo import correction, trip
 from tests.support.api import Api
 from tests.support.console import Console
 from tests.support.hub import PLAIN_HTTP
@@ -20,7 +20,7 @@ from tests.support.mail import mail, send
 from tests.support.process import LETTERLOCK
 
 ON_EACH_PAGE = {
-    "/": ("Waits for your approval", "May or may not", "asks for a person", "A task failed", "in quarantine"),
+    "/": ("Waits for your approval", "Stale", "May or may not", "asks for a person", "A task failed", "in quarantine"),
     "/conversations": ("Charged twice", "slack → support"),
     "/board": ("Release the fix", "Update the price list", "Reconcile", "Fix the double", "Statement for the year"),
     "/outcomes": ("billing", "invoices", "$0.89"),
@@ -68,6 +68,11 @@ def test_a_kept_demo_ignores_the_users_hub_serves_on_and_leaves_nothing(tmp_path
     assert trip.NOTE in before
     assert trip.REPLY in received
     assert trip.NOTE not in received
+    refused, _, sent = received.partition("It replies again")
+    assert [
+        each for each in (correction.ANSWERS["1057"], "newer_message", correction.CORRECTION) if each not in refused
+    ] == []
+    assert ("1057" in sent.partition("three chats")[0], sent.count(correction.ANSWERS["1075"])) == (False, 1)
     assert demo.returncode == 0
     assert list(tmp_path.iterdir()) == []
 
@@ -83,6 +88,15 @@ def test_the_check_finds_the_note_in_an_encoded_part():
 
     with pytest.raises(Failure, match="note reached the customer"):
         trip.check(received(reply), "<question@example.org>")
+
+
+@pytest.mark.parametrize(("orders", "tasks"), [(["1057"], 1), (["1057", "1075"], 1), (["1075"], 2)])
+def test_the_check_of_the_correction_wants_one_task_and_only_the_right_answer(orders, tasks):
+    done = {"state": "done", "reason": "replied"}
+    correction.check([received(mail(correction.ANSWERS["1075"]))], [done], [{}])
+
+    with pytest.raises(Failure, match="one right answer"):
+        correction.check([received(mail(correction.ANSWERS[each])) for each in orders], [done] * tasks, [{}])
 
 
 def test_the_check_refuses_a_reply_that_is_not_threaded():
