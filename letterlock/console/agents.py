@@ -2,10 +2,13 @@
 
 from fastapi import Response
 
-from hub.identity import principals
+from hub.identity import principals, workspaces
+from hub.identity.caller import Caller
+from hub.store import Transaction
 from letterlock.api import identity
 from letterlock.console.guard import Pages
 from letterlock.console.visit import Visit
+from letterlock.desk import present
 from letterlock_client import models as wire
 
 pages = Pages()
@@ -19,7 +22,20 @@ async def agents_page(visit: Visit) -> Response:
 
 async def _page(visit: Visit, issued: wire.Issued | None) -> Response:
     everyone = await visit.call.read(lambda tx, caller: principals.everyone(tx, caller.workspace_id))
-    return await visit.page("agents.html", here="/agents", everyone=everyone, issued=issued)
+    timezone = (await visit.call.read(_workspace)).timezone
+    return await visit.page("agents.html", here="/agents", everyone=everyone, timezone=timezone, issued=issued)
+
+
+def _workspace(tx: Transaction, caller: Caller) -> wire.Workspace:
+    return present.workspace(workspaces.workspaces.must_get(tx, caller.workspace_id))
+
+
+@pages.post("/workspace/timezone")
+async def change_timezone(visit: Visit) -> Response:
+    visit.require(identity.change_workspace)
+    name = (await visit.call.read(_workspace)).name
+    await visit.do(identity.change_workspace, name, wire.WorkspaceChange(timezone=visit.text("timezone")))
+    return visit.go("saved")
 
 
 @pages.post("/agents")
@@ -30,6 +46,14 @@ async def add_agent(visit: Visit) -> Response:
 @pages.post("/agents/{name}/budget")
 async def change_agent(visit: Visit, name: str) -> Response:
     wanted = wire.AgentChange.model_validate({"outreach_per_day": visit.text("outreach_per_day")})
+    await visit.do(identity.change_agent, name, wanted)
+    return visit.go("saved")
+
+
+@pages.post("/agents/{name}/retry")
+async def change_retries(visit: Visit, name: str) -> Response:
+    typed = visit.text("retry").replace(",", " ").lower().split()
+    wanted = wire.AgentChange.model_validate({"retry": [] if typed == ["none"] else typed or None})
     await visit.do(identity.change_agent, name, wanted)
     return visit.go("saved")
 

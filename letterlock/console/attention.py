@@ -20,6 +20,7 @@ from letterlock.console.rendering import MOST_COUNTED
 from letterlock.console.visit import Visit
 from letterlock.desk import attention, present
 from letterlock_client import models as wire
+from outbox import drafts
 from outbox.states import actions
 
 pages = Pages()
@@ -41,7 +42,7 @@ GROUPS = {
         "Failed or stuck",
         (
             *("action_failed", "action_delayed", "action_partly_refused"),
-            *("task_failed", "task_unanswered", "task_stalled", "undo_failed"),
+            *("task_failed", "task_retrying", "task_unanswered", "task_stalled", "undo_failed"),
         ),
     ),
     "quarantine": ("Not let in", ("sender_quarantined", "message_unreadable")),
@@ -56,7 +57,7 @@ class Card:
     subject: Any = None
     conversation: Conversation | None = None
     asked: wire.Message | None = None
-    """The latest that the conversation's people wrote."""
+    """The latest that the conversation's people wrote or, where it has gone on without a task, that task's latest."""
 
 
 @dataclass
@@ -109,5 +110,8 @@ def _card(tx: Transaction, caller: Caller, item: wire.AttentionItem) -> Card:
             return Card(item, "hub")
     if conversation_id := card.subject.conversation:
         card.conversation = conversations.must_get(tx, conversation_id)
-        card.asked = next(map(present.message, messages.latest_inbound(tx, conversation_id)), None)
+        asked = messages.latest_inbound(tx, conversation_id)
+        if item.kind in ("task_retrying", "task_escalated") and not card.conversation.paused:
+            asked = drafts.messages_of(tx, tasks.must_get(tx, item.subject))[-1:]
+        card.asked = next(map(present.message, asked), None)
     return card

@@ -8,12 +8,12 @@ from hub import access
 from hub.errors import NotFound
 from hub.identity.caller import Caller
 from hub.store import Transaction
-from hub.tasks import board, checks, links, manifests, notes, steps
+from hub.tasks import board, checks, corrections, links, manifests, notes, steps
 from hub.tasks.table import Task, tasks
 from letterlock.api import oversight
 from letterlock.api import steps as step_routes
 from letterlock.api import tasks as routes
-from letterlock.console import choices
+from letterlock.console import choices, editable
 from letterlock.console.guard import Pages
 from letterlock.console.visit import Visit
 from letterlock_client import models as wire
@@ -63,7 +63,8 @@ def _whole(tx: Transaction, caller: Caller, task_id: str, asked: dict[str, str])
         "checks": checks.listing(tx, task, wire.Paging(order="desc", limit=MOST_RELATED)),
         "runs": manifests.listing(tx, task, wire.Paging(order="desc", limit=MOST_RUNS)),
         "notes": notes.latest(tx, task),
-        "actions": answers.of_task(tx, task),
+        "actions": [editable.of(tx, caller, each) for each in answers.of_task(tx, task)],
+        "refused": corrections.refused(task),
         **choices.of(tx, caller),
     }
 
@@ -79,8 +80,11 @@ def _related(tx: Transaction, caller: Caller, task: Task) -> dict[str, list[Task
         "Needed by": named(*(link.task_id for link in links.needing(tx, task))),
         "Takes back": named(task.undoes_id),
         "Taken back by": named(task.undo_id),
-        "Follows on from": named(None if task.undoes_id else task.parent_id),
-        "Led to": [each for each in children if each.id != task.undo_id],
+        "Merged into" if task.reason == "merged" else "Follows on from": named(
+            None if task.undoes_id else task.parent_id
+        ),
+        "Took in": [each for each in children if each.reason == "merged"],
+        "Led to": [each for each in children if each.id != task.undo_id and each.reason != "merged"],
     }
 
 

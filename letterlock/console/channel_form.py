@@ -12,11 +12,13 @@ from connectors.contract import Kind
 from hub.errors import Invalid
 from letterlock_client import models as wire
 
-Control = Literal["line", "number", "choice", "switch", "lines", "json"]
+Control = Literal["line", "number", "choice", "switch", "lines", "json", "notice"]
 FIRST_SETTINGS = 3
 """Those after them are folded away."""
 
 _PERMISSIONS = ["allow", "hold", "deny"]
+_NOTICE = "Your own words, `on` for the hub's, or `off`. Empty is the default:"
+_SWITCHES = {"on": True, "off": False}
 
 
 @dataclass
@@ -38,6 +40,8 @@ class Field:
             return "\n".join(value)
         if self.control == "json":
             return json.dumps(value, indent=2, ensure_ascii=False)
+        if self.control == "notice":
+            return value or "off"
         if self.control == "switch":
             return "yes" if value else "no"
         return str(value).removesuffix(".0") if self.control == "number" else str(value)
@@ -50,6 +54,8 @@ class Field:
             return [line.strip() for line in text.splitlines() if line.strip()]
         if self.control == "switch":
             return text == "yes"
+        if self.control == "notice":
+            return _SWITCHES.get(text.lower(), text)
         if self.control not in ("json", "number"):
             return text
         try:
@@ -73,6 +79,26 @@ def fields(kind: Kind[Any], agents: list[str], channel: wire.Channel | None) -> 
             Field("allow", "Who may write", anyone, "lines"),
             Field("policy.reply", "Agents' replies", "`hold` asks for approval.", "choice", _PERMISSIONS, "allow"),
             Field("policy.outreach", "Agents' outreach", "Whatever answers no task.", "choice", _PERMISSIONS, "hold"),
+        ],
+        "listening": [
+            Field(
+                "on_new_message",
+                "A message during a task",
+                "`steer` has the reply take it into account, `queue` has it wait, and `interrupt` starts again.",
+                "choice",
+                ["steer", "queue", "interrupt"],
+                "steer",
+            ),
+            Field(
+                "stop_words",
+                "Stop words",
+                "One on a line. In a chat, a message of just one cancels its sender's tasks. Empty is none.",
+                "lines",
+                text="\n".join(wire.ChannelRules().stop_words),
+            ),
+            Field("policy.stop_notice", "Notice of a stop", f"{_NOTICE} on.", "notice"),
+            Field("policy.escalation_notice", "Notice of an escalation", f"{_NOTICE} on in a chat only.", "notice"),
+            Field("policy.failure_notice", "Notice of a failure", f"{_NOTICE} on in a chat only.", "notice"),
         ],
         "more_rules": [
             Field("policy.max_replies_per_hour", "Replies in an hour", "To one person. More are held.", "number"),
@@ -101,7 +127,8 @@ def changes(places: Mapping[str, list[Field]], typed: Callable[[str], str]) -> d
         section, _, name = each.path.rpartition(".")
         value = each.read(typed(each.path))
         if value is None and section != "settings":  # There, null itself stands for the default.
-            value = (wire.Policy if section else wire.ChannelRules).model_fields[name].default
+            default = (wire.Policy if section else wire.ChannelRules).model_fields[name].default
+            value = [] if each.control == "lines" else default
         (body.setdefault(section, {}) if section else body)[name] = value
     return body
 

@@ -14,14 +14,14 @@ pages = Pages()
 
 
 @pages.get("/actions/{id}")
-async def action_page(visit: Visit, id: str, *, is_stale: bool = False) -> Response:
+async def action_page(visit: Visit, id: str, *, has_changed: bool = False) -> Response:
     return await visit.page(
         "action.html",
-        status=409 if is_stale else 200,
+        status=409 if has_changed else 200,
         here=f"/actions/{id}",
         action=await visit.call.read(lambda tx, caller: editable.of(tx, caller, access.action(tx, caller, id))),
         why=await visit.do(oversight.explain, id),
-        is_stale=is_stale,
+        has_changed=has_changed,
         typed={name: visit.text(name) for name in ("subject", "text") if name in visit.form},
     )
 
@@ -31,7 +31,7 @@ async def approve(visit: Visit, id: str) -> Response:
     try:
         await visit.do(outbox.approve_action, id, wire.Approval(digest=visit.text("digest")))
     except StaleDigest:
-        return await action_page(visit, id, is_stale=True)
+        return await action_page(visit, id, has_changed=True)
     return visit.go("approved")
 
 
@@ -46,7 +46,7 @@ async def edit(visit: Visit, id: str) -> Response:
     try:
         await visit.do(outbox.edit_action, id, wanted)
     except StaleDigest:
-        return await action_page(visit, id, is_stale=True)
+        return await action_page(visit, id, has_changed=True)
     return visit.go("edited")
 
 
@@ -61,7 +61,7 @@ async def resolve(visit: Visit, id: str) -> Response:
     wanted = wire.Resolution.model_validate({"outcome": visit.text("outcome")})
     # A colleague may have sent it again, into a new doubt that this page knows nothing of.
     if str((await visit.do(outbox.get_action, id)).tries) != visit.text("tries"):
-        return await action_page(visit, id, is_stale=True)
+        return await action_page(visit, id, has_changed=True)
     await visit.do(outbox.resolve_action, id, wanted)
     return visit.go(wanted.outcome)
 

@@ -46,7 +46,7 @@ def _environment() -> "Environment":
         auto_reload=False,
         finalize=_visible,
     )
-    filters: list[Callable[..., Any]] = [when, duration, size, share, money, counted, who, words, marked]
+    filters: list[Callable[..., Any]] = [when, duration, number, size, share, money, counted, who, words, marked]
     environment.filters |= {each.__name__: each for each in (*filters, as_json, without_ids)}
     environment.globals |= {
         "wording": wording,
@@ -94,6 +94,10 @@ def duration(seconds: float) -> str:
         if seconds >= length:
             return f"{seconds / length:.1f}".removesuffix(".0") + f" {unit}"
     return f"{seconds * 1000:.0f} ms"
+
+
+def number(value: float) -> str:
+    return str(value).removesuffix(".0")
 
 
 def size(count: int) -> str:

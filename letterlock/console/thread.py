@@ -11,8 +11,11 @@ from hub.errors import CannotReply
 from hub.identity.caller import Caller
 from hub.ledger import Event
 from hub.store import Transaction
+from hub.tasks import turns
 from hub.tasks.notes import notes
+from hub.tasks.table import Task, tasks
 from letterlock.console import choices, editable
+from letterlock.console.wording import EVENTS
 from letterlock.desk import present, wording
 from letterlock_client import models as wire
 from outbox import drafts
@@ -55,13 +58,21 @@ def read(tx: Transaction, caller: Caller, conversation_id: str, after: str | Non
         "earlier": window.earlier,
         "later": window.later,
         "is_latest": after is None,
-        "task": overview.current_task(tx, conversation.id),
+        "task": unmerged(tx, overview.current_task(tx, conversation.id)),
+        "escalated": [each for each in turns.open_tasks(tx, conversation, lock=False) if each.reason == "escalated"],
         "audience": audience(tx, caller, conversation),
         "can_amend": bool(channel and channel.connector.limits.can_amend),
         "shares": [present.share(tx, each) for each in links],
         "share_warning": shares.WARNING,
         **choices.of(tx, caller),
     }
+
+
+def unmerged(tx: Transaction, task: Task | None) -> Task | None:
+    """The task that has this one's messages now."""
+    while task and task.reason == "merged" and task.parent_id:
+        task = tasks.get(tx, task.parent_id)
+    return task
 
 
 def audience(tx: Transaction, caller: Caller, conversation: Conversation) -> Audience:
@@ -92,4 +103,4 @@ def _entry(tx: Transaction, caller: Caller, event: Event) -> Entry:
         sent_id = messages.id_sent_by(tx, action.id)
         sent = present.message(messages.messages.must_get(tx, sent_id)) if sent_id else None
         return Entry(event, "action", editable.of(tx, caller, action), sent)
-    return Entry(event, "event", wording.sentence(event))
+    return Entry(event, "event", EVENTS.get(event.type) or wording.sentence(event))

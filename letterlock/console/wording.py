@@ -43,6 +43,10 @@ KINDS = {
     "action_partly_refused": ("Reached only some recipients", "Reach the others another way."),
     "task_escalated": ("An agent asks for a person", ""),
     "task_failed": ("A task failed", ""),
+    "task_retrying": (
+        "A task keeps being tried again",
+        "Later messages do not wait for it.",
+    ),
     "task_unanswered": ("Nobody has been answered", "The task has ended, but no reply went out."),
     "task_stalled": ("A task is not moving", ""),
     "undo_failed": ("An undo failed", "Some of what a failed task did may still stand. Its steps show what."),
@@ -73,6 +77,17 @@ STALLED = {
     "put_off": "Its agent has put it off, and someone is waiting.",
     "paused": "It waits in a paused conversation.",
     "waiting": "It has waited for a day, and its people have heard nothing.",
+}
+
+RETRYING = {
+    "error": "Its attempts keep failing, and the hub goes on until they are used up. Check its agent and the model.",
+    "put_off": "Its agent keeps putting it off, since something that it needs is down.",
+}
+
+# In a thread, where the order shows what the hub's own sentence names by an id.
+EVENTS = {
+    "message.moved": "A message went to another task.",
+    "action.stale": "An unsent reply became stale.",
 }
 
 SENDS = {

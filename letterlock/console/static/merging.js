@@ -81,7 +81,8 @@ function reconcile(old, fresh, sent) {
   if (sources.get(old) === sources.get(fresh)) return old;
   // What a person is reading in order to decide is never swapped for other words.
   if ("seen" in old.dataset && "seen" in fresh.dataset && old.dataset.seen !== fresh.dataset.seen) {
-    return sayChanged(old, "This has changed since it was shown. Reload the page to read it."), old;
+    const what = one(".stale", fresh) && !one(".stale", old) ? "This is stale: a message has come" : "This has changed";
+    return sayChanged(old, `${what} since it was shown. Reload the page to read it.`), old;
   }
   if (hasDraft(old) || isInUse(old)) return old;
   return replace(old, fresh), fresh;

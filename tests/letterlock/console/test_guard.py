@@ -10,7 +10,7 @@ from tests.promises.scene import Scene
 from tests.support.console import problem_of
 
 PUBLIC = {"/sign-in", "/shared/{secret}", "/shared/{secret}/files/{id}"}
-FOR_OWNERS = ("/channels", "/new-channel", "/agents", "/operators", "/webhooks")
+FOR_OWNERS = ("/channels", "/new-channel", "/agents", "/operators", "/webhooks", "/workspace")
 THINGS = {
     "actions": "held_action",
     "messages": "quarantined_message",

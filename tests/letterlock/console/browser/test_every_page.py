@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from letterlock.console.app import ROUTES
-from tests.support.mail import mail
+from tests.support.mail import answer, mail
 
 pytestmark = pytest.mark.slow
 
@@ -49,10 +49,15 @@ def fill(hub):
     lease.do("escalate", reason=MARKUP)
     hub.agent.claim().do("wait", signal=label)
     hub.take(hostile()).do("fail", error=MARKUP, retry=False)
+    corrected = hub.take(question := hostile())
+    hub.receive(answer(question, MARKUP)), corrected.cannot_reply(MARKUP)
+    stale = corrected.reply(MARKUP, unsent_text=True)
+    hub.receive(answer(question, MARKUP))
     hub.receive(hostile("eve@stranger.test"))
     hub.receive(b"{not a mail}")
     share = hub.owner.post(f"/conversations/{lease.conversation}/shares")["url"]
     things = [f"/conversations/{lease.conversation}", f"/messages/{lease.claim['messages'][0]['id']}", lease.path]
+    things += [corrected.path, f"/actions/{stale['id']}"]
     return [*things, f"/tasks/{job['id']}", f"/actions/{held['id']}", share.removeprefix(hub.url)]
 
 

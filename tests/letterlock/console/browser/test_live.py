@@ -32,6 +32,22 @@ def test_a_resting_pointer_hides_no_new_message(hub, page, button):
     expect(page.locator("#timeline")).to_contain_text("Cancel it instead.")
 
 
+def test_a_reply_that_goes_stale_on_the_screen_is_approved_only_with_the_new_message_in_view(hub, page):
+    hub.take(question := mail()).reply("It ships today.", unsent_text=True)
+    page.reload()
+    hub.receive(answer(question, "Cancel it instead.")), hub.sweep()
+    expect(page.get_by_text("This is stale")).to_be_visible()
+
+    press(page, "Approve and send")
+
+    expect(page.get_by_role("alert")).to_contain_text("Nothing was done")
+    expect(page.locator(".newer")).to_contain_text("Cancel it instead.")
+    assert hub.deliver() == []
+    press(page, "Approve and send anyway")
+    told(page, "Approved")
+    assert len(hub.deliver()) == 1
+
+
 def test_an_open_edit_cannot_be_approved_in_its_old_words(hub, page):
     hold(hub, "Ninety percent.")
     page.reload()
