@@ -45,6 +45,8 @@ def test_one_fault_of_every_kind_breaks_no_promise(mode, options):
     assert result["faults"] == dict.fromkeys(kinds, 1)
     assert sum(result["messages"].values()) >= 400
     assert set(result["posts"]) >= {"email", "slack", "discord", "telegram", "teams", "imessage"}
+    assert result["refusals"]["newer_message"] >= 5
+    assert result["stops"]["stopped something"] >= 2
 
 
 @pytest.mark.parametrize(
@@ -53,8 +55,10 @@ def test_one_fault_of_every_kind_breaks_no_promise(mode, options):
         ("--without commit-before-acknowledging --only kill-serve --faults 3 --messages 300", {"lost"}),
         ("--without no-resend-in-doubt --only provider-hangs-up --faults 16 --messages 200", {"doubled"}),
         ("--without gate --without approval --faults 0 --messages 500", {"leaked", "unapproved"}),
+        ("--without newer-message --faults 0 --messages 200", {"superseded"}),
+        ("--without stop --faults 0 --messages 400", {"superseded"}),
     ],
-    ids=["acknowledging", "resending", "gate and approval"],
+    ids=["acknowledging", "resending", "gate and approval", "corrections", "stop"],
 )
 def test_the_audit_fails_a_hub_that_lacks_a_guard(options, counts):
     status, _, broken = campaign("embedded", f"{options} --patience 3")
