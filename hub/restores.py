@@ -52,14 +52,14 @@ def begin(tx: Transaction, backup_made_at: float) -> dict[str, str]:
         ledger.record(tx, "workspace.restored", workspace, backup_made_at=int(backup_made_at))
     for each in (holds, node_plugins, sign_ins):
         tx.run(Statement(sa.delete(each.sql)))
-    for (task_id,) in tx.tuples(_RUNNING):
-        endings.requeue(tx, *table.lock_by_id(tx, task_id), "task.revoked", REASON, 0)
     gaps = {}
     for channel in every_channel(tx):
         channels.update(tx, channel, restored_at=tx.now)
         if missing := channel.connector.beyond_catch_up(channel.settings):
             health.gap(tx, channel, REASON, f"The hub was restored. Since its backup, it lacks {missing}.")
             gaps[f"{workspaces.name_of(tx, channel.workspace_id)}/{channel.name}"] = missing
+    for (task_id,) in tx.tuples(_RUNNING):
+        endings.requeue(tx, *table.lock_by_id(tx, task_id), "task.revoked", REASON, 0)
     return gaps
 
 

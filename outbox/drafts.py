@@ -51,7 +51,7 @@ def prepare(tx: Transaction, caller: Caller, new: NewAction, key_header: str | N
         raise Invalid(("progress" if new.progress else "unsent_text", "is only for a task token"))
     else:
         tx.exclude_others(f"outreach of {caller.principal_id}")  # Its keys and its budget have no row to lock.
-    key = Key.of(f"{task.id}/{task.round}/{task.newest}" if task else caller.principal_id, key_header, new)
+    key = Key.of(task.key_scope if task else caller.principal_id, key_header, new)
     if earlier := key.earlier_subject(tx):
         if (first := actions.get(tx, earlier)) is None:
             raise Erased

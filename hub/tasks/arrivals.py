@@ -18,7 +18,7 @@ def task_for(tx: Transaction, channel: Channel, conversation: Conversation, mess
         if task := waits.hear(tx, conversation, message, channel.settle, apart=apart):
             return task
         if not apart and (task := _corrected_by(tx, channel, conversation, message)):
-            turns.grow(tx, task, conversation.position, message.characters)
+            turns.grow(tx, task, conversation.position, message.characters, corrects=True)
             return task
     return turns.enqueue(
         tx, conversation, message.subject, message.characters, channel.settle, message.traceparent, apart=apart
@@ -42,9 +42,11 @@ def _corrected_by(tx: Transaction, channel: Channel, conversation: Conversation,
     task = turns.holder(tx, conversation) or (turns.next_in_line(tx, conversation) if conversation.paused else None)
     if task is None or task.claims == 0 or (task.state == "running" and channel.rules.on_new_message != "interrupt"):
         return None
-    if not (turns.has_room(task, message.characters) and corrections.can_take_in(tx, task)):
+    if not (turns.has_room(task, message.characters) and corrections.can_take_in(tx, channel, task)):
         return None
-    if message.sender_address not in corrections.senders(tx, task):
+    if message.sender_address not in corrections.senders(tx, task) or corrections.would_overtake(
+        tx, task, conversation.position
+    ):
         return None
     return task if task.state != "running" or _interrupt(tx, channel, conversation, task) else None
 

@@ -44,6 +44,13 @@ _UNREAD_ELSEWHERE = messages.query(
     order_by=[_c.position],
     limit=turns.MOST_MESSAGES,
 )
+_OPEN_BETWEEN = Statement(
+    sa.select(_c.id)
+    .where(_c.conversation_id == param("conversation"), _c.position > param("last"), _c.position < param("position"))
+    .where(is_in(_c.direction, "in"), _c.deleted_at.is_(None), _c.sender_address.in_(_SENDERS))
+    .where(sa.exists().where(tasks.c.id == _c.task_id, is_in(tasks.c.state, "ready", "blocked")))
+    .limit(1)
+)
 
 
 def senders(tx: Transaction, task: Task) -> set[str]:
@@ -72,9 +79,11 @@ def review_reply(
     if not anyway and len(so_far) < MOST_CORRECTIONS:
         # The first answer may have been lost, and with it the messages.
         if not untold and was_just_refused(task) and so_far[-1]["call"] == call:
-            return NewerMessage(_JOINED, [messages.must_get(tx, each) for each in so_far[-1]["messages"]])
+            return _refusal(task, [messages.must_get(tx, each) for each in so_far[-1]["messages"]])
         has_steps = bool(untold) and steps.any_finished(tx, task)
         if untold and not (has_steps and any(each["after_steps"] for each in so_far)):
+            if not (has_steps or _is_from_before_a_restore(channel, task)):
+                _take_in(tx, task, untold)
             return _refuse(tx, task, untold, text, call, has_steps=has_steps)
     if was_just_refused(task):
         task.corrections[-1]["lease"] = None
@@ -91,16 +100,21 @@ def refused(task: Task) -> list[RefusedReply]:
     return [RefusedReply.model_validate(each) for each in task.corrections if each["text"] is not None]
 
 
-def can_take_in(tx: Transaction, task: Task) -> bool:
+def can_take_in(tx: Transaction, channel: Channel, task: Task) -> bool:
     """Whether its next attempt can answer further messages as though they had been there from the start."""
     is_set_apart = task.replied or task.overtaken or task.retrying_since is not None
-    return not (is_set_apart or steps.any_finished(tx, task))
+    return not (is_set_apart or _is_from_before_a_restore(channel, task) or steps.any_finished(tx, task))
+
+
+def would_overtake(tx: Transaction, task: Task, position: int) -> bool:
+    """Whether a message of its senders from before this position is still another task's to answer."""
+    return tx.scalar(_OPEN_BETWEEN, position=position, **_span(task)) is not None
 
 
 def gather(tx: Transaction, task: Task) -> None:
     """Before a task is offered again. Passing on a turn that this frees is left to the caller."""
-    if task.conversation_id and can_take_in(tx, task):
-        _take_in(tx, task, newer(tx, task, after=task.told_through))
+    if task.conversation_id and (channel := channels.get(tx, task.channel_id)) and can_take_in(tx, channel, task):
+        _take_in(tx, task, newer(tx, task, channel, after=task.told_through))
 
 
 def count_interruption(tx: Transaction, task: Task) -> bool:
@@ -113,28 +127,32 @@ def count_interruption(tx: Transaction, task: Task) -> bool:
 def _refuse(
     tx: Transaction, task: Task, untold: list[Message], text: str, call: str, *, has_steps: bool
 ) -> NewerMessage:
-    if not has_steps:
-        _take_in(tx, task, untold)
-    have_joined = all(message.task_id == task.id for message in untold)
     _count(tx, task, untold, text[:LONGEST_REFUSED_TEXT], None if has_steps else call, after_steps=has_steps)
     _note_told(tx, task, untold, read_through=task.newest)
     ledger.record(tx, "action.refused", task, rule=NewerMessage.code, correction=len(task.corrections))
-    return NewerMessage(_JOINED if have_joined else _KEPT, untold)
+    return _refusal(task, untold)
+
+
+def _refusal(task: Task, shown: list[Message]) -> NewerMessage:
+    return NewerMessage(_JOINED if all(message.task_id == task.id for message in shown) else _KEPT, shown)
 
 
 def _take_in(tx: Transaction, task: Task, wanted: list[Message]) -> None:
     """Messages stay where they are if another task has asked for them, or is another agent's, or is waited for."""
-    restored_at = channel.restored_at if wanted and (channel := channels.get(tx, task.channel_id)) else 0
     for source_id, group in groupby(wanted, key=lambda message: message.task_id):
         source, moved = tasks.lock(tx, source_id), list(group)
         if source.id == task.id or source.claims or source.has_dependents or source.agent != task.agent:
             continue
-        # The lost hub may have answered what came before a restore, so that stays apart from what came after.
-        if task.created_at < restored_at <= moved[-1].provider_time:
+        if would_overtake(tx, task, moved[0].position):
             return
         if not turns.has_room(task, sum(message.characters for message in moved), len(moved)):
             return
-        regrouping.transfer(tx, moved, source, task)
+        regrouping.transfer(tx, moved, source, task, corrects=True)
+
+
+def _is_from_before_a_restore(channel: Channel, task: Task) -> bool:
+    """The lost hub may have answered it as it stood, so it stays apart from other messages."""
+    return task.created_at < channel.restored_at
 
 
 def _count(

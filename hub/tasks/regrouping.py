@@ -10,13 +10,13 @@ from hub.tasks import aftermath, turns
 from hub.tasks.table import Task, tasks
 
 
-def transfer(tx: Transaction, moved: Sequence[Message], source: Task, target: Task) -> None:
+def transfer(tx: Transaction, moved: Sequence[Message], source: Task, target: Task, *, corrects: bool = False) -> None:
     """A task that is left with no message is closed. Passing its turn on is left to the caller."""
     for message in moved:
         messages.messages.update(tx, message, task_id=target.id)
         ledger.record(tx, "message.moved", message, task=target.id)
     characters = sum(message.characters for message in moved)
-    turns.grow(tx, target, max(message.position for message in moved), characters, len(moved))
+    turns.grow(tx, target, max(message.position for message in moved), characters, len(moved), corrects=corrects)
     if left := messages.of_task(tx, source.conversation_id or "", source.id, source.turn, source.newest):
         size = {"message_count": len(left), "characters": sum(message.characters for message in left)}
         tasks.update(tx, source, newest=left[-1].position, **size)

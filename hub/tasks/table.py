@@ -104,6 +104,8 @@ class Task:
     """The position of the newest of its messages that its agent has been given."""
     told_through: int = 0
     """Other tasks' messages up to this position neither refuse its replies nor join it."""
+    keys_from: int = 0
+    """What `newest` was before corrections joined it, or 0."""
     edited: list[str] = field(default_factory=list)
     """Its messages that were edited since its agent was given them."""
     corrections: list[Correction] = field(default_factory=list)
@@ -115,6 +117,11 @@ class Task:
     """Set once it has failed so often in a row that a person is told, and later tasks go first."""
     paused_conversation: bool = False
     """Its latest escalation was what paused its conversation."""
+
+    @property
+    def key_scope(self) -> str:
+        """Its replies' keys lapse when a wait brings a message, but not for a correction: a rerun repeats nothing."""
+        return f"{self.id}/{self.round}/{self.keys_from or self.newest}"
 
     def is_held_by(self, lease_id: str | None, now: float) -> bool:
         return self.lease_id == lease_id and (self.lease_expires_at or 0) > now

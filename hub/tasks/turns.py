@@ -77,9 +77,10 @@ def blank(tx: Transaction, conversation: Conversation, title: str, position: int
     )
 
 
-def grow(tx: Transaction, task: Task, newest: int, characters: int, count: int = 1) -> None:
+def grow(tx: Transaction, task: Task, newest: int, characters: int, count: int = 1, *, corrects: bool = False) -> None:
     """Count further messages as the task's. Nobody has answered those."""
     grown = {"message_count": task.message_count + count, "characters": task.characters + characters}
+    grown["keys_from"] = (task.keys_from or task.newest) if corrects and not task.replied else 0
     tasks.update(tx, task, newest=max(newest, task.newest), overtaken=False, replied=False, **grown)
     tx.wake(topic(task.workspace_id, task.agent))  # A claim may have passed over it while it was locked.
 

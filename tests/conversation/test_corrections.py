@@ -194,6 +194,17 @@ class TestAProgramThatKnowsNothingOfThis:
         assert again.do("fail", error="A real fault.")["reason"] == "error"
         assert hub.agent.claim() is None
 
+    def test_its_second_run_does_not_repeat_a_holding_reply(self, hub, room, corrected):
+        corrected.reply("One moment.", interim=True, key="moment")
+        refusal(corrected, key="answer")
+        corrected.do("fail", error="409")
+
+        again = hub.agent.claim()
+        again.reply("One moment.", interim=True, key="moment")
+        again.reply("Order 1043 is refunded.", key="answer")
+
+        assert room.has_read() == ["One moment.", "Order 1043 is refunded."]
+
     def test_its_crash_is_free_too(self, hub, corrected):
         refusal(corrected)
         hub.after(3600)
@@ -243,6 +254,24 @@ class TestBetweenAttempts:
             hub.owner.patch(f"/conversations/{lease.conversation}", {"paused": False})
 
         assert hub.agent.claim().texts == ["1042", "1043"]
+
+
+    def test_no_message_overtakes_one_that_another_task_has_yet_to_answer(self, hub, room):
+        failed = []
+        for text in ("One", "Two"):
+            failed.append(room.asks(text).do("fail", error="Down.", retry=False)["id"])
+        for task in failed:
+            hub.owner.post(f"/tasks/{task}/retry")
+        room.says("Three")
+
+        answered = []
+        for lease in iter(hub.agent.claim, None):
+            assert refusal(lease) == ["Three"]
+            answered.append(texts(lease.get(f"{lease.path}/claim")["messages"]))
+            lease.reply()
+            lease.do("complete")
+
+        assert answered == [["One"], ["Two", "Three"]]
 
 
 class TestQueue:

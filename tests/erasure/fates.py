@@ -11,7 +11,7 @@ REMOVED = {
         recipient_count *to *cc *refused *subject *attachments *context operation manifest_id amends_id amendment_id
         *detail *passage approver_id approver approved_at was_held edited_by_person overtaken late despite_pause tries
         deferrals restored node deadline tried_at doubted_since probes resent proof bounced to_file sent_at *text
-        traceparent""",
+        traceparent progress notice stale_count""",
     "attachments": "id workspace_id message_id task_id uploader_id *filename *content_type size blob created_at",
     "blobs": "workspace_id digest *content",
     "checks": "id workspace_id task_id lease_id manifest_id number *name passed author created_at *evidence",
@@ -38,7 +38,8 @@ REMOVED = {
     "tasks": """id workspace_id agent state due_at created_at changed_at reason conversation_id channel_id turn newest
         message_count characters round overtaken claims attempt failures forgiven started_at under_way was_escalated
         has_notes releases time_limit lease_id lease_expires_at manifest_id creator_id parent_id depth children
-        undoes_id undo_id has_dependents depends_on *requires *waits_for *title *detail *input *result traceparent""",
+        undoes_id undo_id has_dependents depends_on *requires *waits_for *title *detail *input *result traceparent
+        read_through told_through keys_from edited *corrections replied put_offs retrying_since paused_conversation""",
     "thread_keys": "digest conversation_id action_id position",
     "waits": "id workspace_id count claims began_at *step listens_in_id *expects *woken_by",
 }
@@ -47,7 +48,7 @@ REMOVED = {
 BLANKED = {
     "channels": """id workspace_id name kind account *config health health_reason health_detail health_since created_at
         revision proof_at paused resumed_at send_reason *send_detail send_since rests_until gap_at gap_reason gap_detail
-        restored_at *remembered""",
+        restored_at *remembered more_config""",
     "leases": """id workspace_id task_id conversation_id agent_id agent token_hash seconds claimed_at deadline *requires
         *proposed ended_by *answer""",
 }
@@ -66,7 +67,7 @@ KEPT = {
     "hub_keys": "name sealed",
     "ledger_head": "id position link mark",
     "node_plugins": "node reloads_asked reloads_done plugins",
-    "principals": "id workspace_id kind name role token_hash created_at outreach_per_day secret_refused_at",
+    "principals": "id workspace_id kind name role token_hash created_at outreach_per_day secret_refused_at retry",
     "restores": "restored_at backup_made_at",
     "retired_keys": "fingerprint retired_at wiped",
     "search_faults": "id workspace_id reason since",
@@ -77,7 +78,7 @@ KEPT = {
         tried_at""",
     "webhooks": """id workspace_id origin events allow_networks position created_at disabled_at reason failing_since
         last_failure struggling_since rests_until gave_up_at""",
-    "workspaces": "id name created_at deleted_at",
+    "workspaces": "id name created_at deleted_at timezone",
 }
 
 _ALL = [

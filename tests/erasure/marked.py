@@ -62,6 +62,7 @@ class Dealings:
         self._a_bystander()
         self._a_whole_task()
         self._a_bounce()
+        self._a_correction()
         self._a_failure_and_its_undo()
         self._a_form_and_a_copy()
         self._jobs_that_expect()
@@ -124,6 +125,12 @@ class Dealings:
         self.owner.post(f"{lease.path}/checks/{word('check')}", {"passed": True, "evidence": word("evidence")})
         lease.do("complete", result=word("result"))
         self.agent.claim().do("complete")
+
+    def _a_correction(self):
+        lease = self._take(first := from_ada("corrected"))
+        self.receive(answer(first, word("correction"), sender=ADA))
+        assert lease.request("POST", "/outbox", {"text": word("outdated")}, key="k").status_code == 409
+        lease.do("complete", no_reply="Only a correction.")
 
     def _a_bounce(self):
         sent = next(each for each in self.hub.provider.received if ADA in each.recipients)

@@ -77,7 +77,7 @@ def test_after_each_transaction_the_hub_verifies_and_another_process_can_go_on(h
     for number in range(3):
         lease = hub.agent.claim()
         hub.receive(answer(first, word(f"more{number}"), sender=ADA))
-        lease.reply(word("reply"))
+        lease.reply(word("reply"), anyway=True)
         lease.do("complete")
     hub.deliver()
     asked = hub.owner.post("/erasures", {"correspondent": ADA})

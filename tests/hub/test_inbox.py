@@ -220,7 +220,8 @@ class TestGathering:
         lease.do("complete", no_reply="A flood.")
         assert hub.agent.claim().texts == ["50", "51"]
 
-    def test_a_task_that_was_claimed_once_gathers_no_more(self, hub):
+    def test_under_queue_a_task_that_was_claimed_once_gathers_no_more(self, hub):
+        hub.owner.patch("/channels/support", {"on_new_message": "queue"})
         hub.take(first := mail("One")).do("release")
         assert hub.take(answer(first, "Two")).texts == ["One"]
 

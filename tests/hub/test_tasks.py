@@ -100,6 +100,8 @@ class TestLeases:
 
 class TestAttempts:
     def test_a_failing_task_keeps_its_turn_through_five_attempts_and_then_the_next_goes(self, hub):
+        hub.owner.patch("/channels/support", {"on_new_message": "queue"})
+        hub.owner.patch("/agents/triage", {"retry": [1, 2, 4, 8]})
         lease = hub.take(first := mail("Poison"))
         hub.receive(answer(first, "Next"))
         for attempt, backoff in enumerate([1, 2, 4, 8], start=2):
@@ -190,6 +192,7 @@ class TestSteering:
         assert hub.agent.claim().texts == ["Next"]
 
     def test_a_retried_task_goes_before_later_ones_that_are_not_running(self, hub):
+        hub.owner.patch("/channels/support", {"on_new_message": "queue"})
         lease = hub.take(first := mail("One"))
         hub.receive(answer(first, "Two"))
         lease.do("fail", error="Oops", retry=False)

@@ -30,6 +30,7 @@ def work_off(hub):
 
 
 def test_many_claimers_get_each_task_once_and_a_conversation_in_order(hub):
+    hub.owner.patch("/channels/support", {"on_new_message": "queue"})
     threads = [hub.receive(mail(f"{number}.0")) for number in range(4)]
     for turn in range(1, 4):  # A mail opens a task of its own once the one before has been claimed.
         leases = [hub.agent.claim() for _ in threads]

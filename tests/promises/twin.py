@@ -38,6 +38,10 @@ class Twin:
         hub.provider.received.clear()
         self.hub, self.model = hub, Model()
         self.agents = {"triage": hub.agent, "billing": hub.add_agent("billing")}
+        # The model is of taking turns. `tests/conversation/` races corrections, and follows a long outage.
+        hub.owner.patch("/channels/support", {"on_new_message": "queue"})
+        for agent in self.agents:
+            hub.owner.patch(f"/agents/{agent}", {"retry": [1, 2, 4, 8]})
         self.mails = []  # With their tasks.
         self.tokens, self.last_words = {}, {}  # By lease.
         self.requests = {}  # By task: the key and body of its latest reply, in any attempt.

@@ -85,6 +85,7 @@ class TestAPersonsAnswer:
         assert outcomes(hub) == [("done", "answered_elsewhere")]
 
     def test_it_does_not_close_a_mail_that_came_after_it(self, hub, sink):
+        hub.owner.patch("/channels/support", {"on_new_message": "queue"})
         now = hub.clock.now
         hub.run(sink.take(BOX, message("question", provider_time=now)))
         hub.agent.claim().do("release")

@@ -95,6 +95,7 @@ def test_the_next_messages_join_the_task_that_waits_and_are_owed_a_reply(hub):
     assert woken.claim["history"] == []
     assert woken.cannot("complete") == "reply_owed"
     hub.receive(answer(first, "Thanks."))
+    assert woken.cannot_reply("Saturday it is.", key="same")["code"] == "newer_message"
     reply = woken.reply("Saturday it is.", key="same")
     assert woken.get(f"{woken.path}/claim")["answer"] == reply["id"]
     woken.do("complete")

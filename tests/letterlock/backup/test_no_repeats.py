@@ -109,7 +109,7 @@ def test_work_that_the_lost_hub_may_have_done_is_offered_again_and_its_sends_are
     leases = {lease.id: lease for lease in iter(hub.agent.claim, None)}
     assert sorted(lease.texts for lease in leases.values()) == [[], ["First"], ["Second"]]
     child = leases[job.id].post("/tasks", {})["id"]
-    held = [lease.reply() for lease in leases.values() if lease.texts]
+    held = [lease.reply(anyway=True) for lease in leases.values() if lease.texts]
     for lease in leases.values():
         lease.do("complete")
     later = {lease.id: lease for lease in iter(hub.agent.claim, None)}
@@ -234,7 +234,7 @@ def test_later_mail_does_not_join_a_burst_from_before_the_restore(hub):
 
     replies = {}
     for lease in iter(hub.agent.claim, None):
-        replies[tuple(lease.texts)] = lease.reply()["state"]
+        replies[tuple(lease.texts)] = lease.reply(anyway=True)["state"]
         lease.do("complete")
     assert replies == {("First", "Answered by the lost hub"): "held", ("Later", "Later still"): "queued"}
 
