@@ -101,9 +101,12 @@ def refused(task: Task) -> list[RefusedReply]:
 
 
 def can_take_in(tx: Transaction, channel: Channel, task: Task) -> bool:
-    """Whether its next attempt can answer further messages as though they had been there from the start."""
+    """Whether its next attempt can answer further messages as though they had been there from the start.
+
+    A step that has only begun may have taken effect, and running it for other words under its old key would hide that.
+    """
     is_set_apart = task.replied or task.overtaken or task.retrying_since is not None
-    return not (is_set_apart or _is_from_before_a_restore(channel, task) or steps.any_finished(tx, task))
+    return not (is_set_apart or _is_from_before_a_restore(channel, task) or steps.standing(tx, task))
 
 
 def would_overtake(tx: Transaction, task: Task, position: int) -> bool:

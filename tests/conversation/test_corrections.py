@@ -231,8 +231,8 @@ class TestBetweenAttempts:
         again.do("complete")
         assert hub.agent.claim().texts == ["Hello"]
 
-    @pytest.mark.parametrize("done", [lambda lease: lease.reply(), lambda lease: lease.finish("refund", 1042)])
-    def test_one_that_has_replied_or_finished_a_step_takes_in_nothing(self, hub, room, done):
+    @pytest.mark.parametrize("done", [lambda lease: lease.reply(), lambda lease: lease.begin("refund")])
+    def test_one_that_has_replied_or_begun_a_step_takes_in_nothing(self, hub, room, done):
         lease = room.asks("1042")
         done(lease)
         room.says("1043")
