@@ -100,7 +100,8 @@ def answer(hub, claim):
         text = "Thank you for the report. We could not fix it yet, and a person will take it from here."
     if not claim["answer"]:
         with despite("overtaken"):  # A person has answered meanwhile.
-            hub.post("/outbox", {"text": text}, key="answer")
+            # It reports work that is done. A later mail may be another report, so that keeps its own task.
+            hub.post("/outbox", {"text": text, "anyway": True}, key="answer")
 
 
 def do_job(hub, task):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.mail import mail
+from tests.support.mail import answer, mail
 from tests.support.runner import EXAMPLES, files_of, git, manifests, started
 from tests.support.waiting import until
 
@@ -83,3 +83,14 @@ def test_a_report_that_a_person_answered_meanwhile_ends_well(sqlite_hub, tmp_pat
     (task,), _ = work(hub, tmp_path / "shop")
 
     assert (task["reason"], task["attempt"], len(hub.deliver())) == ("answered_elsewhere", 1, 1)
+
+
+def test_a_mail_that_came_meanwhile_keeps_its_own_task(sqlite_hub, tmp_path):
+    hub, lease = sqlite_hub, sqlite_hub.take(report := mail())
+    lease.do("wait", timeout=1)
+    hub.receive(answer(report))
+    hub.after(1)
+
+    tasks, _ = work(hub, tmp_path / "shop")
+
+    assert [task["reason"] for task in tasks] == ["replied", "escalated"]
