@@ -4,11 +4,16 @@ INSTALLED := .venv/.installed
 WHEELS := .cache/wheels
 EMULATE := .cache/emulate
 AXE := .cache/axe
+FETCHED := $(WHEELS)/.fetched $(EMULATE)/.fetched $(AXE)/.fetched
+# One more than the cores of a small machine, since the slow tests spend much of their time waiting.
+WORKERS ?= 3
+SLOW_PYTEST = TEST_WHEELS=$(abspath $(WHEELS)) TEST_EMULATE=$(abspath $(EMULATE)) TEST_AXE=$(abspath $(AXE)) \
+	$(BIN)/pytest -q -n $(WORKERS) --dist worksteal --durations 30
 
 # The tests start hundreds of processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-slow lint format bench campaign fixtures
+.PHONY: install demo test test-slow test-release lint format bench campaign fixtures
 
 install: $(INSTALLED)
 
@@ -41,9 +46,11 @@ $(AXE)/.fetched:
 	npm install --silent --prefix $(AXE) --ignore-scripts --no-audit --no-fund --no-package-lock axe-core@4.14.1
 	touch $@
 
-test-slow: $(WHEELS)/.fetched $(EMULATE)/.fetched $(AXE)/.fetched
-	TEST_WHEELS=$(abspath $(WHEELS)) TEST_EMULATE=$(abspath $(EMULATE)) TEST_AXE=$(abspath $(AXE)) \
-		$(BIN)/pytest -q -n 2 --dist worksteal --durations 30 -m slow
+test-slow: $(FETCHED)
+	$(SLOW_PYTEST) -m "slow and not release"
+
+test-release: $(FETCHED)
+	$(SLOW_PYTEST) --cold
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """Fixtures for all tests. Those that use `hub` or `database_url` run on both databases."""
 
 import functools
+import gc
 import os
 import socket
 import sys
@@ -24,6 +25,16 @@ QUICK_ON_POSTGRESQL = (
     *("tests/hub/test_postgres", "tests/hub/test_store", "tests/hub/test_tasks", "tests/hub/test_plans"),
     *("tests/promises/test_races", "tests/letterlock/test_trip"),
 )
+# These are not about what the database does, so their second half is left to `make test-release`.
+RARELY_ON_POSTGRESQL = (
+    *("tests/client/test_connection", "tests/connectors/", "tests/docs/", "tests/letterlock/console/"),
+    *("tests/letterlock/doctor/test_machine", "tests/letterlock/doctor/test_work", "tests/letterlock/telemetry/"),
+    "tests/letterlock/test_express",
+)
+# Here a new PostgreSQL database has its tables already, copied from a template.
+MIGRATED = (
+    *("tests/erasure/", "tests/letterlock/keys/", "tests/letterlock/telemetry/", "tests/promises/", "tests/workers/"),
+)
 # These start several processes for each test.
 SLOW = (
     *("tests/letterlock/runner/test_runner", "tests/letterlock/mcp/test_transports", "tests/letterlock/test_move"),
@@ -34,6 +45,7 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+gc.set_threshold(20_000)  # With the usual 700, a quarter of the time to collect the tests goes to looking for garbage.
 
 
 _strayed = []
@@ -69,7 +81,6 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "cold: its processes start afresh, and are not forked from a warm parent")
     config.add_cleanup(starter.close)
 
 
@@ -90,9 +101,13 @@ def _nothing_strayed():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    collected = {item.nodeid for item in items}
     for item in items:
+        on_sqlite = item.nodeid.removesuffix(item.name) + item.name.replace("postgresql", "sqlite")
+        if item.nodeid.startswith(RARELY_ON_POSTGRESQL) and item.nodeid != on_sqlite and on_sqlite in collected:
+            item.add_marker("release")
         is_second_half = "postgresql" in item.name and not item.nodeid.startswith(QUICK_ON_POSTGRESQL)
-        if is_second_half or item.nodeid.startswith(SLOW):
+        if is_second_half or item.nodeid.startswith(SLOW) or item.get_closest_marker("release"):
             item.add_marker("slow")
 
 
@@ -112,7 +127,9 @@ def _postgres():
 
 
 def _empty_database(request, database):
-    return nullcontext() if database == "sqlite" else request.getfixturevalue("_postgres")().database()
+    if database == "sqlite":
+        return nullcontext()
+    return request.getfixturevalue("_postgres")().database(migrated=request.node.nodeid.startswith(MIGRATED))
 
 
 @pytest.fixture(params=DATABASES)

@@ -49,6 +49,7 @@ def test_one_fault_of_every_kind_breaks_no_promise(mode, options):
     assert result["stops"]["stopped something"] >= 2
 
 
+@pytest.mark.release
 @pytest.mark.parametrize(
     ("options", "counts"),
     [

@@ -1,4 +1,8 @@
-"""An installed hub, under mail traffic, is upgraded to real builds."""
+"""A hub under mail traffic is upgraded to real builds.
+
+The old version is a real installation where an upgrade is good, taken back or killed. Elsewhere it is the checkout,
+whose processes can be forked, and an installation only before a release.
+"""
 
 import json
 import shutil
@@ -8,10 +12,10 @@ from contextlib import contextmanager
 import pytest
 
 from letterlock.ops.upgrade.switch import CUT_SHORT, Record
-from tests.support.builds import Builds, migration
+from tests.support.builds import VERSION, Builds, migration
 from tests.support.mail import mail
 from tests.support.postgres import free_port
-from tests.support.process import HubProcess
+from tests.support.process import LETTERLOCK, HubProcess, environment, popen
 from tests.support.traffic import Traffic
 from tests.support.waiting import until
 
@@ -77,17 +81,18 @@ def installed(builds, tmp_path_factory):
 
 
 class InstalledHub(HubProcess):
+    first_version = "1.0"
+
     def __init__(self, folder, provider, builds, command, **settings):
         ports = {name: f"127.0.0.1:{free_port()}" for name in ("http", "smtp")}
         super().__init__(folder, provider, **ports, **settings)
         self.command, self.variables, self.record = [command], builds.variables, Record(self.home)
+        self.folder = folder
 
     @contextmanager
     def running(self, *arguments):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        with subprocess.Popen(
-            [*self.command, *arguments], env=self.environment, cwd=self.home.parent, **pipes
-        ) as process:
+        with popen([*self.command, *arguments], env=self.environment, cwd=self.folder, **pipes) as process:
             try:
                 yield process
             finally:
@@ -116,11 +121,27 @@ class InstalledHub(HubProcess):
         return [path for path in (self.home / "releases").iterdir() if path.is_dir() and not path.is_symlink()]
 
 
+class CheckoutHub(InstalledHub):
+    first_version = VERSION
+
+    def __init__(self, *given, **settings):
+        super().__init__(*given, **settings)
+        for_uv = {name: value for name, value in self.variables.items() if name.startswith("UV_")}
+        self.command, self.variables, self.folder = LETTERLOCK, environment() | for_uv, None
+
+
+from_either = pytest.mark.parametrize(
+    "serving", [CheckoutHub, pytest.param(InstalledHub, marks=pytest.mark.release)], indirect=True
+)
+
+
 @pytest.fixture
-def serving(tmp_path, provider, builds, installed):
+def serving(request, tmp_path, provider, builds, installed):
+    kind = getattr(request, "param", InstalledHub)
+
     @contextmanager
     def serving(**settings):
-        with InstalledHub(tmp_path, provider, builds, installed, **settings) as hub, Traffic(hub.furnish()) as traffic:
+        with kind(tmp_path, provider, builds, installed, **settings) as hub, Traffic(hub.furnish()) as traffic:
             yield hub, traffic
             assert hub.run("verify")[0] == 0
 
@@ -157,6 +178,7 @@ def test_a_good_wheel_and_then_a_git_url_take_over_the_same_process_with_its_plu
         assert status == 0, said
 
 
+@from_either
 def test_a_build_that_fails_its_trial_never_touches_the_hub(serving, builds):
     failures = {
         "cannot start: it exited with status 1": [CANNOT_BE_IMPORTED],
@@ -168,30 +190,42 @@ def test_a_build_that_fails_its_trial_never_touches_the_hub(serving, builds):
             status, said = hub.run("upgrade", builds.wheel(f"2.1.{number}", *changes))
 
             assert (status, cause in said, "Nothing was changed." in said) == (1, True, True), said
-            assert (hub.version, hub.releases, hub.standing()["state"]) == ("1.0", [], "none")
+            assert (hub.version, hub.releases, hub.standing()["state"]) == (hub.first_version, [], "none")
         assert "hub.stopping" not in hub.log
         traffic.audit()
 
 
+@pytest.mark.parametrize(
+    ("serving", "database_url"),
+    [
+        (InstalledHub, "sqlite"),
+        (CheckoutHub, "postgresql"),
+        pytest.param(InstalledHub, "postgresql", marks=pytest.mark.release),
+    ],
+    indirect=True,
+)
 def test_a_build_that_turns_unhealthy_is_taken_back_with_the_mail_that_it_acknowledged(serving, builds, database_url):
     with serving(database_url=database_url) as (hub, traffic):
         status, said = hub.run("upgrade", builds.wheel("2.2", EXPANDS, STOPS_STORING), "--watch", "120")
 
-        assert (status, hub.version, hub.releases) == (1, "1.0", []), said
-        assert "It turned unhealthy after the switch: its log shows mail.not_stored. The hub went back to 1.0" in said
+        assert (status, hub.version, hub.releases) == (1, hub.first_version, []), said
+        cause = "It turned unhealthy after the switch: its log shows mail.not_stored."
+        assert f"{cause} The hub went back to {hub.first_version}" in said
         assert hub.log.count("taken.by.the.new.version") >= 5
         assert (hub.process.poll(), traffic.refused_connections) == (None, 0)
         traffic.audit()
 
 
+@from_either
 def test_a_build_that_greets_and_takes_no_mail_is_taken_back(serving, builds):
     with serving() as (hub, traffic):
         status, said = hub.run("upgrade", builds.wheel("2.6", REFUSES_MAIL), "--watch", "10")
 
-        assert (status, hub.version, "its log shows smtp.command_failed" in said) == (1, "1.0", True), said
+        assert (status, hub.version, "its log shows smtp.command_failed" in said) == (1, hub.first_version, True), said
         traffic.audit()
 
 
+@from_either
 def test_a_build_that_cannot_start_at_the_switch_is_taken_back_though_the_command_was_killed(serving, builds):
     with serving() as (hub, traffic):
         with hub.running("upgrade", builds.wheel("2.3", EXPANDS, CANNOT_LISTEN)):
@@ -199,7 +233,7 @@ def test_a_build_that_cannot_start_at_the_switch_is_taken_back_though_the_comman
         hub.reaches("gone_back")
 
         status, said = hub.run("upgrade", "--status")
-        assert (status, hub.version) == (1, "1.0")
+        assert (status, hub.version) == (1, hub.first_version)
         assert "2.3 was not kept. It exited with status 1 as it started." in said
         assert (hub.process.poll(), traffic.refused_connections) == (None, 0)
         traffic.audit()
@@ -229,6 +263,7 @@ def test_an_upgrade_that_is_killed_in_its_trial_or_its_watch_leaves_the_old_hub_
         traffic.audit(was_killed=True)
 
 
+@from_either
 @pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 def test_a_new_node_checks_itself_and_then_serves_beside_an_old_one(serving, builds, database_url, tmp_path, provider):
     command = builds.install("next", builds.wheel("2.5", EXPANDS))
@@ -241,6 +276,6 @@ def test_a_new_node_checks_itself_and_then_serves_beside_an_old_one(serving, bui
         with new:
             new.receive(mail(subject="By the new node"))
             traffic.acknowledged.append("By the new node")
-            assert (old.version, new.version) == ("1.0", "2.5")
+            assert (old.version, new.version) == (old.first_version, "2.5")
             assert "upgrade the nodes one at a time" in old.run("upgrade", "git+file:///nowhere")[1]
             traffic.audit()

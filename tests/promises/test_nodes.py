@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def nodes(_postgres, tmp_path, provider):
-    with _postgres().database() as url, Nodes(tmp_path, provider, url) as nodes:
+    with _postgres().database(migrated=True) as url, Nodes(tmp_path, provider, url) as nodes:
         yield nodes
 
 

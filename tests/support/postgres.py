@@ -7,10 +7,14 @@ import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import psycopg
 import pytest
+from sqlalchemy import make_url
+
+from letterlock.ops.database import migrate
 
 
 def free_port():
@@ -51,13 +55,19 @@ class Postgres:
         self._run("pg_ctl", "stop", "--wait", "--mode=fast")
 
     @contextmanager
-    def database(self):
+    def database(self, *, migrated=False):
         name = f"test_{next(self._numbers)}"
-        self._execute(f"CREATE DATABASE {name}")
+        self._execute(f"CREATE DATABASE {name} TEMPLATE {self._template if migrated else 'template1'}")
         try:
             yield self._url(name)
         finally:
             self._execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+    @cached_property
+    def _template(self):
+        self._execute("CREATE DATABASE migrated")
+        migrate(make_url(self._url("migrated")).set(drivername="postgresql+psycopg"))
+        return "migrated"
 
     def _url(self, name):
         return f"postgresql://hub@127.0.0.1:{self.port}/{name}"

@@ -12,7 +12,7 @@ _HEADS = ([sys.executable, "-m", "letterlock"], [sys.executable, "-P", "-m", "le
 _IMPORTS = f"runpy.run_path({str(Path(__file__).with_name('preload.py'))!r})['preload']()"
 _PROGRAM = "runpy.run_module('letterlock', run_name='__main__', alter_sys=True)"
 # Any other variable may be one that Python reads as it starts, or a library as it is imported.
-_READ_LATE = ("LETTERLOCK_", "PYTEST_")
+_READ_LATE = ("LETTERLOCK_", "OTEL_BSP_", "OTEL_EXPORTER_", "PYTEST_", "UV_")
 
 
 def _read_early(env):

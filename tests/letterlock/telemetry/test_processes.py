@@ -107,6 +107,7 @@ def test_a_hub_that_is_not_asked_for_telemetry_loads_none_of_its_libraries(tmp_p
     assert [name for name in imported if re.match(r"opentelemetry\.(sdk|exporter)|prometheus|google\.", name)] == []
 
 
+@pytest.mark.cold
 def test_no_span_metric_or_log_holds_a_body_an_address_or_a_secret(tmp_path, database_url, collector, monkeypatch):
     """All that is private has `zq` and a word in it, which no id or code can."""
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "Authorization=Basic%20zq-collector,zq-malformed header")
