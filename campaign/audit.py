@@ -114,10 +114,9 @@ class Audit:
                 yield f"{self._named(mark)} is stored {count} times"
 
     def _out_of_order(self) -> Iterator[str]:
-        """A reply that waited for a person or was in doubt holds up no other, so it has no place in line."""
-        excused = self._held | {
-            self._firsts[each.action].reply for each in self._hub.doubts if each.action in self._firsts
-        }
+        """A reply that was held or in doubt, or whose task kept failing, holds up no other and has no place in line."""
+        in_doubt = {self._firsts[each.action].reply for each in self._hub.doubts if each.action in self._firsts}
+        excused = self._held | in_doubt | self.listening.made_way()
         lines: defaultdict[int, list[Piece]] = defaultdict(list)
         for piece in dict.fromkeys(piece for _, piece in self._posted):
             if list(piece.marks) != sorted(piece.marks):

@@ -33,14 +33,14 @@ def _resend_in_doubt() -> None:
     patch.object(delivery, "lose_track", resend).start()
 
 
-def _find_nothing(function: str) -> None:
-    patch(function, lambda *_, **__: None).start()
+def _find_nothing(function: str, nothing: object = None) -> None:
+    patch(function, lambda *_, **__: nothing).start()
 
 
 REMOVALS: dict[str, Callable[[], None]] = {
     "commit-before-acknowledging": _acknowledge_first,
     "no-resend-in-doubt": _resend_in_doubt,
-    "newer-message": lambda: _find_nothing("hub.tasks.corrections._refuse"),
+    "newer-message": lambda: _find_nothing("hub.tasks.corrections.newer", []),
     "stop": lambda: _find_nothing("outbox.stopping.can_stop"),
     "gate": lambda: _find_nothing("outbox.gate.screen.screen"),
     "approval": lambda: _find_nothing("outbox.policy.hold"),

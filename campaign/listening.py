@@ -12,6 +12,7 @@ from campaign.marks import NOTICES, Mark, Piece, notice_in, pieces_in
 from campaign.records import Claimed, Json, Place, Witnessed, provider_of
 
 MOST_REFUSALS = 3
+FAILURES_TO_MAKE_WAY = 5
 STOPPED = ("cancelled", "stopped")
 
 _CAUSES = {"task.escalated": "escalation", "task.failed": "failure"}
@@ -37,6 +38,11 @@ class Listening:
                 self._refusals[written.task].append(written.began)
         ended = [*((each["id"], each) for each in hub.tasks), *((each["task"], each) for each in hub.actions)]
         self._stopped = {task for task, each in ended if (each["state"], each["reason"]) == STOPPED}
+
+    def made_way(self) -> set[str]:
+        """The replies of tasks that failed so often that later ones went first."""
+        failures = Counter(each["subject"] for each in self._hub.events if each["type"] == "task.attempt_failed")
+        return {reply for reply, action in self._actions.items() if failures[action["task"]] >= FAILURES_TO_MAKE_WAY}
 
     def superseded(self) -> Iterator[str]:
         for piece in self._answers:

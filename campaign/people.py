@@ -56,13 +56,12 @@ class Customer:
     async def _round(self) -> asyncio.Event:
         """Return what is set once an agent has worked on the last message."""
         (thought,) = self._chance.choices(list(_SECOND_THOUGHTS), list(_SECOND_THOUGHTS.values()))
-        is_first = not self._latest.number
         for _ in range(self._chance.randint(0, 6)):
             await self._write("This is")
         if thought == "none":
             return await self._write("This is")
         await self._hold_on("This is")
-        if thought == "stop" and self._chat and not is_first:
+        if thought == "stop" and self._chat and self.is_known.is_set():
             for _ in range(self._chance.choice((1, 1, 1, 2))):  # A second one finds nothing open.
                 await self._stop()
             return await self._write("Instead, this is")
@@ -85,6 +84,8 @@ class Customer:
         await self._wait(read)
 
     async def _stop(self) -> None:
+        for mark in [each for each in self._stage.awaited if each.conversation == self._latest.conversation]:
+            del self._stage.awaited[mark]  # No agent need come for these.
         self._latest = self._next()
         self._stage.seen.stops.add(self._latest)
         await self._say(self._latest, self._chance.choice(STOP_WORDS))

@@ -161,6 +161,15 @@ def test_a_reviewer_who_saw_the_newer_message_may_approve():
     assert story.broken() == set()
 
 
+def test_a_task_gives_up_its_place_in_line_only_at_its_fifth_failure():
+    story = Story()
+    story.swap()
+    for _ in range(5):
+        assert story.broken() == {"out of order"}
+        story.record("task.attempt_failed", "tsk0")
+    assert story.broken() == set()
+
+
 def test_a_stopped_task_needs_no_answer():
     story = Story()
     story.stop("tsk0"), story.unsend("cancelled")

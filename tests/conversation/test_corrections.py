@@ -255,7 +255,6 @@ class TestBetweenAttempts:
 
         assert hub.agent.claim().texts == ["1042", "1043"]
 
-
     def test_no_message_overtakes_one_that_another_task_has_yet_to_answer(self, hub, room):
         failed = []
         for text in ("One", "Two"):
