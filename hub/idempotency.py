@@ -49,6 +49,11 @@ class Key:
             raise KeyReused
         return used.subject_id if used else None
 
+    def same_call(self, tx: Transaction) -> str | None:
+        """As `earlier_subject`, but another body is simply another call."""
+        used = used_keys.get(tx, self.scope_id, self.key_digest)
+        return used.subject_id if used and used.body_digest == self.body_digest else None
+
     def use(self, tx: Transaction, subject_id: str) -> None:
         used_keys.insert(tx, UsedKey(self.scope_id, self.key_digest, self.body_digest, subject_id))
 

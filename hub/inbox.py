@@ -62,7 +62,7 @@ def receive(
     mailbox: str,
     incoming: Incoming,
     rulings: Sequence[Ruling] = (),
-    can_stop: Callable[[Transaction, Conversation, str], bool] | None = None,
+    can_stop: Callable[[Transaction, Conversation, str, float], bool] | None = None,
 ) -> Arrival | None:
     """Return None if it brings no new words. `can_stop` says whether a sender has anything open to stop."""
     if incoming.thread is None:
@@ -80,7 +80,8 @@ def receive(
         status, reason = "ignored", "deleted"
     # In a group, whoever has a task open need not mention the bot to stop it.
     is_stop_word = (status == "accepted" or reason == CHATTER) and admission.is_stop_word(channel, incoming)
-    if is_stop_word and conversation and can_stop and can_stop(tx, conversation, incoming.sender.address):
+    written_at = incoming.provider_time or tx.now
+    if is_stop_word and conversation and can_stop and can_stop(tx, conversation, incoming.sender.address, written_at):
         status, reason = "accepted", STOP
     # Only an accepted message lets those it names into the conversation.
     named = [

@@ -13,6 +13,7 @@ from letterlock_client.models import ActionFilter, Page
 from outbox.states import Action, actions
 
 _c = actions.c
+_NO_OBJECTION_TO_THE_WORDS = ("policy", "paused", "stale", "unsent_text", "loop_brake", "edited")
 
 
 def action(tx: Transaction, caller: Caller, action_id: str, *, or_unsent: bool = False) -> Action:
@@ -23,6 +24,13 @@ def action(tx: Transaction, caller: Caller, action_id: str, *, or_unsent: bool =
         never_left = is_in(_c.state, "held", "queued") | is_in(_c.reason, "superseded", "cancelled")
         visible |= (_c.conversation_id == caller.conversation_id) & is_reply & never_left & _c.sent_at.is_(None)
     return paging.find(tx, actions, "action", _c.id == action_id, visible)
+
+
+def may_read(caller: Caller, action: Action) -> bool:
+    """What the gate or a filter held must not reach the conversation through the next task's model."""
+    if not caller.conversation_id or action.task_id == caller.task_id:
+        return True
+    return action.passage is None and (action.state == "queued" or action.reason in _NO_OBJECTION_TO_THE_WORDS)
 
 
 def action_page(tx: Transaction, caller: Caller, wanted: ActionFilter) -> Page[Any]:

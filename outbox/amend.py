@@ -33,7 +33,13 @@ def cancel(tx: Transaction, caller: Caller, action_id: str) -> Action:
         if later and corrections.senders(tx, tasks.must_get(tx, action.task_id)) <= corrections.senders(tx, later):
             move(tx, action, "cancelled", "superseded", f"{later.id} cancelled it, and answers in its place.")
         else:
-            move(tx, action, "cancelled", "cancelled")
+            move(
+                tx,
+                action,
+                "cancelled",
+                "cancelled",
+                f"{later.id}, another person's task, cancelled it." if later else None,
+            )
     elif action.state != "cancelled":
         raise Conflict(f"The action is {action.state}, so it is too late to cancel it.")
     return action

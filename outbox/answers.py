@@ -22,7 +22,7 @@ _ANSWER = actions.query(
 _IS_UPDATE = _c.progress & (_c.amends_id.is_not(None) | is_in(_c.state, "cancelled"))
 _EARLIER_REPLY = Statement(
     sa.select(_c.id)
-    .where(_c.task_id == param("task"), _c.position < param("before"), ~_c.progress, _c.notice.is_(None))
+    .where(_c.task_id == param("task"), _c.position < param("before"), _c.notice.is_(None))
     .where(is_in(_c.state, "queued", "sending", "sent"), _c.send_at.is_(None))
     .limit(1)
 )

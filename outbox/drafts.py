@@ -4,7 +4,7 @@ Its recipients are fixed here. A reply's come from its task's messages, and neve
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from hub import access
@@ -51,8 +51,10 @@ def prepare(tx: Transaction, caller: Caller, new: NewAction, key_header: str | N
         raise Invalid(("progress" if new.progress else "unsent_text", "is only for a task token"))
     else:
         tx.exclude_others(f"outreach of {caller.principal_id}")  # Its keys and its budget have no row to lock.
-    key = Key.of(task.key_scope if task else caller.principal_id, key_header, new)
-    if earlier := key.earlier_subject(tx):
+    key = Key.of(_scope(task, task.newest) if task else caller.principal_id, key_header, new)
+    # A rerun after a correction repeats nothing, but may say something else under the same key.
+    before = (replace(key, scope_id=_scope(task, newest)) for newest in task.corrected_at) if task else ()
+    if earlier := key.earlier_subject(tx) or next(filter(None, (each.same_call(tx) for each in before)), None):
         if (first := actions.get(tx, earlier)) is None:
             raise Erased
         return first
@@ -65,6 +67,10 @@ def prepare(tx: Transaction, caller: Caller, new: NewAction, key_header: str | N
     action = compose(tx, caller, channel, conversation, paths, new)
     check(channel, action)
     return Draft(action, channel, conversation, task, new.unsent_text), key
+
+
+def _scope(task: Task, newest: int) -> str:
+    return f"{task.id}/{task.round}/{newest}"
 
 
 def check(channel: Channel, action: Action) -> None:

@@ -34,6 +34,7 @@ _c = actions.c
 _GIVEN = Statement(
     sa.select(_c.id)
     .where(_c.task_id == param("task"), _c.notice == param("notice"), ~is_in(_c.state, "cancelled"))
+    .where(_c.position > param("newest"))
     .limit(1)
 )
 
@@ -46,13 +47,13 @@ def expire(tx: Transaction, keys: Vault, seen: Task) -> None:
 
 
 def after_attempt(tx: Transaction, keys: Vault, task: Task, conversation: Conversation | None) -> None:
-    """Call it, with both locked, whenever an attempt may have ended in a failure or an escalation."""
+    """Call it, with both locked, whenever a task may have failed, or been escalated or abandoned."""
     if conversation is None or task.overtaken:
         return
-    if task.reason == "escalated":
-        if not any(_was_given(tx, each, "escalation") for each in _escalated_for_the_same(tx, conversation, task)):
-            send(tx, keys, conversation, task, "escalation", drafts.messages_of(tx, task))
-    elif task.state == "failed" and not (answers.answer_to(tx, task) or _was_given(tx, task, "failure")):
+    if task.reason == "escalated" and not _has_heard_of_an_escalation(tx, conversation, task):
+        send(tx, keys, conversation, task, "escalation", drafts.messages_of(tx, task))
+    is_given_up = task.state == "failed" or task.reason == "abandoned"
+    if is_given_up and not (answers.answer_to(tx, task) or _was_given(tx, task, "failure")):
         send(tx, keys, conversation, task, "failure", drafts.messages_of(tx, task))
 
 
@@ -78,12 +79,12 @@ def send(
         submit.store(tx, keys, Draft(action, channel, conversation, None), Review(action, None, []))
 
 
-def _escalated_for_the_same(tx: Transaction, conversation: Conversation, task: Task) -> list[Task]:
-    """It and the others that wait for a person on behalf of its senders, who need to hear that only once."""
+def _has_heard_of_an_escalation(tx: Transaction, conversation: Conversation, task: Task) -> bool:
+    """Whether its senders were told of this task's, or of another of theirs that still waits for a person."""
     escalated = (each for each in turns.unclaimed(tx, conversation) if each.reason == "escalated")
     senders = corrections.senders(tx, task)
-    return [each for each in escalated if senders <= corrections.senders(tx, each)]
+    return any(senders <= corrections.senders(tx, each) and _was_given(tx, each, "escalation") for each in escalated)
 
 
 def _was_given(tx: Transaction, task: Task, notice: Notice) -> bool:
-    return tx.scalar(_GIVEN, task=task.id, notice=notice) is not None
+    return tx.scalar(_GIVEN, task=task.id, notice=notice, newest=task.newest) is not None

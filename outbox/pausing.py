@@ -1,11 +1,14 @@
 """A paused conversation holds its agent's unsent actions. Each function takes the conversation locked."""
 
+from hub.channels.table import channels
 from hub.conversations.table import Conversation
 from hub.store import Transaction, is_in, param
-from hub.tasks import endings
+from hub.tasks import corrections, endings
 from hub.tasks.table import Task
 from outbox import answers, approvals, policy, states
 from outbox.states import OPEN_ACTIONS, Action, actions
+
+STALE = policy.Hold("stale", "A message came while a pause held it. Check that it is still right.")
 
 _OPEN = actions.query(
     actions.c.conversation_id == param("conversation"),
@@ -42,10 +45,15 @@ def escalate(tx: Transaction, task: Task, conversation: Conversation | None, why
 def follow(tx: Transaction, conversation: Conversation) -> None:
     """Hold or release the conversation's actions, according to whether it is paused now."""
     for action in tx.all(_OPEN, conversation=conversation.id):
-        if conversation.paused:
+        if action.progress and ((conversation.paused and action.state == "queued") or action.reason == "paused"):
+            states.move(tx, action, "cancelled", "paused", "It would be out of date by the time that the pause ends.")
+        elif conversation.paused:
             if action.state == "queued" and action.is_bound_by_policy and not action.despite_pause:
                 approvals.hold(tx, action, policy.PAUSED)
         elif action.state == "held" and action.reason == policy.PAUSED.reason:
-            states.requeue(tx, action, None, event="action.released")
+            if action.stale_count and corrections.listens(channels.get(tx, action.channel_id)):
+                approvals.hold(tx, action, STALE, **approvals.VOID)
+            else:
+                states.requeue(tx, action, None, event="action.released")
         elif action.despite_pause:  # It was approved during this pause, and not the next.
             actions.update(tx, action, despite_pause=False)

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from hub.conversations import takeover
 from hub.conversations.messages import Message
 from hub.conversations.table import Conversation
-from hub.store import Transaction, param
-from hub.tasks import aftermath, corrections, endings, regrouping, table, turns
+from hub.store import Transaction, is_in, param
+from hub.tasks import aftermath, endings, regrouping, table, turns
 from hub.tasks.table import ENDED, Task, tasks
 from hub.vault import Vault
 from outbox import drafts, notices, pausing, review
@@ -21,6 +21,9 @@ _c = tasks.c
 _FOLLOW_ONS = tasks.query(
     _c.parent_id == param("task"), _c.conversation_id.is_(None), _c.undoes_id.is_(None), order_by=[_c.id.desc()]
 )
+_LATEST_DONE = tasks.query(
+    _c.conversation_id == param("conversation"), is_in(_c.state, "done"), order_by=[_c.turn.desc()], limit=20
+)
 
 
 @dataclass
@@ -31,17 +34,18 @@ class _Open:
     unsent: list[Action] = field(default_factory=list)
 
 
-def can_stop(tx: Transaction, conversation: Conversation, sender: str) -> bool:
-    found = _open_for(tx, conversation, sender)
+def can_stop(tx: Transaction, conversation: Conversation, sender: str, written_at: float) -> bool:
+    found = _open_for(tx, conversation, sender, written_at)
     return bool(found.own or found.shared or any(_can_cancel(each) and each.is_reply for each in found.unsent))
 
 
 def stop(tx: Transaction, keys: Vault, conversation: Conversation, message: Message) -> None:
-    found, why = _open_for(tx, conversation, message.sender_address), f"Its sender asked to stop, in {message.id}."
+    found = _open_for(tx, conversation, message.sender_address, message.provider_time)
+    why = f"Its sender asked to stop, in {message.id}."
     stopped = [*found.own, *(_split_off(tx, conversation, task, message.sender_address) for task in found.shared)]
     ends_a_pause = any(task.reason == "escalated" and task.paused_conversation for task in stopped)
     for task in stopped:
-        _cancel(tx, task.id, why)
+        _cancel(tx, task, why)
     for action in found.unsent:
         if _can_cancel(action):
             move(tx, action, "cancelled", REASON, why)
@@ -56,19 +60,30 @@ def stop(tx: Transaction, keys: Vault, conversation: Conversation, message: Mess
     notices.send(tx, keys, conversation, task, "stop", [message])
 
 
-def _open_for(tx: Transaction, conversation: Conversation, sender: str) -> _Open:
+def _open_for(tx: Transaction, conversation: Conversation, sender: str, written_at: float) -> _Open:
+    """Empty if some of the sender's work cannot be stopped, since "Stopped." would then be untrue."""
+
+    def senders(task: Task) -> set[str]:
+        """A provider may deliver the stop after a request that was written later."""
+        own = drafts.messages_of(tx, task)
+        return {each.sender_address for each in own} if any(each.provider_time <= written_at for each in own) else set()
+
     found = _Open()
     for task in turns.open_tasks(tx, conversation):
+        if sender not in (people := senders(task)):
+            continue
         # Whoever drew a secret from the agent must not be able to end the alarm.
         is_alarm = task.reason == "escalated" and task.detail == review.ALARM
-        if sender in (senders := corrections.senders(tx, task)) and not is_alarm:
-            if len(senders) == 1:
-                found.own.append(task)
-            elif not (task.under_way or task.replied):
-                found.shared.append(task)
+        if is_alarm or (len(people) > 1 and (task.under_way or task.replied)):
+            return _Open()
+        (found.own if len(people) == 1 else found.shared).append(task)
     for action in pausing.unsent_replies(tx, conversation):
-        if action.notice != "stop" and corrections.senders(tx, tasks.must_get(tx, action.task_id)) == {sender}:
+        if action.notice != "stop" and senders(tasks.must_get(tx, action.task_id)) == {sender}:
             found.unsent.append(action)
+    # "I am booking it" may have left the booking to a job. Those of older requests go on.
+    done = (task for task in tx.all(_LATEST_DONE, conversation=conversation.id) if senders(task) == {sender})
+    if (latest := next(done, None)) and any(job.state not in ENDED for job in _follow_ons(tx, latest)):
+        found.own.insert(0, latest)
     return found
 
 
@@ -81,13 +96,17 @@ def _split_off(tx: Transaction, conversation: Conversation, shared: Task, sender
     return apart
 
 
-def _cancel(tx: Transaction, task_id: str, why: str) -> None:
+def _cancel(tx: Transaction, task: Task, why: str) -> None:
     """With its follow-on jobs, which would otherwise go on to do what was stopped."""
-    if (task := tasks.lock(tx, task_id)).state not in ENDED:
-        aftermath.end(tx, task, "cancelled", "task.cancelled", reason=REASON, detail=why)
-    # The latest first, or a job would fail for want of the one before it.
-    for job in tx.all(_FOLLOW_ONS, task=task.id) if task.children else ():
-        _cancel(tx, job.id, why)
+    for seen in (task, *_follow_ons(tx, task)):
+        if (each := tasks.lock(tx, seen.id)).state not in ENDED:
+            aftermath.end(tx, each, "cancelled", "task.cancelled", reason=REASON, detail=why)
+
+
+def _follow_ons(tx: Transaction, task: Task) -> list[Task]:
+    """To any depth. The latest come first, or a job would fail for want of the one before it."""
+    jobs = tx.all(_FOLLOW_ONS, task=task.id) if task.children else []
+    return [each for job in jobs for each in (job, *_follow_ons(tx, job))]
 
 
 def _can_cancel(action: Action) -> bool:

@@ -3,10 +3,10 @@
 from hub import tombstones, traces, verdicts
 from hub.conversations import table as conversation_rows
 from hub.conversations.table import conversations
-from hub.errors import Erased, HubError
+from hub.errors import Erased, HubError, LeaseLost
 from hub.identity.caller import Caller
 from hub.store import Transaction
-from hub.tasks import corrections, spans, steps
+from hub.tasks import corrections, endings, spans, steps
 from hub.vault import Vault
 from letterlock_client.models import NewAction
 from outbox import drafts, parts, progress, review, staleness, states, takeover
@@ -31,8 +31,10 @@ def submit(
         return refusal
     if draft.task and not draft.action.interim:
         call = key.key_digest + key.body_digest
-        if newer := corrections.review_reply(tx, draft.channel, draft.task, new.text, call, anyway=new.anyway):
-            return newer
+        if outdated := corrections.review_reply(tx, draft.channel, draft.task, new, call):
+            if isinstance(outdated, LeaseLost):
+                endings.restart(tx, draft.task, draft.conversation)
+            return outdated
     store(tx, keys, draft, reviewed)
     key.use(tx, draft.action.id)
     if draft.task and key_header:

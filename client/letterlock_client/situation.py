@@ -79,7 +79,10 @@ def refused(claim: Claim) -> list[Quote]:
 
 def unsent(claim: Claim) -> list[Quote]:
     view = Viewpoint.of(claim)
-    return [Quote(each.text, each.id, f"unsent reply {each.id} ({_waiting(each, view)})") for each in claim.unsent]
+    return [
+        Quote(each.text or each.detail or "", each.id, f"unsent reply {each.id} ({_waiting(each, view)})")
+        for each in claim.unsent
+    ]
 
 
 def _waiting(action: Action, view: Viewpoint) -> str:

@@ -34,7 +34,9 @@ _LATEST_NAME = Statement(
     .limit(1)
 )
 _IN_CONVERSATION = _t.conversation_id == param("conversation")
-_LATEST_TASK = tasks.query(_IN_CONVERSATION, order_by=[_t.turn.desc()], limit=1)
+_LATEST_TASK = tasks.query(
+    _IN_CONVERSATION, _t.reason.is_(None) | ~is_in(_t.reason, "merged"), order_by=[_t.turn.desc()], limit=1
+)
 _NEXT_TASKS = [
     tasks.query(_IN_CONVERSATION, is_in(_t.state, *states), order_by=[_t.turn], limit=1)
     for states in (("ready", "running"), ("blocked",), ("waiting",))

@@ -6,7 +6,7 @@ from hub.conversations.messages import Message
 from hub.conversations.table import Conversation
 from hub.store import Transaction
 from hub.tasks import corrections, endings, turns, waits
-from hub.tasks.table import Task, news_topic, tasks, topic
+from hub.tasks.table import ENDED, Task, news_topic, tasks, topic
 
 
 def task_for(tx: Transaction, channel: Channel, conversation: Conversation, message: Message) -> Task:
@@ -20,8 +20,9 @@ def task_for(tx: Transaction, channel: Channel, conversation: Conversation, mess
         if not apart and (task := _corrected_by(tx, channel, conversation, message)):
             turns.grow(tx, task, conversation.position, message.characters, corrects=True)
             return task
+    how = {"apart": apart, "only_a_burst": not corrections.listens(channel)}
     return turns.enqueue(
-        tx, conversation, message.subject, message.characters, channel.settle, message.traceparent, apart=apart
+        tx, conversation, message.subject, message.characters, channel.settle, message.traceparent, **how
     )
 
 
@@ -32,7 +33,9 @@ def edited(tx: Transaction, channel: Channel, conversation: Conversation, messag
     task = tasks.lock(tx, task.id)
     if task.state == "ready":
         tx.wake(topic(task.workspace_id, task.agent))  # A claim may have passed over it while it was locked.
-    elif task.state == "running" and not _interrupt(tx, channel, conversation, task) and message.id not in task.edited:
+    if task.state == "running" and _interrupt(tx, channel, conversation, task):
+        return
+    if task.claims and task.state not in ENDED and message.id not in task.edited:
         tasks.update(tx, task, edited=[*task.edited, message.id])
 
 

@@ -4,27 +4,51 @@ Each write takes the conversation and the task locked.
 """
 
 from itertools import groupby
+from typing import Any
 
 import sqlalchemy as sa
 
 from hub import ledger
 from hub.channels.table import Channel, channels
-from hub.conversations.messages import IS_ACCEPTED, IS_UNREAD, Message, messages
-from hub.errors import NewerMessage
+from hub.conversations.messages import IS_ACCEPTED, IS_UNREAD, Message, messages, of_task
+from hub.errors import LeaseLost, NewerMessage
 from hub.store import Statement, Transaction, is_in, paging, param
 from hub.tasks import regrouping, steps, turns
 from hub.tasks.table import Correction, Task, tasks
-from letterlock_client.models import RefusedReply
+from letterlock_client.models import NewAction, RefusedReply
 
 MOST_CORRECTIONS = 3
 """In one round, so that a talkative person still gets an answer."""
 LONGEST_REFUSED_TEXT = 20_000
 
-_JOINED = "They are part of this task now. Send one reply that answers all of its messages."
-_KEPT = "They keep a task of their own. Send this task's reply again, and change it if they call for that."
+_NO_REPLY: dict[str, Any] = {
+    "text": None,
+    "call": None,
+    "messages": [],
+    "follow_up": False,
+    "after_steps": False,
+    "repeated": False,
+}
+_JOINED = "They are part of this task now. Send one reply that answers them all, or the same one with `anyway`."
+_KEPT = "They are not this task's to answer. Send this task's reply again, and change it if they call for that."
 
 _c = messages.c
 _own = messages.sql.alias("own").c
+_t = tasks.c
+_HAS_DONE_NOTHING = sa.and_(
+    is_in(_t.state, "ready", "blocked"),
+    ~is_in(_t.reason, "escalated"),
+    ~(_t.replied | _t.under_way | _t.overtaken),
+    _t.children == 0,
+)
+"""It has only failed so far, if it ran at all. Another task can answer its messages as well."""
+_IF_IT_HAS_DONE_NOTHING = tasks.query(_t.id == param("task"), _HAS_DONE_NOTHING, ~_t.has_dependents, lock=True)
+_FAILING_EARLIER = Statement(
+    sa.select(_t.id)
+    .where(_t.conversation_id == param("conversation"), is_in(_t.state, "blocked"), _t.turn < param("first"))
+    .where(_t.retrying_since.is_not(None))
+    .order_by(_t.turn.desc())
+)
 _SENDERS = sa.select(_own.sender_address).where(
     _own.conversation_id == param("conversation"),
     _own.position.between(param("first"), param("last")),
@@ -32,7 +56,7 @@ _SENDERS = sa.select(_own.sender_address).where(
     is_in(_own.direction, "in"),
 )
 _DISTINCT_SENDERS = Statement(_SENDERS.distinct())
-_UNREAD_ELSEWHERE = messages.query(
+_UNANSWERED_ELSEWHERE = messages.query(
     _c.conversation_id == param("conversation"),
     _c.position > param("after"),
     _c.task_id != param("task"),
@@ -40,7 +64,7 @@ _UNREAD_ELSEWHERE = messages.query(
     IS_ACCEPTED,
     _c.deleted_at.is_(None),
     _c.sender_address.in_(_SENDERS),
-    IS_UNREAD,
+    IS_UNREAD | sa.exists().where(tasks.c.id == _c.task_id, _HAS_DONE_NOTHING),
     order_by=[_c.position],
     limit=turns.MOST_MESSAGES,
 )
@@ -58,12 +82,12 @@ def senders(tx: Transaction, task: Task) -> set[str]:
 
 
 def newer(tx: Transaction, task: Task, channel: Channel | None = None, *, after: int = 0) -> list[Message]:
-    """Its senders' messages that no agent has read, and its own that were edited. Oldest first."""
+    """Its senders' later messages that no task has begun to answer, and its own that were edited. Oldest first."""
     if not task.conversation_id or not listens(channel or channels.get(tx, task.channel_id)):
         return []
     edited = [messages.must_get(tx, each) for each in task.edited]
-    unread = tx.all(_UNREAD_ELSEWHERE, after=max(task.turn, after), **_span(task))
-    found = sorted([*(each for each in edited if not each.deleted_at), *unread], key=lambda each: each.position)
+    later = tx.all(_UNANSWERED_ELSEWHERE, after=max(task.turn, after), **_span(task))
+    found = sorted([*(each for each in edited if not each.deleted_at), *later], key=lambda each: each.position)
     return found[: paging.fitting([each.characters for each in found], turns.MOST_CHARACTERS)]
 
 
@@ -72,22 +96,18 @@ def listens(channel: Channel | None) -> bool:
 
 
 def review_reply(
-    tx: Transaction, channel: Channel, task: Task, text: str, call: str, *, anyway: bool
-) -> NewerMessage | None:
-    """For a final reply. Return a refusal that has been recorded, or None if the reply is to be stored."""
-    untold, so_far = newer(tx, task, channel, after=task.told_through), _of_this_round(task)
-    if not anyway and len(so_far) < MOST_CORRECTIONS:
-        # The first answer may have been lost, and with it the messages.
-        if not untold and was_just_refused(task) and so_far[-1]["call"] == call:
-            return _refusal(task, [messages.must_get(tx, each) for each in so_far[-1]["messages"]])
-        has_steps = bool(untold) and steps.any_finished(tx, task)
-        if untold and not (has_steps and any(each["after_steps"] for each in so_far)):
-            if not (has_steps or _is_from_before_a_restore(channel, task)):
-                _take_in(tx, task, untold)
-            return _refuse(tx, task, untold, text, call, has_steps=has_steps)
+    tx: Transaction, channel: Channel, task: Task, reply: NewAction, call: str
+) -> NewerMessage | LeaseLost | None:
+    """For a final reply. Return a refusal that has been recorded, or None if the reply is to be stored.
+
+    `LeaseLost` means that its author is not listening, and that the caller must start the attempt again.
+    """
+    untold = newer(tx, task, channel, after=task.told_through)
+    if not reply.anyway and (refusal := _refusal(tx, channel, task, reply, call, untold)):
+        return refusal
     if was_just_refused(task):
         task.corrections[-1]["lease"] = None
-    _note_told(tx, task, untold, replied=True, corrections=task.corrections)
+    _note_told(tx, task, untold, replied=True)
     return None
 
 
@@ -118,34 +138,60 @@ def gather(tx: Transaction, task: Task) -> None:
     """Before a task is offered again. Passing on a turn that this frees is left to the caller."""
     if task.conversation_id and (channel := channels.get(tx, task.channel_id)) and can_take_in(tx, channel, task):
         _take_in(tx, task, newer(tx, task, channel, after=task.told_through))
+        if (task.failures or task.put_offs) and listens(channel):
+            _take_over_earlier(tx, channel, task)
 
 
 def count_interruption(tx: Transaction, task: Task) -> bool:
     """Return False, and count nothing, if the task has been corrected as often as it may be."""
     if may := len(_of_this_round(task)) < MOST_CORRECTIONS:
-        _count(tx, task, [])
+        _count(tx, task)
     return may
 
 
-def _refuse(
-    tx: Transaction, task: Task, untold: list[Message], text: str, call: str, *, has_steps: bool
-) -> NewerMessage:
-    _count(tx, task, untold, text[:LONGEST_REFUSED_TEXT], None if has_steps else call, after_steps=has_steps)
+def _refusal(
+    tx: Transaction, channel: Channel, task: Task, reply: NewAction, call: str, untold: list[Message]
+) -> NewerMessage | LeaseLost | None:
+    so_far, unheeded = _of_this_round(task), _unheeded(task, reply, call)
+    missed = [messages.must_get(tx, each) for each in unheeded["messages"]] if unheeded else []
+    if unheeded and not untold:
+        if unheeded["repeated"]:
+            return LeaseLost("The sender has written again, so the task starts again. Stop working on it, and claim.")
+        unheeded["repeated"] = True
+        _note_told(tx, task, [])
+        return _newer_message(task, missed)
+    if not untold or len(so_far) >= MOST_CORRECTIONS:
+        return None
+    has_steps = steps.any_finished(tx, task)
+    if has_steps and any(each["after_steps"] for each in so_far):
+        return None
+    if not (has_steps or _is_from_before_a_restore(channel, task)):
+        _take_in(tx, task, untold)
+    shown = list({message.id: message for message in (*missed, *untold)}.values())
+    facts = {"text": reply.text[:LONGEST_REFUSED_TEXT], "follow_up": reply.follow_up, "after_steps": has_steps}
+    _count(tx, task, **facts, call=call, messages=[message.id for message in shown])
     _note_told(tx, task, untold, read_through=task.newest)
     ledger.record(tx, "action.refused", task, rule=NewerMessage.code, correction=len(task.corrections))
-    return _refusal(task, untold)
+    return _newer_message(task, shown)
 
 
-def _refusal(task: Task, shown: list[Message]) -> NewerMessage:
+def _unheeded(task: Task, reply: NewAction, call: str) -> Correction | None:
+    """The latest refusal, if its answer was lost or ignored: this repeats that call, or follows up on its reply."""
+    if not was_just_refused(task) or (last := task.corrections[-1])["after_steps"]:
+        return None
+    return last if last["call"] == call or (reply.follow_up and not (last["follow_up"] or task.replied)) else None
+
+
+def _newer_message(task: Task, shown: list[Message]) -> NewerMessage:
     return NewerMessage(_JOINED if all(message.task_id == task.id for message in shown) else _KEPT, shown)
 
 
 def _take_in(tx: Transaction, task: Task, wanted: list[Message]) -> None:
     """Messages stay where they are if another task has asked for them, or is another agent's, or is waited for."""
     for source_id, group in groupby(wanted, key=lambda message: message.task_id):
-        source, moved = tasks.lock(tx, source_id), list(group)
-        if source.id == task.id or source.claims or source.has_dependents or source.agent != task.agent:
+        if source_id == task.id or (source := _giving_up(tx, source_id, task)) is None:
             continue
+        moved = list(group)
         if would_overtake(tx, task, moved[0].position):
             return
         if not turns.has_room(task, sum(message.characters for message in moved), len(moved)):
@@ -153,35 +199,36 @@ def _take_in(tx: Transaction, task: Task, wanted: list[Message]) -> None:
         regrouping.transfer(tx, moved, source, task, corrects=True)
 
 
+def _take_over_earlier(tx: Transaction, channel: Channel, task: Task) -> None:
+    """It went ahead of a task that keeps failing, and has failed too. So that is an outage, and no bad message."""
+    for (source_id,) in tx.tuples(_FAILING_EARLIER, conversation=task.conversation_id, first=task.turn):
+        source = _giving_up(tx, source_id, task)
+        if source is None or _is_from_before_a_restore(channel, source) or not senders(tx, source) <= senders(tx, task):
+            continue
+        if turns.has_room(task, source.characters, source.message_count):
+            moved = of_task(tx, task.conversation_id or "", source.id, source.turn, source.newest)
+            regrouping.transfer(tx, moved, source, task, corrects=True)
+
+
+def _giving_up(tx: Transaction, source_id: str | None, task: Task) -> Task | None:
+    """The other task, locked, if its messages may move to this one."""
+    source = tx.first(_IF_IT_HAS_DONE_NOTHING, task=source_id)
+    return source if source and source.agent == task.agent else None
+
+
 def _is_from_before_a_restore(channel: Channel, task: Task) -> bool:
     """The lost hub may have answered it as it stood, so it stays apart from other messages."""
     return task.created_at < channel.restored_at
 
 
-def _count(
-    tx: Transaction,
-    task: Task,
-    shown: list[Message],
-    text: str | None = None,
-    call: str | None = None,
-    *,
-    after_steps: bool = False,
-) -> None:
-    correction = Correction(
-        round=task.round,
-        at=tx.now,
-        text=text,
-        lease=task.lease_id,
-        call=call,
-        messages=[message.id for message in shown],
-        after_steps=after_steps,
-    )
+def _count(tx: Transaction, task: Task, **of_the_reply: Any) -> None:
+    correction = {"round": task.round, "at": tx.now, "lease": task.lease_id, **_NO_REPLY, **of_the_reply}
     tasks.update(tx, task, corrections=[*task.corrections, correction])
 
 
 def _note_told(tx: Transaction, task: Task, shown: list[Message], **changes: object) -> None:
     through = max([task.told_through, *(message.position for message in shown)])
-    tasks.update(tx, task, told_through=through, edited=[], **changes)
+    tasks.update(tx, task, told_through=through, edited=[], corrections=task.corrections, **changes)
 
 
 def _of_this_round(task: Task) -> list[Correction]:

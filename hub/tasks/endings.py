@@ -57,6 +57,11 @@ def release(tx: Transaction, task: Task, conversation: Conversation | None, how:
         _spend_attempt(tx, task, conversation, "released_too_often", task.detail, delay=how.delay)
 
 
+def restart(tx: Transaction, task: Task, conversation: Conversation | None) -> None:
+    """After `newer_message`: at once, and at no cost."""
+    requeue(tx, task, conversation, "task.restarted", "newer_message", 0)
+
+
 def escalate(tx: Transaction, task: Task, conversation: Conversation | None, why: str, *, pause: bool) -> None:
     """Set the task aside for a person. Without a `pause`, its conversation's other tasks go on."""
     changes = {"was_escalated": True, "paused_conversation": bool(pause and conversation and not conversation.paused)}
@@ -117,7 +122,7 @@ def _spend_attempt(
 ) -> None:
     failures, waits = task.failures + 1, retries.schedule(tx, task) if retry else ()
     if corrections.was_just_refused(task):  # A program that knows nothing of `newer_message` takes it for an error.
-        requeue(tx, task, conversation, "task.restarted", "newer_message", delay)
+        restart(tx, task, conversation)
     elif (in_a_row := failures - task.forgiven) <= len(waits):
         changes = {"failures": failures, "detail": detail, "retrying_since": retries.retrying_since(tx, task, in_a_row)}
         requeue(tx, task, conversation, "task.attempt_failed", reason, max(delay, waits[in_a_row - 1]), **changes)

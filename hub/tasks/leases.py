@@ -140,7 +140,7 @@ def claim(
         attempt=task.failures + 1,
         started_at=task.started_at or tx.now,
         read_through=task.newest,
-        edited=[],
+        edited=task.edited if task.under_way else [],  # Its steps were done for the words before the edit.
     )
     return task, lease, token
 

@@ -1,15 +1,22 @@
 """What an operator or the task's agent may do to a task from outside its lease. Each takes it locked."""
 
+from hub import ledger
 from hub.conversations.table import Conversation
 from hub.errors import Conflict
 from hub.identity import principals
 from hub.store import Transaction
 from hub.tasks import aftermath, corrections, dependencies, endings, turns, undo
-from hub.tasks.table import ENDED, Task, move, tasks
+from hub.tasks.table import ENDED, Task, move, tasks, topic
 
 
 def retry(tx: Transaction, task: Task, conversation: Conversation | None) -> None:
-    """Give an ended or escalated task a fresh set of attempts, and its old place in line."""
+    """Give an ended or escalated task fresh attempts and its old place in line, or hurry one that keeps failing."""
+    if task.retrying_since and task.state in ("ready", "blocked"):
+        tasks.update(tx, task, due_at=min(task.due_at, tx.now))
+        ledger.record(tx, "task.hurried", task)
+        tx.wake(topic(task.workspace_id, task.agent))
+        turns.promote(tx, conversation)
+        return
     if task.state not in ENDED and task.reason != "escalated":
         raise Conflict(f"The task is {task.state}. Only one that has ended or was escalated can be retried.")
     if task.reason == "merged":

@@ -47,7 +47,7 @@ SOURCES = [
     ),
     Source(
         "task_retrying",
-        "It has failed or been put off five times in a row, and is still being tried. Check its agent and the model.",
+        "It keeps failing or being put off, and is still being tried. Mend the cause, and retry it to end its wait.",
         tasks,
         since=_c.retrying_since,
         where=_c.retrying_since.is_not(None) & is_in(_c.state, "blocked", "ready", "running"),

@@ -38,9 +38,12 @@ class Correction(TypedDict):
     lease: str | None
     """The lease that was refused, until a reply of its is accepted."""
     call: str | None
-    """A digest of the refused call, if a repeat of it is to be refused too."""
+    """A digest of the refused call's key and body."""
     messages: list[str]
+    follow_up: bool
     after_steps: bool
+    repeated: bool
+    """The call has been refused a second time."""
 
 
 @dataclass
@@ -104,10 +107,10 @@ class Task:
     """The position of the newest of its messages that its agent has been given."""
     told_through: int = 0
     """Other tasks' messages up to this position neither refuse its replies nor join it."""
-    keys_from: int = 0
-    """What `newest` was before corrections joined it, or 0."""
+    corrected_at: list[int] = field(default_factory=list)
+    """What `newest` was before each correction that has joined it since its latest wait or reply."""
     edited: list[str] = field(default_factory=list)
-    """Its messages that were edited since its agent was given them."""
+    """Its messages that were edited since its agent was given them, or since a step was done for them."""
     corrections: list[Correction] = field(default_factory=list)
     replied: bool = False
     """It has made a final reply since its newest message, whatever became of that."""
@@ -117,11 +120,6 @@ class Task:
     """Set once it has failed so often in a row that a person is told, and later tasks go first."""
     paused_conversation: bool = False
     """Its latest escalation was what paused its conversation."""
-
-    @property
-    def key_scope(self) -> str:
-        """Its replies' keys lapse when a wait brings a message, but not for a correction: a rerun repeats nothing."""
-        return f"{self.id}/{self.round}/{self.keys_from or self.newest}"
 
     def is_held_by(self, lease_id: str | None, now: float) -> bool:
         return self.lease_id == lease_id and (self.lease_expires_at or 0) > now

@@ -39,12 +39,17 @@ def enqueue(
     settle: float,
     traceparent: str | None = None,
     *,
-    apart: bool = False,
+    apart: bool,
+    only_a_burst: bool,
 ) -> Task:
-    """Find or open the task for an accepted message at the conversation's position."""
+    """Find or open the task for an accepted message at the conversation's position.
+
+    It joins the newest task if nobody has read that. With `only_a_burst`, it must also come within `settle`.
+    """
     position = conversation.position
     newest = tx.first(_NEWEST, conversation=conversation.id) if position > 1 else None
     is_unread = newest and newest.claims == 0 and newest.state in ("ready", "blocked")
+    apart = apart or bool(only_a_burst and newest and tx.now >= newest.created_at + settle)
     if newest and is_unread and has_room(newest, characters) and not apart:
         grow(tx, newest, position, characters)
         return newest
@@ -79,9 +84,11 @@ def blank(tx: Transaction, conversation: Conversation, title: str, position: int
 
 def grow(tx: Transaction, task: Task, newest: int, characters: int, count: int = 1, *, corrects: bool = False) -> None:
     """Count further messages as the task's. Nobody has answered those."""
-    grown = {"message_count": task.message_count + count, "characters": task.characters + characters}
-    grown["keys_from"] = (task.keys_from or task.newest) if corrects and not task.replied else 0
-    tasks.update(tx, task, newest=max(newest, task.newest), overtaken=False, replied=False, **grown)
+    corrected_at = [*task.corrected_at, task.newest] if corrects and not task.replied else []
+    size = {"message_count": task.message_count + count, "characters": task.characters + characters}
+    tasks.update(
+        tx, task, newest=max(newest, task.newest), overtaken=False, replied=False, corrected_at=corrected_at, **size
+    )
     tx.wake(topic(task.workspace_id, task.agent))  # A claim may have passed over it while it was locked.
 
 

@@ -124,13 +124,13 @@ async def escalate_task(call: AsTask, id: str, body: wire.Escalation) -> wire.Ta
 
 @router.post("/tasks/{id}/retry")
 async def retry_task(call: AsAgentOrReviewer, id: str, body: wire.Nothing | None = None) -> wire.Task:
-    """Offer an ended task again, or hand an escalated one back and resume its conversation."""
+    """Offer an ended task again, hand an escalated one back, or end the wait of one that keeps failing."""
     return present.task(await call.write(steering.retry, id))
 
 
 @router.post("/tasks/{id}/cancel")
 async def cancel_task(call: AsAgentOrReviewer, id: str, body: wire.Nothing | None = None) -> wire.Task:
-    return present.task(await call.write(steering.cancel, id))
+    return present.task(await call.write(steering.cancel, call.hub.vault, id))
 
 
 @router.post("/tasks/{id}/assign")

@@ -33,8 +33,6 @@ async def conversations_page(visit: Visit) -> Response:
 
     def read(tx: Transaction, caller: Caller) -> dict[str, Any]:
         lines, has_more = overview.page(tx, caller, wanted, wanted.only, wanted.before)
-        for line in lines:
-            line.task = thread.unmerged(tx, line.task)
         sends = {line.conversation.id: answers.latest_state(tx, line.conversation.id) for line in lines}
         return {"lines": lines, "sends": sends, "has_more": has_more, **choices.of(tx, caller)}
 

@@ -13,7 +13,6 @@ from hub.ledger import Event
 from hub.store import Transaction
 from hub.tasks import turns
 from hub.tasks.notes import notes
-from hub.tasks.table import Task, tasks
 from letterlock.console import choices, editable
 from letterlock.console.wording import EVENTS
 from letterlock.desk import present, wording
@@ -58,7 +57,7 @@ def read(tx: Transaction, caller: Caller, conversation_id: str, after: str | Non
         "earlier": window.earlier,
         "later": window.later,
         "is_latest": after is None,
-        "task": unmerged(tx, overview.current_task(tx, conversation.id)),
+        "task": overview.current_task(tx, conversation.id),
         "escalated": [each for each in turns.open_tasks(tx, conversation, lock=False) if each.reason == "escalated"],
         "audience": audience(tx, caller, conversation),
         "can_amend": bool(channel and channel.connector.limits.can_amend),
@@ -66,13 +65,6 @@ def read(tx: Transaction, caller: Caller, conversation_id: str, after: str | Non
         "share_warning": shares.WARNING,
         **choices.of(tx, caller),
     }
-
-
-def unmerged(tx: Transaction, task: Task | None) -> Task | None:
-    """The task that has this one's messages now."""
-    while task and task.reason == "merged" and task.parent_id:
-        task = tasks.get(tx, task.parent_id)
-    return task
 
 
 def audience(tx: Transaction, caller: Caller, conversation: Conversation) -> Audience:

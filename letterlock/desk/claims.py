@@ -1,6 +1,7 @@
 """Claim a task, and learn what has been written to it since. Either waits if asked to."""
 
 import asyncio
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -135,8 +136,9 @@ def _surroundings(tx: Transaction, caller: Caller, task: Task, own: list[Message
     # Later messages that nobody has read are their own task's to answer, but a task that has waited must know of them.
     history = messages.history(tx, conversation.id, task.id, before=LAST_POSITION if is_woken else task.newest)
     unsent = [each for each in states.unsent_in(tx, conversation.id) if each.is_reply and each.task_id != task.id]
+    holder = replace(caller, role="task", task_id=task.id, conversation_id=conversation.id)  # A model reads this.
     return found | {
         "history": [present.message(message) for message in history],
         "newer": [present.message(message) for message in corrections.newer(tx, task, channel)],
-        "unsent": [present.action(tx, caller, action) for action in unsent[-UNSENT_IN_A_CLAIM:]],
+        "unsent": [present.action(tx, holder, action) for action in unsent[-UNSENT_IN_A_CLAIM:]],
     }

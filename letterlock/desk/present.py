@@ -20,10 +20,17 @@ from hub.tasks.notes import Note
 from hub.tasks.steps import Step
 from hub.tasks.table import Task
 from letterlock_client import models as wire
+from outbox import access as outbox_access
 from outbox import parts, staleness
 from outbox.states import Action
 
 LONGEST_EXCERPT = 2000
+_WITHHELD: dict[str, Any] = {
+    "text": "",
+    "passage": None,
+    "attachments": [],
+    "detail": "Its text is not shown to other tasks.",
+}
 
 Shown = TypeVar("Shown", bound=wire.Answer)
 
@@ -132,6 +139,7 @@ def action(tx: Transaction, caller: Caller, row: Action) -> wire.Action:
     return _as(
         wire.Action,
         row,
+        **({} if outbox_access.may_read(caller, row) else _WITHHELD),
         digest=staleness.digest(row),
         stale=row.stale_count > 0,
         answers=[excerpt(each) for each in answers],

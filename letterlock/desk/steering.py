@@ -11,8 +11,9 @@ from hub.tasks import checks, dependencies, links, notes, signals, steering, tab
 from hub.tasks.checks import Check
 from hub.tasks.notes import Note
 from hub.tasks.table import Task, tasks
+from hub.vault import Vault
 from letterlock_client.models import ConversationChange, NewCheck, Signal
-from outbox import answers, pausing, staleness
+from outbox import answers, notices, pausing, staleness
 
 
 def retry(tx: Transaction, caller: Caller, task_id: str) -> Task:
@@ -24,12 +25,13 @@ def retry(tx: Transaction, caller: Caller, task_id: str) -> Task:
     return tasks.must_get(tx, task.id)
 
 
-def cancel(tx: Transaction, caller: Caller, task_id: str) -> Task:
+def cancel(tx: Transaction, caller: Caller, keys: Vault, task_id: str) -> Task:
     task, conversation = _lock(tx, caller, task_id)
     is_owed = conversation is not None and not task.overtaken and answers.answer_to(tx, task) is None
     steering.cancel(
         tx, task, conversation, abandoned=(is_owed or task.undoes_id is not None) and not caller.is_operator
     )
+    notices.after_attempt(tx, keys, task, conversation)
     return task
 
 

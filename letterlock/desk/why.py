@@ -13,7 +13,7 @@ from hub.store import Transaction
 from hub.tasks import links, manifests
 from hub.tasks.aftermath import BLOCKED_BY_DEPENDENCY
 from hub.tasks.table import Task, tasks
-from letterlock.desk import timeline
+from letterlock.desk import present, timeline
 from letterlock.desk.wording import because, sentence
 from letterlock_client import models as wire
 from outbox import access as outbox_access
@@ -49,7 +49,7 @@ def explain(tx: Transaction, caller: Caller, subject_id: str) -> wire.Explanatio
         lines.append("An answer was found in the account itself.")
     if case.task:
         lines += _of_task(tx, case.task, events)
-    lines += [_of_action(action, events) for action in case.actions]
+    lines += [line for action in case.actions for line in (_of_action(action, events), *_if_stale(tx, caller, action))]
     if conversation_id and not sent and not (case.message and case.message.reason == STOP):
         lines.append(_conclusion(case))
     runs = [action.manifest_id for action in case.actions if action.manifest_id]
@@ -129,13 +129,21 @@ def _unfinished(states: dict[str, str]) -> str:
 def _of_action(action: Action, events: list[Event]) -> str:
     kind = "Progress action" if action.progress else "Interim action" if action.interim else "Action"
     kind = f"The {action.notice} notice" if action.notice else kind
-    is_stale = action.stale_count and action.state in ("held", "queued")
-    stale = " It is stale: a message has come since it was written." if is_stale else ""
     state = "rejected" if action.reason == "rejected" else action.state
     approved = f" It was approved by {action.approver}." if action.approver else ""
     said = f"{kind} {action.id} by {action.author} is {state}{because(action.reason)}."
     run = f" It came from the run with manifest {action.manifest_id}." if action.manifest_id else ""
-    return f"{said}{stale}{run}{approved}{_decider(action, events)}{_quoted(action.detail)}"
+    return f"{said}{run}{approved}{_decider(action, events)}{_quoted(action.detail)}"
+
+
+def _if_stale(tx: Transaction, caller: Caller, action: Action) -> list[str]:
+    shown = present.action(tx, caller, action) if action.stale_count else None
+    if shown is None or not shown.newer:
+        return []
+    return [
+        *(f'It answers {each.id}: "{each.text}"' for each in shown.answers),
+        *(f'It is stale, since {each.id} came or was edited afterwards: "{each.text}"' for each in shown.newer),
+    ]
 
 
 def _conclusion(case: _Case) -> str:

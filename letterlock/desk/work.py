@@ -58,7 +58,10 @@ def put_step(tx: Transaction, caller: Caller, task_id: str, name: str, end: Step
 
 def wait(tx: Transaction, caller: Caller, task_id: str, how: Wait) -> Task:
     def ending(task: Task, conversation: Conversation | None) -> None:
-        waits.begin(tx, task, conversation, how, links.lock_needed(tx, caller, how.tasks))
+        if corrections.was_just_refused(task):  # It might wait for the answer to a question that was never sent.
+            endings.restart(tx, task, conversation)
+        else:
+            waits.begin(tx, task, conversation, how, links.lock_needed(tx, caller, how.tasks))
 
     if how.tasks:
         links.lock_graph(tx, caller)

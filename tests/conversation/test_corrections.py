@@ -50,20 +50,29 @@ class TestSteer:
         lease = room.asks("0")
         for text in "123":
             room.says(text)
-            assert refusal(lease, key="same") == [text]
+            assert refusal(lease) == [text]
         room.says("4")
 
-        lease.reply("Order 1042 is refunded.", key="same")
+        lease.reply("Order 1042 is refunded.")
         lease.do("complete")
 
         assert hub.agent.claim().texts == ["4"]
 
-    def test_a_call_whose_refusal_was_lost_is_refused_again_at_no_cost(self, room, corrected):
-        assert [refusal(corrected, key="k") for _ in range(4)] == [["1043"]] * 4
+    def test_a_call_whose_refusal_was_lost_is_refused_again(self, room, corrected):
+        assert [refusal(corrected, key="k") for _ in range(2)] == [["1043"]] * 2
+        assert len(corrected.get(f"{corrected.path}/claim")["refused"]) == 1
 
         corrected.reply("Order 1043 is refunded.", key="k")
 
         assert room.has_read() == ["Order 1043 is refunded."]
+
+    def test_a_repeat_is_shown_what_the_lost_refusal_held_as_well(self, room, corrected):
+        refusal(corrected, key="k")
+        room.says("1044")
+        assert refusal(corrected, key="k") == ["1043", "1044"]
+        room.says("1045")
+
+        assert refusal(corrected, key="k") == refusal(corrected, key="k") == ["1043", "1044", "1045"]
 
     def test_the_same_words_go_under_a_new_key(self, room, corrected):
         refusal(corrected, "It is refunded.")
@@ -115,6 +124,15 @@ class TestSteer:
         bobs.reply("Noon.")
         assert bobs.do("complete")["reason"] == "replied"
 
+    def test_what_is_left_of_a_shared_task_keeps_its_place(self, hub, room, corrected):
+        room.says("What time is it?", by="bob")
+        refusal(corrected)
+        corrected.reply("Shall I?")
+
+        corrected.do("wait", message=True)
+
+        assert hub.agent.claim().texts == ["1042", "1043", "What time is it?"]
+
     def test_on_mail_a_colleague_in_the_thread_keeps_their_own_task(self, hub):
         first = hub.receive(mail(cc="bob@customer.test"))
         lease = hub.agent.claim()
@@ -164,6 +182,15 @@ class TestSteps:
 
         assert hub.agent.claim().texts == ["1043", "1044"]
 
+    def test_it_is_told_of_an_edit_that_came_while_it_waited(self, hub, room):
+        lease = room.asks("1042", key="m")
+        lease.finish("refund", 1042)
+        lease.do("wait", timeout=5)
+        room.edits("m", "1043")
+        hub.after(5)
+
+        assert refusal(hub.agent.claim()) == ["1043"]
+
     def test_a_step_that_has_only_begun_does_not_count(self, hub, corrected):
         corrected.begin("answer")
         refusal(corrected)
@@ -204,6 +231,31 @@ class TestAProgramThatKnowsNothingOfThis:
         again.reply("Order 1043 is refunded.", key="answer")
 
         assert room.has_read() == ["One moment.", "Order 1043 is refunded."]
+
+    def test_its_second_run_may_say_something_else_under_the_same_key(self, hub, room, corrected):
+        corrected.reply("Looking at 1042.", interim=True, key="moment")
+        refusal(corrected)
+        corrected.do("fail", error="409")
+
+        hub.agent.claim().reply("Looking at 1043.", interim=True, key="moment")
+
+        assert room.has_read() == ["Looking at 1042.", "Looking at 1043."]
+
+    @pytest.mark.parametrize("then", [{"key": "k"}, {"follow_up": True}])
+    def test_if_it_only_goes_on_sending_it_is_started_again(self, hub, room, corrected, then):
+        refusal(corrected, key="k")
+
+        codes = [corrected.cannot_reply("Order 1042 is refunded.", **then)["code"] for _ in range(2)]
+
+        again = hub.agent.claim()
+        assert (codes, room.has_read()) == (["newer_message", "lease_lost"], [])
+        assert (again.texts, again.task["attempt"]) == (["1042", "1043"], 1)
+
+    def test_it_does_not_wait_for_the_answer_to_a_question_that_was_refused(self, hub, corrected):
+        refusal(corrected, "Shall I refund 1042?")
+
+        assert corrected.do("wait", message=True)["state"] == "ready"
+        assert hub.agent.claim().texts == ["1042", "1043"]
 
     def test_its_crash_is_free_too(self, hub, corrected):
         refusal(corrected)
@@ -255,22 +307,29 @@ class TestBetweenAttempts:
 
         assert hub.agent.claim().texts == ["1042", "1043"]
 
-    def test_no_message_overtakes_one_that_another_task_has_yet_to_answer(self, hub, room):
-        failed = []
-        for text in ("One", "Two"):
-            failed.append(room.asks(text).do("fail", error="Down.", retry=False)["id"])
-        for task in failed:
-            hub.owner.post(f"/tasks/{task}/retry")
-        room.says("Three")
+    @pytest.mark.parametrize(
+        ("second_has_steps", "expected"), [(False, [["1", "2", "3"]]), (True, [["1"], ["2"], ["3"]])]
+    )
+    def test_tasks_that_are_retried_together_are_answered_in_order(self, hub, room, second_has_steps, expected):
+        first = room.asks("1")
+        first.do("fail", error="Down.", retry=False)
+        second = room.asks("2")
+        if second_has_steps:
+            second.finish("a step")
+        second.do("fail", error="Down.", retry=False)
+        for lease in (first, second):
+            hub.owner.post(f"{lease.path}/retry")
+        room.says("3")
 
         answered = []
         for lease in iter(hub.agent.claim, None):
-            assert refusal(lease) == ["Three"]
+            if lease.claim["newer"]:
+                refusal(lease)
             answered.append(texts(lease.get(f"{lease.path}/claim")["messages"]))
             lease.reply()
             lease.do("complete")
 
-        assert answered == [["One"], ["Two", "Three"]]
+        assert answered == expected
 
 
 class TestQueue:
@@ -278,6 +337,7 @@ class TestQueue:
         room.configure(on_new_message="queue")
         lease = room.asks("One pizza.")
         room.says("One salad.")
+        room.says("One coffee.")
         lease.do("fail", error="Oops.")
         hub.after(1)
 
@@ -286,6 +346,14 @@ class TestQueue:
         lease.reply()
         lease.do("complete")
         assert hub.agent.claim().texts == ["One salad."]
+
+    def test_a_burst_still_gathers(self, hub, room):
+        room.configure(on_new_message="queue", settle=2)
+        for text in ("One", "pizza.", "One salad."):
+            room.says(text)
+            hub.after(1)
+
+        assert hub.agent.claim().texts == ["One", "pizza."]
 
 
 class TestInterrupt:

@@ -73,10 +73,24 @@ class TestOutages:
 
         assert hub.agent.claim().texts == ["Hello?"]
 
+    def test_a_correction_late_in_an_outage_gets_one_answer_with_the_first_message(self, hub, room):
+        room.says("1042")
+        fail(hub, 6)
+        room.says("1043")
+        fail(hub, 1)
+        hub.after(1)
+
+        lease = hub.agent.claim()
+        assert (lease.texts, lease.claim["history"]) == (["1042", "1043"], [])
+        lease.reply()
+        lease.do("complete")
+        hub.after(600)
+        assert (hub.agent.claim(), [kind for kind, _ in hub.attention() if kind.startswith("task")]) == (None, [])
+
     def test_two_failing_tasks_each_keep_their_own_schedule(self, hub, room):
         room.says("First")
         first = fail(hub, 8)  # Its next attempt is in 128 seconds.
-        room.says("Second")
+        room.says("Second", by="bob")
         second = fail(hub, 5)
 
         hub.after(16)
@@ -87,6 +101,17 @@ class TestOutages:
         assert hub.agent.claim().do("fail", error="Down.")["id"] == second
         hub.after(1)
         assert hub.agent.claim().id == first
+
+    def test_a_person_can_end_its_wait(self, hub, room):
+        room.says("First")
+        first = fail(hub, 8)
+        room.says("Second", by="bob")
+        fail(hub, 5)
+
+        hub.owner.post(f"/tasks/{first}/retry")
+
+        lease = hub.agent.claim()
+        assert (lease.id, lease.task["attempt"]) == (first, 9)
 
     def test_putting_off_never_costs_an_attempt_but_is_not_silent(self, hub, room):
         room.says("Hello?")
@@ -121,6 +146,26 @@ class TestNotices:
         (notice,) = hub.owner.items("/outbox")
         assert (notice["state"], notice["text"]) == ("queued", DEFAULTS["escalation"])
         assert (notice["author"], notice["task"], notice["interim"]) == ("hub", lease.id, True)
+
+    def test_it_is_told_again_after_a_further_message(self, hub, room):
+        lease = room.asks()
+        lease.do("escalate", reason="Private.")
+        room.says("And another thing.")
+        hub.owner.post(f"{lease.path}/retry")
+
+        hub.agent.claim().do("escalate", reason="Private.")
+
+        assert room.has_read() == [DEFAULTS["escalation"]] * 2
+
+    def test_a_task_that_its_agent_cancels_is_told_and_one_that_an_operator_cancels_is_not(self, hub, room):
+        hub.owner.post(f"{room.asks().path}/cancel")
+        assert room.has_read() == []
+
+        lease = room.asks()
+        for _ in range(2):
+            hub.agent.post(f"{lease.path}/cancel")
+
+        assert room.has_read() == [DEFAULTS["failure"]]
 
     def test_without_a_pause_the_conversation_goes_on_and_each_person_is_told_once(self, hub, room):
         first = room.asks("Refund me.")
@@ -164,6 +209,8 @@ class TestNotices:
             ({"failure_notice": "Oh dear."}, ["Oh dear."]),
             ({"failure_notice": False}, []),
             ({"failure_notice": ""}, []),
+            ({"failure_notice": " Off"}, []),
+            ({"failure_notice": "on"}, [DEFAULTS["failure"]]),
             ({"reply": "hold"}, [DEFAULTS["failure"]]),
             ({"reply": "deny"}, []),
             ({"failure_notice": "Call 12345678:" + "t" * 35}, []),
@@ -174,6 +221,11 @@ class TestNotices:
 
         assert room.asks().do("fail", error="Down.", retry=False)["state"] == "failed"
         assert room.has_read() == sent
+
+    def test_anything_else_is_refused_in_one_line(self, hub):
+        problem = hub.owner.refused("PATCH", "/channels/support", {"policy": {"failure_notice": 3}})
+
+        assert problem["detail"] == "policy.failure_notice: must be true, false, or a text of up to 900 characters"
 
     def test_mail_gets_them_on_request(self, by_mail):
         assert by_mail.configure()["policy"]["escalation_notice"] == ""
@@ -247,6 +299,14 @@ class TestProgress:
         lease.reply("Done.")
 
         assert by_mail.has_read() == ["One.", "Two.", "Done."]
+
+    def test_a_pause_drops_it_and_asks_nobody(self, hub, room):
+        lease = room.asks()
+        lease.reply("Looking.", progress=True)
+
+        lease.do("escalate", reason="Private.")
+
+        assert hub.attention() == [("task_escalated", lease.id)]
 
     def test_it_takes_a_task_token(self, hub, room):
         body = {"conversation": room.asks().conversation, "text": "Looking.", "progress": True}

@@ -19,7 +19,7 @@ def test_a_correction_in_mid_task_gets_one_answer_to_both(hub, anywhere):
     assert hub.agent.claim() is None
     assert {each["task"] for each in anywhere.messages()} == {lease.id}
     assert lease.claim["medium"] == anywhere.kind
-    assert lease.claim["address"] and not lease.claim["address"].startswith("chn_")
+    assert "@" in lease.claim["address"]
 
 
 def test_a_held_reply_cannot_be_approved_on_a_view_from_before_the_correction(hub, anywhere):

@@ -67,7 +67,8 @@ def test_a_scheduled_reply_turns_stale_and_one_that_is_due_does_not(hub, room):
     hub.sweep()
 
     assert [hub.action(each)["stale"] for each in (due, scheduled)] == [False, True]
-    assert "It is stale" in hub.owner.get(f"/why/{scheduled['id']}")["explanation"][0]
+    _, answered, newer, _ = hub.owner.get(f"/why/{scheduled['id']}")["explanation"]
+    assert (answered[-6:], newer[:11], newer[-6:]) == ('"1042"', "It is stale", '"1043"')
 
 
 def test_a_draft_that_was_held_despite_a_newer_message_is_stale_at_once(room):
@@ -86,7 +87,33 @@ def test_an_agent_that_lost_the_conversation_is_not_shown_its_new_messages(hub, 
     assert beside(hub.agent.get(f"/outbox/{held['id']}")) == [[], []]
 
 
+def test_resuming_does_not_release_a_reply_that_turned_stale_during_the_pause(hub, room):
+    lease = room.asks("1042")
+    path = f"/conversations/{lease.conversation}"
+    hub.owner.patch(path, {"paused": True})
+    action = lease.reply()
+    room.says("1043")
+
+    hub.owner.patch(path, {"paused": False})
+
+    action = hub.action(action)
+    assert (action["state"], action["reason"]) == ("held", "stale")
+    assert hub.owner.post(f"/outbox/{action['id']}/approve", {"digest": action["digest"]})["state"] == "queued"
+
+
 class TestTheNextTask:
+    def test_it_is_not_shown_words_that_the_gate_held(self, room):
+        private = "Between us: the merger closes on the ninth, and the Leeds office will be shut by the end of spring."
+        room.asks(private, by="bob", room="other").do("complete", no_reply="Read.")
+        first = room.asks()
+        held = first.reply(private)
+        first.do("complete")
+
+        lease, path = room.asks("What did you want to say?"), f"/outbox/{held['id']}"
+
+        assert [each["reason"] for each in lease.claim["unsent"]] == ["quotes_other_conversation"]
+        assert "Leeds" not in str([lease.claim, lease.get(path), lease.post(f"{path}/cancel"), lease.get(path)])
+
     def test_it_may_cancel_an_unsent_reply_but_not_reword_it(self, hub, room, held):
         lease, path = room.asks("1043"), f"/outbox/{held['id']}"
 
@@ -114,7 +141,9 @@ class TestAnOperatorWrites:
     def write(self, hub, lease):
         return hub.owner.post("/outbox", {"conversation": lease.conversation, "text": "Unrelated."}, key="k")
 
-    @pytest.mark.parametrize(("first", "second"), [({}, {"follow_up": True}), ({"interim": True}, {})])
+    @pytest.mark.parametrize(
+        ("first", "second"), [({}, {"follow_up": True}), ({"interim": True}, {}), ({"progress": True}, {})]
+    )
     def test_a_scheduled_follow_up_still_goes(self, hub, by_mail, first, second):
         lease = by_mail.asks()
         lease.reply("I will remind you.", **first)

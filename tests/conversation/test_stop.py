@@ -99,6 +99,38 @@ def test_it_reaches_a_waiting_task_and_its_follow_on_jobs(hub, room):
     assert hub.attention() == []
 
 
+def test_it_reaches_the_jobs_of_the_latest_finished_task_only(hub, room):
+    jobs = []
+    for title in ("weekly report", "book"):
+        lease = room.asks(title)
+        jobs.append(lease.post("/tasks", {"title": title})["id"])
+        lease.do("complete", no_reply="A job does it.")
+        hub.agent.claim(lease=3600)
+
+    room.says("stop")
+
+    assert [hub.standing(job) for job in jobs] == [("running", None), ("cancelled", "stopped")]
+    assert room.has_read() == ["Stopped."]
+
+
+def test_one_that_is_delivered_late_spares_a_request_that_was_written_after_it(hub, room, clock):
+    lease = room.asks("Book the hotel instead.", provider_time=clock() + 2)
+
+    room.says("stop", provider_time=clock() + 1)
+
+    assert hub.standing(lease.id) == ("running", None)
+
+
+def test_an_edited_message_stays_out_of_the_shared_task_once_its_sender_has_stopped(hub, room):
+    key = room.says("Book the flight.")
+    room.asks("What time is it?", by="bob")
+    room.edits(key, "Book the flight to Rome.")
+
+    room.says("stop")
+
+    assert hub.agent.claim().texts == ["What time is it?"]
+
+
 def test_nobody_stops_another_persons_task(hub, room):
     lease = room.asks("Book the flight.")
     lease.reply("Looking.", interim=True)
@@ -138,6 +170,7 @@ def test_a_shared_task_with_steps_is_told_and_nobody_is_told_that_it_stopped(hub
     lease = room.asks("And a hotel.", by="bob")
     lease.finish("hotel", "Ritz")
 
+    room.says("stop")
     room.says("stop")
 
     assert lease.cannot_reply()["code"] == "newer_message"

@@ -36,7 +36,6 @@ class Task:
     texts: list = field(default_factory=list)
     keys: dict = field(default_factory=dict)
     lease: "Lease | None" = None
-    claimed: bool = False
     replied: bool = False
     failures: int = 0
     releases: int = 0
@@ -91,14 +90,11 @@ class Model:
     def receive(self, text, conversation=None):
         if conversation is None:
             self.conversations.append(conversation := Conversation())
-        task = conversation.tasks[-1] if conversation.tasks else None
-        if task and task.phase == "open" and not task.claimed:
-            self.reached[f"mail joined a {task.state} task"] += 1
-        else:
-            task = Task(conversation, due=self.now)
-            conversation.tasks.append(task)
-            self.tasks.append(task)
-            self._pass_turn(conversation)
+        task = Task(conversation, due=self.now)
+        conversation.tasks.append(task)
+        self.tasks.append(task)
+        self._pass_turn(conversation)
+        self.reached[f"mail opened a {task.state} task"] += 1
         task.texts.append(text)
         return task
 
@@ -108,7 +104,7 @@ class Model:
     def claim(self, task):
         self.reached["claimed with earlier actions"] += bool(task.actions)
         task.released_at = None
-        task.claimed, task.lease = True, Lease(task, self.now + LEASE, self.now + TIME_LIMIT)
+        task.lease = Lease(task, self.now + LEASE, self.now + TIME_LIMIT)
         self.leases.append(task.lease)
         return task.lease
 

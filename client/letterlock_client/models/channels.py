@@ -1,8 +1,9 @@
 """Channels, and applying a whole set of them."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictBool, model_validator
+from pydantic import Field, StrictBool, ValidationError, WrapValidator, model_validator
 
 from letterlock_client.models.base import Answer, GivenTime, Json, Line, Name, Open, Request, Time
 from letterlock_client.models.identity import Issued, NewAgent, TimeZone
@@ -30,8 +31,23 @@ class Route(Request):
 
 
 Permission = Literal["allow", "hold", "deny"]
+# Or customers would be sent "off".
+_SWITCHES = {
+    **dict.fromkeys(("on", "true", "yes", "1"), True),
+    **dict.fromkeys(("off", "false", "no", "none", "0"), False),
+    **dict.fromkeys(("default", "null"), None),
+}
+
+
+def _text_or_switch(value: Any, validate: Callable[[Any], Any]) -> Any:
+    try:
+        return validate(_SWITCHES.get(value.strip().lower(), value) if isinstance(value, str) else value)
+    except ValidationError:
+        raise ValueError("must be true, false, or a text of up to 900 characters") from None
+
+
 # A text of one's own, true for the hub's, false or "" for none, and null for the default.
-Notice = StrictBool | Line | None
+Notice = Annotated[StrictBool | Line | None, WrapValidator(_text_or_switch)]
 StopWord = Annotated[Line, Field(pattern=r"\w")]
 
 

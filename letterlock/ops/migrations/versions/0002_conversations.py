@@ -17,7 +17,7 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("channels", "more_config", sa.Text, "{}"),
     ("tasks", "read_through", INTEGER, 0),
     ("tasks", "told_through", INTEGER, 0),
-    ("tasks", "keys_from", INTEGER, 0),
+    ("tasks", "corrected_at", sa.Text, "[]"),
     ("tasks", "edited", sa.Text, "[]"),
     ("tasks", "corrections", sa.Text, "[]"),
     ("tasks", "replied", sa.Boolean, False),
