@@ -51,7 +51,7 @@ def follow(tx: Transaction, conversation: Conversation) -> None:
             if action.state == "queued" and action.is_bound_by_policy and not action.despite_pause:
                 approvals.hold(tx, action, policy.PAUSED)
         elif action.state == "held" and action.reason == policy.PAUSED.reason:
-            if action.stale_count and corrections.listens(channels.get(tx, action.channel_id)):
+            if action.stale_count and not action.interim and corrections.listens(channels.get(tx, action.channel_id)):
                 approvals.hold(tx, action, STALE, **approvals.VOID)
             else:
                 states.requeue(tx, action, None, event="action.released")
