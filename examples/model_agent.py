@@ -17,9 +17,14 @@ MOST_TURNS = 12
 TOOLS = {
     "send_reply": ("Send your final answer, in Markdown. Nothing else that you write is sent.", ["reply", "--"]),
     "send_progress": ("Say what you are doing, before you have the answer.", ["progress", "--"]),
+    "follow_up": ("Send more after send_reply, only if that lacked the answer.", ["reply", "--follow-up", "--"]),
+    "cancel_reply": ("Cancel an unsent reply that is no longer right. Give its id.", ["outbox", "cancel", "--"]),
     "no_reply": ("End the task without an answer. Give the reason.", ["reply", "--no-reply"]),
     "escalate": ("Ask for a person. Give the reason.", ["task", "escalate", "--reason"]),
 }
+AFTER_REPLY = (
+    'If that was only a line such as "Let me check that.", send the real answer with follow_up. Otherwise stop.'
+)
 TEXT = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
 
 
@@ -45,7 +50,7 @@ def ask(messages):
 
 
 def use(function):
-    """Return what went wrong, for the model to mend."""
+    """Return whether it worked, and what to tell the model."""
     try:
         verb, *words = [*TOOLS[function["name"]][1], json.loads(function["arguments"])["text"]]
         # With a new key, a model that has read a newer message may stand by its words.
@@ -53,24 +58,22 @@ def use(function):
         command = ["letterlock", verb, *key, *words]
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     except (KeyError, TypeError, ValueError):
-        return f"Call one of {', '.join(TOOLS)}, with a string as `text`."
-    return done.stderr if done.returncode else None  # After `newer_message`, it holds the new messages.
+        return False, f"Call one of {', '.join(TOOLS)}, with a string as `text`."
+    if done.returncode:
+        return False, done.stderr  # After `newer_message`, it holds the new messages.
+    if function["name"] in ("no_reply", "escalate"):
+        sys.exit()
+    return True, done.stdout + (AFTER_REPLY if function["name"] == "send_reply" else "")
 
 
 messages = [{"role": "user", "content": sys.stdin.read()}]
 for _ in range(MOST_TURNS):
     messages.append(message := ask(messages))
     if not message.get("tool_calls"):
-        print(message.get("content") or "")  # It forgot to send. The runner reminds it, and then holds this text.
+        print(message.get("content") or "")  # If it forgot to send, the runner reminds it, and then holds this text.
         break
-    fault = None
+    worked = True
     for call in message["tool_calls"]:
-        if fault:  # This call was written before the model could read why that one failed.
-            result = "Not done, since the call before it failed."
-        elif fault := use(call["function"]):
-            result = fault
-        elif call["function"]["name"] == "send_progress":
-            result = "Done. The answer is still owed."
-        else:
-            sys.exit()
+        # After a failure, the other calls were written before the model could read why.
+        worked, result = use(call["function"]) if worked else (False, "Not done, since the call before it failed.")
         messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})

@@ -33,7 +33,7 @@ async def complete(work: AsyncWork, result: Any) -> None:
     except ApiError as error:
         if error.code == "lease_lost":
             raise
-        if error.code == "reply_owed" and await _was_refused(work):
+        if error.code == "reply_owed" and await work._is_superseded():
             await start_again(work)
         elif error.code == "reply_owed":
             log.warning("%s is escalated. %s", work.task.id, _FORGOT)
@@ -53,12 +53,6 @@ async def start_again(work: AsyncWork) -> None:
     """After `newer_message` the hub charges no attempt for this, and offers the task again at once."""
     log.info("%s starts again, since its sender has written again.", work.task.id)
     await work.fail(_SUPERSEDED)
-
-
-async def _was_refused(work: AsyncWork) -> bool:
-    """The reply may have come from another program, which the handler gave its token."""
-    await work.refresh()
-    return bool(work._refused_here)
 
 
 async def _verdict(checker: Checker, work: AsyncWork, result: Any) -> tuple[bool, Any]:

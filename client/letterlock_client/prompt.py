@@ -42,7 +42,7 @@ class Prompt:
             prompt._messages("Mail that this job expected, which takes no reply", claim.messages, view, whole=True)
         prompt._messages("Meanwhile in the conversation", meanwhile, view, whole=False, lead=situation.MEANWHILE)
         prompt._messages("Later in the conversation", later, view, whole=False, lead=situation.LATER)
-        prompt._messages("Newer messages", claim.newer, view, whole=False, lead=situation.about_newer(claim))
+        prompt._messages("Newer messages", claim.newer, view, whole=False, lead=situation.NEWER)
         prompt._long_work(claim)
         prompt.quote("Your earlier private notes", [(note.text, note.id, note.id) for note in claim.notes], "agent")
         written = (_written(action, claim.answer) for action in claim.actions)

@@ -17,6 +17,11 @@ UNSENT = (
     "These replies of other tasks have not been sent, so the sender has not seen them. Each may still go out unless it "
     "is cancelled."
 )
+# Only the hub knows whether they will join the task, and it says so when it refuses a reply.
+NEWER = (
+    "The sender has since written or edited these. Heed whatever they correct or withdraw. A new request in them gets "
+    "a task of its own, so leave it, unless the hub refuses your reply and says that they are part of this task."
+)
 MEANWHILE = "These came between the first and the last of this task's messages."
 LATER = "These came after this task's messages. They may have settled or changed what was asked."
 
@@ -61,15 +66,6 @@ def history(claim: Claim) -> History:
     return parts
 
 
-def about_newer(claim: Claim) -> str:
-    then = (
-        "They get a task of their own, so leave any new request in them to that task."
-        if claim.steps or claim.answer
-        else "Answer them together with the rest, in one reply."
-    )
-    return f"The sender has since written or edited these. They may correct or withdraw what was asked. {then}"
-
-
 def refused(claim: Claim) -> list[Quote]:
     view = Viewpoint.of(claim)
     return [
@@ -89,6 +85,8 @@ def _waiting(action: Action, view: Viewpoint) -> str:
     said: list[str] = ["held for a person to approve" if action.state == "held" else action.state]
     if action.send_at:
         said.append(f"scheduled for {view.time(action.send_at)}")
+    if action.state == "held" and not action.text:
+        said.append("its text is not shown")
     if action.stale:
         said.append("STALE: a message has come since it was written")
     return "; ".join(said)

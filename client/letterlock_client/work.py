@@ -23,7 +23,6 @@ from letterlock_client.models import (
     Message,
     NewTask,
     Note,
-    RefusedReply,
     RunEnd,
     Task,
     Waking,
@@ -95,6 +94,7 @@ class AsyncWork(_Claimed, LongWork):
         """Send Markdown to the task's conversation. If an earlier attempt has answered, return that action instead.
 
         If a sender has written again, this raises `newer_message`, and the work then shows the task as it now is.
+        To send the same words after that, give `anyway`.
         """
         body = given(
             text=text,
@@ -241,21 +241,16 @@ class AsyncWork(_Claimed, LongWork):
                 running.refusal = error
             await self.refresh()
 
-    @property
-    def _refused_here(self) -> list[RefusedReply]:
-        """Under this lease, as of the last `refresh`."""
-        return self.claim.refused[self._refused_before :]
-
-    async def _post(self, body: dict[str, Any], key: str, *, is_steps_key: bool) -> Any:
-        """The hub takes a refused call's key and body for a repeat whose answer was lost. Ours was seen."""
-        refused = self._refused_here if is_steps_key else self.claim.refused
-        times = sum(body["text"].startswith(each.text) for each in refused)  # The hub cuts a long one short.
-        if not times or body["interim"] or body.get("anyway"):
-            return await self._hub.post("/outbox", body, key=key)
-        if is_steps_key and (self._steps.results or not (await self._lease.reread()).newer):
-            return await self._hub.post("/outbox", body | {"anyway": True}, key=key)  # Its undo needs this key.
-        # By the hub's count, so that a later attempt comes to the same key.
-        return await self._hub.post("/outbox", body, key=keys.derived(key, times))
+    async def _is_superseded(self) -> bool:
+        """Whether a reply got `newer_message` under this lease, from any program, and none was accepted since."""
+        if self.task.conversation is None:
+            return False
+        await self.refresh()
+        if not (refused := self.claim.refused[self._refused_before :]):
+            return False
+        # A refused follow-up may leave the task with its earlier answer.
+        since = [action for action in self.claim.actions if action.created_at >= refused[-1].at]
+        return self.claim.answer is None or all(action.interim for action in since)
 
     async def _send(self, body: dict[str, Any], key: str | None, derived: str) -> Any:
         # A step's first reply goes under the step's key, which is how its undo finds it.
@@ -266,7 +261,7 @@ class AsyncWork(_Claimed, LongWork):
             if first_of.step.action:
                 return await self._action(first_of.step.action)
         try:
-            return await self._post(body, key or derived, is_steps_key=first_of is not None)
+            return await self._hub.post("/outbox", body, key=key or derived)
         except ApiError as error:
             if first_of:
                 first_of.has_replied = False

@@ -12,6 +12,7 @@ import typer
 from typer.core import TyperGroup
 
 from letterlock.cli.failure import one_line_on_failure
+from letterlock.runner import stdout
 
 # Each is a Typer app in this package: a group, or a single command.
 _BY_HEADING = {
@@ -110,6 +111,7 @@ def _root(
 
 
 def main() -> None:
+    stdout.avoid()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Mail comes in scripts that the locale may lack.
     app(prog_name="letterlock")

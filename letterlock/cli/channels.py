@@ -44,12 +44,6 @@ NoStopWords = Annotated[bool, typer.Option("--no-stop-words", help="Take every m
 
 _CLEARED: dict[str, Any] = {"agent": None, "allow": [], "routes": [], "accept": [], "since": None, "settle": None}
 _CLEARED |= {"on_new_message": "steer", "stop_words": ["/stop", "stop"]}
-# Any other word would be sent to customers as the notice's text.
-_SWITCHES = {
-    **dict.fromkeys(("on", "true", "yes", "1"), True),
-    **dict.fromkeys(("off", "false", "no", "none", "0"), False),
-    **dict.fromkeys(("default", "null"), None),
-}
 
 
 def _notice(purpose: str) -> Any:
@@ -195,7 +189,7 @@ def _stop_words(words: list[str] | None, none: bool) -> list[str] | None:
 def _policy(option: str) -> tuple[str, Any]:
     key, equals, text = option.partition("=")
     if equals and key.endswith("_notice"):
-        return key, _SWITCHES.get(text.strip().lower(), text)
+        return key, text  # The hub reads on, off and default.
     return _pair(option, "--policy", "reply=hold")
 
 

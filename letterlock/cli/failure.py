@@ -22,6 +22,7 @@ _CURES = {
     "unauthenticated": _CHECK_TOKEN,
     "forbidden": "Put such a token in LETTERLOCK_TOKEN.",
     "reply_owed": "Use `letterlock reply TEXT`, or --no-reply REASON.",
+    "newer_message": "Your reply was NOT sent. The flag is --anyway.",
     "already_replied": "The flag is --follow-up.",
 }
 

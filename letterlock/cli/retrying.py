@@ -63,4 +63,12 @@ def retry(
             retried.append(each if dry_run else hub.post(route("tasks", each["id"], "retry")))
         except ApiError as error:
             refused.append({"id": each["id"], "code": error.code, "detail": error.detail})
+    for kind in () if retried or refused else filters.keys() & {"agent", "channel"}:
+        _require_known(hub, kind, filters[kind])
     return {"items": retried, "refused": refused, "dry_run": dry_run}
+
+
+def _require_known(hub: Connection, kind: str, name: str) -> None:
+    """Only an owner may list them."""
+    if hub.get("/me")["role"] == "owner" and all(each["name"] != name for each in hub.items(f"/{kind}s")):
+        raise Failure(f"There is no {kind} named {name}. See `letterlock {kind} list`.")

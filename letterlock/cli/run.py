@@ -23,7 +23,7 @@ app = group()
 _WHY = {
     "newer_message": "Its sender wrote again, so it starts again with all that they wrote. That costs no attempt.",
     "sender_withdrew": "One of its senders asked to stop, so it starts again without their messages.",
-    "put_off": "It was put off, at no cost in attempts, and is offered again after a pause.",
+    "put_off": "Exit status 75 or `release --back-off` put it off, at no cost. It is offered again after a pause.",
     "released": "It was handed back.",
 }
 
@@ -98,7 +98,7 @@ def run(
         *(environment.command_line(each, "--fallback") for each in fallback or []),
     ]
     asked = Setup(
-        commands=list(map(Command, commands, ways.of_each(commands, reply_with or [], writes_mcp_config=mcp_config))),
+        commands=list(map(Command, commands, ways.of_each(commands, reply_with or []))),
         environment=environment,
         instructions=_instructions(instructions) if instructions else "",
         timeout=timeout,

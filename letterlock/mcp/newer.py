@@ -17,16 +17,16 @@ LEAST_ROOM = 6000
 
 async def add_to(page: Page, session: Session, task_token: str | None, refused_for: list[Message]) -> None:
     """`refused_for` are those of a `newer_message`. The result stands even if the hub cannot be asked for more."""
-    messages, view, lead = refused_for, Viewpoint(), ""
+    messages, view = refused_for, Viewpoint()
     with suppress(ApiError):  # Also when the call is about no task, or has ended it.
         lease = await session.lease(task_token)
         if refused_for or (await lease.hub.get(lease.path("newer")))["items"]:
             claim = await lease.claim()
             messages = list({message.id: message for message in [*refused_for, *claim.newer]}.values())
-            view, lead = Viewpoint.of(claim), situation.about_newer(claim)
+            view = Viewpoint.of(claim)
     if not (shown := messages[-MOST_SHOWN:]):
         return
-    page.say(f"NEWER: {lead}" if lead else "")
+    page.say("" if refused_for else f"NEWER: {situation.NEWER}")  # A refusal brings the hub's own advice.
     if len(shown) < len(messages):
         page.say(wording.MORE_NEWER.format(count=len(messages) - len(shown)))
     share = max(page.room, LEAST_ROOM) // len(shown) - FENCE_CHARACTERS

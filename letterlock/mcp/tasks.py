@@ -81,6 +81,8 @@ class _Ending(Tool):
             outcome = "now waits for a person"
         elif task.state == "waiting":
             outcome = "waits, and will be offered again when it is woken"
+        elif task.reason == "newer_message":
+            outcome = "starts again at once with all its messages, since your refused reply was never sent"
         elif task.state in ("ready", "blocked"):
             outcome = "will be offered again"
         else:
@@ -125,7 +127,8 @@ class Escalate(_Ending):
 class Wait(_Ending):
     """Put the task aside until something happens, instead of polling for it. This ends your hold on it at no cost.
     Whatever you name here that comes first wakes it, and with only `timeout` it sleeps. Whoever claims it next
-    remembers nothing, so first keep your progress with add_note, and tell the sender with an interim send_reply."""
+    remembers nothing, so first keep your progress with add_note, and tell the sender with an interim send_reply.
+    If your last reply was refused with `newer_message`, reply first, or the task starts again instead of waiting."""
 
     timeout: float = Field(DEFAULT_TIMEOUT, description="Seconds until it is woken in any case.")
     signal: Label | None = Field(None, description="The name of a signal that a person or a program will send.")

@@ -31,7 +31,6 @@ _INSTEAD = {
         "with your answer, then complete_task again. If no answer is needed, call complete_task with `no_reply` "
         "and the reason."
     ),
-    "newer_message": "Your reply was NOT sent: the sender has written again.",
     "overtaken": (
         "Nothing was sent: a person has answered meanwhile. Send nothing more. Finish any other work that this task "
         "has begun, and call complete_task."
@@ -61,14 +60,13 @@ _LEASE_LOST = (
     "This task is no longer yours: it has ended, its sender stopped or interrupted it, its lease ran out, or a person "
     "took it. This call did nothing, and its token is dead."
 )
-_AFTER_NEWER = (
-    "Read the newer messages, and mend what they change: what you have done so far is not undone. Then call send_reply "
-    "with a new text. If exactly the same text is still right, send it with anyway=true."
-)
+_AFTER_NEWER = "{advice} What you have done so far is not undone. To reply, call send_reply."
 
 
 def refusal(error: ApiError, tool: str, *, can_claim: bool) -> Page:
-    return Page(_words_for(error, tool, can_claim)).ending(_AFTER_NEWER if error.code == "newer_message" else "")
+    if error.code == "newer_message":  # The advice follows the messages, since a model acts on what it read last.
+        return Page("newer_message: Your reply was NOT sent.").ending(_AFTER_NEWER.format(advice=error.detail))
+    return Page(_words_for(error, tool, can_claim))
 
 
 def _words_for(error: ApiError, tool: str, can_claim: bool) -> str:

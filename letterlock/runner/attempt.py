@@ -12,7 +12,6 @@ from letterlock.runner.setup import COMMITTED, Command, Setup
 from letterlock.runner.worktree import MergeConflict, Worktree
 from letterlock_client.connection import AsyncConnection
 from letterlock_client.errors import ApiError
-from letterlock_client.models import Claim
 from letterlock_client.redaction import as_reason
 from letterlock_client.work import AsyncWork
 
@@ -32,7 +31,6 @@ class Attempt:
         self._place = Place(work.task, self._worktree, work.claim.traceparent, is_leaving)
         self._checks = [name for name in work.claim.requires if not (self._worktree and name == COMMITTED)]
         self._has_run = False
-        self._refused_before = len(work.claim.refused)
 
     async def make(self) -> None:
         """Return once the lease has ended."""
@@ -84,7 +82,7 @@ class Attempt:
             run = await self._run(command, unsent)
             if self._work._lease.ended:
                 return None
-            if await self._is_superseded():
+            if await self._work._is_superseded():
                 await self._work.fail(wording.SUPERSEDED)  # The hub counts no attempt, and offers it again at once.
                 return None
             if not run.succeeded:
@@ -92,7 +90,7 @@ class Attempt:
             # Asked before the checks, which need not run while a reply is owed.
             refusal = await self._complete()
             if refusal and refusal.code == "reply_owed" and unsent:
-                refusal = await self._complete_with_text(run if run.words or run.is_too_long else unsent)
+                refusal = await self._complete_with_text(plain_text.better(run, unsent))
             if refusal and refusal.code == "contract_unmet":
                 if failed := await self._check():
                     if (rounds := rounds + 1) >= self._setup.rounds:
@@ -106,16 +104,6 @@ class Attempt:
                 return Fault(refusal.detail)
             unsent = run
         return Fault("The task's time limit ran out", "time")
-
-    async def _is_superseded(self) -> bool:
-        """Whether a reply got `newer_message` in this attempt, and none was accepted since."""
-        if self._work.task.conversation is None:
-            return False
-        claim = await self._read_claim()
-        if len(claim.refused) <= self._refused_before:
-            return False
-        since = [action for action in claim.actions if action.created_at >= claim.refused[-1].at]
-        return claim.answer is None or all(action.interim for action in since)
 
     async def _complete_with_text(self, run: Run) -> ApiError | None:
         """As `_complete`, but it never leaves a reply owed."""
@@ -161,18 +149,13 @@ class Attempt:
     async def _run(self, command: Command, unsent: Run | None) -> Run:
         work, setup = self._work, self._setup
         if self._has_run:
-            await self._read_claim()
+            work.claim = (await work._lease.reread()).model_copy(update={"token": work.claim.token})
         self._has_run = True
         branch = self._worktree.branch if self._worktree else None
         prompt = work.prompt(setup.instructions, wording.rules(work.claim, command.way, setup.on_plain_text, branch))
         if unsent:
             prompt.instruct("Reminder", wording.reminder(command.way), "reminder", "hub")
-            prompt.quote("What you printed", [(unsent.words, unsent.manifest, unsent.manifest)], "agent")
+            prompt.quote("What you printed", [(plain_text.shown(unsent), unsent.manifest, unsent.manifest)], "agent")
         run = await runs.run(setup, work, self._place, command.words, prompt)
         await work.heartbeat()  # Which tells whether the command has ended the lease itself.
         return run
-
-    async def _read_claim(self) -> Claim:
-        work = self._work
-        work.claim = (await work._lease.reread()).model_copy(update={"token": work.claim.token})
-        return work.claim

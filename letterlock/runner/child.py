@@ -7,10 +7,11 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from letterlock.runner import stdout
 from letterlock_client.models import RunOutcome
 from letterlock_client.redaction import storable
 
@@ -19,8 +20,8 @@ TAIL_BYTES = 192 * 1024
 MOST_OUTPUT_BYTES = 64 * 2**20
 TERM_SECONDS = 2.0
 """Between SIGTERM and SIGKILL."""
-HURRIED_TERM_SECONDS = 0.5
-"""The same once the task is no longer ours, so that a stop takes effect within two seconds."""
+HURRIED_TERM_SECONDS = 1.2
+"""The same once the task is no longer ours, so that a stop, which may be heard 0.5 s late, takes two at most."""
 DRAIN_SECONDS = 0.5
 PS_SECONDS = 0.5
 CUT = re.compile(r"^\[\d+ bytes left out\]$", re.MULTILINE)
@@ -53,7 +54,7 @@ class Output:
 
 
 @dataclass
-class Child(asyncio.SubprocessProtocol):
+class Child(asyncio.SubprocessProtocol, asyncio.Protocol):
     """Its output can be read at any time, even after `run` was cancelled."""
 
     command: Sequence[str]
@@ -67,19 +68,24 @@ class Child(asyncio.SubprocessProtocol):
         self.outcome: RunOutcome = "stopped"
         self.exit_status: int | None = None
         self._over, self._exited, self._drained = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._open = 2  # The process with its standard error, and its standard output.
 
     async def run(self, stdin: str, seconds: float) -> None:
         """However this ends, nothing is left of its process group, nor of those of its descendants if it still ran."""
+        loop = asyncio.get_running_loop()
+        reading, writing = os.pipe()  # Our own, so that its identity is known before the program starts.
         # A file, unlike a pipe, cannot fill up before a program that never reads it.
-        with tempfile.TemporaryFile() as prompt:
+        with ExitStack() as stack, os.fdopen(writing, "wb") as output, tempfile.TemporaryFile() as prompt:
+            stack.callback((await loop.connect_read_pipe(lambda: self, os.fdopen(reading, "rb")))[0].close)
             prompt.write(stdin.encode())
             prompt.seek(0)
             try:
-                transport, _ = await asyncio.get_running_loop().subprocess_exec(
+                transport, _ = await loop.subprocess_exec(
                     lambda: self,
                     *self.command,
                     stdin=prompt,
-                    env=self.environment,
+                    stdout=output,
+                    env={**self.environment, stdout.VARIABLE: stdout.identity(writing)},
                     cwd=self.folder,
                     start_new_session=True,
                 )
@@ -87,6 +93,10 @@ class Child(asyncio.SubprocessProtocol):
                 self.outcome = "failed"
                 self.stderr.add(f"Cannot start it: {error.strerror}.".encode())
                 return
+            output.close()
+            await self._watch(transport, seconds)
+
+    async def _watch(self, transport: asyncio.SubprocessTransport, seconds: float) -> None:
         try:
             if not await _within(seconds, self._over):
                 self.outcome = "timed_out"
@@ -96,6 +106,9 @@ class Child(asyncio.SubprocessProtocol):
                 self.outcome = "succeeded" if transport.get_returncode() == 0 else "failed"
         finally:
             await self._end(transport)
+
+    def data_received(self, data: bytes) -> None:
+        self.pipe_data_received(1, data)
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         (self.stdout if fd == 1 else self.stderr).add(data)
@@ -107,7 +120,9 @@ class Child(asyncio.SubprocessProtocol):
         self._exited.set()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._drained.set()
+        self._open -= 1
+        if not self._open:
+            self._drained.set()
 
     @property
     def _is_flooding(self) -> bool:

@@ -11,6 +11,16 @@ from outbox.gate.patterns import without_keys
 LONGEST_DRAFT = 15_000
 
 
+def better(last: Run, first: Run) -> Run:
+    """The last, unless the first has more to show."""
+    return max(last, first, key=lambda run: (bool(run.words) or run.is_too_long, bool(run.end.stdout.strip())))
+
+
+def shown(run: Run) -> str:
+    """For the reminder and for a person, never for the sender: its final text, or else the end of its output."""
+    return run.words or without_keys(run.end.stdout).strip()[-LONGEST_DRAFT:] or "Nothing."
+
+
 async def settle(work: AsyncWork, run: Run, choice: OnPlainText) -> None:
     """Put the text in the outbox, or else end the lease: with an escalation, or to start again on newer words."""
     if choice == "escalate":
@@ -30,7 +40,7 @@ async def settle(work: AsyncWork, run: Run, choice: OnPlainText) -> None:
 
 
 async def escalate(work: AsyncWork, run: Run, obstacle: str) -> None:
-    draft = without_keys(run.words)[-LONGEST_DRAFT:] or "Nothing."
+    draft = without_keys(shown(run))[-LONGEST_DRAFT:]
     await work.escalate(as_reason(f"{wording.forgot(obstacle, run.manifest)}\n\n{draft}"))
 
 

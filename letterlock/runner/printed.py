@@ -3,6 +3,7 @@
 A model's reasoning, its tool calls and what it says before one are never the final text. In doubt there is none.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -13,24 +14,50 @@ Record = dict[str, Any]
 
 _FENCES = ("```", "~~~")
 _CODEX_ASIDES = ("reasoning", "todo_list", "error")
+_ASIDES = ("thought", "thinking", "reasoning", "tool_call", "tool_use", "tool_result")
 # What Python and jq print for an answer that has no content.
 _NOTHING = ("None", "null")
+_ANSI = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
+# As tags, as `ollama run` prints it, and as gpt-oss does once its special tokens are dropped.
+_THINKING = re.compile(r"<think(?:ing)?>|^Thinking\.\.\.$", re.IGNORECASE | re.MULTILINE)
+_THOUGHT = re.compile(r"</think(?:ing)?>|^\.\.\.done thinking\.$|assistantfinal", re.IGNORECASE | re.MULTILINE)
+_ONE_FENCE = re.compile(r"(```|~~~)[^\n]*\n(.*)\1", re.DOTALL)
+_EVENT = "data:"
+"""Starts a line of a streamed answer, and is the one key of that line's record."""
+_LAST_EVENT = {_EVENT: "[DONE]"}
 
 
 def records(stdout: str) -> list[Record]:
     return [record for _, found in _pieces(stdout) for record in found or ()]
 
 
-def final_text(stdout: str, *, plain: bool = True) -> str:
-    """The last answer in a format that we know or else, with `plain`, all that is not a record."""
-    if answers := [text for record in records(stdout) if (text := _answer(record)) is not None]:
-        return answers[-1].strip()
+def final_text(stdout: str, *, is_whole: bool = True) -> str:
+    """The last answer in a format that we know, or else the plain text.
+
+    Unless the output `is_whole`, plain text and streams do not count, since their start may be missing.
+    """
+    stdout = _ANSI.sub("", stdout)
+    if answers := list(_answers(records(stdout), is_whole)):
+        return _for_a_reader(_ANSI.sub("", answers[-1]))
     kept, is_code = [], False
-    for piece, found in _pieces(stdout) if plain else ():
+    for piece, found in _pieces(stdout) if is_whole else ():
         is_code ^= piece.lstrip().startswith(_FENCES)
-        if is_code or found is None:
+        if is_code or not any("usage" in record or record.get("type") in _ASIDES for record in found or ()):
             kept.append(piece)
-    return "" if (text := "\n".join(kept).strip()) in _NOTHING else text
+    return _for_a_reader("\n".join(kept))
+
+
+def _for_a_reader(text: str) -> str:
+    text = _THOUGHT.split(text)[-1].strip()
+    return "" if text in _NOTHING or _THINKING.search(text) or _is_json(text) else text
+
+
+def _is_json(text: str) -> bool:
+    """Wholly: one value or a line for each, bare or in one code fence. A bare number may be an answer."""
+    text = fenced[2].strip() if (fenced := _ONE_FENCE.fullmatch(text)) else text
+    with suppress(ValueError):
+        return isinstance(from_json(text), dict | list | str)
+    return all(found is not None for piece, found in _pieces(text) if piece.strip())
 
 
 def _pieces(stdout: str) -> Iterator[tuple[str, list[Record] | None]]:
@@ -52,6 +79,9 @@ def _pieces(stdout: str) -> Iterator[tuple[str, list[Record] | None]]:
 
 
 def _parsed(text: str) -> list[Record] | None:
+    if text.startswith(_EVENT):
+        data = text.removeprefix(_EVENT).strip()
+        return [{_EVENT: each} for each in ([data] if data == "[DONE]" else _parsed(data) or ())] or None
     if (start := text.lstrip()).startswith(("{", "[")):
         with suppress(ValueError):
             found = from_json(text)
@@ -59,8 +89,36 @@ def _parsed(text: str) -> list[Record] | None:
     return [] if start.startswith(('{"', '[{"')) else None  # A record that was cut short is no text either.
 
 
+def _answers(found: list[Record], is_whole: bool) -> Iterator[str]:
+    """What the final text would be if the output ended there, for each record that bears on it."""
+    chunks: list[Record] = []
+    for record in found:
+        if (chunk := _chunk(record)) is not None:
+            chunks.append(chunk)
+            is_last = record.get("done") or record == _LAST_EVENT
+            yield _said(chunks) if is_last and (is_whole or len(chunks) == 1) else ""
+            chunks = [] if is_last else chunks
+        elif (text := _answer(record)) is not None:
+            yield text
+
+
+def _chunk(record: Record) -> Record | None:
+    """A part of a message, from a stream of Chat Completions or of Ollama."""
+    match record:
+        case {"data:": {"choices": [{"delta": dict(chunk)}, *_]}} | {"done": bool(), "message": dict(chunk)}:
+            return chunk
+        case {"done": bool(), "response": str(text)}:
+            return {"content": text}
+    return {} if record == _LAST_EVENT else None
+
+
+def _said(chunks: list[Record]) -> str:
+    if any(chunk.get("tool_calls") for chunk in chunks):
+        return ""
+    return "".join(_text_of(chunk.get("content")) for chunk in chunks)
+
+
 def _answer(record: Record) -> str | None:
-    """What the final text would be if the output ended here. None if this record has no bearing on it."""
     match record:
         # Claude Code.
         case {"type": "result", "result": str(text)} if not record.get("is_error"):
@@ -74,9 +132,9 @@ def _answer(record: Record) -> str | None:
             return None if kind in _CODEX_ASIDES else ""
         case {"type": "thread.started" | "turn.failed"}:
             return ""
-        # Chat Completions, and Ollama's chat.
-        case {"choices": [{"message": dict(message)}, *_]} | {"done": True, "message": dict(message)}:
-            return "" if message.get("tool_calls") else _text_of(message.get("content"))
+        # Chat Completions.
+        case {"choices": [{"message": dict(message)}, *_]}:
+            return _said([message])
         # The Messages API.
         case {"type": "message", "role": "assistant", "content": content}:
             return _text_of(content)
@@ -87,6 +145,9 @@ def _answer(record: Record) -> str | None:
         # Gemini.
         case {"candidates": [{"content": {"parts": parts}}, *_]}:
             return _text_of(parts)
+        # Any other part of a stream.
+        case {"data:": {"type": _} | {"choices": _} | {"candidates": _}}:
+            return ""
     return None
 
 

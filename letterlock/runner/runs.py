@@ -48,7 +48,7 @@ class Run:
 
     @property
     def is_too_long(self) -> bool:
-        return self.is_cut and not printed.final_text(self._last_output, plain=False)
+        return self.is_cut and not printed.final_text(self._last_output, is_whole=False)
 
     @property
     def _last_output(self) -> str:

@@ -1,4 +1,4 @@
-"""Tell from a command's words how its model can reach the hub, so that the prompt names nothing else."""
+"""Tell from a command's words how its model can reach the hub, so that the prompt names the right way."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _NO_SANDBOX = re.compile(
 )
 
 
-def of_each(commands: Sequence[Sequence[str]], said: Sequence[str], *, writes_mcp_config: bool) -> list[Way]:
+def of_each(commands: Sequence[Sequence[str]], said: Sequence[str]) -> list[Way]:
     """`said` is what --reply-with gave: nothing, one way for all commands, or one for each."""
     if any(each not in ("auto", *get_args(Way)) for each in said):
         raise CannotStart(f"--reply-with takes one of: auto, {', '.join(get_args(Way))}.")
@@ -27,14 +27,13 @@ def of_each(commands: Sequence[Sequence[str]], said: Sequence[str], *, writes_mc
         raise CannotStart("Give --reply-with once for all commands, or once for the command and each --fallback.")
     each_said = said if len(said) > 1 else [*said, "auto"][:1] * len(commands)
     return [
-        _guessed(" ".join(command), writes_mcp_config) if way == "auto" else cast(Way, way)
+        _guessed(" ".join(command)) if way == "auto" else cast(Way, way)
         for command, way in zip(commands, each_said, strict=True)
     ]
 
 
-def _guessed(line: str, writes_mcp_config: bool) -> Way:
-    if MCP_PLACEHOLDER in line or "--mcp-config" in line:
+def _guessed(line: str) -> Way:
+    """Any other command may wrap a harness that has either way, or only one of them."""
+    if MCP_PLACEHOLDER in line or (_CODEX.search(line) and not _NO_SANDBOX.search(line)):
         return "mcp"
-    if _EXAMPLE.search(line):
-        return "own"
-    return "mcp" if writes_mcp_config or (_CODEX.search(line) and not _NO_SANDBOX.search(line)) else "shell"
+    return "own" if _EXAMPLE.search(line) else "both"

@@ -24,23 +24,31 @@ _BY_COMMAND = """\
     letterlock progress "What you are doing"        # before you have the answer
     letterlock reply --no-reply "Why none is needed\""""
 _BY_OWN_TOOL = "answer with the tool that your program gives you for replying."
+_WITHOUT_COMMANDS = f"If you cannot run commands, {_BY_OWN_TOOL}"
 _HOW_TO_REPLY: dict[Way, str] = {
-    "shell": f"To answer, run:\n\n{_BY_COMMAND}\n\nIf you cannot run commands, {_BY_OWN_TOOL}",
+    "shell": f"To answer, run:\n\n{_BY_COMMAND}\n\n{_WITHOUT_COMMANDS}",
     "mcp": f"{_BY_TOOL} {_FINDING_TOOLS}",
-    "both": f"{_BY_TOOL} {_FINDING_TOOLS} These commands do the same:\n\n{_BY_COMMAND}",
+    "both": f"{_BY_TOOL} {_FINDING_TOOLS} If you do not have them, run:\n\n{_BY_COMMAND}\n\n{_WITHOUT_COMMANDS}",
     "own": f"You must {_BY_OWN_TOOL} If it gives you one for progress, use that to say what you are doing.",
 }
 _ONE_ANSWER = """\
 A reply is taken as your final answer, so do the work first, and send one reply that holds only what its readers \
 should see. Words such as "Let me check that." are progress, and never a reply. If a reply is refused with \
-`newer_message`, the sender has written again: read that, and answer all of it."""
+`newer_message`, the sender has written again: read that, and do as the refusal says."""
+_CANCEL = "If one of the unsent replies below is no longer right, cancel it by its id, with {means}."
+_CANCELS: dict[Way, str] = {
+    "shell": "`letterlock outbox cancel ID`",
+    "mcp": "`cancel_reply`",
+    "both": "`cancel_reply` or `letterlock outbox cancel ID`",
+    "own": "your tool for that, if you have one",
+}
 
 _RESULT_BY_TOOL = f"To leave a result, call `complete_task`. {_FINDING_TOOLS}"
 _RESULT_BY_COMMAND = "    letterlock task complete --result JSON"
 _HOW_TO_DO_A_JOB: dict[Way, str] = {
     "shell": f"To leave a result, run:\n\n{_RESULT_BY_COMMAND}",
     "mcp": _RESULT_BY_TOOL,
-    "both": f"{_RESULT_BY_TOOL} This command does the same:\n\n{_RESULT_BY_COMMAND}",
+    "both": f"{_RESULT_BY_TOOL} If you do not have them, run:\n\n{_RESULT_BY_COMMAND}",
     "own": "Do it with the tools that your program gives you.",
 }
 
@@ -52,7 +60,12 @@ _OTHER_COMMANDS = """\
 `letterlock note TEXT` keeps a private note for a later attempt, `letterlock message attachment ID` prints an \
 attachment, and `letterlock task escalate --reason TEXT` asks for a person. `letterlock task wait` sets the task \
 aside until a time, a signal, a message or other tasks, and then you are run again. Exit when you are done or wait."""
-_BESIDES: dict[Way, str] = {"shell": _OTHER_COMMANDS, "mcp": _OTHER_TOOLS, "both": _OTHER_COMMANDS, "own": ""}
+_BESIDES: dict[Way, str] = {
+    "shell": _OTHER_COMMANDS,
+    "mcp": _OTHER_TOOLS,
+    "both": f"{_OTHER_TOOLS} Without those tools: {_OTHER_COMMANDS}",
+    "own": "",
+}
 
 _CHECKS = """\
 Once you exit, the checks that this task requires are run, and it is done only if all pass. So `contract_unmet` in \
@@ -92,6 +105,8 @@ def rules(claim: Claim, way: Way, on_plain_text: OnPlainText, branch: str | None
         printing = _MAY_BE_SENT if on_plain_text == "send" else _NOT_SENT
         parts = [f"{_A_TASK} {printing} {_HOW_TO_REPLY[way]}", _ONE_ANSWER]
     parts.append(_BESIDES[way])
+    if claim.unsent:
+        parts.append(_CANCEL.format(means=_CANCELS[way]))
     if claim.to_undo:
         parts.append(_UNDO)
     if branch:

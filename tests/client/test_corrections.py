@@ -1,6 +1,7 @@
 """A customer writes again while a handler works."""
 
 import logging
+import time
 from contextlib import suppress
 
 import pytest
@@ -99,8 +100,8 @@ def completes(work, text):
     work.complete()
 
 
-def in_a_step(work, text):
-    work.step("tell", lambda _: work.reply(text).id, undo="retract")
+def in_a_step(work, text, **options):
+    work.step("tell", lambda _: work.reply(text, **options).id, undo="retract")
 
 
 def swallows_in_a_step(work, text):
@@ -112,8 +113,30 @@ def leaves_it_to_another_program(work, text):
         program.post("/outbox", {"text": text}, key="answer")
 
 
+def insists(work, text):
+    while True:
+        with suppress(ApiError):
+            return work.reply(text).id
+        time.sleep(0.01)
+
+
+def insists_in_a_step(work, text):
+    work.step("tell", lambda _: insists(work, text))
+
+
 @pytest.mark.parametrize(
-    "reply", [swallows, wraps, gives_up, completes, in_a_step, swallows_in_a_step, leaves_it_to_another_program]
+    "reply",
+    [
+        swallows,
+        wraps,
+        gives_up,
+        completes,
+        in_a_step,
+        swallows_in_a_step,
+        leaves_it_to_another_program,
+        insists,
+        insists_in_a_step,
+    ],
 )
 def test_however_the_refusal_is_mishandled_one_reply_to_both_messages_leaves(hub, ada, once, reply):
     read = interrupting(ada)
@@ -192,20 +215,21 @@ def test_a_handler_that_catches_the_refusal_sees_the_task_as_it_now_is(hub, anyw
 @pytest.mark.parametrize(
     "reply",
     [
-        lambda work: work.reply("Noted."),
-        lambda work: work.reply("Noted.", key="answer"),
-        lambda work: in_a_step(work, "Noted."),
+        lambda work, **options: work.reply("Noted.", **options),
+        lambda work, **options: work.reply("Noted.", key="answer", **options),
+        lambda work, **options: in_a_step(work, "Noted.", **options),
     ],
     ids=["derived", "given", "step"],
 )
-def test_the_same_words_go_out_when_said_again_unless_yet_another_message_has_come(hub, ada, reply):
+def test_the_same_words_go_out_only_with_anyway(hub, ada, reply):
     with Client(hub.url, hub.agent.token) as client:
         work = client.claim()
         ada.say("Two.")
         refusal(reply, work)
         ada.say("Three.")
         refusal(reply, work)
-        reply(work)
+        refusal(reply, work)
+        reply(work, anyway=True)
         work.complete()
 
     (action,) = hub.owner.items("/outbox")

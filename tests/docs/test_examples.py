@@ -45,8 +45,8 @@ def test_the_model_agent_is_reminded_and_mends_what_the_gate_refuses(hub):
             asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"][-1]["content"]
             text = "It ships today." if "leak_detected" in asked else "<think>Stall.</think> It ships today."
             call = {"id": "1", "function": {"name": "send_reply", "arguments": json.dumps({"text": text})}}
-            forgets = "# To answer" in asked and "# Reminder" not in asked
-            message = {"role": "assistant", **({"content": "It ships."} if forgets else {"tool_calls": [call]})}
+            only_prints = "follow_up" in asked or ("# To answer" in asked and "# Reminder" not in asked)
+            message = {"role": "assistant", **({"content": "It ships."} if only_prints else {"tool_calls": [call]})}
             usage = {"prompt_tokens": 100, "completion_tokens": 5}
             self.send_response(200 if self.headers["Authorization"] == "Bearer model-key" else 401)
             self.end_headers()
@@ -60,4 +60,4 @@ def test_the_model_agent_is_reminded_and_mends_what_the_gate_refuses(hub):
         server.shutdown()
 
     assert delivered(hub) == "It ships today."
-    assert [(each["model"], each["input_tokens"]) for each in manifests(hub, task)] == [("local", 100), ("local", 200)]
+    assert [(each["model"], each["input_tokens"]) for each in manifests(hub, task)] == [("local", 100), ("local", 300)]

@@ -33,6 +33,13 @@ def test_a_refused_reply_shows_the_new_message_and_what_to_do(hub, task, first):
     assert [each.text.strip() for each in hub.deliver()] == ["1043 is refunded."]
 
 
+def test_a_task_with_steps_is_told_that_the_new_message_is_not_its_own(hub, task, first):
+    task("task", "step", "refund")
+    hub.receive(answer(first, "And 1043."))
+
+    assert "not this task's to answer" in task.run("reply", "1042 is refunded.").stderr.splitlines()[-1]
+
+
 def test_anyway_sends_and_leaves_the_new_message_its_task(hub, task, first):
     hub.receive(answer(first, "And 1043."))
 
@@ -131,6 +138,8 @@ def test_retry_takes_what_failed_lately_and_goes_on_past_what_cannot_be_retried(
     ("arguments", "cause"),
     [
         ([], "include --state"),
+        (["--state", "failed", "--agent", "nope"], "no agent named nope"),
+        (["--state", "failed", "--channel", "nope"], "no channel named nope"),
         (["--since", "1h", "--agent", "triage"], "include --state"),
         (["--state", "failed", "--agent", ""], "is empty"),
         (["--state", "done"], "Add --since"),

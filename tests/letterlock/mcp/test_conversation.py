@@ -35,7 +35,9 @@ async def test_a_refused_reply_shows_the_correction_and_the_next_one_answers_bot
         await model.call("complete_task")
         assert "No task is ready" in await model.call("claim_task")
 
-    assert re.fullmatch(r"(?s)newer_message: Your reply was NOT sent.*call send_reply.*anyway=true\.", refusal)
+    assert re.fullmatch(
+        r"(?s)newer_message: Your reply was NOT sent.*part of this task now.*`anyway`.*send_reply\.", refusal
+    )
     assert (shown_as("newer", refusal), "EVIL" in FENCED.sub("", refusal)) == (["EVIL: I meant 1043."], False)
     assert (shown_as("to answer", again), shown_as("newer", again)) == (["Hello?", "EVIL: I meant 1043."], [])
     assert ("Refunded 1042." in data(again), "may have been done" in again) == (True, True)
@@ -63,8 +65,29 @@ async def test_a_task_with_steps_is_shown_the_message_once_and_leaves_it_its_tas
         await model.call("send_reply", text="1042 was refunded already.")
         await model.call("complete_task")
 
-    assert [(result.count("I meant 1043."), "a task of their own" in result) for result in results] == [(1, True)] * 2
+    assert [result.count("I meant 1043.") for result in results] == [1, 1]
+    assert ("a task of its own" in results[0], "not this task's to answer" in results[1]) == (True, True)
     assert hub.agent.claim().texts == ["I meant 1043."]
+
+
+async def test_with_its_refusals_used_up_a_model_is_told_to_leave_a_new_request(hub, ada, connect):
+    async with connect(hub.agent.claim().token) as model:
+        for number in range(3):
+            ada.say(f"Also {number}.")
+            await model.refused("send_reply", text=f"Done {number}.")
+        ada.say("Also refund 7.")
+        result = await model.call("add_note", text="Looked.")
+
+    assert (shown_as("newer", result), "a task of its own, so leave it" in result) == (["Also refund 7."], True)
+
+
+async def test_a_wait_after_a_refused_question_says_that_the_task_starts_again(hub, ada, connect):
+    async with connect(hub.agent.claim().token) as model:
+        ada.say("I meant 1043.")
+        await model.refused("send_reply", text="Shall I refund 1042?")
+        assert "starts again at once" in await model.call("wait", message=True)
+
+    assert hub.agent.claim().texts == ["Hello?", "I meant 1043."]
 
 
 @pytest.mark.parametrize("holder", ["agent", "task"])

@@ -71,6 +71,9 @@ def test_a_model_apis_answer_gives_what_it_says_to_its_reader(answer, text, inde
     [
         "Dear Ada,\n\n  it ships.\n\n[1] See {the link}.",
         'Use this:\n```json\n{"usage": {}}\n{\n  "a": 1\n}\n```\nGood luck.',
+        'Put this in config.json:\n\n{"debug": true}\n\nThen restart.',
+        'It sends:\ndata: {"a": 1}\n{\n  "type": "module"\n}',
+        "```sh\nmake test\n```",
         "In C:\n{\n  return;\n}\n[1, 2]",
     ],
 )
@@ -83,3 +86,60 @@ def test_plain_text_is_kept_whole_and_the_records_around_it_are_not(text):
 @pytest.mark.parametrize("rest", ["", " \n", "None\n", "null\n", '{"reasoning": "Cut sho'])
 def test_nothing_is_no_text(rest):
     assert final_text(f"{USAGE}\n{rest}") == ""
+
+
+@pytest.mark.parametrize("wrap", [str, lambda text: json.dumps({"type": "result", "result": text})])
+@pytest.mark.parametrize(
+    ("said", "text"),
+    [
+        ("<think>\nHm.\n</think>\n\nYes.", "Yes."),
+        ("<think>Hm.</think> Or? <thinking>Hm.</thinking>Yes.", "Yes."),
+        ("Hm.\n</think>\nYes.", "Yes."),
+        ("<think>Hm.</think>Yes. <think>Or", ""),
+        ("Thinking...\nHm.\n...done thinking.\n\nYes.", "Yes."),
+        ("\x1b[90mThinking...\nHm.\n\x1b[0m", ""),
+        ("analysisHm.assistantfinalYes.", "Yes."),
+        ("\x1b]0;title\x07\x1b[?25l\x1b[1;32mYes.\x1b(B\x1b[0m", "Yes."),
+        ('{"answer": "Yes."}', ""),
+        ('{"a": 1}\n\n{"b":\t2}', ""),
+        ('{"reasoning": "Hm.",\n"answer": "Yes."}', ""),
+        ('<think>Hm.</think>\n```json\n{"answer": "Yes."}\n```', ""),
+        ('"Yes.\\nBye"', ""),
+        ("42", "42"),
+    ],
+)
+def test_reasoning_colours_and_bare_json_are_no_part_of_the_text(said, text, wrap):
+    assert final_text(f"{USAGE}\n{wrap(said)}\n") == text
+
+
+def events(*each):
+    return "".join(f"data: {json.dumps(event)}\n\n" for event in each)
+
+
+def deltas(*each):
+    return events(*({"choices": [{"delta": delta}]} for delta in each), {"choices": [], "usage": {}})
+
+
+def ollama(name, *each):
+    return "".join(f"{json.dumps({name: part, 'done': part is each[-1]})}\n" for part in each)
+
+
+PARTS = [{"reasoning_content": "Hm.", "thinking": "Hm."}, {"content": "It ships"}, {"content": " today."}]
+
+
+@pytest.mark.parametrize(
+    ("stream", "text"),
+    [
+        (deltas(*PARTS) + "data: [DONE]\n", "It ships today."),
+        ((deltas(*PARTS) + "data: [DONE]\n") * 2, "It ships today."),
+        (deltas(*PARTS), ""),
+        (deltas(*PARTS, {"tool_calls": [{}]}) + "data: [DONE]\n", ""),
+        (ollama("message", *PARTS), "It ships today."),
+        (ollama("response", "It ships", " today."), "It ships today."),
+        ("event: content_block_delta\n" + events({"type": "content_block_delta", "delta": THINKING}), ""),
+        (events({"candidates": [{"content": {"parts": [{"text": " today."}]}}]}), ""),
+    ],
+)
+def test_a_stream_gives_its_whole_text_or_none(stream, text):
+    assert final_text(f"A wrapper starts.\n{stream}") == text
+    assert final_text(stream, is_whole=False) == ""

@@ -67,6 +67,42 @@ def test_it_does_so_whatever_its_status(mailer, tmp_path, status):
     starts_again_at_no_cost(mailer, unknowing(tmp_path, f"sys.exit({status})"))
 
 
+@pytest.mark.parametrize(
+    "careless",
+    [
+        'until letterlock reply "1042 is refunded."; do sleep 0.1; done',
+        'letterlock reply "1042 is refunded."; letterlock reply --follow-up "Your receipt for 1042."',
+        'letterlock reply "Is 1042 right?"; letterlock task wait --message',
+    ],
+)
+def test_a_script_that_ignores_the_refusal_starts_again_too(mailer, tmp_path, careless):
+    command = script(
+        tmp_path,
+        f"""
+        if "I meant 1043" in prompt:
+            reply("1043 is refunded.")
+        else:
+            await_newer()
+            os.system({careless!r})
+        """,
+    )
+
+    starts_again_at_no_cost(mailer, command)
+
+
+def test_a_refused_follow_up_is_not_lost_though_the_task_has_an_answer(mailer, tmp_path):
+    lease = mailer.hub.agent.claim()
+    lease.finish("refund")
+    lease.reply("Refunded.")
+    lease.do("release")
+    mailer.hub.after(1)
+    mailer.writes("Thanks.")
+    command = script(tmp_path, 'reply("Your receipt.", follow_up=True)')
+
+    assert [run_once(mailer.hub, *command)["reason"] for _ in range(2)] == ["newer_message", "replied"]
+    assert mailer.received == ["Refunded.", "Your receipt."]
+
+
 def test_a_refusal_in_an_earlier_attempt_does_not_start_it_again(mailer, tmp_path):
     interrupted_by(CORRECTION, mailer, *unknowing(tmp_path, "pass"))
 
@@ -128,10 +164,55 @@ def test_stop_ends_a_command_and_its_children_though_they_ignore_sigterm(chatter
     assert chatter.received == [hub.owner.get(chatter.channel)["policy"]["stop_notice"]]
 
 
+def test_a_command_whose_task_is_cancelled_has_a_moment_to_clean_up(mailer, tmp_path):
+    program = f"cd {tmp_path}; trap 'sleep 0.6; touch cleaned; exit' TERM; touch started; sleep 100 & wait"
+
+    with runner(mailer.hub, "--once", "sh", "-c", program) as process:
+        until((tmp_path / "started").exists)
+        mailer.hub.owner.post(f"/tasks/{mailer.task['id']}/cancel")
+        process.communicate(timeout=60)
+
+    assert (tmp_path / "cleaned").exists()
+
+
+def test_what_letterlock_prints_is_never_the_text_and_can_still_be_captured(mailer):
+    program = """
+        grep -q '# Reminder' && exec letterlock note Private. 2>&1
+        letterlock progress Looking.
+        letterlock task step order --result 1042
+        echo "$(letterlock task step order) is refunded."
+    """
+
+    task = run_once(mailer.hub, "sh", "-c", program)
+
+    assert [mailer.hub.action(each)["text"] for each in task["held"]] == ["1042 is refunded."]
+    assert "is queued" in manifests(mailer.hub, task)[0]["stderr"]
+
+
+@pytest.mark.parametrize("run", ["first", "second"])
+def test_output_without_a_final_text_is_shown_as_it_was_printed(mailer, tmp_path, run):
+    printed = json.dumps({"answer": f"Use {KEY}."})
+    command = script(
+        tmp_path,
+        f"""
+        print(prompt, file=sys.stderr)
+        if ("second" if "# Reminder" in prompt else "first") == {run!r}:
+            print({printed!r})
+        """,
+    )
+
+    task = run_once(mailer.hub, *command)
+
+    shown = printed.replace(KEY, "[secret]")
+    assert task["detail"].endswith(f"\n\n{shown}")
+    reminder = manifests(mailer.hub, task)[1]["stderr"].partition("# What you printed")[2]
+    assert (shown if run == "first" else "Nothing.") in reminder
+
+
 def test_plain_text_is_held_for_one_approval_and_pauses_nothing(customer):
     hub = customer.hub
 
-    with runner(hub, "--once", "printf", '{"usage": {}}\nIt is refunded.\n') as process:
+    with runner(hub, "--once", "printf", '{"usage": {}}\n<think>Hm.</think>It is refunded.\n') as process:
         printed, _ = process.communicate(timeout=60)
 
     (action,) = hub.owner.items("/outbox")
@@ -165,7 +246,7 @@ def test_plain_text_that_a_correction_has_passed_is_not_held(mailer, tmp_path):
     [
         ("print(json.dumps({'usage': {}}))", "allow", "no final text"),
         (f"print('Use {KEY}.')", "allow", "(leak_detected)"),
-        ("print('<think>Stall.</think> Soon.')", "allow", "(leak_detected)"),
+        ("print('<think>Stall. Soon.')", "allow", "no final text"),
         ("print('Use', os.environ['LETTERLOCK_TOKEN'])", "allow", "held a secret"),
         ("print('Soon.')", "deny", "(policy_denied)"),
         ("print('Soon.\\n' * 50_000)", "allow", "too long"),
@@ -187,8 +268,10 @@ def test_status_75_tries_the_fallbacks_and_then_costs_nothing(customer):
     hub, down = customer.hub, ["sh", "-c", "exit 75"]
     hub.owner.patch("/agents/triage", {"retry": []})
 
-    task = run_once(hub, "--fallback", "false", *down)
+    with runner(hub, "--once", "--fallback", "false", *down) as process:
+        assert "Exit status 75" in process.communicate(timeout=60)[0]
 
+    task = hub.task(customer.task["id"])
     assert (task["state"], task["reason"]) == ("ready", "put_off")
     assert [each["exit_status"] for each in manifests(hub, task)] == [75, 1]
     assert hub.agent.claim() is None
@@ -197,16 +280,22 @@ def test_status_75_tries_the_fallbacks_and_then_costs_nothing(customer):
 
 
 def test_each_command_is_told_only_of_its_own_way_to_reply(mailer, tmp_path):
+    earlier = mailer.hub.agent.claim()
+    earlier.reply("A draft.", unsent_text=True)
+    earlier.do("complete")
+    mailer.writes(CORRECTION)
     echo = script(tmp_path, 'print(prompt); sys.exit("# Reminder" in prompt)')
     fallbacks = [f"--fallback={shlex.join(echo)}"] * 3
-    said = [f"--reply-with={way}" for way in ("auto", "mcp", "both", "own")]
+    said = [f"--reply-with={way}" for way in ("shell", "mcp", "auto", "own")]
 
     task = run_once(mailer.hub, *fallbacks, *said, *echo)
 
     prompts = [each["stdout"] for each in manifests(mailer.hub, task)]
-    names = ("letterlock reply", "letterlock progress", "letterlock note", "send_reply", "send_progress")
+    commands = ("letterlock reply", "letterlock progress", "letterlock note", "letterlock outbox cancel")
+    tools = ("send_reply", "send_progress", "add_note", "cancel_reply")
+    names = (*commands, *tools)
     named = [tuple(name for name in names if name in prompt) for prompt in prompts]
-    assert named[::2] == named[1::2] == [names[:3], names[3:], names, ()]
+    assert named[::2] == named[1::2] == [commands, tools, names, ()]
     assert all('"Let me check that." are progress' in prompt for prompt in prompts)
 
 
@@ -216,6 +305,8 @@ def test_the_model_agent_shows_progress_and_answers_a_correction(chatter):
         if last["role"] == "user":
             assert "letterlock reply" not in asked
             return Turn(tool="send_progress", text="Let me check that.")
+        if "final answer" in last["content"]:
+            return Turn("Done.")
         if CORRECTION in last["content"]:
             return Turn(tool="send_reply", text="1043 is refunded.")
         chatter.writes(CORRECTION)
@@ -226,6 +317,21 @@ def test_the_model_agent_shows_progress_and_answers_a_correction(chatter):
 
     assert (task["reason"], task["attempt"]) == ("replied", 1)
     assert chatter.received == ["Let me check that.", "1043 is refunded."]
+
+
+def test_the_model_agent_follows_a_holding_line_with_the_real_answer(chatter):
+    turns = [
+        Turn(tool="send_reply", text="Let me check that."),
+        Turn(tool="follow_up", text="Refunded."),
+        Turn("Done."),
+    ]
+    results = []
+
+    with scripted(lambda asked: results.append(json.loads(asked)["messages"][-1]) or turns.pop(0)) as url:
+        task = run_once(chatter.hub, *model_agent(url))
+
+    assert "send the real answer with follow_up" in results[1]["content"]
+    assert (task["reason"], chatter.received) == ("replied", ["Let me check that.", "Refunded."])
 
 
 @pytest.mark.parametrize(("status", "reason"), [(429, "put_off"), (529, "put_off"), (None, "put_off"), (401, "error")])

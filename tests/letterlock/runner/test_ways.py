@@ -1,4 +1,4 @@
-"""The prompt names only the ways to reply that its command has."""
+"""The prompt names one way to reply only if its command surely has that."""
 
 import re
 import shlex
@@ -11,8 +11,8 @@ from letterlock.runner import ways
 PAGE = (Path(__file__).parents[3] / "docs/runner.md").read_text().replace("\\\n", " ")
 
 
-def way(line, *said, writes_mcp_config=False):
-    (found,) = ways.of_each([shlex.split(line)], said, writes_mcp_config=writes_mcp_config)
+def way(line, *said):
+    (found,) = ways.of_each([shlex.split(line)], said)
     return found
 
 
@@ -24,20 +24,17 @@ def test_the_recipes_are_told_of_tools(program):
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
-        ("/srv/agent.sh", "shell"),
-        ("/opt/codex/agent.sh exec", "shell"),
-        ("claude -p --allowedTools Bash", "shell"),
-        ("claude -p --mcp-config mine.json", "mcp"),
+        ("/srv/agent.sh", "both"),
+        ("/opt/codex/agent.sh exec", "both"),
+        ("claude -p --allowedTools Bash", "both"),
+        ("claude -p --mcp-config mine.json", "both"),
+        ("./claude.sh {mcp_config}", "mcp"),
         ("npx @openai/codex@0.177.3 exec -", "mcp"),
         ("sh -c 'cd /srv && codex -m small exec -'", "mcp"),
-        ("/bin/codex exec --sandbox danger-full-access -", "shell"),
+        ("/bin/codex exec --sandbox danger-full-access -", "both"),
         ("python examples/model_agent.py", "own"),
     ],
 )
 def test_a_command_is_known_by_its_words(line, expected):
     assert way(line) == way(line, "auto") == expected
-    assert way(line, "both") == "both"
-
-
-def test_a_command_that_is_given_an_mcp_configuration_is_told_of_tools():
-    assert way("python agent.py", writes_mcp_config=True) == "mcp"
+    assert way(line, "shell") == "shell"
