@@ -185,7 +185,7 @@ def test_what_letterlock_prints_is_never_the_text_and_can_still_be_captured(mail
 
     task = run_once(mailer.hub, "sh", "-c", program)
 
-    assert [mailer.hub.action(each)["text"] for each in task["held"]] == ["1042 is refunded."]
+    assert [each["text"] for each in mailer.hub.owner.items("/outbox", state="held")] == ["1042 is refunded."]
     assert "is queued" in manifests(mailer.hub, task)[0]["stderr"]
 
 
