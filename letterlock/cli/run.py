@@ -98,7 +98,7 @@ def run(
         *(environment.command_line(each, "--fallback") for each in fallback or []),
     ]
     asked = Setup(
-        commands=list(map(Command, commands, ways.of_each(commands, reply_with or []))),
+        commands=list(map(Command, commands, ways.of_each(commands, reply_with or [], writes_mcp_config=mcp_config))),
         environment=environment,
         instructions=_instructions(instructions) if instructions else "",
         timeout=timeout,

@@ -14,12 +14,14 @@ Way = Literal["shell", "mcp", "both", "own"]
 _EXAMPLE = re.compile(r"\bmodel_agent\b")
 # Also behind `npx`, `env` or `sh -c`. Its sandbox has no network, unless it is turned off.
 _CODEX = re.compile(r"(?:^|[ /])codex(?:@\S+)? (?:.* )?(?:exec|e)(?: |$)")
+# A harness, or a script named after one, may have the hub's tools from a configuration of its own.
+_MAY_HAVE_TOOLS = re.compile(r"(?:^|[ /])(?:claude|codex)[^ /]*(?: |$)| --\S*mcp")
 _NO_SANDBOX = re.compile(
     r"danger-full-access|--dangerously-bypass-approvals-and-sandbox|--yolo|network_access ?= ?true"
 )
 
 
-def of_each(commands: Sequence[Sequence[str]], said: Sequence[str]) -> list[Way]:
+def of_each(commands: Sequence[Sequence[str]], said: Sequence[str], *, writes_mcp_config: bool = False) -> list[Way]:
     """`said` is what --reply-with gave: nothing, one way for all commands, or one for each."""
     if any(each not in ("auto", *get_args(Way)) for each in said):
         raise CannotStart(f"--reply-with takes one of: auto, {', '.join(get_args(Way))}.")
@@ -27,13 +29,14 @@ def of_each(commands: Sequence[Sequence[str]], said: Sequence[str]) -> list[Way]
         raise CannotStart("Give --reply-with once for all commands, or once for the command and each --fallback.")
     each_said = said if len(said) > 1 else [*said, "auto"][:1] * len(commands)
     return [
-        _guessed(" ".join(command)) if way == "auto" else cast(Way, way)
+        _guessed(" ".join(command), writes_mcp_config) if way == "auto" else cast(Way, way)
         for command, way in zip(commands, each_said, strict=True)
     ]
 
 
-def _guessed(line: str) -> Way:
-    """Any other command may wrap a harness that has either way, or only one of them."""
+def _guessed(line: str, writes_mcp_config: bool) -> Way:
     if MCP_PLACEHOLDER in line or (_CODEX.search(line) and not _NO_SANDBOX.search(line)):
         return "mcp"
-    return "own" if _EXAMPLE.search(line) else "both"
+    if _EXAMPLE.search(line):
+        return "own"
+    return "both" if writes_mcp_config or _MAY_HAVE_TOOLS.search(line) else "shell"

@@ -286,7 +286,7 @@ def test_each_command_is_told_only_of_its_own_way_to_reply(mailer, tmp_path):
     mailer.writes(CORRECTION)
     echo = script(tmp_path, 'print(prompt); sys.exit("# Reminder" in prompt)')
     fallbacks = [f"--fallback={shlex.join(echo)}"] * 3
-    said = [f"--reply-with={way}" for way in ("shell", "mcp", "auto", "own")]
+    said = [f"--reply-with={way}" for way in ("auto", "mcp", "both", "own")]
 
     task = run_once(mailer.hub, *fallbacks, *said, *echo)
 

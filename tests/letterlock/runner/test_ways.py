@@ -24,8 +24,9 @@ def test_the_recipes_are_told_of_tools(program):
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
-        ("/srv/agent.sh", "both"),
-        ("/opt/codex/agent.sh exec", "both"),
+        ("/srv/agent.sh", "shell"),
+        ("/opt/codex/agent.sh exec", "shell"),
+        ("./codex.sh", "both"),
         ("claude -p --allowedTools Bash", "both"),
         ("claude -p --mcp-config mine.json", "both"),
         ("./claude.sh {mcp_config}", "mcp"),
@@ -38,3 +39,7 @@ def test_the_recipes_are_told_of_tools(program):
 def test_a_command_is_known_by_its_words(line, expected):
     assert way(line) == way(line, "auto") == expected
     assert way(line, "shell") == "shell"
+
+
+def test_a_command_that_is_given_the_hubs_mcp_configuration_is_told_of_both():
+    assert ways.of_each([["./agent.sh"]], [], writes_mcp_config=True) == ["both"]
