@@ -249,6 +249,8 @@ class Traffic:
                 if reply.is_success:
                     assert self.replies.setdefault(lease.id, reply.json()["id"]) == reply.json()["id"]
                     reply = self.insist(lease.request, "POST", f"{lease.path}/complete", {})
+                elif reply.json()["code"] == "newer_message":
+                    reply = self.insist(lease.request, "POST", f"{lease.path}/fail", {"error": "Refused."})
                 assert reply.is_success or reply.json()["code"] == "lease_lost", reply.text
 
 
@@ -269,7 +271,7 @@ def test_kills_at_random_moments_lose_nothing_and_repeat_nothing(server, provide
             traffic.mail_ends.set()
             for customer in customers:
                 customer.result()
-            until(lambda: all(task["state"] == "done" for task in server.everything("/tasks")), 120)
+            until(lambda: all(task["reason"] in ("replied", "merged") for task in server.everything("/tasks")), 120)
         finally:
             for event in (traffic.up, traffic.mail_ends, traffic.work_ends):
                 event.set()

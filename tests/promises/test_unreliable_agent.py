@@ -55,21 +55,24 @@ def fixed_port():
 def test_each_task_ends_with_one_reply_a_reason_or_a_place_on_the_attention_list(tmp_path, provider):
     with HubProcess(tmp_path, provider) as hub:
         hub.furnish()
+        hub.owner.patch("/agents/triage", {"retry": [0.1] * 4})
         for number in range(TASKS):
             hub.receive(mail(f"Question {number}", sender=f"customer{number}@customer.test", subject=str(number)))
 
         with runner(hub, "--concurrency", "8", "--timeout", "3", *script(tmp_path, AGENT), tmp_path):
             until(lambda: not any(task["state"] in ("ready", "running") for task in hub.everything("/tasks")), 170)
-        until(lambda: all(action["state"] == "sent" for action in hub.everything("/outbox")))
+        until(lambda: all(action["state"] in ("sent", "held") for action in hub.everything("/outbox")))
 
         tasks, attention = hub.everything("/tasks"), {item["subject"] for item in hub.everything("/attention")}
+        held = {action["task"] for action in hub.everything("/outbox", state="held") if action["id"] in attention}
     replies = Counter(received.message["To"] for received in provider.received)
     for task in tasks:
         count = replies[f"customer{task['title']}@customer.test"]
         assert count <= 1
-        assert count == 1 or task["detail"] == "It needs none." or task["id"] in attention, task
+        assert count == 1 or task["detail"] == "It needs none." or task["id"] in attention | held, task
     assert len(tasks) == TASKS
-    assert {task["reason"] for task in tasks} == {"replied", "no_reply", "escalated", "error"}
+    assert {task["reason"] for task in tasks} == {"replied", "no_reply", "error"}
+    assert held
     assert not any(b"nobody sent" in received.raw for received in provider.received)
 
 

@@ -142,7 +142,7 @@ def test_imap_mail_that_came_and_was_answered_after_the_backup_is_not_answered_a
     path = back_up(hub)
     first, lease = take("Answered")
     account.append(answer(first, "Overlooked", sender="answered@customer.test", subject="Second"), at=hub.clock() - 1)
-    lease.reply()
+    lease.reply(anyway=True)
     take("Interim")[1].reply("One moment.", interim=True)
     assert len(hub.deliver()) == 3
     until(lambda: file_sent == "never" or len(account.read("Sent")) == 3)
@@ -155,7 +155,7 @@ def test_imap_mail_that_came_and_was_answered_after_the_backup_is_not_answered_a
     until(lambda: file_sent == "never" or standing(hub, queued) == ("sent", "found"))
     replies = {}
     for lease in iter(hub.agent.claim, None):
-        replies["+".join(each["subject"] for each in lease.claim["messages"])] = lease.reply()["state"]
+        replies["+".join(each["subject"] for each in lease.claim["messages"])] = lease.reply(anyway=True)["state"]
         lease.do("complete")
     unproven = "Second" if file_sent == "always" else "Answered+Second"
     assert replies == {unproven: "held", "Interim": "held", "Later": "queued"}

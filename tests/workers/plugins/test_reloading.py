@@ -198,7 +198,7 @@ def test_reloads_under_traffic_lose_and_double_nothing(shelf, tmp_path, local, r
             while not (enough.is_set() and talking.done() and len(local.posted) >= len(said)):
                 if lease := server.agent.claim(wait=1):
                     for text in lease.texts:
-                        lease.reply(text, follow_up=True)
+                        lease.reply(text, follow_up=True, anyway=True)
                     lease.do("complete")
 
         threads = stack.enter_context(ThreadPoolExecutor())
