@@ -177,9 +177,11 @@ def _refusal(
 
 def _unheeded(task: Task, reply: NewAction, call: str) -> Correction | None:
     """The latest refusal, if its answer was lost or ignored: this repeats that call, or follows up on its reply."""
-    if not was_just_refused(task) or (last := task.corrections[-1])["after_steps"]:
+    if not was_just_refused(task):
         return None
-    return last if last["call"] == call or (reply.follow_up and not (last["follow_up"] or task.replied)) else None
+    last = task.corrections[-1]
+    is_repeat = last["call"] == call and not last["after_steps"]  # After steps, the same reply may well be right.
+    return last if is_repeat or (reply.follow_up and not (last["follow_up"] or task.replied)) else None
 
 
 def _newer_message(task: Task, shown: list[Message]) -> NewerMessage:

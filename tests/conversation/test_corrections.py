@@ -182,6 +182,12 @@ class TestSteps:
 
         assert hub.agent.claim().texts == ["1043", "1044"]
 
+    def test_a_follow_up_does_not_go_in_place_of_the_refused_reply(self, corrected):
+        corrected.finish("refund", 1042)
+        refusal(corrected)
+
+        assert refusal(corrected, "Here is the receipt.", follow_up=True) == ["1043"]
+
     def test_it_is_told_of_an_edit_that_came_while_it_waited(self, hub, room):
         lease = room.asks("1042", key="m")
         lease.finish("refund", 1042)
