@@ -40,6 +40,13 @@ SLOW = (
     *("tests/letterlock/runner/test_runner", "tests/letterlock/mcp/test_transports", "tests/letterlock/test_move"),
     *("tests/docs/test_readme", "tests/docs/test_examples"),
 )
+# Each worker begins with one of these groups, so that none is left to run a long test alone at the end.
+LONGEST = (
+    ("tests/packaging/test_upgrade.py",),
+    ("tests/promises/test_model", "tests/promises/test_schema", "tests/promises/test_unreliable"),
+    ("tests/campaign/", "tests/packaging/", "tests/docs/test_operating"),
+    ("tests/promises/test_crashes", "tests/promises/test_nodes", "tests/promises/test_access", "tests/workers/plugins"),
+)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -99,8 +106,27 @@ def _nothing_strayed():
     assert not hosts, "this test reached past loopback"
 
 
-@pytest.hookimpl(tryfirst=True)
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
+    _mark_slow(items)
+    yield  # `-m` deselects here.
+    items[:] = _longest_first(items, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)))
+
+
+def _longest_first(items, workers):
+    """xdist gives each worker an equal run of the list, and an idle one takes from the end of another's."""
+    runs, rest = [[] for _ in range(workers)], []
+    for item in items:
+        group = next((number for number, each in enumerate(LONGEST) if item.nodeid.startswith(each)), None)
+        (rest if group is None else runs[group % workers]).append(item)
+    for run in runs:
+        room = max(0, len(items) // workers - len(run))
+        run += rest[:room]
+        del rest[:room]
+    return [item for run in (*runs, rest) for item in run]
+
+
+def _mark_slow(items):
     collected = {item.nodeid for item in items}
     for item in items:
         on_sqlite = item.nodeid.removesuffix(item.name) + item.name.replace("postgresql", "sqlite")
