@@ -74,3 +74,4 @@ def overtake(tx: Transaction, action: Action, why: str = "Another answer or a st
 
 def hold(tx: Transaction, action: Action, why: Hold, **changes: object) -> None:
     move(tx, action, "held", why.reason, why.detail, event=None, passage=why.passage or action.passage, **changes)
+    staleness.catch_up(tx, action)

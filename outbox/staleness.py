@@ -1,6 +1,7 @@
 """Drafts that time has passed: a message came while they were held or scheduled."""
 
 import hashlib
+from functools import partial
 
 from hub import ledger
 from hub.conversations import messages
@@ -16,9 +17,14 @@ def mark(tx: Transaction, conversation: Conversation, message: Message) -> None:
     """For a message that has just been accepted or edited. It takes the conversation locked."""
     for action in states.unsent_in(tx, conversation.id) if conversation.position > 1 else ():
         if is_waiting(tx, action):
-            actions.update(tx, action, stale_count=action.stale_count + 1)
-            if action.stale_count == 1:
-                ledger.record(tx, "action.stale", action, message=message.id)
+            _passed_by(tx, action, message)
+
+
+def catch_up(tx: Transaction, action: Action) -> None:
+    """For an action that has just been held. A message may have come while it was due, and could not leave."""
+    later = messages.latest_between(tx, action.conversation_id, action.position, LAST_POSITION)
+    if later and not action.stale_count and is_waiting(tx, action):
+        _passed_by(tx, action, later[-1])
 
 
 def is_waiting(tx: Transaction, action: Action) -> bool:
@@ -36,9 +42,18 @@ def context(tx: Transaction, action: Action) -> tuple[list[Message], list[Messag
     """The messages that it answers, and those that were written or edited since."""
     task = tasks.get(tx, action.task_id) if action.task_id else None
     last = min(task.newest, action.position) if task else action.position
-    before = messages.latest_between(tx, action.conversation_id, task.turn if task else 0, last)
-    answered = [each for each in before if each.task_id == task.id] if task else before[-1:]
-    later = messages.latest_between(
-        tx, action.conversation_id, answered[-1].position + 1 if answered else last, LAST_POSITION
-    )
-    return answered, [*(each for each in before if (each.edited_at or 0) > action.created_at), *later]
+    between = partial(messages.latest_between, tx, action.conversation_id)
+    before = between(0, last)
+    answered = [each for each in between(task.turn, last) if each.task_id == task.id] if task else before[-1:]
+    since = {each.position: each for each in before if (each.edited_at or 0) > action.created_at}
+    # A group's talk must not push out what the people whom it answers have written.
+    for sender in (None, *{each.sender_address for each in answered}):
+        later = between(answered[-1].position + 1 if answered else last, LAST_POSITION, sender)
+        since |= {each.position: each for each in later}
+    return answered, [since[position] for position in sorted(since)]
+
+
+def _passed_by(tx: Transaction, action: Action, message: Message) -> None:
+    actions.update(tx, action, stale_count=action.stale_count + 1)
+    if action.stale_count == 1:
+        ledger.record(tx, "action.stale", action, message=message.id)

@@ -29,8 +29,8 @@ _LATEST_DONE = tasks.query(
 @dataclass
 class _Open:
     own: list[Task] = field(default_factory=list)
-    shared: list[Task] = field(default_factory=list)
-    """They hold other people's messages too, and can start afresh without this sender's."""
+    shared: list[tuple[Task, list[Message]]] = field(default_factory=list)
+    """They hold other messages too, and can start afresh without these."""
     unsent: list[Action] = field(default_factory=list)
 
 
@@ -42,7 +42,7 @@ def can_stop(tx: Transaction, conversation: Conversation, sender: str, written_a
 def stop(tx: Transaction, keys: Vault, conversation: Conversation, message: Message) -> None:
     found = _open_for(tx, conversation, message.sender_address, message.provider_time)
     why = f"Its sender asked to stop, in {message.id}."
-    stopped = [*found.own, *(_split_off(tx, conversation, task, message.sender_address) for task in found.shared)]
+    stopped = [*found.own, *(_split_off(tx, conversation, task, meant) for task, meant in found.shared)]
     ends_a_pause = any(task.reason == "escalated" and task.paused_conversation for task in stopped)
     for task in stopped:
         _cancel(tx, task, why)
@@ -63,34 +63,43 @@ def stop(tx: Transaction, keys: Vault, conversation: Conversation, message: Mess
 def _open_for(tx: Transaction, conversation: Conversation, sender: str, written_at: float) -> _Open:
     """Empty if some of the sender's work cannot be stopped, since "Stopped." would then be untrue."""
 
-    def senders(task: Task) -> set[str]:
-        """A provider may deliver the stop after a request that was written later."""
-        own = drafts.messages_of(tx, task)
-        return {each.sender_address for each in own} if any(each.provider_time <= written_at for each in own) else set()
+    def split(task: Task) -> tuple[list[Message], int]:
+        """The messages that the stop is meant for, and the number of others."""
+        while task.reason == "merged" and (heir := tasks.get(tx, task.parent_id)):
+            task = heir
+        held = drafts.messages_of(tx, task)
+        # A provider may deliver the stop after a request that was written later.
+        meant = [each for each in held if each.sender_address == sender and each.provider_time <= written_at]
+        return meant, len(held) - len(meant)
+
+    def is_own(task: Task) -> bool:
+        meant, others = split(task)
+        return bool(meant) and not others
 
     found = _Open()
     for task in turns.open_tasks(tx, conversation):
-        if sender not in (people := senders(task)):
-            continue
+        meant, others = split(task)
         # Whoever drew a secret from the agent must not be able to end the alarm.
         is_alarm = task.reason == "escalated" and task.detail == review.ALARM
-        if is_alarm or (len(people) > 1 and (task.under_way or task.replied)):
+        if meant and (is_alarm or (others and (task.under_way or task.replied))):
             return _Open()
-        (found.own if len(people) == 1 else found.shared).append(task)
+        if meant and others:
+            found.shared.append((task, meant))
+        elif meant:
+            found.own.append(task)
     for action in pausing.unsent_replies(tx, conversation):
-        if action.notice != "stop" and senders(tasks.must_get(tx, action.task_id)) == {sender}:
+        if action.notice != "stop" and is_own(tasks.must_get(tx, action.task_id)):
             found.unsent.append(action)
     # "I am booking it" may have left the booking to a job. Those of older requests go on.
-    done = (task for task in tx.all(_LATEST_DONE, conversation=conversation.id) if senders(task) == {sender})
-    if (latest := next(done, None)) and any(job.state not in ENDED for job in _follow_ons(tx, latest)):
+    latest = next(filter(is_own, tx.all(_LATEST_DONE, conversation=conversation.id)), None)
+    if latest and any(job.state not in ENDED for job in _follow_ons(tx, latest)):
         found.own.insert(0, latest)
     return found
 
 
-def _split_off(tx: Transaction, conversation: Conversation, shared: Task, sender: str) -> Task:
-    theirs = [message for message in drafts.messages_of(tx, shared) if message.sender_address == sender]
-    apart = table.create(tx, turns.blank(tx, conversation, shared.title, theirs[0].position, "earlier_task"))
-    regrouping.transfer(tx, theirs, shared, apart)
+def _split_off(tx: Transaction, conversation: Conversation, shared: Task, meant: list[Message]) -> Task:
+    apart = table.create(tx, turns.blank(tx, conversation, shared.title, meant[0].position, "earlier_task"))
+    regrouping.transfer(tx, meant, shared, apart)
     if shared.state == "running":
         endings.requeue(tx, shared, conversation, "task.interrupted", "sender_withdrew", 0)
     return apart

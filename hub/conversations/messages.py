@@ -123,6 +123,7 @@ _INBOUND_BETWEEN = messages.query(
     IS_ACCEPTED,
     is_in(_c.direction, "in"),
     _c.position.between(param("first"), param("last")),
+    _c.sender_address == sa.func.coalesce(sa.cast(param("sender"), sa.Text), _c.sender_address),
     order_by=[_c.position.desc()],
     limit=10,
 )
@@ -171,9 +172,11 @@ def latest_inbound(tx: Transaction, conversation_id: str) -> list[Message]:
     return tx.all(_LATEST_INBOUND, conversation=conversation_id)
 
 
-def latest_between(tx: Transaction, conversation_id: str, first: int, last: int) -> list[Message]:
+def latest_between(
+    tx: Transaction, conversation_id: str, first: int, last: int, sender: str | None = None
+) -> list[Message]:
     """The last few accepted inbound messages within these positions, oldest first."""
-    return tx.all(_INBOUND_BETWEEN, conversation=conversation_id, first=first, last=last)[::-1]
+    return tx.all(_INBOUND_BETWEEN, conversation=conversation_id, first=first, last=last, sender=sender)[::-1]
 
 
 def of_task(tx: Transaction, conversation_id: str, task_id: str, first: int, last: int) -> list[Message]:

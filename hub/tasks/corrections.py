@@ -37,8 +37,9 @@ _own = messages.sql.alias("own").c
 _t = tasks.c
 _HAS_DONE_NOTHING = sa.and_(
     is_in(_t.state, "ready", "blocked"),
-    ~is_in(_t.reason, "escalated"),
-    ~(_t.replied | _t.under_way | _t.overtaken),
+    _t.reason.is_(None) | ~is_in(_t.reason, "escalated"),
+    ~(_t.replied | _t.under_way | _t.overtaken | _t.has_notes),
+    _t.corrections == "[]",
     _t.children == 0,
 )
 """It has only failed so far, if it ran at all. Another task can answer its messages as well."""
@@ -154,17 +155,11 @@ def _refusal(
 ) -> NewerMessage | LeaseLost | None:
     so_far, unheeded = _of_this_round(task), _unheeded(task, reply, call)
     missed = [messages.must_get(tx, each) for each in unheeded["messages"]] if unheeded else []
-    if unheeded and not untold:
-        if unheeded["repeated"]:
-            return LeaseLost("The sender has written again, so the task starts again. Stop working on it, and claim.")
-        unheeded["repeated"] = True
-        _note_told(tx, task, [])
-        return _newer_message(task, missed)
-    if not untold or len(so_far) >= MOST_CORRECTIONS:
-        return None
-    has_steps = steps.any_finished(tx, task)
-    if has_steps and any(each["after_steps"] for each in so_far):
-        return None
+    has_steps = bool(untold) and steps.any_finished(tx, task)
+    is_used_up = len(so_far) >= MOST_CORRECTIONS or (has_steps and any(each["after_steps"] for each in so_far))
+    if not untold or is_used_up:
+        # Even the last refusal is given again: its messages have joined, and no other task would answer them.
+        return _refuse_again(tx, task, unheeded, missed) if unheeded else None
     if not (has_steps or _is_from_before_a_restore(channel, task)):
         _take_in(tx, task, untold)
     shown = list({message.id: message for message in (*missed, *untold)}.values())
@@ -173,6 +168,14 @@ def _refusal(
     _note_told(tx, task, untold, read_through=task.newest)
     ledger.record(tx, "action.refused", task, rule=NewerMessage.code, correction=len(task.corrections))
     return _newer_message(task, shown)
+
+
+def _refuse_again(tx: Transaction, task: Task, unheeded: Correction, missed: list[Message]) -> NewerMessage | LeaseLost:
+    if unheeded["repeated"]:
+        return LeaseLost("The sender has written again, so the task starts again. Stop working on it, and claim.")
+    unheeded["repeated"] = True
+    tasks.update(tx, task, corrections=task.corrections)
+    return _newer_message(task, missed)
 
 
 def _unheeded(task: Task, reply: NewAction, call: str) -> Correction | None:
@@ -209,6 +212,9 @@ def _take_over_earlier(tx: Transaction, channel: Channel, task: Task) -> None:
             continue
         if turns.has_room(task, source.characters, source.message_count):
             moved = of_task(tx, task.conversation_id or "", source.id, source.turn, source.newest)
+            # Or someone who keeps writing would never hear that it has failed.
+            counts = {"failures": max(task.failures, source.failures), "put_offs": max(task.put_offs, source.put_offs)}
+            tasks.update(tx, task, retrying_since=source.retrying_since, **counts)
             regrouping.transfer(tx, moved, source, task, corrects=True)
 
 

@@ -64,7 +64,8 @@ def restart(tx: Transaction, task: Task, conversation: Conversation | None) -> N
 
 def escalate(tx: Transaction, task: Task, conversation: Conversation | None, why: str, *, pause: bool) -> None:
     """Set the task aside for a person. Without a `pause`, its conversation's other tasks go on."""
-    changes = {"was_escalated": True, "paused_conversation": bool(pause and conversation and not conversation.paused)}
+    pauses = bool(pause and conversation and not conversation.paused)
+    changes = {"was_escalated": True, "paused_conversation": pauses, "asked_for_no_pause": not pause}
     move(tx, task, "blocked", "task.escalated", reason="escalated", detail=why, **changes)
     if conversation and pause:
         takeover.pause(tx, conversation)

@@ -24,7 +24,7 @@ def retry(tx: Transaction, task: Task, conversation: Conversation | None) -> Non
     if failed := aftermath.failed_dependency(tx, task):
         raise Conflict(f"{aftermath.needs(failed)} Retry that one, or unlink it.")
     undo.before_retry(tx, task)
-    tasks.update(tx, task, overtaken=False)
+    tasks.update(tx, task, overtaken=False, failures=0)
     corrections.gather(tx, task)
     is_held_up = aftermath.is_held_up(tx, task)
     behind = aftermath.BLOCKED_BY_DEPENDENCY if is_held_up else turns.make_way(tx, task, conversation)
@@ -35,7 +35,6 @@ def retry(tx: Transaction, task: Task, conversation: Conversation | None) -> Non
         "task.retried",
         reason=behind or "retried",
         round=task.round + 1,
-        failures=0,
         forgiven=0,
         releases=0,
         result=None,

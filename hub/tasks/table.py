@@ -120,6 +120,7 @@ class Task:
     """Set once it has failed so often in a row that a person is told, and later tasks go first."""
     paused_conversation: bool = False
     """Its latest escalation was what paused its conversation."""
+    asked_for_no_pause: bool = False
 
     def is_held_by(self, lease_id: str | None, now: float) -> bool:
         return self.lease_id == lease_id and (self.lease_expires_at or 0) > now

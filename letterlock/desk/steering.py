@@ -18,9 +18,9 @@ from outbox import answers, notices, pausing, staleness
 
 def retry(tx: Transaction, caller: Caller, task_id: str) -> Task:
     task, conversation = _lock(tx, caller, task_id)
-    escalated = task.reason == "escalated"
+    ends_a_pause = task.reason == "escalated" and not task.asked_for_no_pause
     steering.retry(tx, task, conversation)
-    if escalated and conversation:
+    if ends_a_pause and conversation:
         _set_paused(tx, conversation, paused=False)
     return tasks.must_get(tx, task.id)
 

@@ -4,8 +4,6 @@ from tests.support.chat import connected, shown
 from tests.support.mail import answer, mail
 from tests.support.waiting import until
 
-MEDIA = ["email", "telegram"]
-
 
 class Customer:
     def __init__(self, hub, channel, write, chat=None):

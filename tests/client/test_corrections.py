@@ -8,7 +8,8 @@ import pytest
 
 from letterlock_client import ApiError, Client, GiveUp, PutOff, Worker
 from letterlock_client.connection import Connection
-from tests.client.customer import MEDIA, customer_on
+from tests.client.customer import customer_on
+from tests.support.chat import MEDIA
 from tests.support.proxy import Proxy
 
 CORRECTION = "Sorry, I meant 1043."

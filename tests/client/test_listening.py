@@ -7,7 +7,8 @@ import pytest
 
 from letterlock_client import ApiError, Worker
 from tests.client.conftest import working
-from tests.client.customer import MEDIA, customer_on
+from tests.client.customer import customer_on
+from tests.support.chat import MEDIA
 from tests.support.mail import answer
 from tests.support.proxy import Proxy
 from tests.support.waiting import until

@@ -9,7 +9,8 @@ import pytest
 
 from letterlock_client import Client, Prompt
 from letterlock_client.models import Claim
-from tests.client.customer import MEDIA, customer_on
+from tests.client.customer import customer_on
+from tests.support.chat import MEDIA
 from tests.support.mail import answer, mail
 
 

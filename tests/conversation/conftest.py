@@ -6,19 +6,10 @@ import pytest
 
 from connectors.contract import Incoming, Person, ReplyPath
 from hub.channels import table
-from letterlock import testing
-from letterlock.ops.verify import verify
+from tests.support.chat import CHATS, assert_verifies, listening
 from tests.support.mail import answer, mail
 from tests.support.waiting import until
 from workers.sink import ChannelSink
-
-CHATS = {
-    "slack": testing.LocalSlack,
-    "discord": testing.LocalDiscord,
-    "telegram": testing.LocalTelegram,
-    "teams": testing.LocalTeams,
-    "imessage": testing.LocalBlueBubbles,
-}
 
 
 class Customer:
@@ -99,35 +90,23 @@ class InARoom(Customer):
         return [each["text"] for each in self.hub.owner.items("/outbox", state="queued")]
 
 
-def _verified(hub):
-    hub.sweep()
-    assert hub.run(hub.store.read(verify, hub.vault)).faults == []
-
-
 def _chatting(hub, kind):
-    with CHATS[kind]() as provider:
-        body = {"name": "chat", "agent": "triage", "allow": ["*"], "settle": 0, **provider.channel()}
-        channel = hub.owner.post("/channels", body)["id"]
-        provider.connect(lambda: f"{hub.url}/v1/hooks/{channel}", lambda: hub.smtp_address)
-        hub.supervise()
-        until(lambda: hub.owner.get("/channels/chat")["health"]["status"] == "ok")
+    for provider in listening(hub, kind):
         customer = InAChat(hub, "chat", kind)
         customer.provider = provider
         yield customer
-        hub.stop_supervising()
-    _verified(hub)
 
 
 @pytest.fixture
 def by_mail(hub):
     yield ByMail(hub, "support", "email")
-    _verified(hub)
+    assert_verifies(hub)
 
 
 @pytest.fixture
 def room(hub):
     yield InARoom(hub)
-    _verified(hub)
+    assert_verifies(hub)
 
 
 @pytest.fixture(params=CHATS)

@@ -74,6 +74,18 @@ class TestSteer:
 
         assert refusal(corrected, key="k") == refusal(corrected, key="k") == ["1043", "1044", "1045"]
 
+    def test_a_lost_third_refusal_is_given_again_although_a_further_message_has_come(self, hub, room):
+        lease = room.asks("0")
+        for text in "123":
+            room.says(text)
+            refusal(lease, key=text)
+        room.says("4")
+
+        assert refusal(lease, key="3") == ["3"]
+        lease.reply("All four are done.")
+        lease.do("complete")
+        assert hub.agent.claim().texts == ["4"]
+
     def test_the_same_words_go_under_a_new_key(self, room, corrected):
         refusal(corrected, "It is refunded.")
         corrected.reply("It is refunded.")
@@ -299,6 +311,15 @@ class TestBetweenAttempts:
         hub.after(1)
 
         assert hub.agent.claim().texts == ["1042"]
+
+    def test_one_that_is_retried_takes_in_a_correction_that_nobody_has_read(self, hub, room):
+        lease = room.asks("1042")
+        lease.do("fail", error="Down.", retry=False)
+        room.says("1043")
+
+        hub.owner.post(f"{lease.path}/retry")
+
+        assert hub.agent.claim().texts == ["1042", "1043"]
 
     @pytest.mark.parametrize("by", ["retry", "resume"])
     def test_one_that_is_handed_back_takes_in_what_came_meanwhile(self, hub, room, by):

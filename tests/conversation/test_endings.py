@@ -87,6 +87,40 @@ class TestOutages:
         hub.after(600)
         assert (hub.agent.claim(), [kind for kind, _ in hub.attention() if kind.startswith("task")]) == (None, [])
 
+    def test_someone_who_keeps_writing_is_still_told_of_the_failure(self, hub, room):
+        room.says("1042")
+        fail(hub, 11)
+        room.says("Hello?")
+        heir = fail(hub, 1)
+        assert hub.attention() == [("task_retrying", heir)]
+        hub.after(1)
+
+        assert hub.agent.claim().do("fail", error="Down.")["state"] == "failed"
+        assert room.has_read() == [DEFAULTS["failure"]]
+
+    def test_a_task_that_has_done_something_is_not_taken_over(self, hub, room):
+        lease = room.asks("1042")
+        lease.do("notes", text="The refund is made.")
+        lease.do("release")
+        fail(hub, 6)
+        room.says("Hello?")
+        fail(hub, 1)
+        hub.after(1)
+
+        assert hub.agent.claim().texts == ["Hello?"]
+
+    def test_a_stop_reaches_the_unsent_reply_of_a_task_that_was_taken_over(self, hub, room):
+        lease = room.asks("Book it.")
+        lease.reply("I am booking it.", interim=True)
+        lease.do("release")
+        fail(hub, 6)
+        room.says("Hello?")
+        fail(hub, 1)
+
+        room.says("stop")
+
+        assert room.has_read() == ["Stopped."]
+
     def test_two_failing_tasks_each_keep_their_own_schedule(self, hub, room):
         room.says("First")
         first = fail(hub, 8)  # Its next attempt is in 128 seconds.
@@ -182,6 +216,16 @@ class TestNotices:
         assert (hub.agent.claim(), [kind for kind, _ in hub.attention()]) == (None, ["task_escalated"] * 3)
         hub.owner.post(f"{first.path}/retry")
         assert hub.agent.claim().id == first.id
+
+    def test_handing_back_a_task_that_paused_nothing_ends_no_pause(self, hub, room):
+        first = room.asks()
+        first.do("escalate", reason="Private.", pause=False)
+        second = room.asks(by="bob")
+        second.do("escalate", reason="Private.")
+
+        hub.owner.post(f"{first.path}/retry")
+
+        assert [hub.standing(each.id) for each in (first, second)] == [("blocked", "paused"), ("blocked", "escalated")]
 
     def test_a_lease_that_runs_out_for_the_last_time_is_told(self, hub, room):
         hub.owner.patch("/agents/triage", {"retry": []})

@@ -49,6 +49,33 @@ def test_an_edit_makes_it_stale_and_chatter_does_not(hub, room, held):
     assert beside(hub.action(held)) == [["1043"], ["1043"]]
 
 
+def test_a_groups_talk_does_not_push_the_correction_out_of_view(hub, room, held):
+    room.says("1043")
+    for number in range(12):
+        room.says(f"Talk {number}", by="bob")
+
+    assert beside(hub.action(held))[1] == ["1043", *(f"Talk {number}" for number in range(2, 12))]
+
+
+def test_an_edit_of_an_earlier_tasks_message_is_shown(hub, room):
+    room.asks("Ship to Rome.", key="m").do("complete", no_reply="Noted.")
+    draft = room.asks("When?").reply(unsent_text=True)
+
+    room.edits("m", "Ship to Oslo.")
+
+    assert beside(hub.action(draft)) == [["When?"], ["Ship to Oslo."]]
+
+
+def test_a_reply_that_could_not_leave_is_stale_once_it_is_held(hub, room):
+    lease = room.asks("1042")
+    due = lease.reply()
+    room.says("1043")
+
+    hub.owner.patch(f"/conversations/{lease.conversation}", {"paused": True})
+
+    assert beside(hub.action(due)) == [["1042"], ["1043"]]
+
+
 def test_an_admitted_message_makes_it_stale(hub, room, held):
     room.configure(allow=["ada"])
     room.says("Hello", by="bob")

@@ -121,6 +121,15 @@ def test_one_that_is_delivered_late_spares_a_request_that_was_written_after_it(h
     assert hub.standing(lease.id) == ("running", None)
 
 
+def test_a_late_one_takes_only_the_earlier_request_out_of_a_task_that_holds_both(hub, room, clock):
+    room.says("A flight.", provider_time=clock())
+    room.says("A train.", provider_time=clock() + 2)
+
+    room.says("stop", provider_time=clock() + 1)
+
+    assert hub.agent.claim().texts == ["A train."]
+
+
 def test_an_edited_message_stays_out_of_the_shared_task_once_its_sender_has_stopped(hub, room):
     key = room.says("Book the flight.")
     room.asks("What time is it?", by="bob")

@@ -40,7 +40,7 @@ REMOVED = {
         has_notes releases time_limit lease_id lease_expires_at manifest_id creator_id parent_id depth children
         undoes_id undo_id has_dependents depends_on *requires *waits_for *title *detail *input *result traceparent
         read_through told_through corrected_at edited *corrections replied put_offs retrying_since
-        paused_conversation""",
+        paused_conversation asked_for_no_pause""",
     "thread_keys": "digest conversation_id action_id position",
     "waits": "id workspace_id count claims began_at *step listens_in_id *expects *woken_by",
 }

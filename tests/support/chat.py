@@ -1,23 +1,45 @@
 """A hub with one chat channel, `chat`, on a local provider."""
 
-from letterlock.demo.chats import PROVIDERS
+import pytest
+
+from letterlock import testing
 from letterlock.ops.verify import verify
 from tests.support.waiting import until
+
+CHATS = {
+    "slack": "LocalSlack",
+    "discord": "LocalDiscord",
+    "telegram": "LocalTelegram",
+    "teams": "LocalTeams",
+    "imessage": "LocalBlueBubbles",
+}
+# For what lies above the hub, and cannot tell one chat from another.
+MEDIA = ["email", *(name if name == "telegram" else pytest.param(name, marks=pytest.mark.release) for name in CHATS)]
+
+
+def listening(hub, name):
+    """For a fixture. It yields the provider."""
+    with getattr(testing, CHATS[name])() as provider:
+        hub.owner.delete("/channels/support")
+        body = {"name": "chat", "agent": "triage", "allow": ["*"], "settle": 0, **provider.channel()}
+        channel = hub.owner.post("/channels", body)["id"]
+        provider.connect(lambda: f"{hub.url}/v1/hooks/{channel}", lambda: hub.smtp_address)
+        hub.supervise()
+        until(lambda: hub.owner.get("/channels/chat")["health"]["status"] == "ok")
+        yield provider
+        hub.stop_supervising()
+    assert_verifies(hub)
 
 
 def connected(hub, name):
     """For a fixture. Someone has asked a question, and the provider's `lease` is on its task."""
-    with PROVIDERS[name]() as provider:
-        hub.owner.delete("/channels/support")
-        hub.owner.post(
-            "/channels", {"name": "chat", "agent": "triage", "allow": ["*"], "settle": 0, **provider.channel()}
-        )
-        hub.supervise()
-        until(lambda: hub.owner.get("/channels/chat")["health"]["status"] == "ok")
+    for provider in listening(hub, name):
         provider.say("Hello?")
         provider.lease = hub.agent.claim(wait=30, lease=3600)
         yield provider
-        hub.stop_supervising()
+
+
+def assert_verifies(hub):
     hub.sweep()
     assert hub.run(hub.store.read(verify, hub.vault)).faults == []
 

@@ -6,8 +6,9 @@ import pytest
 
 from letterlock.mcp.pages import PAGE_CHARACTERS
 from letterlock.mcp.server import TOOLS
-from tests.client.customer import MEDIA, customer_on
+from tests.client.customer import customer_on
 from tests.letterlock.mcp.conftest import FENCED, data
+from tests.support.chat import MEDIA
 
 
 @pytest.fixture(params=MEDIA)
@@ -172,7 +173,10 @@ async def test_the_brief_says_who_where_and_when_and_which_messages_are_its_own_
         brief, read = await model.call("claim_task"), await model.call("read_conversation")
 
     ours = FENCED.sub("", brief)
-    assert re.search(r"agent `triage`\. The medium .* is (email|telegram)\..* JST \(time zone Asia/Tokyo\)", ours)
+    assert re.search(
+        r"agent `triage`\. The medium .* is [a-z]+\..* JST \(time zone Asia/Tokyo\)",
+        ours,
+    )
     assert "@helper_bot" in data(brief) if customer.chat else "help@hub.test" in ours
     assert (shown_as("later", brief), "helper_bot" in ours) == (["Never mind.", "All right."], False)
     for result in (brief, read):

@@ -40,7 +40,7 @@ def _customer(hub, medium):
             yield Customer(hub, provider)
 
 
-@pytest.fixture(params=["email", "telegram"])
+@pytest.fixture(params=chat.MEDIA)
 def customer(hub, request):
     yield from _customer(hub, request.param)
 

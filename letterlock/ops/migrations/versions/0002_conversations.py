@@ -24,6 +24,7 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("tasks", "put_offs", INTEGER, 0),
     ("tasks", "retrying_since", sa.Double, None),
     ("tasks", "paused_conversation", sa.Boolean, False),
+    ("tasks", "asked_for_no_pause", sa.Boolean, False),
     ("actions", "progress", sa.Boolean, False),
     ("actions", "notice", sa.Text, None),
     ("actions", "stale_count", INTEGER, 0),
