@@ -140,14 +140,16 @@ class _Agent:
         """With no answer, it repeats the call or, as often, writes the reply afresh under a new key."""
         answer, name, body = None, "", {}
         while answer is None:
-            if is_new := not name or (self._wording.random() < 0.5 and await self._is_current(work)):
+            if not name or (self._wording.random() < 0.5 and await self._is_current(work)):
                 name, length, marks = self._new_name(), 6 if work.paragraphs == 1 else 170, _marks(work.messages)
                 pieces = (Piece(name, True, number + 1, work.paragraphs, marks) for number in range(work.paragraphs))
                 text = "\n\n".join(f"{piece} {words(self._wording, length)} {work.slip}" for piece in pieces)
                 body = {"text": text, "anyway": work.manner == "anyway"}
                 _tell("wrote", json.dumps([name, work.task, time.time(), body["anyway"]]))
+            else:
+                _tell("repeated", name)
             answer = await self._api.once(work.token, "/outbox", body, name)
-            if is_new and answer and answer.code != "newer_message":
+            if answer and answer.code != "newer_message":
                 _tell("unrefused", name)
         refusals = (*_LOST, "already_replied", *["leak_detected"] * bool(work.slip))
         refusals += ("newer_message",) * (work.manner != "anyway")

@@ -33,9 +33,9 @@ class Listening:
         for mark in seen.said:
             self._said[mark.conversation].append(mark)
         self._refusals: defaultdict[str, list[float]] = defaultdict(list)
-        for reply, written in seen.written.items():
-            if reply not in seen.unrefused:
-                self._refusals[written.task].append(written.began)
+        for reply, calls in Counter([*seen.written, *seen.repeated]).items():
+            written = seen.written[reply]
+            self._refusals[written.task] += [written.began] * (calls - (reply in seen.unrefused))
         ended = [*((each["id"], each) for each in hub.tasks), *((each["task"], each) for each in hub.actions)]
         self._stopped = {task for task, each in ended if (each["state"], each["reason"]) == STOPPED}
 
@@ -69,18 +69,20 @@ class Listening:
         return Counter("stopped something" if self._took_effect(each) else "ordinary" for each in self._seen.stops)
 
     def wrong_notices(self) -> Iterator[str]:
-        """Each cause in a chat has one notice. Mail has none by default."""
+        """Each cause in a chat has one notice, or one more after a further message. Mail has none by default."""
         owed = Counter(
             (self._seen.places[each.conversation], "stop") for each in self._seen.stops if self._took_effect(each)
         )
-        causes = {
-            (each["conversation"], each["type"], each["subject"])
-            for each in self._hub.events
-            if each["type"] in _CAUSES
-        }
-        for conversation, cause, _ in causes:
-            if provider_of((place := self._places[conversation]).channel) != "email":
-                owed[place, _CAUSES[cause]] += 1
+        allowed = Counter[tuple[Place, str]]()
+        joined, told = Counter[str](), dict[tuple[str, str], int]()
+        for event in self._hub.events:
+            if event["type"] in ("message.received", "message.moved"):
+                joined[event.get("data", {}).get("task")] += 1
+            elif (kind := _CAUSES.get(event["type"])) and not self._is_mail(event["conversation"]):
+                cause, place = (event["subject"], kind), self._places[event["conversation"]]
+                owed[place, kind] += cause not in told
+                allowed[place, kind] += told.get(cause, math.inf) < joined[event["subject"]]
+                told[cause] = joined[event["subject"]]
         posted = Counter((post.place, kind) for post in self._seen.posts if (kind := notice_in(post.text)))
         traced = Counter[tuple[Place, str]](
             (self._places[action["conversation"]], action["notice"])
@@ -89,8 +91,11 @@ class Listening:
             and (action["id"] in self._hub.attention or (action["state"], action["reason"]) == STOPPED)
         )
         for place, kind in sorted(owed.keys() | posted.keys()):
-            if not posted[place, kind] <= owed[place, kind] <= posted[place, kind] + traced[place, kind]:
+            if not -traced[place, kind] <= posted[place, kind] - owed[place, kind] <= allowed[place, kind]:
                 yield f"{place} was sent {posted[place, kind]} notices of {kind}, and was owed {owed[place, kind]}"
+
+    def _is_mail(self, conversation: str) -> bool:
+        return provider_of(self._places[conversation].channel) == "email"
 
     def _later(self, piece: Piece) -> list[Mark]:
         """No stop ends a task that was set aside for a secret. The reviewer hands that back."""

@@ -73,7 +73,9 @@ class Witnessed:
     """When the hub had acknowledged a message, or shown it to an agent."""
     written: dict[str, Written] = field(default_factory=dict)
     unrefused: set[str] = field(default_factory=set)
-    """The replies whose first call got an answer, and not `newer_message`. A lost answer may have been that."""
+    """The replies whose last call got an answer, and not `newer_message`. A lost answer may have been that."""
+    repeated: list[str] = field(default_factory=list)
+    """A reply, for each further call with it. The hub counts one as a refusal if yet another message has come."""
     with_steps: set[str] = field(default_factory=set)
     """The tasks in which an agent finished a step."""
     accepted: set[str] = field(default_factory=set)

@@ -118,6 +118,8 @@ class Stage:
             self.seen.written[reply] = Written(*written)
         elif kind == "unrefused":
             self.seen.unrefused.add(what)
+        elif kind == "repeated":
+            self.seen.repeated.append(what)
         elif kind == "stepped":
             self.seen.with_steps.add(what)
         elif kind == "accepted":
