@@ -5,8 +5,8 @@ WHEELS := .cache/wheels
 EMULATE := .cache/emulate
 AXE := .cache/axe
 FETCHED := $(WHEELS)/.fetched $(EMULATE)/.fetched $(AXE)/.fetched
-# Twice the cores of a small machine, since the slow tests spend much of their time waiting.
-WORKERS ?= 4
+# One more than the cores of a small machine, since the slow tests spend much of their time waiting.
+WORKERS ?= 3
 SLOW_PYTEST = TEST_WHEELS=$(abspath $(WHEELS)) TEST_EMULATE=$(abspath $(EMULATE)) TEST_AXE=$(abspath $(AXE)) \
 	$(BIN)/pytest -q -n $(WORKERS) --dist worksteal --durations 30
 

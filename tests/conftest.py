@@ -45,7 +45,7 @@ LONGEST = (
     ("tests/packaging/test_upgrade.py",),
     ("tests/promises/test_model", "tests/promises/test_schema", "tests/promises/test_unreliable"),
     ("tests/campaign/", "tests/packaging/", "tests/docs/test_operating"),
-    ("tests/promises/test_crashes", "tests/promises/test_nodes", "tests/promises/test_access", "tests/workers/plugins"),
+    ("tests/promises/test_crashes", "tests/promises/test_nodes"),
 )
 
 settings.register_profile(
