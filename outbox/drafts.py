@@ -14,7 +14,6 @@ from hub.channels.table import Channel, channels
 from hub.conversations import files, messages, threads
 from hub.conversations import table as conversation_rows
 from hub.conversations.files import Listed
-from hub.conversations.messages import Message
 from hub.conversations.table import Conversation, conversations
 from hub.errors import AlreadyReplied, CannotReply, Erased, Forbidden, Invalid, Overtaken, TooLarge
 from hub.idempotency import Key
@@ -114,7 +113,11 @@ def _reply(tx: Transaction, task: Task, conversation: Conversation | None, new: 
             f"This task is already answered by {answer.id}, which is {answer.state}. Complete the task. "
             "Only if there is something new to say, send it with `follow_up`."
         )
-    return channel_of(tx, conversation.channel_id), conversation, [message.reply for message in messages_of(tx, task)]
+    return (
+        channel_of(tx, conversation.channel_id),
+        conversation,
+        [message.reply for message in messages.of_task(tx, task)],
+    )
 
 
 def _continuation(tx: Transaction, caller: Caller, conversation_id: str) -> _Target:
@@ -137,7 +140,7 @@ def _recipients(paths: list[dict[str, Any]]) -> tuple[list[str], list[str]]:
 
 def _answering(tx: Transaction, caller: Caller, conversation: Conversation, open_tasks: list[Task]) -> _Target:
     channel = channel_of(tx, conversation.channel_id)
-    waiting = [message for task in open_tasks for message in messages_of(tx, task)]
+    waiting = [message for task in open_tasks for message in messages.of_task(tx, task)]
     if paths := [message.reply for message in waiting or messages.latest_inbound(tx, conversation.id)]:
         # A person's answer takes the place of the agent's unsent ones, so it goes to whom they were for.
         unsent = pausing.unsent_answers(tx, conversation) if caller.is_operator else []
@@ -228,10 +231,6 @@ def compose(
         context=paths[-1]["context"],
         text=new.text,
     )
-
-
-def messages_of(tx: Transaction, task: Task) -> list[Message]:
-    return messages.of_task(tx, task.conversation_id or "", task.id, task.turn, task.newest)
 
 
 def _distinct(values: Iterable[str]) -> list[str]:

@@ -13,6 +13,7 @@ from hub import ledger, restores
 from hub.channels import notices
 from hub.channels.notices import Notice
 from hub.channels.table import channels
+from hub.conversations import messages
 from hub.conversations.messages import Message
 from hub.conversations.table import Conversation
 from hub.errors import CannotReply
@@ -51,10 +52,10 @@ def after_attempt(tx: Transaction, keys: Vault, task: Task, conversation: Conver
     if conversation is None or task.overtaken:
         return
     if task.reason == "escalated" and not _has_heard_of_an_escalation(tx, conversation, task):
-        send(tx, keys, conversation, task, "escalation", drafts.messages_of(tx, task))
+        send(tx, keys, conversation, task, "escalation", messages.of_task(tx, task))
     is_given_up = task.state == "failed" or task.reason == "abandoned"
     if is_given_up and not (answers.answer_to(tx, task) or _was_given(tx, task, "failure")):
-        send(tx, keys, conversation, task, "failure", drafts.messages_of(tx, task))
+        send(tx, keys, conversation, task, "failure", messages.of_task(tx, task))
 
 
 def send(

@@ -67,7 +67,7 @@ def _withdraw_task(tx: Transaction, message: Message) -> None:
     task = tasks.lock(tx, message.task_id)
     if task.claims or task.state not in ("ready", "blocked"):
         return
-    if all(each.deleted_at for each in of_task(tx, message.conversation_id, task.id, task.turn, task.newest)):
+    if all(each.deleted_at for each in of_task(tx, task)):
         aftermath.end(tx, task, "done", "task.completed", reason="deleted")
         turns.promote(tx, conversations.lock(tx, message.conversation_id))
 

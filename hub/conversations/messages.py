@@ -12,7 +12,7 @@ from hub.conversations.files import Listed
 from hub.conversations.table import Conversation
 from hub.ids import new_id
 from hub.store import Statement, Table, Transaction, belongs_to, is_in, paging, param, partial_index
-from hub.tasks.table import tasks
+from hub.tasks.table import Task, tasks
 from letterlock_client.models import Direction, MessageStatus
 
 HISTORY_LENGTH = 50
@@ -179,8 +179,9 @@ def latest_between(
     return tx.all(_INBOUND_BETWEEN, conversation=conversation_id, first=first, last=last, sender=sender)[::-1]
 
 
-def of_task(tx: Transaction, conversation_id: str, task_id: str, first: int, last: int) -> list[Message]:
-    return tx.all(_OF_TASK, conversation=conversation_id, task=task_id, first=first, last=last)
+def of_task(tx: Transaction, task: Task) -> list[Message]:
+    """Oldest first. A job has none."""
+    return tx.all(_OF_TASK, conversation=task.conversation_id or "", task=task.id, first=task.turn, last=task.newest)
 
 
 def history(tx: Transaction, conversation_id: str, task_id: str, before: int) -> list[Message]:

@@ -211,7 +211,7 @@ def _take_over_earlier(tx: Transaction, channel: Channel, task: Task) -> None:
         if source is None or _is_from_before_a_restore(channel, source) or not senders(tx, source) <= senders(tx, task):
             continue
         if turns.has_room(task, source.characters, source.message_count):
-            moved = of_task(tx, task.conversation_id or "", source.id, source.turn, source.newest)
+            moved = of_task(tx, source)
             # Or someone who keeps writing would never hear that it has failed.
             counts = {"failures": max(task.failures, source.failures), "put_offs": max(task.put_offs, source.put_offs)}
             tasks.update(tx, task, retrying_since=source.retrying_since, **counts)

@@ -18,7 +18,7 @@ def transfer(tx: Transaction, moved: Sequence[Message], source: Task, target: Ta
     characters = sum(message.characters for message in moved)
     turns.grow(tx, target, max(message.position for message in moved), characters, len(moved), corrects=corrects)
     tasks.update(tx, target, turn=min(target.turn, moved[0].position))
-    if left := messages.of_task(tx, source.conversation_id or "", source.id, source.turn, source.newest):
+    if left := messages.of_task(tx, source):
         size = {"message_count": len(left), "characters": sum(message.characters for message in left)}
         edited = [message.id for message in left if message.id in source.edited]
         tasks.update(tx, source, turn=left[0].position, newest=left[-1].position, edited=edited, **size)

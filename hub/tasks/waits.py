@@ -96,6 +96,6 @@ def _absorb_next(tx: Transaction, task: Task, conversation: Conversation) -> Wak
     later = next((each for each in unread if each.agent == task.agent and not each.has_dependents), None)
     if later is None:
         return None
-    moved = messages.of_task(tx, conversation.id, later.id, later.turn, later.newest)
+    moved = messages.of_task(tx, later)
     regrouping.transfer(tx, moved, later, task)
     return Waking(kind="message", messages=[message.id for message in moved])

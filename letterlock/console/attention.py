@@ -20,7 +20,6 @@ from letterlock.console.rendering import MOST_COUNTED
 from letterlock.console.visit import Visit
 from letterlock.desk import attention, present
 from letterlock_client import models as wire
-from outbox import drafts
 from outbox.states import actions
 
 pages = Pages()
@@ -112,6 +111,6 @@ def _card(tx: Transaction, caller: Caller, item: wire.AttentionItem) -> Card:
         card.conversation = conversations.must_get(tx, conversation_id)
         asked = messages.latest_inbound(tx, conversation_id)
         if item.kind in ("task_retrying", "task_escalated") and not card.conversation.paused:
-            asked = drafts.messages_of(tx, tasks.must_get(tx, item.subject))[-1:]
+            asked = messages.of_task(tx, tasks.must_get(tx, item.subject))[-1:]
         card.asked = next(map(present.message, asked), None)
     return card

@@ -20,7 +20,7 @@ from hub.tasks.table import Task, news_topic, tasks, topic
 from letterlock.desk import present
 from letterlock.desk.hub import STOPPING, Call
 from letterlock_client import models as wire
-from outbox import answers, drafts, states
+from outbox import answers, states
 
 # A task that is due but was not to be had is locked by another transaction, which will end soon.
 SHORTEST_WAIT_SECONDS = 0.01
@@ -96,7 +96,7 @@ async def wait_for_news(call: Call, task_id: str, wanted: wire.Watch) -> list[wi
 def _brief(
     tx: Transaction, caller: Caller, task: Task, lease: Lease, token: str, timezone: str, *, is_fresh: bool = True
 ) -> wire.Claim:
-    own = drafts.messages_of(tx, task) if task.conversation_id else draws.of_task(tx, task)
+    own = messages.of_task(tx, task) if task.conversation_id else draws.of_task(tx, task)
     woken_by = waking.woken_by(tx, task)
     if is_fresh and tx.tracer:
         spans.claimed(tx, task, [message.traceparent for message in own])

@@ -159,7 +159,7 @@ class _Removal:
             aftermath.end(tx, task, "cancelled", "task.cancelled", reason=REASON)
             self.counts["open_tasks"] += 1
         if task.conversation_id:
-            for message in of_task(tx, task.conversation_id, task.id, task.turn, task.newest):
+            for message in of_task(tx, task):
                 self._message(message)
             for (action_id,) in tx.tuples(_ACTIONS, id=task.id):
                 self._action(actions.must_get(tx, action_id))
