@@ -24,9 +24,12 @@ class Note:
     author: str
     created_at: float
     text: str
+    audience: str = "agent"
 
 
-notes = Table("notes", Note, belongs_to("task_id", "tasks"), sa.Index("notes_of_task", "task_id", "id"))
+notes = Table(
+    "notes", Note, belongs_to("task_id", "tasks"), sa.Index("notes_of_task", "task_id", "id"), added_from="audience"
+)
 
 _OF_TASK = notes.c.task_id == param("task")
 _COUNT = Statement(sa.select(sa.func.count()).where(_OF_TASK))

@@ -85,9 +85,12 @@ class NewExport(Request):
     format: ExportFormat
     conversation: Line | None = None
     correspondent: Addresses | None = Field(None, description=_ADDRESSES)
+    full: bool = Field(False, description="The correspondent's conversations whole, with others' messages and notes.")
 
     @model_validator(mode="after")
     def _names_one_thing(self) -> Self:
+        if self.full and self.correspondent is None:
+            raise ValueError("`full` goes with `correspondent` only")
         if self.conversation is not None and self.correspondent is not None:
             raise ValueError("name a `conversation` or a `correspondent`, not both")
         return self

@@ -25,6 +25,7 @@ from letterlock_client.models.waits import MOST_DEPENDENCIES, TaskOutcome, Waiti
 from letterlock_client.units import DAY
 
 TaskState = Literal["blocked", "ready", "running", "waiting", "done", "failed", "cancelled"]
+Audience = Literal["agent", "team"]
 
 DEFAULT_TIME_LIMIT = 3600.0
 MOST_REQUIRED = 20
@@ -91,6 +92,9 @@ class TaskFilter(Paging):
 
 class NewNote(Request):
     text: Words
+    audience: Audience = Field(
+        "agent", description="`agent`: this and the conversation's later tasks are shown it. `team`: only operators."
+    )
 
 
 class Note(Answer):
@@ -98,6 +102,7 @@ class Note(Answer):
     task: str
     author: str
     text: str
+    audience: Open[Audience] = "agent"
     created_at: Time
 
 

@@ -1,9 +1,13 @@
 """Corrections, stale drafts, notices, progress, retry schedules and time zones. It only adds."""
 
+import importlib
+import pkgutil
 from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
+
+from letterlock.ops.migrations import pending
 
 revision = "0002"
 down_revision = "0001"
@@ -28,6 +32,7 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("actions", "progress", sa.Boolean, False),
     ("actions", "notice", sa.Text, None),
     ("actions", "stale_count", INTEGER, 0),
+    ("notes", "audience", sa.Text, "agent"),
 ]
 
 
@@ -47,3 +52,5 @@ def upgrade() -> None:
         " (SELECT 1 FROM actions WHERE task_id = tasks.id AND position > tasks.newest AND NOT interim)"
         " WHERE claims > 0 AND conversation_id IS NOT NULL AND state <> 'done'"
     )
+    for module in pkgutil.iter_modules(pending.__path__):
+        importlib.import_module(f"{pending.__name__}.{module.name}").upgrade()

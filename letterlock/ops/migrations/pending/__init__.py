@@ -1,0 +1,1 @@
+"""Steps that are yet to be folded into the unreleased migration."""
