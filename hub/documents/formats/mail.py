@@ -1,0 +1,79 @@
+"""Mails and mailboxes, with their attachments. HTML stays as it is written."""
+
+import codecs
+import email
+import re
+from email import errors
+from email.header import decode_header
+from email.message import Message
+
+import webencodings
+
+from hub.documents import kinds
+from hub.documents.document import Problem
+from hub.documents.formats.reading import File, Unreadable
+
+_SHOWN = {"from", "to", "cc", "date", "subject"}
+_STRUCTURE = {"mime-version", "content-transfer-encoding"}
+_NEXT_MAIL = re.compile(rb"^(?=From \S+ .*\n[!-9;-~]+:)", re.MULTILINE)
+_DAMAGE = (
+    errors.CloseBoundaryNotFoundDefect,
+    errors.StartBoundaryNotFoundDefect,
+    errors.NoBoundaryInMultipartDefect,
+    errors.InvalidBase64LengthDefect,
+    errors.InvalidBase64PaddingDefect,
+)
+
+
+def read(file: File, content: bytes) -> None:
+    content = content.removeprefix(codecs.BOM_UTF8)
+    for mail in filter(None, _NEXT_MAIL.split(content) if content.startswith(b"From ") else [content]):
+        for part in email.message_from_bytes(mail).walk():
+            file.reading.count_member()
+            with file.going_on():
+                _read_headers(file, part)
+                _read_body(file, part)
+
+
+def _read_headers(file: File, part: Message) -> None:
+    file.hide(part.get_unixfrom() or "")
+    for name, value in part.items():
+        if name.lower() in _SHOWN:
+            file.show(f"{name}: {_words(value)}")
+        elif name.lower() not in _STRUCTURE:
+            file.hide(f"{name}: {_words(value)}")
+    file.hide(f"{part.preamble or ''}\n{part.epilogue or ''}")
+
+
+def _read_body(file: File, part: Message) -> None:
+    label = part.get_content_type()
+    if isinstance(body := part.get_payload(decode=True), bytes):
+        name = _words(part.get_filename() or "")
+        if label.startswith("text/") and not kinds.is_container(body, name, label):
+            body = _decoded(body, part.get_content_charset()).encode()
+        if label == "text/plain" and not name and not kinds.is_container(body, name, label):
+            file.show(body.decode())
+        else:
+            file.member(name or f"({part.get_content_subtype()})", body, label)
+    if label == "multipart/encrypted" or (
+        label.endswith("pkcs7-mime") and part.get_param("smime-type") != "signed-data"
+    ):
+        raise Unreadable(Problem.ENCRYPTED)
+    if label.endswith("pkcs7-mime"):
+        raise Unreadable(Problem.UNSUPPORTED)
+    if any(isinstance(defect, _DAMAGE) for defect in part.defects):
+        raise Unreadable(Problem.DAMAGED)
+
+
+def _words(header: str) -> str:
+    try:
+        pieces = decode_header(header)
+    except errors.HeaderParseError:
+        return str(header)
+    return "".join(piece if isinstance(piece, str) else _decoded(piece, charset) for piece, charset in pieces)
+
+
+def _decoded(content: bytes, charset: str | None) -> str:
+    encoding = webencodings.lookup(charset or "")
+    text: str = webencodings.decode(content, encoding if encoding and encoding.name != "replacement" else "utf-8")[0]
+    return text

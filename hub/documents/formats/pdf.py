@@ -1,0 +1,68 @@
+"""PDF. PDFium gives the pages' text, and `pdf_objects` what lies beside the pages."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing, suppress
+
+import pypdfium2
+from pypdfium2 import raw
+
+from hub.documents.document import Problem
+from hub.documents.formats.pdf_objects import Objects
+from hub.documents.formats.reading import File, Unreadable
+
+_END = re.compile(rb"startxref\s+(\d+)\s+%%EOF")
+_OBJECT = re.compile(rb"\d\s+obj\b|^\s*\d+\s|^\s*xref")
+_LOCKED = (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
+_LINE_END_HYPHEN = re.compile("[\x02\ufffe]")
+
+
+def read(file: File, content: bytes) -> None:
+    start = content.index(b"%PDF-")
+    file.stray(content[:start])
+    content = content[start:]
+    # A linearised file has a first end that points nowhere.
+    ends = [end.end() for end in _END.finditer(content) if int(end[1])]
+    rest = content[ends[-1] :] if ends else b""
+    if ends and not (_OBJECT.search(rest) and b"PK\x03\x04" not in rest):
+        content = content[: ends[-1]]
+        file.stray(rest)
+    elif not content.rstrip(b"\0\t\n\r ").endswith(b"%%EOF"):
+        file.fall_short(Problem.DAMAGED)
+    file.opaque(content)
+    document = _open(content)
+    objects = Objects(file)
+    with file.going_on():  # First, since it measures the streams that PDFium would unpack without a limit.
+        objects.read(content)
+    lines: set[str] = set()
+    for text in _pages(document):
+        file.show(text)
+        lines.update(text.splitlines())
+    # An editor may append its changes, which leaves each earlier version whole.
+    for end in ends:
+        if end < len(content):
+            with suppress(Unreadable, pypdfium2.PdfiumError):  # Then it is no version, and nobody can open it.
+                for text in _pages(_open(content[:end])):
+                    if not lines.issuperset(text.splitlines()):
+                        file.hide(text)
+                        lines.update(text.splitlines())
+
+
+def _open(content: bytes) -> pypdfium2.PdfDocument:
+    try:
+        return pypdfium2.PdfDocument(content)
+    except pypdfium2.PdfiumError as error:
+        raise Unreadable(Problem.ENCRYPTED if error.err_code in _LOCKED else Problem.DAMAGED) from None
+
+
+def _pages(document: pypdfium2.PdfDocument) -> Iterator[str]:
+    with closing(document):
+        for number in range(len(document)):
+            page = document[number]
+            # Stamps and filled fields become part of the page, once it is loaded again.
+            if raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY) == raw.FLATTEN_SUCCESS:
+                page.close()
+                page = document[number]
+            with closing(page):
+                text = page.get_textpage().get_text_range(errors="replace")
+            yield _LINE_END_HYPHEN.sub("-", text).replace("\r\n", "\n")

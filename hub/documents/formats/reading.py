@@ -1,0 +1,124 @@
+"""What every parser works with: a file that takes its words and members, and the limits that all files share."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from typing import IO
+
+from hub.documents import kinds, limits, wire
+from hub.documents.document import Problem
+from hub.documents.kinds import Kind
+from hub.documents.wire import Frame
+
+Parser = Callable[["File", bytes], None]
+
+
+class Unreadable(Exception):
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+
+class PastLimit(BaseException):
+    """Ends the whole reading. It is no `Exception`, so that no parser takes it for damage and goes on."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+
+@dataclass
+class Reading:
+    answers: IO[bytes]
+    parsers: Mapping[Kind, Parser]
+    room: int = limits.UNPACKED
+    members: int = 0
+
+    def __post_init__(self) -> None:
+        self.numbers = count()
+
+    def spend(self, unpacked: bytes) -> bytes:
+        self.room -= len(unpacked)
+        if self.room < 0:
+            raise PastLimit(Problem.TOO_LARGE)
+        return unpacked
+
+    def unpack(self, stream: IO[bytes]) -> bytes:
+        return self.spend(stream.read(self.room + 1))
+
+    def count_member(self) -> None:
+        self.members += 1
+        if self.members > limits.MEMBERS:
+            raise PastLimit(Problem.TOO_MANY)
+
+
+class File:
+    def __init__(self, reading: Reading, name: str, filename: str, depth: int) -> None:
+        self.reading, self.name, self.filename, self._depth = reading, name, filename, depth
+        self._number = next(reading.numbers)
+        self._send(Frame.NAME, name)
+
+    def read(self, content: bytes, content_type: str = "") -> None:
+        try:
+            with self.going_on():
+                self._parse(content, content_type)
+        except PastLimit as limit:
+            if self._depth:
+                raise
+            self.fall_short(limit.problem)
+
+    def _parse(self, content: bytes, content_type: str) -> None:
+        kind = kinds.kind_of(content, self.filename, content_type)
+        if kind is None:
+            if (text := kinds.text_of(content, self.filename, content_type)) is None:
+                self._send(Frame.BINARY, content)
+            else:
+                self.show(text)
+        elif self._depth >= limits.DEPTH:
+            raise Unreadable(Problem.TOO_DEEP)
+        elif kind is Kind.UNSUPPORTED:
+            raise Unreadable(Problem.UNSUPPORTED)
+        else:
+            self.reading.parsers[kind](self, content)
+
+    def show(self, text: str) -> None:
+        if text:
+            self._send(Frame.TEXT, text)
+
+    def hide(self, text: str) -> None:
+        if text := text.strip():
+            self._send(Frame.HIDDEN, text)
+
+    def member(self, name: str, content: bytes, content_type: str = "") -> None:
+        self._inner(name).read(content, content_type)
+
+    def opaque(self, content: bytes, name: str = "") -> None:
+        """Give bytes as they stand, in a part of their own."""
+        if content:
+            self._inner(name)._send(Frame.BINARY, content)
+
+    def stray(self, content: bytes) -> None:
+        """Read bytes that lie before, between or after what the format accounts for."""
+        if content.strip(b"\0\t\n\r "):
+            self.reading.count_member()
+            self.member("(other data)", content)
+
+    def fall_short(self, problem: Problem) -> None:
+        wire.send(self.reading.answers, Frame.PROBLEM, problem.name, self._depth)
+
+    @contextmanager
+    def going_on(self) -> Iterator[None]:
+        """Make a failure within the block the document's problem, and go on with the rest."""
+        try:
+            yield
+        except Unreadable as error:
+            self.fall_short(error.problem)
+        except MemoryError:
+            raise PastLimit(Problem.MEMORY) from None
+        except Exception:  # Parsers raise every kind of error on bad input.
+            self.fall_short(Problem.DAMAGED)
+
+    def _inner(self, name: str) -> "File":
+        return File(self.reading, "/".join(filter(None, (self.name, name))), name, self._depth + 1)
+
+    def _send(self, frame: Frame, payload: bytes | str) -> None:
+        wire.send(self.reading.answers, frame, payload, self._number)

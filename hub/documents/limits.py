@@ -1,0 +1,18 @@
+"""What the reading of one file may cost."""
+
+MIB = 1024 * 1024
+
+SECONDS = 9.0
+"""From a file's turn to its answer, the start of a process included."""
+MEMORY = 448 * MIB
+"""It leaves room under 512 MB, since macOS lets a process run past it until the next look."""
+UNPACKED = 128 * MIB
+"""All levels together."""
+ANSWER = 64 * MIB
+"""The text and bytes of all parts, which the hub's own process holds."""
+MEMBERS = 10_000
+DEPTH = 8
+"""Containers within each other. A tar.gz is two."""
+
+PROCESSES = 2
+IDLE_SECONDS = 60.0
