@@ -2,6 +2,7 @@
 
 An operator sees the workspace. An agent sees its own tasks, and the conversations that are its own or in which
 it has an open task. A task token sees its task, that task's conversation or the mail drawn to it, and its follow-ons.
+Of a mail thread, it sees only what is no secret from its senders: see `hub.conversations.parties`.
 Only an operator sees a message that was quarantined or ignored, apart from a group's chatter in a claim's history.
 """
 
@@ -10,8 +11,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from hub.conversations import parties
 from hub.conversations.files import Attachment, attachments
 from hub.conversations.messages import IS_ACCEPTED, IS_HISTORY, Message, messages
+from hub.conversations.parties import Sight
 from hub.conversations.table import Conversation, conversations
 from hub.errors import NotFound
 from hub.identity.caller import Caller
@@ -45,8 +48,13 @@ def sees(tx: Transaction, caller: Caller, conversation_id: str) -> bool:
     return False
 
 
+def sight(tx: Transaction, caller: Caller) -> Sight:
+    """Within a conversation that the caller sees."""
+    return parties.sight_of(tx, tasks.must_get(tx, caller.task_id)) if caller.conversation_id else Sight()
+
+
 def message(tx: Transaction, caller: Caller, message_id: str) -> Message:
-    return paging.find(tx, messages, "message", messages.c.id == message_id, *_visible_messages(caller))
+    return paging.find(tx, messages, "message", messages.c.id == message_id, *_visible_messages(tx, caller))
 
 
 def attachment(tx: Transaction, caller: Caller, attachment_id: str) -> Attachment:
@@ -54,7 +62,7 @@ def attachment(tx: Transaction, caller: Caller, attachment_id: str) -> Attachmen
     where = [c.id == attachment_id, paging.broad(c.workspace_id == caller.workspace_id)]
     if not caller.is_operator:
         own = c.task_id == caller.task_id if caller.task_id else c.uploader_id == caller.principal_id
-        in_history = [*_visible_messages(caller, IS_HISTORY), messages.c.deleted_at.is_(None)]
+        in_history = [*_visible_messages(tx, caller, IS_HISTORY), messages.c.deleted_at.is_(None)]
         where.append(own | sa.exists().where(messages.c.id == c.message_id, *in_history))
     return paging.find(tx, attachments, "attachment", *where)
 
@@ -82,7 +90,7 @@ def conversation_page(tx: Transaction, caller: Caller, wanted: ConversationFilte
     where = wanted_conversations(caller, wanted)
     if wanted.sender is not None:
         in_it = messages.c.conversation_id == conversations.c.id
-        where.append(sa.exists().where(in_it, *messages_that_count(caller, wanted)))
+        where.append(sa.exists().where(in_it, *messages_that_count(tx, caller, wanted)))
     return paging.page(tx, conversations, wanted, *where)
 
 
@@ -95,21 +103,21 @@ def wanted_conversations(caller: Caller, wanted: ConversationFilter) -> Conditio
     ]
 
 
-def messages_that_count(caller: Caller, wanted: ConversationFilter) -> Conditions:
+def messages_that_count(tx: Transaction, caller: Caller, wanted: ConversationFilter) -> Conditions:
     """Of a visible conversation's messages, those by which it may be found."""
     own = [messages.c.conversation_id == (caller.conversation_id or "")] if caller.task_id else []
-    return [*own, *([] if caller.is_operator else [IS_ACCEPTED]), *_from(wanted.sender)]
+    return [*own, *sight(tx, caller).conditions, *([] if caller.is_operator else [IS_ACCEPTED]), *_from(wanted.sender)]
 
 
 def message_page(tx: Transaction, caller: Caller, wanted: MessageFilter) -> Page[Any]:
     """For `q`, see `hub.search`."""
-    return paging.page(tx, messages, wanted, *wanted_messages(caller, wanted), size=messages.c.characters)
+    return paging.page(tx, messages, wanted, *wanted_messages(tx, caller, wanted), size=messages.c.characters)
 
 
-def wanted_messages(caller: Caller, wanted: MessageFilter) -> Conditions:
+def wanted_messages(tx: Transaction, caller: Caller, wanted: MessageFilter) -> Conditions:
     c = messages.c
     return [
-        *_visible_messages(caller),
+        *_visible_messages(tx, caller),
         *paging.matching([(c.conversation_id, wanted.conversation), (c.channel, wanted.channel)]),
         *paging.matching([(c.direction, wanted.direction)]),
         *paging.not_before(c.received_at, wanted.since),
@@ -140,12 +148,13 @@ def visible_conversations(caller: Caller) -> Conditions:
     return [paging.broad(c.workspace_id == caller.workspace_id), (c.agent == caller.name) | has_open_task, is_readable]
 
 
-def _visible_messages(caller: Caller, readable: sa.ColumnElement[bool] = IS_ACCEPTED) -> Conditions:
+def _visible_messages(tx: Transaction, caller: Caller, readable: sa.ColumnElement[bool] = IS_ACCEPTED) -> Conditions:
     c = messages.c
     if caller.task_id:
         return [
             c.conversation_id == caller.conversation_id if caller.conversation_id else is_drawn_to(caller.task_id),
             readable,
+            *sight(tx, caller).conditions,
         ]
     if caller.is_operator:
         return [paging.broad(c.workspace_id == caller.workspace_id)]

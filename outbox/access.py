@@ -4,7 +4,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from hub.access import visible_tasks
+from hub.access import sight, visible_tasks
+from hub.errors import NotFound
 from hub.identity.caller import Caller
 from hub.store import Transaction, is_in, paging
 from hub.store.paging import Conditions
@@ -17,13 +18,16 @@ _NO_OBJECTION_TO_THE_WORDS = ("policy", "paused", "stale", "unsent_text", "loop_
 
 
 def action(tx: Transaction, caller: Caller, action_id: str, *, or_unsent: bool = False) -> Action:
-    """With `or_unsent`, a task token also finds the replies of its conversation's other tasks that never left."""
+    """With `or_unsent`, a task token also finds other tasks' replies that never left, and that it would have seen."""
     visible = sa.and_(*_visible(caller))
     if or_unsent and caller.conversation_id:
         is_reply = _c.task_id.is_not(None) & _c.amends_id.is_(None) & _c.notice.is_(None)
         never_left = is_in(_c.state, "held", "queued") | is_in(_c.reason, "superseded", "cancelled")
         visible |= (_c.conversation_id == caller.conversation_id) & is_reply & never_left & _c.sent_at.is_(None)
-    return paging.find(tx, actions, "action", _c.id == action_id, visible)
+    found = paging.find(tx, actions, "action", _c.id == action_id, visible)
+    if found.task_id != caller.task_id and not sight(tx, caller).shows_reply([*found.to, *found.cc]):
+        raise NotFound("action")
+    return found
 
 
 def may_read(caller: Caller, action: Action) -> bool:

@@ -11,9 +11,10 @@ from hub import access
 from hub.channels import table as channel_rows
 from hub.channels.patterns import base_address
 from hub.channels.table import Channel, channels
-from hub.conversations import files, messages, threads
+from hub.conversations import files, messages, parties, threads
 from hub.conversations import table as conversation_rows
 from hub.conversations.files import Listed
+from hub.conversations.messages import Message
 from hub.conversations.table import Conversation, conversations
 from hub.errors import AlreadyReplied, CannotReply, Erased, Forbidden, Invalid, Overtaken, TooLarge
 from hub.idempotency import Key
@@ -113,11 +114,18 @@ def _reply(tx: Transaction, task: Task, conversation: Conversation | None, new: 
             f"This task is already answered by {answer.id}, which is {answer.state}. Complete the task. "
             "Only if there is something new to say, send it with `follow_up`."
         )
-    return (
-        channel_of(tx, conversation.channel_id),
-        conversation,
-        [message.reply for message in messages.of_task(tx, task)],
-    )
+    return channel_of(tx, conversation.channel_id), conversation, _paths(conversation, messages.of_task(tx, task))
+
+
+def _paths(conversation: Conversation, answered: list[Message]) -> list[dict[str, Any]]:
+    """`reply_all` adds nobody who was left out of one of the mails that are answered."""
+    if parties.is_chat(conversation):
+        return [message.reply for message in answered]
+    privy = [parties.privy_to(message) for message in answered]
+    return [
+        message.reply | {"others": [other for other in message.reply["others"] if all(other in each for each in privy)]}
+        for message in answered
+    ]
 
 
 def _continuation(tx: Transaction, caller: Caller, conversation_id: str) -> _Target:
@@ -141,7 +149,7 @@ def _recipients(paths: list[dict[str, Any]]) -> tuple[list[str], list[str]]:
 def _answering(tx: Transaction, caller: Caller, conversation: Conversation, open_tasks: list[Task]) -> _Target:
     channel = channel_of(tx, conversation.channel_id)
     waiting = [message for task in open_tasks for message in messages.of_task(tx, task)]
-    if paths := [message.reply for message in waiting or messages.latest_inbound(tx, conversation.id)]:
+    if paths := _paths(conversation, waiting or messages.latest_inbound(tx, conversation.id)):
         # A person's answer takes the place of the agent's unsent ones, so it goes to whom they were for.
         unsent = pausing.unsent_answers(tx, conversation) if caller.is_operator else []
         return channel, conversation, [*({"to": action.to} for action in unsent), *paths]

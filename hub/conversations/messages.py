@@ -1,17 +1,19 @@
 """Messages, in and out. Nothing private is ever one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+from pydantic_core import from_json
 
 from connectors.contract import Incoming, MessageKind
 from hub.conversations import files
 from hub.conversations.files import Listed
 from hub.conversations.table import Conversation
 from hub.ids import new_id
-from hub.store import Statement, Table, Transaction, belongs_to, is_in, paging, param, partial_index
+from hub.store import Query, Statement, Table, Transaction, belongs_to, is_in, paging, param, partial_index
+from hub.store.paging import Conditions
 from hub.tasks.table import Task, tasks
 from letterlock_client.models import Direction, MessageStatus
 
@@ -62,6 +64,20 @@ class Message:
     traceparent: str | None = None
 
 
+class Envelope(NamedTuple):
+    """A message without its body."""
+
+    id: str
+    position: int
+    direction: Direction
+    task_id: str | None
+    subject: str
+    sender_address: str
+    to: list[str]
+    cc: list[str]
+    reply: dict[str, Any]
+
+
 CHATTER = "chatter"
 STOP = "stop"
 UNREADABLE_PREFIX = "unreadable_"
@@ -94,26 +110,19 @@ IS_UNREAD = sa.exists().where(
 """Its task is in line, and no agent has been given it yet."""
 
 _IN_CONVERSATION = _c.conversation_id == param("conversation")
-_OF_TASK = messages.query(
+_IN_TASK = (
     _IN_CONVERSATION,
     _c.position.between(param("first"), param("last")),
     _c.task_id == param("task"),
     is_in(_c.direction, "in"),
-    order_by=[_c.position],
 )
+_OF_TASK = messages.query(*_IN_TASK, order_by=[_c.position])
 _IN_HISTORY = (
     _IN_CONVERSATION,
     IS_HISTORY,
     _c.task_id.is_(None)
     | is_in(_c.direction, "out")
     | ((_c.task_id != param("task")) & ((_c.position < param("before")) | ~IS_UNREAD)),
-)
-_HISTORY_SIZES = Statement(
-    sa.select(_c.position, _c.characters).where(*_IN_HISTORY).order_by(_c.position.desc()).limit(HISTORY_LENGTH)
-)
-_HISTORY = messages.query(*_IN_HISTORY, _c.position >= param("first"), order_by=[_c.position])
-_BEFORE = messages.query(
-    _IN_CONVERSATION, IS_HISTORY, _c.position < param("before"), order_by=[_c.position.desc()], limit=10
 )
 _LATEST_INBOUND = messages.query(
     _IN_CONVERSATION, IS_ACCEPTED, is_in(_c.direction, "in"), order_by=[_c.position.desc()], limit=1
@@ -140,6 +149,28 @@ _SENT_BY = Statement(sa.select(_c.id).where(_c.action_id == param("action")))
 _ANY_ACCEPTED = Statement(sa.select(_c.id).where(_IN_CONVERSATION, IS_ACCEPTED).order_by(_c.position.desc()).limit(1))
 
 
+def _history(*only: sa.ColumnElement[bool]) -> tuple[Statement, Query[Message]]:
+    sizes = sa.select(_c.position, _c.characters).where(*_IN_HISTORY, *only).order_by(_c.position.desc())
+    rows = messages.query(*_IN_HISTORY, *only, _c.position >= param("first"), order_by=[_c.position])
+    return Statement(sizes.limit(HISTORY_LENGTH)), rows
+
+
+def _before(*only: sa.ColumnElement[bool]) -> Query[Message]:
+    where = (_IN_CONVERSATION, IS_HISTORY, _c.position < param("before"), *only)
+    return messages.query(*where, order_by=[_c.position.desc()], limit=10)
+
+
+def _envelopes(*where: sa.ColumnElement[bool]) -> Query[Envelope]:
+    def load(row: Sequence[Any]) -> Envelope:
+        return Envelope._make([*row[:-3], *map(from_json, row[-3:])])
+
+    return Query(sa.select(*(_c[name] for name in Envelope._fields)).where(*where).order_by(_c.position), load)
+
+
+_HISTORY, _BEFORE = _history(), _before()
+_ENVELOPES, _ENVELOPES_OF_TASK = _envelopes(_IN_CONVERSATION, IS_HISTORY), _envelopes(*_IN_TASK)
+
+
 def any_accepted(tx: Transaction, conversation_id: str) -> bool:
     return tx.scalar(_ANY_ACCEPTED, conversation=conversation_id) is not None
 
@@ -159,10 +190,10 @@ def newest_seen(tx: Transaction, conversation_id: str, *, cited: int, before: fl
     return tx.first(_NEWEST_SEEN, conversation=conversation_id, cited=cited, before=before)
 
 
-def newest_first(tx: Transaction, conversation_id: str) -> Iterator[Message]:
+def newest_first(tx: Transaction, conversation_id: str, only: Conditions | None = None) -> Iterator[Message]:
     """Every accepted and sent message, read a few at a time."""
-    before = LAST_POSITION
-    while some := tx.all(_BEFORE, conversation=conversation_id, before=before):
+    before, query = LAST_POSITION, _before(*only) if only else _BEFORE
+    while some := tx.all(query, conversation=conversation_id, before=before):
         yield from some
         before = some[-1].position
 
@@ -181,15 +212,30 @@ def latest_between(
 
 def of_task(tx: Transaction, task: Task) -> list[Message]:
     """Oldest first. A job has none."""
-    return tx.all(_OF_TASK, conversation=task.conversation_id or "", task=task.id, first=task.turn, last=task.newest)
+    return tx.all(_OF_TASK, **span(task))
 
 
-def history(tx: Transaction, conversation_id: str, task_id: str, before: int) -> list[Message]:
+def envelopes_of_task(tx: Transaction, task: Task) -> list[Envelope]:
+    return tx.all(_ENVELOPES_OF_TASK, **span(task))
+
+
+def span(task: Task) -> dict[str, object]:
+    """The parameters that find a task's messages."""
+    return {"conversation": task.conversation_id or "", "task": task.id, "first": task.turn, "last": task.newest}
+
+
+def envelopes(tx: Transaction, conversation_id: str) -> list[Envelope]:
+    """Of every accepted and sent message, oldest first."""
+    return tx.all(_ENVELOPES, conversation=conversation_id)
+
+
+def history(tx: Transaction, conversation_id: str, task_id: str, before: int, only: Conditions) -> list[Message]:
     """The latest of other tasks' messages, chatter and what the hub sent. From `before` on, none that is unread."""
-    sizes = tx.tuples(_HISTORY_SIZES, conversation=conversation_id, task=task_id, before=before)
+    of_sizes, of_rows = _history(*only) if only else _HISTORY
+    sizes = tx.tuples(of_sizes, conversation=conversation_id, task=task_id, before=before)
     if not (count := paging.fitting([characters for _, characters in sizes], HISTORY_CHARACTERS)):
         return []
-    return tx.all(_HISTORY, conversation=conversation_id, task=task_id, before=before, first=sizes[count - 1][0])
+    return tx.all(of_rows, conversation=conversation_id, task=task_id, before=before, first=sizes[count - 1][0])
 
 
 def blank(tx: Transaction, conversation: Conversation, incoming: Incoming, fingerprint: bytes) -> Message:

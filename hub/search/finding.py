@@ -24,7 +24,7 @@ _PAST_EVERY_ID = "~"
 
 
 def message_page(tx: Transaction, caller: Caller, wanted: MessageFilter, index: Index | None) -> Page[Any]:
-    where = access.wanted_messages(caller, wanted)
+    where = access.wanted_messages(tx, caller, wanted)
     found = _keys(tx, caller, where, "id", wanted, Terms.of(wanted.q or ""), index)
     return paging.page(tx, messages, wanted, _c.id.in_(found), size=_c.characters) if found else paging.cut([], wanted)
 
@@ -32,7 +32,7 @@ def message_page(tx: Transaction, caller: Caller, wanted: MessageFilter, index: 
 def conversation_page(tx: Transaction, caller: Caller, wanted: ConversationFilter, index: Index | None) -> Page[Any]:
     c = conversations.c
     in_one = sa.exists().where(c.id == _c.conversation_id, *access.wanted_conversations(caller, wanted))
-    where = [in_one, *access.messages_that_count(caller, wanted)]
+    where = [in_one, *access.messages_that_count(tx, caller, wanted)]
     found = _keys(tx, caller, where, "conversation_id", wanted, Terms.of(wanted.q or ""), index)
     return paging.page(tx, conversations, wanted, c.id.in_(found)) if found else paging.cut([], wanted)
 

@@ -2,6 +2,7 @@
 
 from hub import restores
 from hub.channels.table import Channel
+from hub.conversations import parties
 from hub.conversations.messages import Message
 from hub.conversations.table import Conversation
 from hub.store import Transaction
@@ -20,10 +21,8 @@ def task_for(tx: Transaction, channel: Channel, conversation: Conversation, mess
         if not apart and (task := _corrected_by(tx, channel, conversation, message)):
             turns.grow(tx, task, conversation.position, message.characters, corrects=True)
             return task
-    how = {"apart": apart, "only_a_burst": not corrections.listens(channel)}
-    return turns.enqueue(
-        tx, conversation, message.subject, message.characters, channel.settle, message.traceparent, **how
-    )
+    only_a_burst = not corrections.listens(channel)
+    return turns.enqueue(tx, conversation, message, channel.settle, apart=apart, only_a_burst=only_a_burst)
 
 
 def edited(tx: Transaction, channel: Channel, conversation: Conversation, message: Message) -> None:
@@ -50,6 +49,8 @@ def _corrected_by(tx: Transaction, channel: Channel, conversation: Conversation,
     if message.sender_address not in corrections.senders(tx, task) or corrections.would_overtake(
         tx, task, conversation.position
     ):
+        return None
+    if not parties.may_join(tx, conversation, task, [message]):
         return None
     return task if task.state != "running" or _interrupt(tx, channel, conversation, task) else None
 

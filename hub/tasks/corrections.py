@@ -10,7 +10,9 @@ import sqlalchemy as sa
 
 from hub import ledger
 from hub.channels.table import Channel, channels
-from hub.conversations.messages import IS_ACCEPTED, IS_UNREAD, Message, messages, of_task
+from hub.conversations import parties
+from hub.conversations.messages import IS_ACCEPTED, IS_UNREAD, Message, messages, of_task, span
+from hub.conversations.table import conversations
 from hub.errors import LeaseLost, NewerMessage
 from hub.store import Statement, Transaction, is_in, paging, param
 from hub.tasks import regrouping, steps, turns
@@ -79,7 +81,7 @@ _OPEN_BETWEEN = Statement(
 
 
 def senders(tx: Transaction, task: Task) -> set[str]:
-    return {address for (address,) in tx.tuples(_DISTINCT_SENDERS, **_span(task))}
+    return {address for (address,) in tx.tuples(_DISTINCT_SENDERS, **span(task))}
 
 
 def newer(tx: Transaction, task: Task, channel: Channel | None = None, *, after: int = 0) -> list[Message]:
@@ -87,7 +89,8 @@ def newer(tx: Transaction, task: Task, channel: Channel | None = None, *, after:
     if not task.conversation_id or not listens(channel or channels.get(tx, task.channel_id)):
         return []
     edited = [messages.must_get(tx, each) for each in task.edited]
-    later = tx.all(_UNANSWERED_ELSEWHERE, after=max(task.turn, after), **_span(task))
+    if later := tx.all(_UNANSWERED_ELSEWHERE, after=max(task.turn, after), **span(task)):
+        later = list(filter(parties.sight_of(tx, task).shows, later))
     found = sorted([*(each for each in edited if not each.deleted_at), *later], key=lambda each: each.position)
     return found[: paging.fitting([each.characters for each in found], turns.MOST_CHARACTERS)]
 
@@ -132,7 +135,7 @@ def can_take_in(tx: Transaction, channel: Channel, task: Task) -> bool:
 
 def would_overtake(tx: Transaction, task: Task, position: int) -> bool:
     """Whether a message of its senders from before this position is still another task's to answer."""
-    return tx.scalar(_OPEN_BETWEEN, position=position, **_span(task)) is not None
+    return tx.scalar(_OPEN_BETWEEN, position=position, **span(task)) is not None
 
 
 def gather(tx: Transaction, task: Task) -> None:
@@ -199,7 +202,7 @@ def _take_in(tx: Transaction, task: Task, wanted: list[Message]) -> None:
         moved = list(group)
         if would_overtake(tx, task, moved[0].position):
             return
-        if not turns.has_room(task, sum(message.characters for message in moved), len(moved)):
+        if not _can_hold(tx, task, moved):
             return
         regrouping.transfer(tx, moved, source, task, corrects=True)
 
@@ -210,12 +213,16 @@ def _take_over_earlier(tx: Transaction, channel: Channel, task: Task) -> None:
         source = _giving_up(tx, source_id, task)
         if source is None or _is_from_before_a_restore(channel, source) or not senders(tx, source) <= senders(tx, task):
             continue
-        if turns.has_room(task, source.characters, source.message_count):
-            moved = of_task(tx, source)
+        if _can_hold(tx, task, moved := of_task(tx, source)):
             # Or someone who keeps writing would never hear that it has failed.
             counts = {"failures": max(task.failures, source.failures), "put_offs": max(task.put_offs, source.put_offs)}
             tasks.update(tx, task, retrying_since=source.retrying_since, **counts)
             regrouping.transfer(tx, moved, source, task, corrects=True)
+
+
+def _can_hold(tx: Transaction, task: Task, more: list[Message]) -> bool:
+    has_room = turns.has_room(task, sum(message.characters for message in more), len(more))
+    return has_room and parties.may_join(tx, conversations.must_get(tx, task.conversation_id), task, more)
 
 
 def _giving_up(tx: Transaction, source_id: str | None, task: Task) -> Task | None:
@@ -241,7 +248,3 @@ def _note_told(tx: Transaction, task: Task, shown: list[Message], **changes: obj
 
 def _of_this_round(task: Task) -> list[Correction]:
     return [each for each in task.corrections if each["round"] == task.round]
-
-
-def _span(task: Task) -> dict[str, object]:
-    return {"conversation": task.conversation_id, "task": task.id, "first": task.turn, "last": task.newest}

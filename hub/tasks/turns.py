@@ -8,6 +8,8 @@ the others go first while it waits for its next attempt.
 import sqlalchemy as sa
 
 from hub import ledger
+from hub.conversations import parties
+from hub.conversations.messages import Message
 from hub.conversations.table import Conversation
 from hub.ids import new_id
 from hub.store import NOW, Transaction, is_in, param
@@ -32,31 +34,26 @@ _ALL_BLOCKED = tasks.query(_IN_CONVERSATION, _BLOCKED, order_by=[_c.turn])
 
 
 def enqueue(
-    tx: Transaction,
-    conversation: Conversation,
-    subject: str,
-    characters: int,
-    settle: float,
-    traceparent: str | None = None,
-    *,
-    apart: bool,
-    only_a_burst: bool,
+    tx: Transaction, conversation: Conversation, message: Message, settle: float, *, apart: bool, only_a_burst: bool
 ) -> Task:
     """Find or open the task for an accepted message at the conversation's position.
 
-    It joins the newest task if nobody has read that. With `only_a_burst`, it must also come within `settle`.
+    It joins the newest task if nobody has read that, and their senders may share one. With `only_a_burst`, it must
+    also come within `settle`.
     """
-    position = conversation.position
+    position, characters = conversation.position, message.characters
     newest = tx.first(_NEWEST, conversation=conversation.id) if position > 1 else None
     is_unread = newest and newest.claims == 0 and newest.state in ("ready", "blocked")
     apart = apart or bool(only_a_burst and newest and tx.now >= newest.created_at + settle)
-    if newest and is_unread and has_room(newest, characters) and not apart:
+    fits = newest and is_unread and has_room(newest, characters) and not apart
+    if newest and fits and parties.may_join(tx, conversation, newest, [message]):
         grow(tx, newest, position, characters)
         return newest
     current = holder(tx, conversation) if newest else None
     reason = "paused" if conversation.paused else "earlier_task" if current else None
-    task = blank(tx, conversation, subject, position, reason)
-    task.due_at, task.message_count, task.characters, task.traceparent = tx.now + settle, 1, characters, traceparent
+    task = blank(tx, conversation, message.subject, position, reason)
+    task.due_at, task.message_count, task.characters = tx.now + settle, 1, characters
+    task.traceparent = message.traceparent
     create(tx, task)
     if current and _gives_way(tx, current):
         promote(tx, conversation)

@@ -5,7 +5,7 @@ What came before the wait wakes it in the same transaction, so there is no gap i
 
 from collections.abc import Sequence
 
-from hub.conversations import messages
+from hub.conversations import messages, parties
 from hub.conversations.messages import Message
 from hub.conversations.table import Conversation
 from hub.errors import Conflict, Invalid, LimitReached
@@ -61,9 +61,11 @@ def set_aside(tx: Transaction, task: Task, wanted: Waiting, timeout: float, step
 
 
 def hear(tx: Transaction, conversation: Conversation, message: Message, settle: float, *, apart: bool) -> Task | None:
-    """Give an accepted message to the task that last asked for one, if there is such a task."""
+    """Give an accepted message to the task that last asked for one, of those that its sender may share."""
     for row in tx.all(_LISTENING, conversation=conversation.id) if conversation.position > 1 else ():
         task = tasks.lock(tx, row.id)
+        if not parties.may_join(tx, conversation, task, [message]):
+            continue
         if task.state == "waiting":
             turns.grow(tx, task, conversation.position, message.characters)
             waking.wake(tx, task, conversation, Waking(kind="message", messages=[message.id]), settle=settle)
@@ -93,9 +95,8 @@ def time_out(tx: Transaction, seen: Task) -> None:
 def _absorb_next(tx: Transaction, task: Task, conversation: Conversation) -> Waking | None:
     """Messages that came while the task ran have opened the next one. Take them from it."""
     unread = (each for each in turns.unclaimed(tx, conversation) if each.claims == 0 and each.turn > task.newest)
-    later = next((each for each in unread if each.agent == task.agent and not each.has_dependents), None)
-    if later is None:
-        return None
-    moved = messages.of_task(tx, later)
-    regrouping.transfer(tx, moved, later, task)
-    return Waking(kind="message", messages=[message.id for message in moved])
+    for later in (each for each in unread if each.agent == task.agent and not each.has_dependents):
+        if parties.may_join(tx, conversation, task, moved := messages.of_task(tx, later)):
+            regrouping.transfer(tx, moved, later, task)
+            return Waking(kind="message", messages=[message.id for message in moved])
+    return None

@@ -23,7 +23,7 @@ async def list_conversations(
 
 @router.get("/conversations/{id}")
 async def get_conversation(call: AsAnyone, id: str) -> wire.Conversation:
-    return present.conversation(await call.read(access.conversation, id))
+    return await call.read(lambda tx, caller: present.conversation_for(tx, caller, access.conversation(tx, caller, id)))
 
 
 @router.patch("/conversations/{id}")

@@ -7,7 +7,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from hub.channels.table import channels
-from hub.conversations import messages
+from hub.conversations import messages, parties
 from hub.conversations.messages import LAST_POSITION, Message
 from hub.conversations.table import conversations
 from hub.errors import NotFound
@@ -101,17 +101,19 @@ def _brief(
     if is_fresh and tx.tracer:
         spans.claimed(tx, task, [message.traceparent for message in own])
     has_a_past = task.claims > 1 or not is_fresh
+    # A model reads this, whichever token claimed it.
+    holder = replace(caller, role="task", task_id=task.id, conversation_id=task.conversation_id)
     answer = answers.answer_to(tx, task) if has_a_past else None
     return wire.Claim(
         task=present.task(task),
         token=token,
         lease=lease.id,
         messages=[present.message(message) for message in own],
-        **_surroundings(tx, caller, task, own, is_woken=woken_by is not None),
+        **_surroundings(tx, holder, task, own, is_woken=woken_by is not None),
         refused=corrections.refused(task),
         now=datetime.fromtimestamp(tx.now, ZoneInfo(timezone)),
         timezone=timezone,
-        actions=[present.action(tx, caller, action) for action in answers.of_task(tx, task)] if has_a_past else [],
+        actions=[present.action(tx, holder, action) for action in answers.of_task(tx, task)] if has_a_past else [],
         answer=answer.id if answer else None,
         notes=[present.note(note) for note in notes.latest(tx, task)],
         checks=[present.check(check) for check in checks.latest(tx, task)] if has_a_past else [],
@@ -124,7 +126,7 @@ def _brief(
     )
 
 
-def _surroundings(tx: Transaction, caller: Caller, task: Task, own: list[Message], *, is_woken: bool) -> dict[str, Any]:
+def _surroundings(tx: Transaction, holder: Caller, task: Task, own: list[Message], *, is_woken: bool) -> dict[str, Any]:
     """What a claim says of the task's conversation."""
     if task.conversation_id is None:
         return {"history": []}
@@ -133,10 +135,16 @@ def _surroundings(tx: Transaction, caller: Caller, task: Task, own: list[Message
     found = {"medium": channel and channel.kind, "address": mailbox or (own and own[-1].reply.get("sender")) or None}
     if conversation.position == 1 and not task.edited:
         return found | {"history": []}
+    sight = parties.sight(tx, conversation, parties.readers(own))
     # Later messages that nobody has read are their own task's to answer, but a task that has waited must know of them.
-    history = messages.history(tx, conversation.id, task.id, before=LAST_POSITION if is_woken else task.newest)
-    unsent = [each for each in states.unsent_in(tx, conversation.id) if each.is_reply and each.task_id != task.id]
-    holder = replace(caller, role="task", task_id=task.id, conversation_id=conversation.id)  # A model reads this.
+    history = messages.history(
+        tx, conversation.id, task.id, LAST_POSITION if is_woken else task.newest, sight.conditions
+    )
+    unsent = [
+        each
+        for each in states.unsent_in(tx, conversation.id)
+        if each.is_reply and each.task_id != task.id and sight.shows_reply([*each.to, *each.cc])
+    ]
     return found | {
         "history": [present.message(message) for message in history],
         "newer": [present.message(message) for message in corrections.newer(tx, task, channel)],

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from hub import access, vault
 from hub.channels import notices
 from hub.channels.table import Channel
-from hub.conversations import shares
+from hub.conversations import parties, shares
 from hub.conversations.files import Attachment
 from hub.conversations.messages import Message
 from hub.conversations.table import Conversation
@@ -76,6 +76,16 @@ def conversation(row: Conversation) -> wire.Conversation:
     return _as(wire.Conversation, row, participants=list(row.participants))
 
 
+def conversation_for(tx: Transaction, caller: Caller, row: Conversation) -> wire.Conversation:
+    """Without the subject and the addresses that only a mail out of the caller's sight gives."""
+    if not (sight := access.sight(tx, caller)).unseen:
+        return conversation(row)
+    named = {address for mail in sight.seen for address in parties.privy_to(mail)}
+    subject = sight.seen[0].subject if sight.seen else ""
+    participants = [address for address in row.participants if address in named]
+    return _as(wire.Conversation, row, subject=subject, participants=participants)
+
+
 def message(row: Message) -> wire.Message:
     return _as(
         wire.Message,
@@ -136,6 +146,8 @@ def action(tx: Transaction, caller: Caller, row: Action) -> wire.Action:
     # Its author may have lost the conversation to another agent since.
     if row.stale_count and row.state in ("held", "queued") and access.sees(tx, caller, row.conversation_id):
         answers, newer = staleness.context(tx, row)
+        shows = access.sight(tx, caller).shows
+        answers, newer = list(filter(shows, answers)), list(filter(shows, newer))
     return _as(
         wire.Action,
         row,

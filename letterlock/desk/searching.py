@@ -1,6 +1,7 @@
 """List messages and conversations: by the index if there are words to find and it is whole, and otherwise without."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from hub import access
@@ -24,10 +25,16 @@ async def messages(call: Call, wanted: wire.MessageFilter) -> wire.Page[wire.Mes
 
 
 async def conversations(call: Call, wanted: wire.ConversationFilter) -> wire.Page[wire.Conversation]:
-    if not Terms.of(wanted.q or ""):
-        return present.page(await call.read(access.conversation_page, wanted), present.conversation)
-    found = await _search(call, lambda tx, caller, index: finding.conversation_page(tx, caller, wanted, index), None)
-    return present.page(found, present.conversation)
+    has_terms = bool(Terms.of(wanted.q or ""))
+
+    def find(tx: Transaction, caller: Caller, index: Index | None) -> wire.Page[wire.Conversation]:
+        if has_terms:
+            found = finding.conversation_page(tx, caller, wanted, index)
+        else:
+            found = access.conversation_page(tx, caller, wanted)
+        return present.page(found, partial(present.conversation_for, tx, caller))
+
+    return await (_search(call, find, None) if has_terms else call.read(find, None))
 
 
 async def _search(

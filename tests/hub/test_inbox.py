@@ -123,8 +123,8 @@ class TestAllow:
     def test_admitting_counts_as_arrival(self, hub):
         hub.owner.patch("/channels/support", {"allow": ["ada@customer.test"]})
         first = hub.receive(mail("Ada, first", cc="bob@customer.test"))
-        hub.receive(answer(first, "Bob, second", sender="bob@customer.test"))
-        hub.receive(answer(first, "Ada, third"))
+        hub.receive(answer(first, "Bob, second", sender="bob@customer.test", cc="ada@customer.test"))
+        hub.receive(answer(first, "Ada, third", cc="bob@customer.test"))
         (held,) = hub.owner.items("/messages", status="quarantined")
 
         for _ in range(2):

@@ -80,7 +80,7 @@ class TestRecipients:
 
     def test_everyone_whose_message_is_in_the_task_is_answered(self, hub):
         first = hub.receive(mail(cc="bob@customer.test"))
-        action = hub.take(answer(first, sender="bob@customer.test")).reply()
+        action = hub.take(answer(first, sender="bob@customer.test", cc="ada@customer.test")).reply()
         assert action["to"] == ["bob@customer.test", "ada@customer.test"]
 
     def test_mail_that_comes_later_does_not_change_them(self, hub):
