@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from connectors.contract import Incoming
-from hub import admission, attention, ledger, tombstones, traces, verdicts
+from hub import admission, attention, digests, ledger, tombstones, traces, verdicts
 from hub.channels import configure, routing
 from hub.channels.table import Channel, channels
 from hub.conversations import changes, takeover, threads
@@ -106,7 +106,7 @@ def receive(
     threads.remember(tx, conversation, incoming.ids)
     if incoming.thread is not None and incoming.place == "direct" and not incoming.cites:
         threads.remember_direct_chat(tx, conversation, incoming.sender.address)
-    ledger.record(tx, "message.received", message, status=message.status, reason=message.reason, task=message.task_id)
+    digests.record(tx, "message.received", message, status=message.status, reason=message.reason, task=message.task_id)
     if message.traceparent:
         _trace(tx, channel, message)
     if job:

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 
 from hub.errors import Invalid
-from hub.store import Query, Statement, Table, Transaction, is_in, paging, param, partial_index
+from hub.store import Digest, Query, Statement, Table, Transaction, is_in, paging, param, partial_index
 from hub.vault import Vault
 from letterlock_client import models as wire
 from letterlock_client.models import EventFilter, Page
@@ -24,6 +24,16 @@ SEALED = "sealed"
 """The topic that is woken when any workspace's feed has grown."""
 MACHINE = "machine"
 """The actor of a command that was run on the home, with the vault key instead of a token."""
+
+NOTED, EDITED, DELETED = "task.noted", "message.edited", "message.deleted"
+WRITINGS = ("message.received", "message.sent", "message.observed", NOTED)
+REMOVALS = (DELETED, "message.erased", "task.erased")
+DIGESTED = (*WRITINGS, EDITED, *REMOVALS)
+"""These events vouch for what messages and notes hold: see `hub/digests.py`."""
+DIGESTS = "digests"
+LATE = "late"
+"""In the data of such an event that came without digests, and that this release had to chain."""
+WAIT_FOR_AN_OLDER_NODE = 5.0
 
 
 @dataclass
@@ -57,7 +67,8 @@ def topic(workspace_id: str) -> str:
 def shown(event: Event) -> wire.Event:
     conversation = event.scope_id if event.scope_id.startswith("cnv_") else None
     more = {"id": event.id, "subject": event.subject_id, "conversation": conversation}
-    return wire.Event.model_validate(vars(event) | more)
+    data = {name: value for name, value in event.data.items() if name not in (DIGESTS, LATE)}
+    return wire.Event.model_validate(vars(event) | more | {"data": data})
 
 
 def is_of(type: str, pattern: str) -> bool:
@@ -93,6 +104,8 @@ _RECORD = Statement(sa.insert(events.sql).values({name: param(name) for name in 
 IS_SEALED = events.c.position.is_not(None)
 _UNSEALED = events.query(events.c.position.is_(None), order_by=[events.c.number], limit=SEAL_BATCH)
 _ANY_UNSEALED = events.query(events.c.position.is_(None), limit=1)
+HAS_NO_DIGESTS = is_in(events.c.type, *DIGESTED) & ~events.c.data.contains(f'"{DIGESTS}":')
+_ANY_LACKING = events.query(events.c.position.is_(None), HAS_NO_DIGESTS, limit=1)
 _LAST_POSITION = Statement(sa.select(sa.func.max(events.c.position)).where(IS_SEALED))
 _AT = events.query(IS_SEALED, events.c.position == param("position"))
 _IN_WORKSPACE = (IS_SEALED, events.c.workspace_id == param("workspace"))
@@ -119,6 +132,8 @@ class Subject(Protocol):
 
 
 def record(tx: Transaction, type: str, subject: Subject, /, **data: str | int | bool | list[str] | None) -> None:
+    if type in REMOVALS and tx.digest:
+        data[DIGESTS] = removal(tx.digest, type, subject.id)
     tx.run(
         _RECORD,
         workspace_id=subject.workspace_id,
@@ -131,26 +146,52 @@ def record(tx: Transaction, type: str, subject: Subject, /, **data: str | int | 
     )
 
 
+def removal(digest: Digest, type: str, subject_id: str) -> list[str]:
+    """What shows that the hub itself recorded a removal. Stored ledgers depend on this recipe."""
+    return [digest("removal", type, subject_id)[:20]]
+
+
+def lacks_digests(event: Event) -> bool:
+    """An edit that was withheld changed no words, and needs none."""
+    is_withheld = event.type == EDITED and "withheld" in event.data
+    return event.type in DIGESTED and DIGESTS not in event.data and not is_withheld
+
+
+def has_unsealed_without_digests(tx: Transaction) -> bool:
+    return tx.first(_ANY_LACKING) is not None
+
+
 def has_unsealed(tx: Transaction) -> bool:
     return tx.first(_ANY_UNSEALED) is not None
 
 
-def seal(tx: Transaction, keys: Vault) -> bool:
-    """Give committed events their places and their links. Return whether more may be waiting."""
+def seal(tx: Transaction, keys: Vault, *, wait: bool = False) -> bool:
+    """Give committed events their places and their links. Return whether more may be waiting.
+
+    An edit or a removal without digests is an older node's, or forged. Only that node can vouch for it, by chaining it
+    itself, and `wait` leaves it the time.
+    """
     tx.exclude_others("ledger")
-    if not (batch := tx.all(_UNSEALED)):
+    waiting = tx.all(_UNSEALED)
+    if not (batch := [event for event in waiting if not (wait and _may_be_an_older_nodes(tx, event))]):
         return False
     head, last = authentic_head(tx, keys), tx.scalar(_LAST_POSITION) or 0
     # Without a head to trust, the chain goes on from a link that can never verify.
     position, link = (head.position, head.link) if head and head.position >= last else (last, "untrusted")
     for event in batch:
+        if lacks_digests(event):
+            events.update(tx, event, data={**event.data, LATE: True})
         event.position = position = position + 1
         event.link = link = link_of(keys, event, link)
     _store_head(tx, keys, position, link)
     tx.run_many(_SEAL, ({"of": event.number, "position": event.position, "link": event.link} for event in batch))
     for name in {SEALED, *(topic(event.workspace_id) for event in batch)}:
         tx.wake(name)
-    return len(batch) == SEAL_BATCH
+    return len(waiting) == SEAL_BATCH
+
+
+def _may_be_an_older_nodes(tx: Transaction, event: Event) -> bool:
+    return event.type not in WRITINGS and lacks_digests(event) and abs(tx.now - event.at) < WAIT_FOR_AN_OLDER_NODE
 
 
 def begin(tx: Transaction, keys: Vault) -> None:

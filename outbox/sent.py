@@ -1,6 +1,6 @@
 """What a part that has gone out does to the conversation: it becomes a message, or changes one."""
 
-from hub import ledger
+from hub import digests
 from hub.channels.table import channels
 from hub.conversations import changes, files
 from hub.conversations import table as conversation_rows
@@ -40,7 +40,7 @@ def _amend(tx: Transaction, amendment: Action, original: Action, part: StoredPar
     else:
         changes.reword(tx, message, amendment.text)
         messages.update(tx, message, edited_at=tx.now)
-        ledger.record(tx, "message.edited", message, action=amendment.id)
+        digests.record(tx, "message.edited", message, action=amendment.id)
 
 
 def _record_message(tx: Transaction, action: Action, conversation: Conversation) -> None:
@@ -77,4 +77,4 @@ def _record_message(tx: Transaction, action: Action, conversation: Conversation)
         text=action.text,
     )
     messages.insert(tx, message)
-    ledger.record(tx, "message.sent", message, action=action.id)
+    digests.record(tx, "message.sent", message, action=action.id)

@@ -4,7 +4,7 @@ import asyncio
 
 import structlog
 
-from hub import holds, ledger, plugins, rotation
+from hub import backfill, holds, plugins, rotation
 from hub.store import Store, Transaction
 from hub.tasks import endings, waits
 from hub.vault import Vault
@@ -80,6 +80,6 @@ async def sweep(store: Store, vault: Vault) -> None:
 
 
 async def seal(store: Store, vault: Vault) -> None:
-    more = await store.read(ledger.has_unsealed)
+    more = await store.read(backfill.is_due)
     while more:
-        more = await store.write(ledger.seal, vault)
+        more = await store.write(backfill.seal, vault)

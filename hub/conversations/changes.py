@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from connectors.contract import Incoming
-from hub import ledger
+from hub import digests, ledger
 from hub.channels.table import Channel
 from hub.conversations import threads
 from hub.conversations.messages import Message, id_of, id_sent_by, messages, of_task
@@ -36,9 +36,11 @@ def edit(tx: Transaction, message_id: str, incoming: Incoming, *, withheld: bool
         return None
     flags = [flag for flag in message.flags if flag != WITHHELD] + [WITHHELD] * withheld
     messages.update(tx, message, edited_at=incoming.edited_at, flags=flags)
-    if not withheld:
+    if withheld:
+        ledger.record(tx, "message.edited", message, withheld=True)
+    else:
         reword(tx, message, incoming.text, None if incoming.fresh_text == incoming.text else incoming.fresh_text)
-    ledger.record(tx, "message.edited", message, withheld=withheld or None)
+        digests.record(tx, "message.edited", message)
     return message
 
 

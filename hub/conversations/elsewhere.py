@@ -7,7 +7,7 @@ is neither an answer nor the agent's to read.
 from collections.abc import Iterator
 
 from connectors.contract import Incoming
-from hub import ledger, tombstones
+from hub import digests, tombstones
 from hub.channels.table import Channel
 from hub.conversations import messages, threads
 from hub.conversations import table as conversation_rows
@@ -57,4 +57,4 @@ def _join(tx: Transaction, conversation: Conversation, sent: Incoming, fingerpri
     message.kind = "human" if sent.kind == "human" else "bot"
     messages.messages.insert(tx, message)
     threads.remember(tx, conversation, sent.ids)
-    ledger.record(tx, "message.observed", message)
+    digests.record(tx, "message.observed", message)

@@ -3,11 +3,12 @@
 from hub.store.base import Clock, Store
 from hub.store.statements import NOW, Query, Statement, is_in, param
 from hub.store.tables import Missing, Table, belongs_to, metadata, partial_index
-from hub.store.transaction import Transaction
+from hub.store.transaction import Digest, Transaction
 
 __all__ = [
     "NOW",
     "Clock",
+    "Digest",
     "Missing",
     "Query",
     "Statement",

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from typing import Concatenate, ParamSpec, TypeVar
 
 from hub.store.spans import Tracer
-from hub.store.transaction import Transaction
+from hub.store.transaction import Digest, Transaction
 from hub.store.wakeups import Bell, Wakeups
 
 Result = TypeVar("Result")
@@ -23,6 +23,7 @@ class Store(ABC):
     def __init__(self) -> None:
         self.wakeups = Wakeups()
         self.tracer: Tracer | None = None
+        self.digest: Digest | None = None
 
     @abstractmethod
     def submit_write(self, work: Work[Result]) -> Future[Result]:

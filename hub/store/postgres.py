@@ -19,7 +19,6 @@ from hub.errors import Unavailable
 from hub.store.answers import Outcome, answer
 from hub.store.base import Clock, Result, Store, Work
 from hub.store.pipeline import Pipeline
-from hub.store.spans import Tracer
 from hub.store.tables import Missing
 from hub.store.transaction import Transaction
 
@@ -61,8 +60,8 @@ class _Transaction(Transaction):
 
     __slots__ = ("_pipeline",)
 
-    def __init__(self, pipeline: Pipeline, begin: str, clock: Clock | None, tracer: Tracer | None) -> None:
-        super().__init__(pipeline, _DIALECT, clock() if clock else 0, tracer)
+    def __init__(self, pipeline: Pipeline, begin: str, clock: Clock | None, store: Store) -> None:
+        super().__init__(pipeline, _DIALECT, clock() if clock else 0, store.tracer, store.digest)
         self._pipeline = pipeline.execute(begin).execute(_NOW)
         if clock is None:
             del self.now
@@ -121,7 +120,7 @@ class PostgresStore(Store):
         pipeline, riders = self._connection(use), []
         fresh_until = time.monotonic() + FRESH_SECONDS
         try:
-            result = work(tx := _Transaction(pipeline, _BEGIN[use], self._clock, self.tracer))
+            result = work(tx := _Transaction(pipeline, _BEGIN[use], self._clock, self))
             if with_riders and time.monotonic() < fresh_until:
                 riders = self.wakeups.take_riders(tx.topics)
             outcomes = [self._take_along(pipeline, tx, rider) for rider, _ in riders]
@@ -148,7 +147,7 @@ class PostgresStore(Store):
         return result
 
     def _take_along(self, pipeline: Pipeline, tx: Transaction, work: Work[Any]) -> Outcome:
-        own = Transaction(pipeline, _DIALECT, tx.now, tx.tracer)
+        own = Transaction(pipeline, _DIALECT, tx.now, tx.tracer, tx.digest)
         pipeline.execute("SAVEPOINT rider")
         try:
             result = work(own)

@@ -121,7 +121,7 @@ class SqliteStore(Store):
             except IndexError:
                 connection = self._connect("query_only=ON")
             try:
-                return work(Transaction(connection.execute("BEGIN"), _DIALECT, self._clock(), self.tracer))
+                return work(Transaction(connection.execute("BEGIN"), _DIALECT, self._clock(), self.tracer, self.digest))
             finally:
                 connection.rollback()
                 self._idle_readers.append(connection)
@@ -166,7 +166,7 @@ class SqliteStore(Store):
         return outcomes
 
     def _attempt(self, cursor: sqlite3.Cursor, work: Work[Any], topics: set[str], spans: list[Span]) -> Outcome:
-        tx = Transaction(cursor, _DIALECT, self._clock(), self.tracer)
+        tx = Transaction(cursor, _DIALECT, self._clock(), self.tracer, self.digest)
         cursor.execute("SAVEPOINT job")
         try:
             result = work(tx)

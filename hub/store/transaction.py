@@ -1,7 +1,7 @@
 """What a rule of the hub gets to work with."""
 
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,6 +12,9 @@ from hub.store.statements import Query, Row, Statement, param
 _ADVISORY_LOCK = Statement(sa.select(sa.func.pg_advisory_xact_lock(sa.cast(param("key"), sa.BigInteger))))
 _SHARED_LOCK = Statement(sa.select(sa.func.pg_advisory_xact_lock_shared(sa.cast(param("key"), sa.BigInteger))))
 
+Digest = Callable[..., str]
+"""The vault's keyed digest."""
+
 
 class Transaction:
     """One unit of work, committed whole or not at all.
@@ -20,15 +23,19 @@ class Transaction:
     transactions overlap: take a conversation's lock before those of its tasks and actions.
     """
 
-    __slots__ = ("_cursor", "_dialect", "actor", "kept", "now", "spans", "topics", "traceparent", "tracer")
+    __slots__ = ("_cursor", "_dialect", "actor", "digest", "kept", "now", "spans", "topics", "traceparent", "tracer")
 
-    def __init__(self, cursor: Any, dialect: sa.Dialect, now: float, tracer: Tracer | None = None) -> None:
+    def __init__(
+        self, cursor: Any, dialect: sa.Dialect, now: float, tracer: Tracer | None = None, digest: Digest | None = None
+    ) -> None:
         self._cursor = cursor
         self._dialect = dialect
         self.now = round(now, 6)
         """The database's clock, in seconds since the epoch."""
         self.actor = "hub"
         """Whom the ledger names for this transaction's changes."""
+        self.digest = digest
+        """For the events that vouch for what is written. It is there once the hub has been opened."""
         self.kept: dict[tuple[str, int], tuple[bytes, str]] = {}
         """The bytes that it has stored, with their digests: a mail to many mailboxes is hashed once."""
         self.topics: set[str] = set()

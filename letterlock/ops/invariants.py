@@ -180,6 +180,8 @@ INVARIANTS = [
         ),
     ),
     Invariant(5, "its approval is not in the ledger for what it now says", _approved_as_it_reads()),
+    Invariant(6, "the ledger has it, and it is gone", _recorded_but_gone("message.sent", messages)),
+    Invariant(6, "the ledger has it, and it is gone", _recorded_but_gone("message.observed", messages)),
     Invariant(6, "the ledger has it, and it is gone", _recorded_but_gone("task.created", tasks)),
     Invariant(6, "the ledger has it, and it is gone", _recorded_but_gone("action.created", actions)),
     Invariant(

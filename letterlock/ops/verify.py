@@ -14,6 +14,7 @@ from hub.conversations import files
 from hub.ledger import events
 from hub.store import Query, Statement, Table, Transaction, param
 from hub.vault import Vault
+from letterlock.ops import contents
 from letterlock.ops.invariants import INVARIANTS
 from outbox import submit
 from outbox.states import actions
@@ -83,6 +84,8 @@ def verify(tx: Transaction, keys: Vault, kept_head: Head | None = None) -> Repor
     altered = (action for action in _every(tx, actions) if action.digest != submit.digest(keys, action))
     for action in islice(altered, MOST_FAULTS):
         report.faults.append(Fault("promise 5", action.id, "its text, files or recipients do not match its digest"))
+    for subject_id, problem in islice(contents.problems(tx, keys), MOST_FAULTS):
+        report.faults.append(Fault("promise 6", subject_id, problem))
     for workspace_id, digest in islice(_altered_blobs(tx), MOST_FAULTS):
         report.faults.append(Fault("promise 1", f"file {digest} of {workspace_id}", "its bytes have changed"))
     return report
