@@ -1,4 +1,4 @@
-"""How the time and memory of `backup` and `restore` grow with the hub."""
+"""How the time and memory of `backup` and `restore` grow with the hub, and what encryption adds."""
 
 import os
 import random
@@ -63,13 +63,19 @@ def _measure(folder: Path, count: int) -> dict[str, tuple[float, float]]:
     home, file = folder / "home", folder / "hub.backup"
     subprocess.run([sys.executable, "-m", __name__, home, str(count)], check=True)
     key = {"LETTERLOCK_VAULT_KEY": (home / "vault.key").read_text()}
-    with postgres.running(folder / "postgres") as url:
-        there = ("--home", folder / "node", "--database-url", url)
-        figures = {"Backup, SQLite": _timed(key, "backup", file, "--home", home)}
-        print(f"The backup of {count:,} messages has {file.stat().st_size / 1e6:,.0f} MB.\n", flush=True)
-        figures["Restore, SQLite"] = _timed(key, "restore", file, "--home", folder / "new")
-        figures["Restore, PostgreSQL"] = _timed(key, "restore", file, *there)
-        figures["Backup, PostgreSQL"] = _timed(key, "backup", file, "--replace", *there)
+    figures = {}
+    for label, options in (("", ()), (", plain", ("--plain",))):
+        (spare := folder / "spare").mkdir()
+        with postgres.running(spare / "postgres") as url:
+            there = ("--home", spare / "node", "--database-url", url)
+            backup = ("backup", str(file), "--replace", *options)
+            figures[f"Backup, SQLite{label}"] = _timed(key, *backup, "--home", home)
+            figures[f"Restore, SQLite{label}"] = _timed(key, "restore", file, "--home", spare / "new")
+            shutil.rmtree(spare / "new")
+            figures[f"Restore, PostgreSQL{label}"] = _timed(key, "restore", file, *there)
+            figures[f"Backup, PostgreSQL{label}"] = _timed(key, *backup, *there)
+        shutil.rmtree(spare)
+    print(f"The backup of {count:,} messages has {file.stat().st_size / 1e6:,.0f} MB.\n", flush=True)
     shutil.rmtree(folder)
     return figures
 

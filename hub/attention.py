@@ -3,7 +3,7 @@
 Only dismissals are stored. One covers a single occurrence, so an item that comes up again is shown again.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
@@ -24,7 +24,8 @@ class Source:
     """One kind of item: the rows of a table that meet a condition."""
 
     kind: str
-    advice: str
+    advice: str | Callable[[Transaction, str], str]
+    """Or what words it, given the id of a row."""
     table: Table[Any]
     since: sa.ColumnElement[Any]
     where: sa.ColumnElement[bool]
@@ -128,7 +129,7 @@ def _read(tx: Transaction, source: Source, statement: Statement, values: Mapping
                 "kind": source.kind,
                 "subject": subject_id,
                 "reason": reason,
-                "advice": source.advice,
+                "advice": source.advice if isinstance(source.advice, str) else source.advice(tx, subject_id),
                 "since": tick / 1_000_000,
             }
         )

@@ -1,10 +1,12 @@
 """A backup knows nothing of what was done after it. So work from before a restore may have been done already."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-from hub import ledger
+from connectors.durations import HOUR
+from hub import attention, ledger
 from hub.channels import health
 from hub.channels.table import Channel, channels, every_channel
 from hub.conversations import messages
@@ -18,6 +20,11 @@ from hub.tasks import endings, table
 from hub.tasks.table import Task, tasks
 
 REASON = "restored"
+HOLD_SECONDS = 72 * HOUR
+TO_REPEAT = (
+    "Whatever was changed since then is undone. Revoke again each token, share link and password that was revoked, "
+    "and repeat each erasure."
+)
 
 
 @dataclass
@@ -26,9 +33,29 @@ class Restore:
     backup_made_at: float
 
 
-restores = Table("restores", Restore, key=["restored_at"])
+@dataclass
+class RestoreHold:
+    """The latest restore, as one workspace stands to it. The keys that made outreach safe to repeat may be lost."""
 
-_LATEST = Statement(sa.select(sa.func.max(restores.c.restored_at)))
+    id: str
+    """The workspace's."""
+    workspace_id: str
+    restored_at: float
+    backup_made_at: float
+    lifted_at: float | None = None
+
+    @property
+    def ends_at(self) -> float:
+        return self.restored_at + HOLD_SECONDS
+
+    def is_active(self, now: float) -> bool:
+        return self.lifted_at is None and now < self.ends_at
+
+
+restores = Table("restores", Restore, key=["restored_at"])
+restore_holds = Table("restore_holds", RestoreHold)
+
+_LATEST = restores.query(order_by=[restores.c.restored_at.desc()], limit=1)
 _IS_RUNNING = is_in(tasks.c.state, "running")
 _RUNNING = Statement(sa.select(tasks.c.id).where(_IS_RUNNING))
 _HELD_BY = tasks.query(_IS_RUNNING, tasks.c.workspace_id == param("workspace"), tasks.c.agent == param("agent"))
@@ -48,10 +75,11 @@ def begin(tx: Transaction, backup_made_at: float) -> dict[str, str]:
     """Take back whatever the lost hub had handed out. Return what cannot be fetched again, by channel."""
     if restores.get(tx, tx.now) is None:
         restores.insert(tx, Restore(tx.now, backup_made_at))
-    for workspace in workspaces.live(tx):
-        ledger.record(tx, "workspace.restored", workspace, backup_made_at=int(backup_made_at))
-    for each in (holds, node_plugins, sign_ins):
+    for each in (holds, node_plugins, sign_ins, restore_holds):
         tx.run(Statement(sa.delete(each.sql)))
+    for workspace in workspaces.live(tx):
+        restore_holds.insert(tx, RestoreHold(workspace.id, workspace.id, tx.now, backup_made_at))
+        ledger.record(tx, "workspace.restored", workspace, backup_made_at=int(backup_made_at))
     gaps = {}
     for channel in every_channel(tx):
         channels.update(tx, channel, restored_at=tx.now)
@@ -63,8 +91,49 @@ def begin(tx: Transaction, backup_made_at: float) -> dict[str, str]:
     return gaps
 
 
-def latest(tx: Transaction) -> float:
-    return tx.scalar(_LATEST) or 0.0
+def cover(tx: Transaction, new: Channel) -> None:
+    """A channel that is added after a restore may be one that the lost hub had, and so may its workspace."""
+    if (latest := tx.first(_LATEST)) is None:
+        return
+    new.restored_at = latest.restored_at
+    hold = RestoreHold(new.workspace_id, new.workspace_id, latest.restored_at, latest.backup_made_at)
+    if hold.is_active(tx.now) and restore_holds.get(tx, hold.id) is None:
+        restore_holds.insert(tx, hold)
+
+
+def active_hold(tx: Transaction, workspace_id: str) -> RestoreHold | None:
+    hold = restore_holds.get(tx, workspace_id)
+    return hold if hold and hold.is_active(tx.now) else None
+
+
+def lift(tx: Transaction, workspace_id: str) -> None:
+    """What is held already stays so: nobody has looked at it yet."""
+    tx.exclude_others(f"restore hold of {workspace_id}")
+    if hold := active_hold(tx, workspace_id):
+        restore_holds.update(tx, hold, lifted_at=tx.now)
+        ledger.record(tx, "workspace.hold_lifted", hold)
+
+
+def minute(moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def held_until(ends_at: float) -> str:
+    return (
+        f"New outreach is held until {minute(ends_at)}, since it may repeat what was sent after the backup. "
+        "An owner can end that sooner, with `letterlock restore-hold lift`."
+    )
+
+
+def _advice(tx: Transaction, workspace_id: str) -> str:
+    hold = restore_holds.must_get(tx, workspace_id)
+    said = f"The hub was restored from a backup of {minute(hold.backup_made_at)}. {TO_REPEAT} Then dismiss this."
+    return f"{said} {held_until(hold.ends_at)}" if hold.is_active(tx.now) else said
+
+
+ATTENTION = attention.Source(
+    "hub_restored", _advice, restore_holds, since=restore_holds.c.restored_at, where=sa.true(), reason=sa.null()
+)
 
 
 def came_before(channel: Channel, message: Message) -> bool:
@@ -85,7 +154,10 @@ def newest_earlier(tx: Transaction, channel: Channel, task: Task) -> int | None:
 
 
 def may_be_repeating(tx: Transaction, channel: Channel, agent: str) -> bool:
-    """Whether an agent holds a task that the lost hub may have handed out, or one that such a task made."""
+    """Whether an agent holds a task that the lost hub may have handed out, or one that such a task made.
+
+    Such a task can outlast the hold on all outreach, as when an owner lifts that at once.
+    """
     held = tx.all(_HELD_BY, workspace=channel.workspace_id, agent=agent) if channel.restored_at else []
     return any(_is_earlier_work(tx, channel, task) for task in held)
 

@@ -21,6 +21,7 @@ _UNSENT = Statement(
 )
 _MAY_HAVE_GONE = "The hub was restored from a backup in which this was unsent. It may have been sent since."
 _MAY_BE_ANSWERED = "Its message came before the hub was restored, and may have been answered then."
+_STILL_IN_DOUBT = "It may have been sent before the hub was restored."
 _MAY_BE_REPEATED = "Its agent is on a task from before the hub was restored, and may have sent this then."
 
 
@@ -35,19 +36,27 @@ def hold(tx: Transaction, draft: Draft) -> Hold | None:
         return None
     if action.restored:
         return Hold(REASON, _MAY_HAVE_GONE)
-    if not action.is_bound_by_policy:
-        return None
-    if action.task_id:
-        answered = [draft.task or tasks.must_get(tx, action.task_id)]
-    else:  # Without a claim, it answers whatever waits in its conversation.
-        answered = turns.open_tasks(tx, draft.conversation, lock=False)
-    if any(_may_be_answered(tx, channel, task) for task in answered):
+    if action.is_bound_by_policy and any(_may_be_answered(tx, channel, task) for task in _answered(tx, draft)):
         return Hold(REASON, _MAY_BE_ANSWERED)
+    if _may_be_a_repeat(draft) and (general := restores.active_hold(tx, action.workspace_id)):
+        return Hold(REASON, restores.held_until(general.ends_at))
     if (action.state, action.reason) == ("held", REASON):  # It is being edited, and other words end no doubt.
-        return Hold(REASON, _MAY_BE_ANSWERED if action.task_id else _MAY_BE_REPEATED)
-    if not action.task_id and restores.may_be_repeating(tx, channel, action.author.removeprefix("agent:")):
+        return Hold(REASON, _MAY_BE_ANSWERED if action.task_id else _STILL_IN_DOUBT)
+    is_an_agents_own = action.is_bound_by_policy and not action.task_id
+    if is_an_agents_own and restores.may_be_repeating(tx, channel, action.author.removeprefix("agent:")):
         return Hold(REASON, _MAY_BE_REPEATED)
     return None
+
+
+def _may_be_a_repeat(draft: Draft) -> bool:
+    """Outreach, into a new conversation or an old one. To reword or remove a message twice does no harm."""
+    return not (draft.action.task_id or draft.action.amends_id)
+
+
+def _answered(tx: Transaction, draft: Draft) -> list[Task]:
+    if draft.action.task_id:
+        return [draft.task or tasks.must_get(tx, draft.action.task_id)]
+    return turns.open_tasks(tx, draft.conversation, lock=False)  # Without a claim, whatever waits there.
 
 
 def _may_be_answered(tx: Transaction, channel: Channel, task: Task) -> bool:

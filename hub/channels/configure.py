@@ -38,7 +38,7 @@ def add(tx: Transaction, keys: Vault, workspace_id: str, new: NewChannel) -> Cha
     channel = Channel(new_id("chn"), workspace_id, new.name, new.kind, "", "", "unknown", None, None, tx.now, tx.now)
     vars(channel).update(_checked(tx, channel, _fields(new), frozenset(new.secrets)))
     _refuse_shared_bot(tx, keys, channel, new.secrets)
-    channel.restored_at = restores.latest(tx)
+    restores.cover(tx, channel)
     channels.insert(tx, channel)
     for name, value in new.secrets.items():
         keys.put(tx, workspace_id, channel.id, name, value)

@@ -1,4 +1,4 @@
-"""Routes for the attention list and the ledger."""
+"""Routes for the attention list, the ledger, and the hold that follows a restore."""
 
 from typing import Annotated
 
@@ -8,8 +8,8 @@ from fastapi.responses import StreamingResponse
 from hub import ledger
 from hub.errors import Invalid
 from letterlock.api import stream
-from letterlock.api.guard import AsOperator, AsReviewer, guarded_router
-from letterlock.desk import attention, present, timeline, why
+from letterlock.api.guard import AsOperator, AsOwner, AsReviewer, guarded_router
+from letterlock.desk import attention, present, restore_hold, timeline, why
 from letterlock_client import models as wire
 from outbox import outcomes
 from workers import sweeps
@@ -29,6 +29,18 @@ async def list_attention(
 async def dismiss_attention(call: AsReviewer, id: str, body: wire.Nothing | None = None) -> None:
     """Hide an item, and change nothing else."""
     await call.write(attention.dismiss, id)
+
+
+@router.get("/restore-hold")
+async def get_restore_hold(call: AsOperator) -> wire.RestoreHold:
+    """For 72 hours after a restore, the workspace's new outreach is held as `restored`."""
+    return await call.read(restore_hold.show)
+
+
+@router.post("/restore-hold/lift")
+async def lift_restore_hold(call: AsOwner, body: wire.Nothing | None = None) -> wire.RestoreHold:
+    """Let new outreach leave as usual. What is held already stays held. Without a hold, it changes nothing."""
+    return await call.write(restore_hold.lift)
 
 
 @router.get("/outcomes")

@@ -54,6 +54,7 @@ _BY_HEADING = {
         "verify": "verify:app",
         "backup": "backup:backup_app",
         "restore": "backup:restore_app",
+        "restore-hold": "restore_hold:app",
         "upgrade": "upgrade:app",
         "move": "move:app",
         "key": "keys:app",

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
 backup_app = typer.Typer(add_completion=False)
 restore_app = typer.Typer(add_completion=False)
 
+ScratchFolder = Annotated[
+    Path | None, typer.Option(help="A folder with room for a working copy of the database.", show_default="the home")
+]
+
 
 @backup_app.command()
 def backup(
@@ -23,23 +27,25 @@ def backup(
     home: Home = None,
     database_url: DatabaseUrl = None,
     replace: Annotated[bool, typer.Option("--replace", help="Replace an earlier backup, once this is whole.")] = False,
+    plain: Annotated[bool, typer.Option("--plain", help="Do not encrypt it.")] = False,
+    scratch: ScratchFolder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write the whole hub but its vault key to one file, and read it back. The hub may be serving."""
+    """Write the whole hub but its vault key to one encrypted file, and read it back. The hub may be serving."""
     from letterlock import settings
     from letterlock.ops import key_ring
     from letterlock.ops.backup import backup
 
     loaded = settings.load(home=home, database_url=database_url)
     with progress.stages() as stage:
-        made = backup(loaded, file, stage, replace=replace)
+        made = backup(loaded, file, stage, replace=replace, plain=plain, scratch_folder=scratch)
     say = terminal.remark if as_json else terminal.say
     if as_json:
         terminal.as_json(_with_times(asdict(made)))
     else:
         say(f"Wrote {_messages(made.messages)} to {made.path} ({made.size / 1e6:.1f} MB), and read it back.")
+    say(f"It is encrypted under the vault key {made.key}." if made.encrypted else "It holds your mail unencrypted.")
     say(f"The vault key is not in it, and a restore needs it. Keep a copy of {key_ring.source(loaded)} elsewhere.")
-    say("The file holds your mail unencrypted.")
     if not made.has_every_column:
         say("A newer Letterlock has added to this database, and what it added is left out. Back up with that one.")
     _end_on(made.faults, "The backup is whole, but holds these faults of the hub's.")
@@ -50,25 +56,29 @@ def restore(
     file: Annotated[Path, typer.Argument(help="A file that `letterlock backup` wrote.")],
     home: Home = None,
     database_url: DatabaseUrl = None,
+    scratch: ScratchFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a hub from a backup, in a new home. What it may have sent since then waits for proof or a person."""
+    from hub import restores
     from letterlock import settings
     from letterlock.ops.restore import restore
 
     loaded = settings.load(home=home, database_url=database_url)
     with progress.stages() as stage:
-        done = restore(loaded, file, stage)
+        done = restore(loaded, file, stage, scratch_folder=scratch)
     if as_json:
         terminal.as_json(_with_times(asdict(done)))
     else:
-        made_at = f"{datetime.fromtimestamp(done.made_at, UTC):%Y-%m-%d %H:%M} UTC"
+        made_at = restores.minute(done.made_at)
         terminal.say(f"Restored {_messages(done.messages)} to {done.database}, as they were at {made_at}.")
+        terminal.say(f"{restores.TO_REPEAT} Each workspace's attention list says so too, until that is dismissed.")
         terminal.say(f"Of the actions that were unsent then, {done.unknown} are now unknown and {done.held} are held.")
         terminal.say("Replies to messages from before this moment will be held too. The attention list has them all.")
+        terminal.say(restores.held_until(done.hold_ends_at))
+        terminal.say("That is for each workspace, and for operators too. What was held stays held, for a person.")
         for channel, missing in done.gaps.items():
             terminal.say(f"Since the backup, {channel} lacks {missing}.")
-        terminal.say("Tokens revoked since the backup work again, and people erased since are back. Repeat those.")
         terminal.say("If the old hub still runs, stop it for good and restore again, or its last answers would repeat.")
         terminal.say("Otherwise serve this one, with the same vault key.")
     _end_on(done.faults, "The hub is restored, but had these faults when the backup was made.")

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from hub import attention, inbox
+from hub import attention, inbox, restores
 from hub.channels import health
 from hub.identity import principals
 from hub.identity.caller import Caller
@@ -24,6 +24,7 @@ SOURCES = [
     *webhooks.ATTENTION,
     search.ATTENTION,
     erasures.ATTENTION,
+    restores.ATTENTION,
 ]
 
 

@@ -1,22 +1,27 @@
 """Write one file that holds the whole hub but its vault key, and prove it by reading it back.
 
-The file gets its name last, so whatever has that name is whole.
+The file gets its name last, so whatever has that name is whole. The working copy never has one.
 """
 
 import fcntl
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 
 import sqlalchemy as sa
 
+from hub import rotation, vault
 from hub.errors import CannotStart
+from hub.ring import Ring, fingerprint
+from hub.store import Transaction
 from hub.vault import Vault
-from letterlock.ops import backup_file, database, direct, disk, home, key_ring, snapshot, verify
+from letterlock.ops import backup_cipher, backup_file, database, direct, disk, key_ring, scratch, snapshot, verify
+from letterlock.ops.backup_cipher import Header
 from letterlock.ops.backup_file import Manifest
 from letterlock.ops.rows import Stage
 from letterlock.settings import Settings
@@ -32,30 +37,68 @@ class Backup:
     faults: list[verify.Fault]
     """Of the hub, which the backup has kept as they are."""
     has_every_column: bool
+    key: str
+    """The fingerprint of the vault key that a restore needs."""
+    encrypted: bool
 
 
-def backup(settings: Settings, path: Path, stage: Stage, *, replace: bool = False) -> Backup:
+def backup(
+    settings: Settings,
+    path: Path,
+    stage: Stage,
+    *,
+    replace: bool = False,
+    plain: bool = False,
+    scratch_folder: Path | None = None,
+) -> Backup:
     path = path.absolute()
     snapshot.check(settings)
     _refuse_the_hubs_names(settings, path)
     with disk.explained(f"write {path}"), _draft(path) as draft:
         _refuse_to_overwrite(path, replace=replace)
-        made_at = time.time()
-        has_every_column = snapshot.take(settings, draft, stage)
-        with direct.connect(direct.url_of(draft)) as copy:
+        made_at, at_hand = time.time(), key_ring.read(settings)
+        with scratch.database(scratch_folder or settings.home) as work:
+            copy = work.connection
+            has_every_column = snapshot.take(settings, copy, stage)
             copy.exec_driver_sql(f"PRAGMA application_id = {database.BACKUP_ID}")
             copy.exec_driver_sql("BEGIN")
-            keys = home.open_vault(direct.transaction(copy), settings)
+            keys, key = _open_vault(tx := direct.transaction(copy), settings, at_hand)
             schema = (str(database.revision_of(copy)), str(database.oldest_reader(copy)))
             messages = copy.scalar(sa.text("SELECT count(*) FROM messages"))
-            report = _examine(copy, keys, stage)
-        size = draft.stat().st_size
-        sha256 = backup_file.checksum(draft, size, stage, "Sealing")
-        backup_file.finish(draft, Manifest(version("letterlock"), *schema, made_at, size, sha256).marked(keys))
-        backup_file.check(draft, backup_file.manifest_of(draft), stage, "Reading back")
+            size = os.fstat(work.file.fileno()).st_size
+            sha256 = backup_file.checksum(backup_file.chunks(work.file, 0, size, stage, "Sealing"))
+            end = backup_file.trailer(Manifest(version("letterlock"), *schema, made_at, size, sha256).marked(keys))
+            pieces = chain(backup_file.chunks(work.file, 0, size, stage, "Writing"), [end])
+            header = Header(fingerprint(key), size + len(end), list(rotation.retired(tx)))
+            _write(draft, pieces if plain else backup_cipher.encrypt(pieces, header, key))
+            report = _examine(copy, keys, stage)  # Last, since it may migrate the copy.
+        if plain:
+            backup_file.check(draft, stage, "Reading back")
+        else:
+            backup_cipher.check(draft, key, stage, "Reading back")
         draft.replace(path)
         disk.sync(path.parent)
-        return Backup(str(path), path.stat().st_size, made_at, messages, report.head, report.faults, has_every_column)
+        size, faults = path.stat().st_size, report.faults
+        return Backup(str(path), size, made_at, messages, report.head, faults, has_every_column, header.key, not plain)
+
+
+def _open_vault(tx: Transaction, settings: Settings, earlier: list[bytes]) -> tuple[Vault, bytes]:
+    """With the key that the copy has in use, which a rotation may since have taken out of the home's file."""
+    at_hand = [*earlier, *key_ring.read(settings)]
+    try:
+        keys = vault.unlock(tx, Ring(at_hand))
+    except vault.WrongKey:
+        raise CannotStart("The vault key was rotated meanwhile. Run this again, with the key in use.") from None
+    return keys, next(key for key in at_hand if fingerprint(key) == keys.key_in_use(tx))
+
+
+def _write(path: Path, pieces: Iterable[bytes]) -> None:
+    with path.open("wb") as file:
+        file.writelines(pieces)
+        file.flush()
+        os.fsync(file.fileno())
+        if hasattr(os, "posix_fadvise"):  # So that reading it back reads the disk, and not the kernel's cache.
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def _examine(copy: sa.Connection, keys: Vault, stage: Stage) -> verify.Report:
@@ -64,7 +107,7 @@ def _examine(copy: sa.Connection, keys: Vault, stage: Stage) -> verify.Report:
         raise CannotStart("The copy is not a sound database, so no backup was made. Run `letterlock doctor`.")
     advance(1)
     if database.is_behind(database.revision_of(copy)):
-        database.upgrade(copy)  # The checks are written for this version's schema. It is never committed.
+        database.upgrade(copy)  # The checks are written for this version's schema.
     report = verify.verify(direct.transaction(copy), keys)
     advance(1)
     return report
@@ -106,6 +149,7 @@ def _refuse_to_overwrite(path: Path, *, replace: bool) -> None:
     try:
         if not path.is_file():
             raise CannotStart
-        backup_file.manifest_of(path)
+        if backup_cipher.header_of(path) is None:
+            backup_file.manifest_of(path)
     except CannotStart:
         raise CannotStart(f"{path} is not a whole backup, so it is not replaced. Choose another name.") from None

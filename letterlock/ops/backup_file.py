@@ -1,4 +1,4 @@
-"""A backup's bytes: a SQLite database, then its manifest as JSON, that text's length in 8 bytes, and `END`.
+"""A plain backup's bytes: a SQLite database, then its manifest as JSON, that text's length in 8 bytes, and `END`.
 
 The manifest comes last, so a file that was cut off has none. Its checksum shows damage without the key. Its mark is
 keyed, and so shows a change by someone who also mended the checksum.
@@ -7,10 +7,11 @@ keyed, and so shows a change by someone who also mended the checksum.
 import hashlib
 import hmac
 import os
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
@@ -21,8 +22,8 @@ from letterlock.ops.rows import Stage
 
 END = b"\nLetterlock backup\n"
 CHUNK = 2**20
+LONGEST_MANIFEST = 2**16
 _LENGTH_BYTES = 8
-_LONGEST_MANIFEST = 2**16
 _SQLITE = b"SQLite format 3\0"
 
 
@@ -47,35 +48,43 @@ class Manifest:
         return hmac.compare_digest(self.mark.encode(), self.marked(keys).mark.encode())
 
 
-def checksum(path: Path, size: int, stage: Stage, name: str, *, copy: BinaryIO | None = None) -> str:
-    advance, digest = stage(name, -(-size // CHUNK)), hashlib.sha256()
-    for chunk in _chunks(path, size):
-        digest.update(chunk)
-        if copy:
-            copy.write(chunk)
-        advance(1)
-    return digest.hexdigest()
-
-
-def finish(path: Path, manifest: Manifest) -> None:
+def trailer(manifest: Manifest) -> bytes:
     text = to_json(asdict(manifest))
-    with path.open("ab") as file:
-        file.write(text + len(text).to_bytes(_LENGTH_BYTES) + END)
-        file.flush()
-        os.fsync(file.fileno())
-        if hasattr(os, "posix_fadvise"):  # So that reading it back reads the disk, and not the kernel's cache.
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return text + len(text).to_bytes(_LENGTH_BYTES) + END
+
+
+def chunks(file: IO[bytes], start: int, end: int, stage: Stage, name: str) -> Iterator[bytes]:
+    """Fewer, if the file ends sooner."""
+    offsets = range(start, end, CHUNK)
+    advance = stage(name, len(offsets))
+    for offset in offsets:
+        yield os.pread(file.fileno(), min(CHUNK, end - offset), offset)
+        advance(1)
+
+
+def checksum(pieces: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    return digest.hexdigest()
 
 
 def manifest_of(path: Path) -> Manifest:
     with path.open("rb") as file:
         head, size = file.read(len(_SQLITE)), file.seek(0, os.SEEK_END)
-        file.seek(max(0, size - _LONGEST_MANIFEST))
+        file.seek(max(0, size - LONGEST_MANIFEST))
         tail = file.read()
+    if not (tail.endswith(END) or _SQLITE.startswith(head)):
+        raise CannotStart(
+            f"{path} is not a Letterlock backup. If it is compressed, or another program encrypted it, undo that first."
+        )
+    return manifest_in(tail, size, path)
+
+
+def manifest_in(tail: bytes, size: int, path: Path) -> Manifest:
+    """`tail` is the end of a plain backup that has `size` bytes."""
     if not tail.endswith(END):
-        if _SQLITE.startswith(head):
-            raise CannotStart(f"{path} is cut off, or was not made by `letterlock backup`. Use another copy.")
-        raise CannotStart(f"{path} is not a Letterlock backup. If it is compressed or encrypted, undo that first.")
+        raise CannotStart(f"{path} is cut off, or was not made by `letterlock backup`. Use another copy.")
     rest = tail.removesuffix(END)
     rest, length = rest[:-_LENGTH_BYTES], int.from_bytes(rest[-_LENGTH_BYTES:])
     try:
@@ -87,16 +96,21 @@ def manifest_of(path: Path) -> Manifest:
     return manifest
 
 
-def check(path: Path, manifest: Manifest, stage: Stage, name: str, *, copy: BinaryIO | None = None) -> None:
-    if checksum(path, manifest.size, stage, name, copy=copy) != manifest.sha256:
+def database_in(path: Path, manifest: Manifest, stage: Stage, name: str) -> Iterator[bytes]:
+    """It raises after the last piece, if they do not match the manifest."""
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        for piece in chunks(file, 0, manifest.size, stage, name):
+            digest.update(piece)
+            yield piece
+    if digest.hexdigest() != manifest.sha256:
         raise altered(path)
+
+
+def check(path: Path, stage: Stage, name: str) -> Manifest:
+    deque(database_in(path, manifest := manifest_of(path), stage, name), maxlen=0)
+    return manifest
 
 
 def altered(path: Path) -> CannotStart:
     return CannotStart(f"{path} has been damaged or altered since it was made. Use another copy.")
-
-
-def _chunks(path: Path, size: int) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        while chunk := file.read(min(CHUNK, size - file.tell())):
-            yield chunk

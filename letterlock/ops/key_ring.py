@@ -18,6 +18,8 @@ RETIRED_FILE = "vault.retired"
 DRAFT_FILE = "vault.new"
 VARIABLE = "LETTERLOCK_VAULT_KEY"
 
+_RETIRED = re.compile(r"# (\w+), retired ")
+
 
 def source(settings: Settings) -> str:
     return VARIABLE if settings.vault_key else str(settings.home / KEY_FILE)
@@ -39,7 +41,15 @@ def read(settings: Settings) -> list[bytes]:
 
 def marked_retired(settings: Settings) -> list[str]:
     """The fingerprints on lines that were copied from the file of retired keys."""
-    return re.findall(r"# (\w+), retired ", _given(settings))
+    return _RETIRED.findall(_given(settings))
+
+
+def kept_retired(home: Path) -> list[str]:
+    """The fingerprints in a home's file of retired keys, if that can be read."""
+    try:
+        return _RETIRED.findall((home / RETIRED_FILE).read_text(errors="replace"))
+    except OSError:
+        return []
 
 
 def parse(text: str) -> list[bytes]:

@@ -8,7 +8,7 @@ import math
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,13 +16,28 @@ import sqlalchemy as sa
 
 from hub import ledger, restores, vault
 from hub.errors import CannotStart
+from hub.ring import fingerprint
 from hub.store import Clock
 from hub.vault import Vault
-from letterlock.ops import backup_file, database, direct, disk, home, key_ring, reading, rows, verify
+from letterlock.ops import (
+    backup_cipher,
+    backup_file,
+    database,
+    direct,
+    disk,
+    home,
+    key_ring,
+    reading,
+    rows,
+    scratch,
+    verify,
+)
+from letterlock.ops.backup_cipher import Header
 from letterlock.ops.backup_file import Manifest
 from letterlock.ops.move import begin_search
 from letterlock.ops.move_mark import Mark
 from letterlock.ops.rows import Stage
+from letterlock.ops.scratch import Scratch
 from letterlock.settings import Settings
 from outbox import restoring
 
@@ -32,6 +47,8 @@ class Restored:
     database: str
     made_at: float
     restored_at: float
+    hold_ends_at: float
+    """Until then, new outreach is held."""
     messages: int
     unknown: int
     held: int
@@ -42,54 +59,103 @@ class Restored:
     """Which the hub had when the backup was made."""
 
 
-def restore(settings: Settings, path: Path, stage: Stage, clock: Clock | None = None) -> Restored:
+@dataclass(frozen=True)
+class _Checked:
+    """A backup that is whole, and whose key is at hand."""
+
+    path: Path
+    manifest: Manifest
+    key: bytes | None
+    """Unless it is plain."""
+
+
+def restore(
+    settings: Settings, path: Path, stage: Stage, clock: Clock | None = None, *, scratch_folder: Path | None = None
+) -> Restored:
     url = database.url_of(settings)
     _refuse_a_hub(settings, url)  # First, so that nobody is told to put another key in a home that is in use.
     with disk.explained(f"read {path}"):
-        manifest = _examine(path, stage, into_sqlite=url.drivername == "sqlite")
-    keys = _keys(settings, path, manifest)
-    filled = _in_sqlite if url.drivername == "sqlite" else _in_postgresql
+        checked = _examine(settings, path, stage, into_sqlite=url.drivername == "sqlite")
+    if url.drivername == "sqlite":
+        filled = _in_sqlite(Path(str(url.database)), checked, stage, scratch_folder)
+    else:
+        filled = _in_postgresql(url, checked, stage, scratch_folder or settings.home)
     with home.sole_server(settings):
         _refuse_a_hub(settings, url)
-        with filled(url, path, manifest, stage) as target:
-            if database.is_behind(manifest.revision):
+        with filled as target:
+            keys = _keys(settings, target, checked)
+            if database.is_behind(checked.manifest.revision):
                 database.upgrade(target)
             now, began = clock() if clock else reading.transaction(target).now, time.monotonic()
+            place = str(url.database) if url.drivername == "sqlite" else direct.place_of(target)
             # Providers give whole seconds. So the line is at one, and this returns only once it has passed.
-            restored = _apply_rules(target, keys, manifest, math.ceil(now), stage)
+            restored = _apply_rules(target, place, keys, checked.manifest, math.ceil(now), stage)
         begin_search(settings)
     time.sleep(max(0, restored.restored_at - now - (time.monotonic() - began)))
     return restored
 
 
-def _examine(path: Path, stage: Stage, *, into_sqlite: bool) -> Manifest:
-    manifest = backup_file.manifest_of(path)
+def _examine(settings: Settings, path: Path, stage: Stage, *, into_sqlite: bool) -> _Checked:
+    if header := backup_cipher.header_of(path):
+        key = _key_for(settings, path, header)
+        checked = _Checked(path, backup_cipher.check(path, key, stage, "Checking"), key)
+    else:
+        checked = _Checked(path, backup_file.check(path, stage, "Checking"), None)
+    manifest = checked.manifest
     if (manifest.oldest_reader if into_sqlite else manifest.revision) not in database.REVISIONS:
         raise CannotStart(
             f"{path} was made by Letterlock {manifest.version[:40]}, and this one is too old to restore it. "
             "Install that version or a later one."
         )
-    backup_file.check(path, manifest, stage, "Checking")
-    return manifest
+    if header is None:
+        _require_a_key(settings, "the key that was in use when it was made")
+        with direct.connect(direct.url_of(path, frozen=True)) as source:
+            _keys(settings, source, checked)
+    return checked
 
 
-def _keys(settings: Settings, path: Path, manifest: Manifest) -> Vault:
-    key_file = settings.home / key_ring.KEY_FILE
-    cure = f"Put the key that was in use when it was made in {key_file}, or in {key_ring.VARIABLE}."
-    if not (settings.vault_key or os.path.lexists(key_file)):
-        raise CannotStart(f"A backup does not hold its vault key. {cure}")
-    with direct.connect(direct.url_of(path, frozen=True)) as source:
-        if not vault.has_key(tx := direct.transaction(source)):
-            raise backup_file.altered(path)
-        try:
-            keys = vault.unlock(tx, key_ring.ring(settings))
-        except vault.WrongKey:
-            raise CannotStart(
-                f"The vault key in {key_ring.source(settings)} does not open {path}. {cure} "
-                f"A rotation leaves earlier keys in {key_ring.RETIRED_FILE}."
-            ) from None
-    if not manifest.is_by(keys):
+def _key_for(settings: Settings, path: Path, header: Header) -> bytes:
+    wanted = f"the key {header.key}"
+    _require_a_key(settings, wanted)
+    at_hand = {fingerprint(key): key for key in key_ring.read(settings)}
+    if header.key in at_hand:
+        return at_hand[header.key]
+    if any(backup_cipher.was_renamed(path, key) for key in at_hand.values()):
         raise backup_file.altered(path)
+    if header.key in key_ring.kept_retired(settings.home):
+        cause = f"A rotation has since retired {wanted} to {settings.home / key_ring.RETIRED_FILE}."
+    elif retired := [name for name in at_hand if name in header.retired]:
+        cause = f"A rotation had retired {', '.join(retired)} before the backup was made."
+    else:
+        cause = f"If a rotation has since retired {wanted}, it is in the old home's {key_ring.RETIRED_FILE}."
+    raise CannotStart(
+        f"The vault key in {key_ring.source(settings)}, {', '.join(at_hand)}, does not open {path}. "
+        f"{cause} {_cure(settings, wanted)}"
+    )
+
+
+def _require_a_key(settings: Settings, wanted: str) -> None:
+    if not (settings.vault_key or os.path.lexists(settings.home / key_ring.KEY_FILE)):
+        raise CannotStart(f"A backup does not hold its vault key. {_cure(settings, wanted)}")
+
+
+def _cure(settings: Settings, wanted: str) -> str:
+    return f"Put {wanted} in {settings.home / key_ring.KEY_FILE}, or in {key_ring.VARIABLE}."
+
+
+def _keys(settings: Settings, data: sa.Connection, checked: _Checked) -> Vault:
+    if not vault.has_key(tx := direct.transaction(data)):
+        raise backup_file.altered(checked.path)
+    try:
+        keys = vault.unlock(tx, key_ring.ring(settings))
+    except vault.WrongKey:
+        raise CannotStart(
+            f"The vault key in {key_ring.source(settings)} does not open {checked.path}. "
+            f"{_cure(settings, 'the key that was in use when it was made')} "
+            f"A rotation leaves earlier keys in {key_ring.RETIRED_FILE}."
+        ) from None
+    if not checked.manifest.is_by(keys):
+        raise backup_file.altered(checked.path)
     return keys
 
 
@@ -118,37 +184,53 @@ def _refuse_tables(target: sa.Connection) -> None:
 
 
 @contextmanager
-def _in_sqlite(url: sa.URL, path: Path, manifest: Manifest, stage: Stage) -> Iterator[sa.Connection]:
-    final = Path(str(url.database))
+def _unpacked(checked: _Checked, stage: Stage, name: str, folder: Path) -> Iterator[Scratch]:
+    with scratch.database(folder) as work:
+        with scratch.explained(folder):
+            if checked.key:
+                work.file.writelines(backup_cipher.decrypt(checked.path, checked.key, stage, name))
+            else:
+                work.file.writelines(backup_file.database_in(checked.path, checked.manifest, stage, name))
+            work.file.truncate(checked.manifest.size)
+        yield work
+
+
+@contextmanager
+def _in_sqlite(final: Path, checked: _Checked, stage: Stage, folder: Path | None) -> Iterator[sa.Connection]:
     aside = Path(f"{final}{database.RESTORING_SUFFIX}")
     with disk.explained(f"write {final}"):
         try:
             disk.remove_database(aside)
-            with open(aside, "xb", opener=disk.private) as copy:
-                backup_file.check(path, manifest, stage, "Copying", copy=copy)
-            with direct.connect(direct.url_of(aside)) as target:
-                for sql in ("PRAGMA journal_mode=MEMORY", "PRAGMA application_id=0", "BEGIN"):
-                    target.exec_driver_sql(sql)
-                yield target
-                target.commit()
-            disk.sync(aside)
-            os.link(aside, final)  # Unlike a rename, it replaces nothing.
+            aside.touch(mode=0o600, exist_ok=False)  # After a kill, it keeps `serve` from making an empty hub.
+            with _unpacked(checked, stage, "Copying", folder or final.parent) as work:
+                for sql in ("PRAGMA application_id=0", "BEGIN"):
+                    work.connection.exec_driver_sql(sql)
+                yield work.connection
+                work.connection.commit()
+                work.move_to(final, aside)
         finally:
             disk.remove_database(aside)
         disk.sync(final.parent)
 
 
 @contextmanager
-def _in_postgresql(url: sa.URL, path: Path, manifest: Manifest, stage: Stage) -> Iterator[sa.Connection]:
-    with direct.connect(direct.url_of(path, frozen=True)) as source, direct.connect(url) as target:
+def _in_postgresql(url: sa.URL, checked: _Checked, stage: Stage, folder: Path) -> Iterator[sa.Connection]:
+    with ExitStack() as stack:
+        if checked.key:
+            source = stack.enter_context(_unpacked(checked, stage, "Decrypting", folder)).connection
+        else:
+            source = stack.enter_context(direct.connect(direct.url_of(checked.path, frozen=True)))
+        target = stack.enter_context(direct.connect(url))
         database.hold_schema(target)  # Every start waits for this.
         _refuse_tables(target)
-        rows.to_postgresql(source, target, manifest.revision, stage)
+        rows.to_postgresql(source, target, checked.manifest.revision, stage)
         yield target
         target.commit()
 
 
-def _apply_rules(target: sa.Connection, keys: Vault, manifest: Manifest, now: float, stage: Stage) -> Restored:
+def _apply_rules(
+    target: sa.Connection, place: str, keys: Vault, manifest: Manifest, now: float, stage: Stage
+) -> Restored:
     advance, tx = stage("Verifying", 2), direct.transaction(target, float(now))
     ledger.skip_ahead(tx, keys)
     gaps = restores.begin(tx, manifest.made_at)
@@ -159,7 +241,5 @@ def _apply_rules(target: sa.Connection, keys: Vault, manifest: Manifest, now: fl
     report = verify.verify(tx, keys)
     advance(1)
     messages = target.exec_driver_sql("SELECT count(*) FROM messages").scalar_one()
-    place = direct.place_of(target).removesuffix(database.RESTORING_SUFFIX)
-    return Restored(
-        place, manifest.made_at, tx.now, messages, left["unknown"], left["held"], gaps, report.head, report.faults
-    )
+    times = (manifest.made_at, tx.now, tx.now + restores.HOLD_SECONDS)
+    return Restored(place, *times, messages, left["unknown"], left["held"], gaps, report.head, report.faults)

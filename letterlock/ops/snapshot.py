@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic import SecretStr
@@ -15,8 +16,7 @@ from letterlock.ops.rows import Stage
 from letterlock.settings import Settings
 
 TRIAL_SCHEMA = "letterlock_trial"
-MEGABYTE = 2**20
-_STEPS_BETWEEN_REPORTS = 2000
+_STEPS_BETWEEN_SIGNALS = 2000
 
 
 def check(settings: Settings) -> None:
@@ -33,24 +33,29 @@ def check(settings: Settings) -> None:
         home.open_vault(direct.transaction(source), settings)
 
 
-def take(settings: Settings, empty: Path, stage: Stage) -> bool:
-    """Make an empty file a SQLite database with the same rows. Return whether it has all of the source's columns.
+def take(settings: Settings, empty: sa.Connection, stage: Stage) -> bool:
+    """Give an empty SQLite database the same rows. Return whether it has all of the source's columns.
 
     Of a newer schema on PostgreSQL, this version can copy only what it knows. That is all that it needs itself.
     """
     url = database.url_of(settings)
-    with direct.connect(url) as source:
+    for pragma in ("journal_mode=OFF", "synchronous=OFF"):
+        empty.exec_driver_sql(f"PRAGMA {pragma}")
+    try:
         if url.drivername == "sqlite":
-            _vacuum_into(source, empty, stage)
+            _from_sqlite(Path(str(url.database)), direct.driver(empty), stage)
             return True
-        source.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
-        revision = database.revision_of(source)
-        with direct.connect(direct.url_of(empty)) as copy:
-            for sql in ("PRAGMA journal_mode=OFF", "PRAGMA synchronous=OFF", "PRAGMA cache_size=-32000", "BEGIN"):
-                copy.exec_driver_sql(sql)
-            rows.to_sqlite(source, copy, _known(revision), stage)
-            copy.commit()
-        return revision in database.REVISIONS
+        return _from_postgresql(url, empty, stage)
+    except empty.dialect.loaded_dbapi.DatabaseError as error:
+        code = getattr(error, "sqlite_errorname", None)
+        if code == "SQLITE_INTERRUPT":  # How SQLite passes on what a handler raised.
+            raise KeyboardInterrupt from None
+        if code in ("SQLITE_FULL", "SQLITE_IOERR_WRITE"):
+            folder = Path(str(empty.engine.url.database)).parent
+            raise CannotStart(f"Cannot copy the database to {folder}: {error}. Check that its disk has room.") from None
+        if url.drivername == "sqlite":  # The fault is the source's, though the copy's connection met it.
+            raise database.unusable(url, str(error)) from None
+        raise
 
 
 @contextmanager
@@ -71,7 +76,8 @@ def private_copy(settings: Settings, folder: Path, stage: Stage) -> Iterator[Set
             key.symlink_to(settings.home / key_ring.KEY_FILE)
         if url.drivername == "sqlite":
             (path := folder / database.DATABASE_FILE).touch(mode=0o600)
-            take(settings, path, stage)
+            with direct.connect(direct.url_of(path)) as empty:
+                take(settings, empty, stage)
             yield private
         else:
             with _trial_schema(url, stage) as trial:
@@ -111,28 +117,38 @@ def _trial_schema(url: sa.URL, stage: Stage) -> Iterator[sa.URL]:
                 server.commit()
 
 
-def _vacuum_into(source: sa.Connection, empty: Path, stage: Stage) -> None:
-    """Unlike a copy of its pages, this leaves out whatever was deleted."""
-    pages, free, page_size = (
-        source.exec_driver_sql(f"PRAGMA {name}").scalar_one() for name in ("page_count", "freelist_count", "page_size")
-    )
-    total, shown = (pages - free) * page_size // MEGABYTE + 1, 0
-    advance = stage("Copying", total)
+def _from_sqlite(path: Path, empty: Any, stage: Stage) -> None:
+    """By rows, which leaves out whatever was deleted. `VACUUM INTO` does the same, but only into a named file."""
+    empty.execute("ATTACH ? AS hub", [str(path)])
+    empty.execute("BEGIN")
+    schema = empty.execute("SELECT type, name, sql FROM hub.sqlite_master WHERE name NOT GLOB 'sqlite_*'").fetchall()
+    tables = [name for kind, name, _ in schema if kind == "table"]
+    advance = stage("Copying", len(tables))
+    # Where a table has its indexes already, SQLite copies those too and need not sort. A trigger must see no copying.
+    for kind in ("table", "index"):
+        for sql in (sql for each, _, sql in schema if each == kind):
+            empty.execute(sql)
+    empty.set_progress_handler(lambda: None, _STEPS_BETWEEN_SIGNALS)  # Only in Python code is Ctrl-C noticed.
+    for name in tables:
+        quoted = name.replace('"', '""')
+        empty.execute(f'INSERT INTO main."{quoted}" SELECT * FROM hub."{quoted}"')
+        advance(1)
+    empty.set_progress_handler(None, 0)
+    for sql in (sql for kind, _, sql in schema if kind not in ("table", "index")):
+        empty.execute(sql)
+    empty.commit()
+    empty.execute("DETACH hub")
 
-    def report() -> None:
-        nonlocal shown
-        if (written := min(empty.stat().st_size // MEGABYTE, total)) > shown:
-            advance(written - shown)
-            shown = written
 
-    direct.driver(source).set_progress_handler(report, _STEPS_BETWEEN_REPORTS)
-    try:
-        direct.driver(source).execute("VACUUM INTO ?", [str(empty)])
-    except source.dialect.loaded_dbapi.OperationalError as error:
-        if "interrupted" in str(error):  # How SQLite passes on what was raised in `report`.
-            raise KeyboardInterrupt from None
-        raise CannotStart(f"Cannot write {empty}: {error}. Check that its disk has room.") from None
-    advance(total - shown)
+def _from_postgresql(url: sa.URL, empty: sa.Connection, stage: Stage) -> bool:
+    with direct.connect(url) as source:
+        source.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        revision = database.revision_of(source)
+        for sql in ("PRAGMA cache_size=-32000", "BEGIN"):
+            empty.exec_driver_sql(sql)
+        rows.to_sqlite(source, empty, _known(revision), stage)
+        empty.commit()
+        return revision in database.REVISIONS
 
 
 def _known(revision: str | None) -> str:

@@ -30,7 +30,7 @@ def commands():
 def test_the_page_lists_every_command_and_no_other(commands):
     rows = "\n".join(line for line in PAGE.splitlines() if line.startswith("| `letterlock"))
 
-    assert set(re.findall(r"`(letterlock [a-z]+(?: [a-z][a-z-]*)?)", rows)) == set(commands)
+    assert set(re.findall(r"`(letterlock [a-z][a-z-]*(?: [a-z][a-z-]*)?)", rows)) == set(commands)
 
 
 def test_every_command_on_every_page_exists_with_its_options(commands):

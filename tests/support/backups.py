@@ -2,6 +2,9 @@
 
 import shutil
 
+from typer.testing import CliRunner
+
+from letterlock.cli import app
 from letterlock.ops.backup import backup
 from letterlock.ops.restore import restore
 from tests.support.hub import hub_settings
@@ -17,10 +20,10 @@ def new_home(old, folder):
     return folder
 
 
-def back_up(hub):
+def back_up(hub, **options):
     """A minute then passes, for the hub alone."""
     path = hub.settings.home.with_name("hub.backup")
-    assert backup(hub.settings, path, quietly, replace=True).faults == []
+    assert backup(hub.settings, path, quietly, replace=True, **options).faults == []
     hub.clock.advance(60)
     return path
 
@@ -33,3 +36,21 @@ def lose_and_restore(hub, path, database_url=None):
         restored = restore(hub.settings, path, quietly, hub.clock)
     assert restored.faults == []
     return restored
+
+
+def command(name, file, home, *more, **variables):
+    result = CliRunner().invoke(app, [name, str(file), "--home", str(home), *more], env=variables)
+    assert isinstance(result.exception, SystemExit | None), result.exception
+    return result
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock"}
+
+
+def refusal(folder, name="restore", file="hub.backup", home="new", *more, **variables):
+    before = contents(folder)
+    result = command(name, folder / file, folder / home, *more, **variables)
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert contents(folder) == before
+    return result.stderr.splitlines()[-1]

@@ -73,6 +73,7 @@ from letterlock_client.models.oversight import (
     Event,
     EventFilter,
     Explanation,
+    RestoreHold,
     TimelineEntry,
 )
 from letterlock_client.models.plugins import Plugin
@@ -216,6 +217,7 @@ __all__ = [
     "Release",
     "Request",
     "Resolution",
+    "RestoreHold",
     "Retention",
     "RetentionChange",
     "Role",

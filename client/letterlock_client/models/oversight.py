@@ -1,4 +1,4 @@
-"""The ledger and the attention list."""
+"""The ledger, the attention list, and the hold that follows a restore."""
 
 from typing import Any
 
@@ -41,7 +41,7 @@ class EventFilter(Paging):
 class AttentionItem(Answer):
     id: str
     kind: str
-    subject: str = Field(description="The id of the action, task, message or channel.")
+    subject: str = Field(description="The id of the action, task, message, channel or workspace.")
     reason: str | None
     advice: str
     since: Time
@@ -50,3 +50,13 @@ class AttentionItem(Answer):
 class AttentionFilter(Paging):
     kind: Line | None = None
     since: GivenTime | None = None
+
+
+class RestoreHold(Answer):
+    """Its times are null in a workspace that no restore has touched."""
+
+    active: bool = Field(description="Whether new outreach is held now.")
+    restored_at: Time | None = None
+    backup_made_at: Time | None = None
+    ends_at: Time | None = Field(None, description="When it ends by itself, unless it was lifted.")
+    lifted_at: Time | None = None

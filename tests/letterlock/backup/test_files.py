@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import random
+import resource
 import shutil
 import sqlite3
 import subprocess
@@ -14,59 +15,22 @@ from datetime import datetime
 from gzip import compress
 
 import pytest
-from typer.testing import CliRunner
 
 from hub import vault
 from hub.conversations.files import keep
 from hub.errors import CannotStart
 from hub.identity.workspaces import live_ids
-from letterlock.cli import app
 from letterlock.ops import backup_file
 from letterlock.ops.backup import backup
 from letterlock.ops.home import open_existing
 from tests.promises.scene import Scene
 from tests.support import process
-from tests.support.backups import back_up, lose_and_restore, new_home
-from tests.support.hub import RunningHub, hub_settings
+from tests.support.backups import back_up, command, contents, lose_and_restore, new_home, refusal
+from tests.support.hub import hub_settings
 from tests.support.mail import mail
 
 slow = pytest.mark.slow
 KINDS = ["sqlite", "postgresql"]
-
-
-@pytest.fixture(scope="module")
-def _made(tmp_path_factory):
-    with RunningHub(hub_settings(tmp_path_factory.mktemp("made") / "home")) as hub:
-        hub.agent = hub.add_agent("triage")
-        hub.job(input="A job to keep")
-        back_up(hub)
-    return hub.settings.home.parent
-
-
-@pytest.fixture
-def folder(_made, tmp_path):
-    """Has a stopped hub in `home`, its backup, and a home `new` with only the key."""
-    folder = shutil.copytree(_made, tmp_path / "a folder?%20")
-    new_home(folder / "home", folder / "new")
-    return folder
-
-
-def command(name, file, home, *more, **variables):
-    result = CliRunner().invoke(app, [name, str(file), "--home", str(home), *more], env=variables)
-    assert isinstance(result.exception, SystemExit | None), result.exception
-    return result
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock"}
-
-
-def refusal(folder, name="restore", file="hub.backup", home="new", *more, **variables):
-    before = contents(folder)
-    result = command(name, folder / file, folder / home, *more, **variables)
-    assert (result.exit_code, result.stdout) == (1, "")
-    assert contents(folder) == before
-    return result.stderr.splitlines()[-1]
 
 
 def edit(database, sql):
@@ -77,14 +41,15 @@ def edit(database, sql):
 def rewrite(path, change=lambda data: data, **fields):
     """As someone would who knows the format, but not the key."""
     manifest = backup_file.manifest_of(path)
-    path.write_bytes(data := change(path.read_bytes()[: manifest.size]))
-    backup_file.finish(path, replace(manifest, sha256=hashlib.sha256(data).hexdigest(), **fields))
+    data = change(path.read_bytes()[: manifest.size])
+    path.write_bytes(data + backup_file.trailer(replace(manifest, sha256=hashlib.sha256(data).hexdigest(), **fields)))
 
 
 @slow
 @pytest.mark.parametrize("source", KINDS)
 @pytest.mark.parametrize("target", KINDS)
-def test_everything_comes_back_on_either_database(start_hub, new_database, source, target):
+@pytest.mark.parametrize("plain", [False, True])
+def test_everything_comes_back_on_either_database(start_hub, new_database, source, target, plain):
     hub = start_hub(source)
     scene = Scene(hub, "other", hub.add_workspace("other"))
     lease = hub.take(mail("Grüße, about the zeppelin 荷物"))
@@ -97,7 +62,7 @@ def test_everything_comes_back_on_either_database(start_hub, new_database, sourc
     hub.sweep()
     lists = ("/tasks", "/outbox", "/messages", "/conversations")
     before = [hub.owner.items(path) for path in lists], scene.owner.items("/messages")
-    path = back_up(hub)
+    path = back_up(hub, plain=plain)
 
     restored = lose_and_restore(hub, path, new_database(target))
 
@@ -110,6 +75,7 @@ def test_everything_comes_back_on_either_database(start_hub, new_database, sourc
     key = (hub.settings.home / "vault.key").read_text().strip()
     for private in (key.encode(), vault.parse_key(key), scene.secrets[0].encode()):
         assert private not in path.read_bytes()
+    assert (b"zeppelin" in path.read_bytes()) == plain
     hub.sweep()
     url = hub.settings.database_url and hub.settings.database_url.get_secret_value()
     assert process.run("verify", "--head", restored.head, home=hub.settings.home, database_url=url).returncode == 0
@@ -169,28 +135,29 @@ def test_the_commands_say_what_a_user_must_know(folder):
         (compress, "If it is compressed"),
     ],
 )
-def test_a_damaged_backup_is_refused(folder, damage, cause):
-    (folder / "hub.backup").write_bytes(damage((folder / "hub.backup").read_bytes()))
+def test_a_damaged_plain_backup_is_refused(folder, damage, cause):
+    (folder / "hub.backup").write_bytes(damage((folder / "plain.backup").read_bytes()))
 
     assert cause in refusal(folder)
     assert os.listdir(folder / "new") == ["vault.key"]  # noqa: PTH208
 
 
 def test_a_change_shows_even_if_the_checksum_is_mended(folder):
-    rewrite(folder / "hub.backup", lambda data: data.replace(b"A job to keep", b"A job to drop"))
+    rewrite(folder / "plain.backup", lambda data: data.replace(b"A job to keep", b"A job to drop"))
 
-    assert "damaged or altered" in refusal(folder)
+    assert "damaged or altered" in refusal(folder, file="plain.backup")
 
 
 def test_a_backup_that_needs_a_newer_reader_is_refused(folder):
-    rewrite(folder / "hub.backup", revision="9999", oldest_reader="9999", version="99.0")
+    rewrite(folder / "plain.backup", revision="9999", oldest_reader="9999", version="99.0")
 
-    assert "made by Letterlock 99.0, and this one is too old" in refusal(folder)
+    assert "made by Letterlock 99.0, and this one is too old" in refusal(folder, file="plain.backup")
 
 
 def test_a_missing_or_wrong_key_or_file_is_refused(folder):
-    assert "does not hold its vault key" in refusal(folder, home="absent")
-    assert "does not open" in refusal(folder, home="absent", LETTERLOCK_VAULT_KEY=vault.new_key())
+    for file in ("hub.backup", "plain.backup"):
+        assert "does not hold its vault key" in refusal(folder, file=file, home="absent")
+        assert "does not open" in refusal(folder, file=file, home="absent", LETTERLOCK_VAULT_KEY=vault.new_key())
     assert "No such file" in refusal(folder, file="absent.backup")
     assert "was not made by" in refusal(folder, file="home/letterlock.db")
     assert not (folder / "absent").exists()
@@ -224,7 +191,7 @@ def test_a_backup_replaces_only_a_backup_and_only_if_told_to(folder):
 
 
 def test_a_backup_cannot_be_served_as_it_is(folder):
-    shutil.copy(folder / "hub.backup", folder / "new" / "letterlock.db")
+    shutil.copy(folder / "plain.backup", folder / "new" / "letterlock.db")
 
     with pytest.raises(CannotStart, match="is a backup"), open_existing(hub_settings(folder / "new")):
         pass
@@ -249,7 +216,7 @@ def test_a_hub_with_a_fault_is_backed_up_and_restored_all_the_same_but_not_in_si
 @pytest.mark.parametrize("kind", KINDS)
 def test_either_command_can_be_killed_at_any_stage_and_run_again(start_hub, new_database, tmp_path, kind):
     hub = start_hub(kind)
-    hub.take().reply()
+    hub.take(mail("About the zeppelin")).reply()
     for number in range(3):
         content = random.Random(number).randbytes(10 * 2**20)
         hub.run(hub.store.write(lambda tx, content=content: keep(tx, live_ids(tx)[0], content)))
@@ -261,18 +228,41 @@ def test_either_command_can_be_killed_at_any_stage_and_run_again(start_hub, new_
         with process.popen(words, env=env, stderr=subprocess.PIPE, text=True) as killed:
             assert f"{stage}...\n" in killed.stderr
             killed.kill()
+        assert readable() == set()
+
+    def readable():
+        """By another process, since closing a file here would drop the hub's locks on it."""
+        found = subprocess.run(["grep", "-rl", "zeppelin", tmp_path], capture_output=True, text=True).stdout
+        return {name for name in found.splitlines() if not name.startswith(f"{hub.settings.home}/letterlock.db")}
 
     url = hub.settings.database_url
     old = {"home": hub.settings.home, "database_url": url and url.get_secret_value()}
-    for stage in ("Copying", "Sealing"):
+    for stage in ("Copying", "Sealing", "Writing", "Verifying"):
         kill_at(stage, "backup", path, "--replace", **old)
         assert path.read_bytes() == earlier
     assert process.run("backup", path, "--replace", **old).returncode == 0
     assert list(tmp_path.glob("hub.backup*")) == [path]
 
     new = {"home": new_home(hub.settings.home, tmp_path / "new"), "database_url": new_database(kind)}
-    kill_at("Copying", "restore", path, **new)
+    for stage in ("Copying", "Verifying"):
+        kill_at(stage, "restore", path, **new)
     if kind == "sqlite":
         assert "was cut short" in process.run("serve", **new).stderr
     assert json.loads(process.run("restore", path, "--json", **new).stdout)["unknown"] == 1
     assert process.run("verify", **new).returncode == 0
+
+
+@slow
+def test_a_disk_without_room_for_the_copy_is_named_and_nothing_is_left(folder):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    before = contents(folder)
+    for words, home, cause in (
+        (("backup", folder / "other.backup"), "home", f"Cannot copy the database to {folder}/home"),
+        (("restore", folder / "hub.backup"), "new", f"Cannot keep a working copy in {folder}/new"),
+    ):
+        env = process.environment(home=folder / home)
+        ran = subprocess.run([*process.LETTERLOCK, *words], env=env, preexec_fn=limit, capture_output=True, text=True)
+        assert (ran.returncode, contents(folder)) == (1, before)
+        assert cause in ran.stderr.splitlines()[-1]

@@ -103,6 +103,7 @@ def test_work_that_the_lost_hub_may_have_done_is_offered_again_and_its_sends_are
     path = back_up(hub)
 
     lose_and_restore(hub, path)
+    hub.owner.post("/restore-hold/lift")
 
     assert running.cannot_reply()["code"] == "lease_lost"
     hub.receive(answer(ready, "Third", sender="bob@customer.test"))
@@ -205,7 +206,7 @@ def test_no_event_id_is_given_twice_and_what_cannot_be_fetched_again_is_named(hu
     news = [event["type"] for event in hub.owner.items("/events", after=last_seen)]
     assert news == ["workspace.restored", "channel.gap", "task.created"]
     assert list(gaps) == ["default/support"]
-    assert [kind for kind, _ in hub.attention()] == ["channel_gap"]
+    assert [kind for kind, _ in hub.attention()] == ["channel_gap", "hub_restored"]
 
 
 def waiting_in_the_backup(hub, *, has_asked):
@@ -252,6 +253,7 @@ def test_a_reply_after_a_wait_is_held_if_it_is_the_first_to_an_earlier_message(h
 def test_a_follow_on_stays_earlier_work_when_later_mail_joins_the_task_that_made_it(hub):
     hub.receive(first := mail("First"))
     lose_and_restore(hub, back_up(hub))
+    hub.owner.post("/restore-hold/lift")
     lease = hub.agent.claim()
     child = lease.post("/tasks", {})["id"]
     lease.do("wait", message=True, timeout=86_400)
@@ -283,6 +285,7 @@ def test_an_answer_without_a_claim_is_held_while_an_earlier_message_waits(hub):
 
     hub.receive(mail("First"))
     lose_and_restore(hub, back_up(hub))
+    hub.owner.post("/restore-hold/lift")
     (task,) = hub.owner.items("/tasks")
 
     assert standing(hub, write()) == ("held", "restored")
