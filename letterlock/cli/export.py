@@ -25,8 +25,12 @@ def export(
     ] = None,
     conversation: Annotated[str | None, typer.Option(metavar="ID", help="Only this one.")] = None,
     correspondent: Annotated[
-        list[str] | None, typer.Option(metavar="ADDRESS", help="Only this person's conversations. May be repeated.")
+        list[str] | None,
+        typer.Option(metavar="ADDRESS", help="Only what they wrote or were sent. May be repeated."),
     ] = None,
+    full: Annotated[
+        bool, typer.Option("--full", help="With --correspondent: their conversations whole, with notes. Not for them.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Write the workspace's messages as mbox, or all that it holds as JSON lines."""
@@ -34,7 +38,9 @@ def export(
         raise Failure("Name a file that ends in .mbox or .jsonl, or add --format.")
     if (is_piped := str(file) == "-") and (as_json or sys.stdout.isatty()):
         raise Failure("Name a file, or pipe the export without --json: it is outsiders' text, unescaped.")
-    wanted = given(format=chosen, conversation=conversation, correspondent=correspondent or None)
+    if full and not correspondent:
+        raise Failure("--full goes with --correspondent. Every other export is full already.")
+    wanted = given(format=chosen, conversation=conversation, correspondent=correspondent or None, full=full or None)
     with Connection() as hub:
         if is_piped:
             hub.stream_to(sys.stdout.buffer, "/exports", wanted, wait=retention.SEARCH_SECONDS)

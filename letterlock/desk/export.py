@@ -1,4 +1,4 @@
-"""Stream what a workspace or some conversations hold, as mbox or as JSON lines.
+"""Stream what a workspace or some conversations hold, or what one person wrote or was sent, as mbox or as JSON lines.
 
 Each chunk is read in a short snapshot of its own, so a slow reader holds up nothing, and memory follows the largest
 message rather than their number. What arrives or is erased meanwhile may or may not be in it.
@@ -8,6 +8,7 @@ from base64 import b64encode
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Callable, Iterator
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from pydantic_core import to_json
@@ -30,6 +31,7 @@ from hub.tasks.steps import steps
 from hub.tasks.table import tasks
 from letterlock.desk import erasing, mbox, present
 from letterlock.desk.hub import Call
+from letterlock.desk.own_mail import Own
 from letterlock_client import models as wire
 from outbox.erasure import finding
 from outbox.states import Action, actions
@@ -49,10 +51,14 @@ _UNDER_A_TASK: list[tuple[str, Table[Any], Callable[[Any], wire.Answer]]] = [
 
 async def begin(call: Call, wanted: wire.NewExport) -> AsyncIterator[bytes]:
     """Whatever refuses it does so here, before the first byte."""
-    store, scopes = call.hub.store, None
+    store, scopes, own = call.hub.store, None, None
     if wanted.correspondent:
         search = await eraser.search_for(store, call.caller.workspace_id, wanted.correspondent)
-        scopes = await erasing.with_their_jobs(store, search.conversations | search.jobs)
+        if wanted.full:
+            scopes = await erasing.with_their_jobs(store, search.conversations | search.jobs)
+        else:
+            own = Own(search)
+            scopes = [each for each in sorted(search.conversations) if await store.read(own.message_ids, each)]
         if not scopes:  # An empty file would pass for all that is held of the person.
             raise NotFound("correspondent")
     elif wanted.conversation is not None:
@@ -60,13 +66,16 @@ async def begin(call: Call, wanted: wire.NewExport) -> AsyncIterator[bytes]:
     heading = await call.write(_record, wanted)
     await sweeps.seal(store, call.hub.vault)
     export = _Export(call, scopes)
+    if own:
+        return export.own_as_mbox(own) if wanted.format == "mbox" else export.own_as_lines(own, heading)
     return export.as_mbox() if wanted.format == "mbox" else export.as_lines(heading)
 
 
 def _record(tx: Transaction, caller: Caller, wanted: wire.NewExport) -> dict[str, Any]:
     workspace = workspaces.must_get(tx, caller.workspace_id)
     of = "correspondent" if wanted.correspondent else "conversation" if wanted.conversation else "workspace"
-    ledger.record(tx, "export.begun", workspace, format=wanted.format, of=of, conversation=wanted.conversation)
+    asked = {"format": wanted.format, "of": of, "conversation": wanted.conversation, "full": wanted.full or None}
+    ledger.record(tx, "export.begun", workspace, **asked)
     return {"format": FORMAT, "of": of, "workspace": workspace.name, "created_at": datetime.fromtimestamp(tx.now, UTC)}
 
 
@@ -97,6 +106,30 @@ class _Export:
                 self._events(scope),
             ]
             for part in parts:
+                async for chunk in part:
+                    yield chunk
+        yield _line("end", {"counts": self._counts})
+
+    async def own_as_mbox(self, own: Own) -> AsyncIterator[bytes]:
+        for scope in self._scopes or ():
+            ids = await self._call.hub.store.read(own.message_ids, scope)
+            async for chunk in self._these(messages, ids, partial(mbox.entry, own=own)):
+                yield chunk
+
+    async def own_as_lines(self, own: Own, heading: dict[str, Any]) -> AsyncIterator[bytes]:
+        def conversation(_: Transaction, row: Conversation) -> Iterator[bytes]:
+            yield self._counted("conversation", own.conversation(row))
+
+        def message(tx: Transaction, row: Message) -> Iterator[bytes]:
+            yield self._counted("message", own.message(row))
+            if (raw := own.raw(tx, row)) is not None:
+                yield self._counted("raw", {"message": row.id, "base64": b64encode(raw)})
+            yield from self._files(tx, row.attachments, message=row.id)
+
+        yield _line("export", heading)
+        for scope in self._scopes or ():
+            ids = await self._call.hub.store.read(own.message_ids, scope)
+            for part in (self._these(conversations, [scope], conversation), self._these(messages, ids, message)):
                 async for chunk in part:
                     yield chunk
         yield _line("end", {"counts": self._counts})

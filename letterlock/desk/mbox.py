@@ -6,6 +6,7 @@ Mail that came in is its own bytes. A reply is made again as it was sent, and a 
 import re
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 from connectors.contract import File
 from connectors.email import compose
@@ -13,6 +14,7 @@ from hub.conversations import files
 from hub.conversations.messages import Message
 from hub.conversations.table import Conversation, conversations
 from hub.store import Transaction
+from letterlock.desk.own_mail import Own
 from outbox import parts
 from outbox.states import actions
 
@@ -21,7 +23,8 @@ _ENVELOPE_LINE = re.compile(rb"\A>?From [^\n]*\n")
 _PLAIN_ADDRESS = re.compile(r"[!-~]{1,254}")
 
 
-def entry(tx: Transaction, message: Message) -> Iterator[bytes]:
+def entry(tx: Transaction, message: Message, own: Own | None = None) -> Iterator[bytes]:
+    """With `own`, as the correspondent saw it."""
     conversation = conversations.must_get(tx, message.conversation_id)
     sender = message.sender_address if _PLAIN_ADDRESS.fullmatch(message.sender_address) else "MAILER-DAEMON"
     ours = {
@@ -29,16 +32,22 @@ def entry(tx: Transaction, message: Message) -> Iterator[bytes]:
         "Conversation": message.conversation_id,
         "Channel": message.channel,
         "Direction": message.direction,
-        "Status": "deleted" if message.deleted_at else message.status,
     }
+    if own is None:
+        ours["Status"] = "deleted" if message.deleted_at else message.status
     yield f"From {sender} {time.asctime(time.gmtime(message.received_at))}\n".encode()
     yield "".join(f"X-Letterlock-{name}: {value}\n" for name, value in ours.items()).encode()
-    mail = _FROM_LINE.sub(b">", _as_mail(tx, conversation, message).replace(b"\r\n", b"\n"))
+    mail = _FROM_LINE.sub(b">", _as_mail(tx, conversation, message, own).replace(b"\r\n", b"\n"))
     yield mail
     yield b"\n" if mail.endswith(b"\n") else b"\n\n"
 
 
-def _as_mail(tx: Transaction, conversation: Conversation, message: Message) -> bytes:
+def _as_mail(tx: Transaction, conversation: Conversation, message: Message, own: Own | None) -> bytes:
+    if own and (raw := own.raw(tx, message)) is not None:
+        return raw
+    if own and (message.raw_blob or "@" not in conversation.mailbox):
+        unnamed = replace(message, sender_name=message.channel) if message.action_id else message
+        return _transcribed(tx, replace(conversation, agent=conversation.channel), unnamed)
     if "@" not in conversation.mailbox:
         return _transcribed(tx, conversation, message)
     if message.raw_blob:

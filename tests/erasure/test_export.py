@@ -95,11 +95,11 @@ def test_json_lines_hold_every_row_once_and_a_persons_hold_no_one_elses(hub, mon
     stored = [base64.b64decode(each["data"]["base64"]) for each in everything if each["type"] in ("raw", "file")]
     assert {dealings.first.as_bytes(), word("uploaded").encode(), word("ownersfile").encode()} <= set(stored)
 
-    theirs = lines(hub, correspondent=ADA)
+    theirs = lines(hub, correspondent=ADA, full=True)
     counted = hub.owner.post("/erasures", {"correspondent": ADA, "dry_run": True})["counts"]
     for kind in ("conversation", "message", "task", "note", "action"):
         assert theirs[-1]["data"]["counts"][kind] == counted[f"{kind}s"]
     assert "bystander" not in json.dumps(theirs)
-    assert marked.MARK not in json.dumps(lines(hub, correspondent=BOB))
+    assert marked.MARK not in json.dumps(lines(hub, correspondent=BOB, full=True))
     assert hub.owner.refused("POST", "/exports", {"format": "mbox", "correspondent": f"x{BOB}"})["code"] == "not_found"
     assert len(hub.owner.items("/events", type="export.begun")) == 3
