@@ -1,16 +1,20 @@
 """Make a repeated call return what the first one made.
 
-A key is stored in the transaction that makes its subject, so a refusal uses up no key. Keys do not expire.
+A key is stored in the transaction that makes its subject, so a refusal uses up no key. Keys do not expire, but for
+those that `keys.for_a_day` makes from what is said.
 """
 
 import hashlib
 import json
 from dataclasses import dataclass
 
+import sqlalchemy as sa
 from pydantic import BaseModel
 
 from hub.errors import KeyRequired, KeyReused
-from hub.store import Table, Transaction
+from hub.store import Statement, Table, Transaction, param
+from letterlock_client.keys import LAPSING
+from letterlock_client.units import DAY
 
 LONGEST_KEY = 255
 
@@ -21,9 +25,18 @@ class UsedKey:
     key_digest: str
     body_digest: str
     subject_id: str
+    lapses_at: float | None = None
 
 
-used_keys = Table("idempotency_keys", UsedKey, key=["scope_id", "key_digest"])
+used_keys = Table("idempotency_keys", UsedKey, key=["scope_id", "key_digest"], added_from="lapses_at")
+
+_c = used_keys.c
+# Of two calls at once, the second deletes nothing, and so its insert meets the first one's row.
+_FORGET_LAPSED = Statement(
+    sa.delete(used_keys.sql).where(
+        _c.scope_id == param("scope"), _c.key_digest == param("key"), _c.lapses_at <= param("now")
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +44,7 @@ class Key:
     scope_id: str
     key_digest: str
     body_digest: str
+    lapses: bool = False
 
     @classmethod
     def of(cls, scope_id: str, header: str | None, body: BaseModel) -> "Key":
@@ -41,21 +55,30 @@ class Key:
             raise KeyRequired
         # Leaving out defaults keeps a stored digest valid when a later version adds a field.
         canonical = json.dumps(body.model_dump(mode="json", exclude_defaults=True), sort_keys=True)
-        return cls(scope_id, _digest(f"{type(body).__name__}:{key}"), _digest(canonical))
+        return cls(scope_id, _digest(f"{type(body).__name__}:{key}"), _digest(canonical), bool(LAPSING.fullmatch(key)))
 
     def earlier_subject(self, tx: Transaction) -> str | None:
-        used = used_keys.get(tx, self.scope_id, self.key_digest)
+        used = self._used(tx)
         if used and used.body_digest != self.body_digest:
             raise KeyReused
         return used.subject_id if used else None
 
     def same_call(self, tx: Transaction) -> str | None:
         """As `earlier_subject`, but another body is simply another call."""
-        used = used_keys.get(tx, self.scope_id, self.key_digest)
+        used = self._used(tx)
         return used.subject_id if used and used.body_digest == self.body_digest else None
 
     def use(self, tx: Transaction, subject_id: str) -> None:
-        used_keys.insert(tx, UsedKey(self.scope_id, self.key_digest, self.body_digest, subject_id))
+        if self.lapses:
+            tx.run(_FORGET_LAPSED, scope=self.scope_id, key=self.key_digest, now=tx.now)
+        lapses_at = tx.now + DAY if self.lapses else None
+        used_keys.insert(tx, UsedKey(self.scope_id, self.key_digest, self.body_digest, subject_id, lapses_at))
+
+    def _used(self, tx: Transaction) -> UsedKey | None:
+        used = used_keys.get(tx, self.scope_id, self.key_digest)
+        if used and self.lapses and used.lapses_at is None:  # An older node stored it, at a time that is not known.
+            used_keys.update(tx, used, lapses_at=tx.now + DAY)
+        return used if used and (used.lapses_at is None or tx.now < used.lapses_at) else None
 
 
 def _digest(text: str) -> str:

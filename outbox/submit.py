@@ -1,9 +1,12 @@
 """Store an action that has been reviewed. No other code makes one."""
 
+from dataclasses import replace
+
 from hub import tombstones, traces, verdicts
 from hub.conversations import table as conversation_rows
 from hub.conversations.table import conversations
 from hub.errors import Erased, HubError, LeaseLost
+from hub.idempotency import Key
 from hub.identity.caller import Caller
 from hub.store import Transaction
 from hub.tasks import corrections, endings, spans, steps
@@ -23,7 +26,7 @@ def submit(
     if isinstance(prepared, Action):
         return prepared, False
     draft, key = prepared
-    if draft.task is None and tombstones.has_key(tx, keys, key.scope_id, key.key_digest):
+    if draft.task is None and _made_an_erased_action(tx, keys, key):
         raise Erased
     refused_on = draft.task or (draft.channel if draft.action.opens_conversation else draft.conversation)
     # The gate comes first, since a text that a newer message refuses is kept for the next attempt to read.
@@ -37,9 +40,23 @@ def submit(
             return outdated
     store(tx, keys, draft, reviewed)
     key.use(tx, draft.action.id)
+    if key.lapses:
+        _trace_of(keys, key).use(tx, "used")
     if draft.task and key_header:
         steps.link_reply(tx, draft.task, key_header, draft.action.id)
     return draft.action, True
+
+
+def _made_an_erased_action(tx: Transaction, keys: Vault, key: Key) -> bool:
+    """For a key that names no action now."""
+    if key.lapses:
+        return _trace_of(keys, key).earlier_subject(tx) is not None
+    return tombstones.has_key(tx, keys, key.scope_id, key.key_digest)
+
+
+def _trace_of(keys: Vault, key: Key) -> Key:
+    """It outlives an erasure and is keyed, as a tombstone is, but lapses with the key."""
+    return replace(key, key_digest=keys.digest("lapsing key", key.key_digest), body_digest="")
 
 
 def store(tx: Transaction, keys: Vault, draft: Draft, reviewed: Review) -> None:

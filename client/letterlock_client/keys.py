@@ -2,15 +2,21 @@
 
 import hashlib
 import json
-from datetime import UTC, datetime
+import re
 
 from pydantic_core import to_jsonable_python
+
+LAPSING = re.compile(r"for-a-day:[0-9a-f]{64}")
+"""The hub forgets a key of this form 24 hours after the call that used it. It keeps every other for good."""
 
 
 def derived(*content: object) -> str:
     return hashlib.sha256(json.dumps(to_jsonable_python(content), sort_keys=True).encode()).hexdigest()
 
 
-def for_today(*content: object) -> str:
-    """For an agent's or an operator's token, whose keys never lapse: the same words on another day are meant anew."""
-    return derived(*content, f"{datetime.now(UTC):%F}")
+def for_a_day(*content: object) -> str:
+    """For an agent's or an operator's token, which outlives any task: the same words a day later are meant anew."""
+    return f"for-a-day:{derived(*content)}"
+
+
+for_today = for_a_day

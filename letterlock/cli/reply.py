@@ -116,7 +116,7 @@ def send(
         # The same words in answer to a new message are meant anew.
         messages = conversation and route("conversations", conversation, "messages")
         newest = hub.get(messages, direction="in", order="desc", limit=1)["items"] if messages else []
-        key = keys.for_today(body, [message["id"] for message in newest])
+        key = keys.for_a_day(body, [message["id"] for message in newest])
     return hub.post("/outbox", body, key=key)
 
 

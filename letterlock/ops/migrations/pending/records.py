@@ -1,4 +1,4 @@
-"""Where the backfill of digests has come to."""
+"""Where the backfill of digests has come to, and when an idempotency key lapses."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -7,6 +7,7 @@ INTEGER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
 def upgrade() -> None:
+    op.add_column("idempotency_keys", sa.Column("lapses_at", sa.Double))
     op.create_table(
         "backfill_cursor",
         sa.Column("id", INTEGER, nullable=False),
