@@ -1,11 +1,11 @@
-"""Decide whether a message is work, and if it is not, why."""
+"""Decide whether a message is work and, if it is not, why. And whom it lets into its conversation."""
 
 from connectors import registry
 from connectors.contract import Incoming
 from hub.channels.patterns import matches
 from hub.channels.table import Channel
-from hub.conversations import messages
-from hub.conversations.messages import CHATTER, UNREADABLE_PREFIX
+from hub.conversations import messages, parties
+from hub.conversations.messages import CHATTER, UNREADABLE_PREFIX, Message
 from hub.conversations.table import Conversation
 from hub.store import Transaction
 from hub.verdicts import Ruling
@@ -71,7 +71,38 @@ def why_not_allowed(channel: Channel, address: str, verified: bool, room: str | 
         return None
     if not any(matches(pattern, address) or (room and matches(pattern, room)) for pattern in allow):
         return "not_allowed"
-    return None if verified or channel.connector.trusts_senders(channel.settings) else "not_verified"
+    return None if is_believed(channel, verified) else "not_verified"
+
+
+def is_believed(channel: Channel, verified: bool) -> bool:
+    return verified or channel.connector.trusts_senders(channel.settings)
+
+
+def confine_answer(tx: Transaction, channel: Channel, conversation: Conversation, message: Message) -> None:
+    """Keep the answer to an unproven mail from those who take no part. It changes the row, and does not store it.
+
+    A Reply-To that the channel follows is left on a first mail, such as a contact form's, since no history precedes it.
+    """
+    if parties.is_chat(conversation) or is_believed(channel, message.sender_verified):
+        return
+    inside = {*conversation.participants, message.sender_address}
+    to = message.reply["to"]
+    if not inside.issuperset(to) and messages.any_accepted(tx, conversation.id):
+        to, message.flags = [message.sender_address], [*message.flags, "reply_to_ignored"]
+    others = [address for address in message.reply["others"] if address in inside and address not in to]
+    message.reply = message.reply | {"to": to, "others": others}
+
+
+def let_in_by_answer(tx: Transaction, channel: Channel, conversation: Conversation, recipients: list[str]) -> list[str]:
+    """All but those whom only unproven mail has named."""
+    if parties.is_chat(conversation) or is_believed(channel, verified=False):
+        return recipients
+    unvouched = set(recipients) - conversation.participants.keys()
+    earlier = messages.newest_first(tx, conversation.id)
+    while unvouched and (message := next(earlier, None)):
+        if message.direction == "in" and message.sender_verified:
+            unvouched -= {*message.reply["to"], *message.reply["others"]}
+    return [address for address in recipients if address not in unvouched]
 
 
 def _was_invited(conversation: Conversation, incoming: Incoming) -> bool:

@@ -83,11 +83,9 @@ def receive(
     written_at = incoming.provider_time or tx.now
     if is_stop_word and conversation and can_stop and can_stop(tx, conversation, incoming.sender.address, written_at):
         status, reason = "accepted", STOP
-    # Only an accepted message lets those it names into the conversation.
-    named = [
-        (address, False) for address in (*incoming.to, *incoming.cc) if status == "accepted" and address != mailbox
-    ]
-    joining = [(incoming.sender.address, incoming.sender.verified), *named]
+    joining = [(incoming.sender.address, incoming.sender.verified)]
+    if status == "accepted":
+        joining += _named(channel, mailbox, incoming, verified=incoming.sender.verified)
     if conversation:
         conversation_rows.advance(tx, conversation, joining)
         if status == "accepted" and incoming.thread is not None:
@@ -96,6 +94,7 @@ def receive(
         conversation = _open(tx, channel, mailbox, incoming, joining)
     message = message_rows.blank(tx, conversation, incoming, fingerprint)
     message.status, message.reason = status, reason
+    admission.confine_answer(tx, channel, conversation, message)
     message.detail = objection.explanation if objection else None
     message.traceparent = tx.tracer.start(None) if tx.tracer else None
     if job := expectations.job_for(tx, channel, conversation, message):
@@ -139,6 +138,12 @@ def admit(tx: Transaction, seen: Message, *, remember: bool) -> list[Arrival]:
     return admitted
 
 
+def _named(channel: Channel, mailbox: str, message: Incoming | Message, *, verified: bool) -> list[tuple[str, bool]]:
+    """Whom an accepted message lets into its conversation. Anyone can write a From, and name themselves in Cc."""
+    named = (*message.to, *message.cc) if admission.is_believed(channel, verified) else ()
+    return [(address, False) for address in named if address != mailbox]
+
+
 def _trace(tx: Transaction, channel: Channel, message: Message) -> None:
     facts = {"channel": channel.name, "task": message.task_id, "state": message.status, "reason": message.reason}
     traces.record(tx, f"arrive {channel.kind}", "create", message, parent=None, own=message.traceparent, facts=facts)
@@ -173,7 +178,9 @@ def _admit(tx: Transaction, channel: Channel, seen: Message) -> list[Arrival]:
     message = messages.must_get(tx, seen.id)
     if message.status != "quarantined" or conversation.channel_id != channel.id:
         return []
-    named = [(address, False) for address in (*message.to, *message.cc) if address != conversation.mailbox]
+    admission.confine_answer(tx, channel, conversation, message)  # The conversation may have gone on meanwhile.
+    messages.update(tx, message, reply=message.reply, flags=message.flags)
+    named = _named(channel, conversation.mailbox, message, verified=message.sender_verified)
     position = conversation_rows.advance(tx, conversation, named)
     task = arrivals.task_for(tx, channel, conversation, message).id
     messages.update(tx, message, status="accepted", reason=None, detail=None, position=position, task_id=task)

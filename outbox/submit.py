@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hub import tombstones, traces, verdicts
+from hub import admission, tombstones, traces, verdicts
 from hub.conversations import table as conversation_rows
 from hub.conversations.table import conversations
 from hub.errors import Erased, HubError, LeaseLost
@@ -70,7 +70,10 @@ def store(tx: Transaction, keys: Vault, draft: Draft, reviewed: Review) -> None:
         action.stale_count = 1
     if action.opens_conversation:
         conversations.insert(tx, conversation)
-    conversation_rows.advance(tx, conversation, ((address, False) for address in (*action.to, *action.cc)))
+    joining = [*action.to, *action.cc]
+    if not action.opens_conversation:
+        joining = admission.let_in_by_answer(tx, draft.channel, conversation, joining)
+    conversation_rows.advance(tx, conversation, ((address, False) for address in joining))
     action.manifest_id = draft.task.manifest_id if draft.task else None
     action.digest = digest(keys, action)
     within = spans.of_attempt(tx, draft.task) if draft.task else None
