@@ -33,6 +33,7 @@ class Problem(Enum):
     UNSUPPORTED = "{} is in a format that cannot be read"
     TOO_DEEP = f"it has files nested more than {limits.DEPTH} deep"
     TOO_MANY = f"it holds more than {limits.MEMBERS:,} files"
+    TOO_MANY_VERSIONS = f"{{}} holds more than {limits.VERSIONS} versions of itself"
     TOO_LARGE = f"it unpacks to more than {limits.UNPACKED // limits.MIB} MiB"
     TOO_LONG = f"its contents are more than {limits.ANSWER // limits.MIB} MiB"
     TIME = "it takes too long to read"

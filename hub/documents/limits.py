@@ -13,6 +13,8 @@ ANSWER = 64 * MIB
 MEMBERS = 10_000
 DEPTH = 8
 """Containers within each other. A tar.gz is two."""
+VERSIONS = 100
+"""Times that a PDF was saved by appending to it."""
 
 PROCESSES = 2
 IDLE_SECONDS = 60.0

@@ -23,7 +23,7 @@ class Pool:
     def __init__(
         self, seconds: float = limits.SECONDS, memory: int = limits.MEMORY, idle_seconds: float = limits.IDLE_SECONDS
     ) -> None:
-        self._seconds, self._memory, self._idle_seconds = seconds, memory, idle_seconds
+        self.seconds, self._memory, self._idle_seconds = seconds, memory, idle_seconds
         self._turns = threading.BoundedSemaphore(limits.PROCESSES)
         self._lock = threading.Lock()
         self._idle: dict[_Process, threading.Timer] = {}
@@ -31,7 +31,7 @@ class Pool:
     def read(self, content: bytes, filename: str, content_type: str) -> Document:
         """Block until the file is read, after waiting for a turn. Bad input is a `problem`, never an exception."""
         with self._turns:
-            deadline = time.monotonic() + self._seconds
+            deadline = time.monotonic() + self.seconds
             answer = Answer()
             while (warm := self._take()) is not None:
                 if self._ask(warm, deadline, answer, content, filename, content_type):

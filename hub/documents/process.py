@@ -26,6 +26,7 @@ def serve(memory: int) -> NoReturn:
     hub = os.getppid()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would keep the file.
     gc.freeze()  # Or a fork's first collection copies every page.
+    gc.set_threshold(100_000)  # Parsers make objects by the million, and few cycles.
     while os.read(sys.stdin.fileno(), 1):
         os.write(sys.stdout.fileno(), wire.KNOCK)
         ended, held_by_fork = os.pipe()
@@ -48,7 +49,8 @@ def _watch(fork: int, ended: int, hub: int, memory: int) -> int:
             status = _FAILED
     if status:
         os.kill(fork, signal.SIGKILL)
-    return _FAILED if os.waitpid(fork, 0)[1] and not status else status
+    own = os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1])
+    return status or (own if own >= 0 else _FAILED)
 
 
 def _read_one() -> NoReturn:
@@ -63,5 +65,7 @@ def _read_one() -> NoReturn:
         formats.read(answers, content, filename.decode(), content_type.decode())
         wire.send(answers, wire.Frame.END)
         os._exit(0)
+    except MemoryError:  # Too little is left even to say so.
+        os._exit(wire.OUT_OF_MEMORY)
     finally:
         os._exit(_FAILED)

@@ -3,6 +3,7 @@
 import codecs
 import email
 import re
+from base64 import b64decode
 from email import errors
 from email.header import decode_header
 from email.message import Message
@@ -28,11 +29,21 @@ _DAMAGE = (
 def read(file: File, content: bytes) -> None:
     content = content.removeprefix(codecs.BOM_UTF8)
     for mail in filter(None, _NEXT_MAIL.split(content) if content.startswith(b"From ") else [content]):
-        for part in email.message_from_bytes(mail).walk():
-            file.reading.count_member()
-            with file.going_on():
-                _read_headers(file, part)
-                _read_body(file, part)
+        _read_part(file, email.message_from_bytes(mail))
+
+
+def _read_part(file: File, part: Message) -> None:
+    file.reading.count_member()
+    with file.going_on():
+        _read_headers(file, part)
+        _read_body(file, part)
+    is_encoded = part.get_content_maintype() == "message" and part["content-transfer-encoding"] == "base64"
+    for inner in part.get_payload() if part.is_multipart() else ():
+        assert isinstance(inner, Message)
+        if is_encoded:  # The standard forbids it, so the library does not decode it.
+            file.member(_words(part.get_filename() or "(mail)"), b64decode(inner.as_bytes()), part.get_content_type())
+        else:
+            _read_part(file, inner)
 
 
 def _read_headers(file: File, part: Message) -> None:
@@ -48,10 +59,13 @@ def _read_headers(file: File, part: Message) -> None:
 def _read_body(file: File, part: Message) -> None:
     label = part.get_content_type()
     if isinstance(body := part.get_payload(decode=True), bytes):
+        if not body.strip():  # Headers alone, as a bounce quotes them.
+            return
         name = _words(part.get_filename() or "")
-        if label.startswith("text/") and not kinds.is_container(body, name, label):
+        is_text = label.startswith("text/") and not kinds.is_container(body, name, label)
+        if is_text:
             body = _decoded(body, part.get_content_charset()).encode()
-        if label == "text/plain" and not name and not kinds.is_container(body, name, label):
+        if is_text and label == "text/plain" and not name:
             file.show(body.decode())
         else:
             file.member(name or f"({part.get_content_subtype()})", body, label)

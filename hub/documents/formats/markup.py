@@ -4,18 +4,19 @@ No text is dropped for standing in an element that is not known here: it counts 
 the XML, where a library for one format would give only what it has a name for.
 """
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from io import BytesIO
-from xml.etree.ElementTree import Element, iterparse
+from typing import NoReturn
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
 
 from hub.documents.document import Problem
 from hub.documents.formats.reading import Unreadable
 
 Lines = list[str]
 
-_ENTITY = [b"<!ENTITY", "<!ENTITY".encode("utf-16-le")[:-1]]
 # Attributes that hold a person's words, on any element.
 _WORDY = {
     *("descr", "title", "alt", "tooltip", "author", "userId", "displayName", "instr", "href", "string", "text"),
@@ -28,14 +29,23 @@ _WORDY_ELEMENTS = {
     *("s", "cacheField", "inputCells", "user-field-decl", "user-defined", "sheetName"),
 }
 _LAYOUT = {"posOffset", "align", "pctWidth", "pctHeight", "tableStyleId", "attrName", "formatCode", "config-item"}
+_NAMESPACE = "xmlns"
 _SHORTEST_VALUE = 6
 _BREAKS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "line-break": "\n", "noBreakHyphen": "-"}
+_NO_WORD = re.compile(r"true|false|[\d\W]{1,3}")
+_PAGE_MARGINS = {f"{page}{edge}" for page in ("odd", "even", "first") for edge in ("Header", "Footer")}
+_MARGIN_CODE = re.compile(r'&(?:"[^"]*"|K[\dA-F+-]{6}|\d+|([A-Z]))')
 _OFF = {"0", "false", "off"}
 
 
 @cache
 def local(name: str) -> str:
-    return name.rpartition("}")[2]
+    """Return a name without its prefix. Namespaces are not resolved, since real files use some undeclared."""
+    return _NAMESPACE if name.startswith(_NAMESPACE) else name.rpartition(":")[2]
+
+
+def values_of(element: Element) -> list[str]:
+    return [value for name, value in element.items() if local(name) != _NAMESPACE]
 
 
 def attribute(element: Element, name: str) -> str | None:
@@ -79,18 +89,24 @@ class Words:
 
     def parse(self, content: bytes, at_end: Mapping[str, Callable[[Element], None]] | None = None) -> Element:
         """Give tags without namespaces. `at_end` sees elements as they close, so a long table is never held whole."""
-        if any(declaration in content for declaration in _ENTITY):
-            raise Unreadable(Problem.DAMAGED)
-        handlers = at_end or {}
-        for event, element in iterparse(BytesIO(content), ("end", "comment", "pi")):
-            if event != "end":
-                self.remarks[element.text or ""] = None
-                continue
-            element.tag = tag = local(element.tag)
+        handlers, builder = at_end or {}, TreeBuilder()
+
+        def end(name: str) -> None:
+            element = builder.end(name)
+            element.tag = tag = local(name)
             if tag in handlers:
                 handlers[tag](element)
-            root: Element = element
-        return root
+
+        parser = expat.ParserCreate()
+        parser.buffer_text = True
+        parser.StartElementHandler = builder.start
+        parser.EndElementHandler = end
+        parser.CharacterDataHandler = builder.data
+        parser.CommentHandler = self.remarks.setdefault
+        parser.ProcessingInstructionHandler = lambda _, text: self.values.setdefault(text)
+        parser.EntityDeclHandler = _refuse
+        parser.Parse(content, True)
+        return builder.close()
 
     def walk(self, element: Element, lines: Lines) -> None:
         self.note_attributes(element)
@@ -151,12 +167,14 @@ class Words:
         if text and not text.isspace():
             if element.tag in _LAYOUT:
                 self.values[text] = None
-            else:
+            elif element.tag in _PAGE_MARGINS:
+                self.hidden.append(_MARGIN_CODE.sub(lambda code: " " if code[1] in ("L", "C", "R") else "", text))
+            elif not _NO_WORD.fullmatch(text):
                 self.hidden.append(text)
 
     def note_attributes(self, element: Element) -> None:
         for name, value in element.items():
-            if local(name) in _WORDY or element.tag in _WORDY_ELEMENTS:
+            if local(name) in _WORDY or (element.tag in _WORDY_ELEMENTS and local(name) != _NAMESPACE):
                 self.remarks[value] = None
             elif len(value) >= _SHORTEST_VALUE:
                 self.values[value] = None
@@ -165,3 +183,8 @@ class Words:
         if is_property := element.tag in ("trPr", "tblPrEx", "extLst"):
             self.walk(element, self.hidden)
         return is_property
+
+
+def _refuse(*_: object) -> NoReturn:
+    """No office program declares an entity, and one can stand for gigabytes or for a file of this machine."""
+    raise Unreadable(Problem.DAMAGED)

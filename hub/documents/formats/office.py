@@ -3,11 +3,12 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element
+from xml.parsers.expat import ExpatError
 
 from hub.documents import kinds
 from hub.documents.document import Problem
-from hub.documents.formats.markup import Lines, Words
+from hub.documents.formats.markup import Lines, Words, values_of
 from hub.documents.formats.opendocument import OpenDocument
 from hub.documents.formats.reading import File, Unreadable
 from hub.documents.formats.sheets import Workbook
@@ -82,7 +83,7 @@ class _Package:
                 with self._file.going_on():
                     try:
                         self._read_other(name.lower(), content)
-                    except ParseError:
+                    except ExpatError:
                         if not name.lower().endswith(".vml"):  # Excel writes HTML's <br> into these.
                             self._file.fall_short(Problem.DAMAGED)
                         self._file.member(name, content)
@@ -142,7 +143,7 @@ class _Package:
         elif _CUSTOM.fullmatch(name) or not _OWN.fullmatch(name):
             root = words.parse(content)
             words.hidden += filter(str.strip, root.itertext())
-            words.remarks |= dict.fromkeys(value for element in root.iter() for value in element.attrib.values())
+            words.remarks |= dict.fromkeys(value for element in root.iter() for value in values_of(element))
         else:
             words.walk(words.parse(content), self._place(name))
 
@@ -153,4 +154,4 @@ class _Package:
 
 
 def _reference(element: Element) -> str:
-    return next((value for name, value in element.items() if name.endswith("}id")), "")
+    return next((value for name, value in element.items() if name.endswith(":id")), "")

@@ -8,6 +8,10 @@ from hub.documents.formats.sheets import WIDEST_GAP
 _HIDDEN = {"annotation", "tracked-changes", "notes", "hidden-text", "ruby-text"}
 _HIDING = {("display", "none"), ("display", "false"), ("visibility", "hidden"), ("visibility", "collapse")}
 _APART = {*_HIDDEN, "p", "h", "note", "frame", "custom-shape", "title", "desc", "binary-data", "script"}
+_PLAIN_CELL = {
+    *("table:style-name", "office:value-type", "calcext:value-type", "office:value", "office:date-value"),
+    *("office:time-value", "office:boolean-value", "office:currency"),
+}
 _SPACES = {"s": " ", "tab": "\t", "line-break": "\n"}
 
 
@@ -47,6 +51,9 @@ class OpenDocument(Words):
         """Make the row one paragraph. A row that is repeated is given once."""
         cells: Lines = []
         for cell in row:
-            cells += [self.cell(cell)] * min(int(attribute(cell, "number-columns-repeated") or 1), WIDEST_GAP)
+            if len(cell) == 1 and not len(cell[0]) and _PLAIN_CELL.issuperset(cell.keys()):  # Nearly all, and quick.
+                cells.append(cell[0].text or "")
+            else:
+                cells += [self.cell(cell)] * min(int(attribute(cell, "number-columns-repeated") or 1), WIDEST_GAP)
         del row[:]
         SubElement(row, "p").text = "\t".join(cells).rstrip("\t")

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 
 import pypdfium2
+from pypdf.errors import PdfReadError
 from pypdfium2 import raw
 
+from hub.documents import limits
 from hub.documents.document import Problem
 from hub.documents.formats.pdf_objects import Objects
 from hub.documents.formats.reading import File, Unreadable
 
-_END = re.compile(rb"startxref\s+(\d+)\s+%%EOF")
+_END = re.compile(rb"startxref\s+(\d+)\s+%%EOF(?!\s*endstream)")
 _OBJECT = re.compile(rb"\d\s+obj\b|^\s*\d+\s|^\s*xref")
 _LOCKED = (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
 _LINE_END_HYPHEN = re.compile("[\x02\ufffe]")
@@ -39,13 +41,14 @@ def read(file: File, content: bytes) -> None:
         file.show(text)
         lines.update(text.splitlines())
     # An editor may append its changes, which leaves each earlier version whole.
-    for end in ends:
-        if end < len(content):
-            with suppress(Unreadable, pypdfium2.PdfiumError):  # Then it is no version, and nobody can open it.
-                for text in _pages(_open(content[:end])):
-                    if not lines.issuperset(text.splitlines()):
-                        file.hide(text)
-                        lines.update(text.splitlines())
+    if len(ends) > limits.VERSIONS:
+        raise Unreadable(Problem.TOO_MANY_VERSIONS)
+    for version in (content[:end] for end in reversed(ends) if end < len(content)):
+        with suppress(Unreadable, PdfReadError):  # Then it is no version, and nobody can open it.
+            for text in _pages(_open(version)) if objects.read(version) else ():
+                if not lines.issuperset(text.splitlines()):
+                    file.hide(text)
+                    lines.update(text.splitlines())
 
 
 def _open(content: bytes) -> pypdfium2.PdfDocument:

@@ -9,9 +9,10 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from io import BytesIO
-from xml.etree.ElementTree import ParseError
+from itertools import islice
+from xml.parsers.expat import ExpatError
 
-from pypdf import PdfReader
+from pypdf import PageObject, PdfReader
 from pypdf.errors import LimitReachedError
 from pypdf.generic import (
     ArrayObject,
@@ -24,8 +25,9 @@ from pypdf.generic import (
     TextStringObject,
 )
 
+from hub.documents import kinds
 from hub.documents.document import Problem
-from hub.documents.formats.markup import Words
+from hub.documents.formats.markup import Words, values_of
 from hub.documents.formats.reading import File, PastLimit, Unreadable
 
 logging.disable()  # pypdf logs each flaw that it mends.
@@ -34,11 +36,12 @@ logging.disable()  # pypdf logs each flaw that it mends.
 _TECHNICAL = {
     *("/DA", "/DS", "/ID", "/IDTree", "/Lang", "/NM", "/M", "/ModDate", "/CreationDate", "/CheckSum", "/Cert"),
     *("/CIDSystemInfo", "/Registry", "/Ordering", "/CharSet", "/FontFamily", "/Panose", "/ColorSpace", "/CS"),
-    *("/Limits", "/Names", "/D", "/Dest", "/Headers", "/O", "/U", "/OE", "/UE", "/Perms"),
+    *("/Limits", "/D", "/Dest", "/Headers", "/O", "/U", "/OE", "/UE", "/Perms"),
 }
 _TEXT_STREAMS = ("/JS", "/V", "/RC", "/RV", "/XFA")
-_FONT_KEYS = ("/Length1", "/Length2")
-_OPAQUE = ("/Image", "/Type1C", "/CIDFontType0C", "/OpenType")
+_DRAWN = ("/Form", "/Type1C", "/CIDFontType0C", "/OpenType")
+_FLUSHED = b"\0\0\xff\xff"  # Some writers flush a stream and never finish it.
+_HEADER = re.compile(rb"[\r\n](\d{1,9}) (\d{1,5}) obj\b")
 _SHOWS_TEXT = re.compile(rb"[)>\]]\s*T[jJ]\b")
 
 
@@ -46,29 +49,56 @@ class Objects:
     def __init__(self, file: File) -> None:
         self._file = file
         self._words: dict[str, None] = {}
+        self._told = 0
+        self._seen: set[tuple[int, int]] = set()
+        """The objects of all versions so far, by place in the file and number."""
         self._used: set[int] = set()
         """The streams that a page draws, or that were read as a file or a text."""
 
-    def read(self, content: bytes) -> None:
-        reader = PdfReader(BytesIO(content))
-        streams: list[StreamObject] = []
-        for each in self._objects(reader):
+    def read(self, version: bytes) -> bool:
+        """Read the objects that no later version has. Return whether something that a page can draw is among them."""
+        reader = PdfReader(BytesIO(version))
+        if not self._seen:
+            _add_unlisted(reader, version)
+        self._used.clear()
+        objects = [reader.trailer, *self._objects(reader)]
+        for each in objects:
             with self._file.going_on():
                 self._visit(each)
-            if isinstance(each, StreamObject):
-                streams.append(each)
+        with self._file.going_on():
+            self._read_pages(reader, objects)
+        streams = [each for each in objects if isinstance(each, StreamObject)]
         for stream in streams:
             with self._file.going_on():
                 self._read_stream(stream)
-        self._file.hide("\n".join(self._words))
+        self._file.hide("\n".join(islice(self._words, self._told, None)))
+        self._told = len(self._words)
+        return any(stream.get("/Type") not in ("/ObjStm", "/XRef", "/Metadata") for stream in streams)
 
     def _objects(self, reader: PdfReader) -> Iterator[PdfObject | None]:
-        plain = [(number, generation) for generation, numbers in reader.xref.items() for number in numbers]
-        for number, generation in [*plain, *((number, 0) for number in reader.xref_objStm)]:
-            found = None
-            with self._file.going_on():
-                found = reader.get_object(IndirectObject(number, generation, reader))
-            yield found
+        places = {(number, age): place for age, numbers in reader.xref.items() for number, place in numbers.items()}
+        places |= {(number, 0): places.get((within, 0), 0) for number, (within, _) in reader.xref_objStm.items()}
+        for (number, age), place in places.items():
+            if (place, number) not in self._seen:
+                self._seen.add((place, number))
+                found = None
+                with self._file.going_on():
+                    found = reader.get_object(IndirectObject(number, age, reader))
+                yield found
+
+    def _read_pages(self, reader: PdfReader, objects: list[PdfObject | None]) -> None:
+        for page in reader.pages:
+            for stream in _resolved(page.get("/Contents")):
+                if stream is None:
+                    self._file.fall_short(Problem.DAMAGED)
+                self._used.add(id(stream))
+        for each in objects:
+            if not isinstance(each, DictionaryObject) or each.get("/Type") != "/Page":
+                continue
+            if list(self._new_streams(each.get("/Contents"))):
+                taken_out = PageObject(reader)
+                taken_out.update(each)
+                self._words[taken_out.extract_text()] = None
 
     def _visit(self, value: object) -> None:
         if isinstance(value, TextStringObject | ByteStringObject):
@@ -79,7 +109,9 @@ class Objects:
         elif isinstance(value, DictionaryObject):
             self._follow(value)
             for key, item in value.items():
-                if key not in _TECHNICAL or (key in ("/Names", "/D") and not isinstance(item, TextStringObject)):
+                if key == "/Names" and isinstance(item, ArrayObject):
+                    self._visit(ArrayObject(item[1::2]))  # Every other item is only a label for the next.
+                elif key not in _TECHNICAL or isinstance(item, DictionaryObject):
                     self._visit(item)
 
     def _note(self, string: TextStringObject | ByteStringObject) -> None:
@@ -88,16 +120,11 @@ class Objects:
             self._words[text.rstrip("\0")] = None
 
     def _follow(self, owner: DictionaryObject) -> None:
-        if owner.get("/Type") == "/Page":
-            for stream in _resolved(owner.get("/Contents")):
-                if stream is None:
-                    self._file.fall_short(Problem.DAMAGED)
-                self._used.add(id(stream))
         for files in _resolved(owner.get("/EF")):
             name = next((str(owner[key]) for key in ("/UF", "/F") if key in owner), "")
             for reference in files.values() if isinstance(files, DictionaryObject) else ():
                 for stream in self._new_streams(reference):
-                    self._embed(name, stream)
+                    self._embed(name, self._data(stream))
         for key in _TEXT_STREAMS:
             for stream in self._new_streams(owner.get(key)):
                 self._read_text(self._data(stream))
@@ -109,16 +136,18 @@ class Objects:
                 yield stream
 
     def _read_stream(self, stream: StreamObject) -> None:
-        is_opaque = stream.get("/Subtype") in _OPAQUE or any(key in stream for key in _FONT_KEYS)
-        if is_opaque or stream.get("/Type") in ("/ObjStm", "/XRef"):
+        is_picture = stream.get("/Subtype") == "/Image" or "/Width" in stream
+        if is_picture or stream.get("/Type") in ("/ObjStm", "/XRef"):
             return
-        if id(stream) in self._used or stream.get("/Subtype") == "/Form":
-            self._check(stream)
+        if id(stream) in self._used or stream.get("/Subtype") in _DRAWN or "/Length1" in stream:  # Or a font.
+            self._data(stream)  # PDFium reads it. This finds damage, and counts its size.
         elif stream.get("/Type") == "/EmbeddedFile":
-            self._embed("", stream)
+            self._embed("", self._data(stream))
         elif stream.get("/Type") == "/Metadata":
             self._read_text(self._data(stream))
-        elif _SHOWS_TEXT.search(self._data(stream)):  # What is left of a page that was taken out.
+        elif kinds.is_container(data := self._data(stream), "", ""):  # LibreOffice can put the whole source here.
+            self._embed("", data)
+        elif _SHOWS_TEXT.search(data):  # A page's content that was replaced, or a pattern.
             with suppress(Exception):
                 self._read_drawn(stream)
 
@@ -128,36 +157,42 @@ class Objects:
                 pieces: list[bytes] = [piece for piece in _resolved(operands[-1]) if isinstance(piece, bytes)]
                 self._note(TextStringObject(b"".join(pieces).decode("latin-1")))
 
-    def _embed(self, name: str, stream: StreamObject) -> None:
+    def _embed(self, name: str, content: bytes) -> None:
         self._file.reading.count_member()
-        self._file.member(name or "(embedded file)", self._data(stream))
+        self._file.member(name or "(embedded file)", content)
 
     def _read_text(self, data: bytes) -> None:
         try:
             root = Words().parse(data.strip(b"\0\t\n\r "))
-        except (ParseError, Unreadable):
+        except (ExpatError, Unreadable):
             self._words[data.decode("utf-16" if data.startswith(b"\xfe\xff") else "utf-8", "replace")] = None
             return
         for element in root.iter():
             if element.tag != "image":  # A thumbnail.
-                texts = (element.text or "", element.tail or "", *element.attrib.values())
+                texts = (element.text or "", element.tail or "", *values_of(element))
                 self._words |= dict.fromkeys(filter(None, map(str.strip, texts)))
 
     def _data(self, stream: StreamObject) -> bytes:
-        try:
-            return self._file.reading.spend(stream.get_data())
-        except LimitReachedError:
-            raise PastLimit(Problem.TOO_LARGE) from None
+        reading = self._file.reading
+        if list(_resolved(stream.get("/Filter"))) != ["/FlateDecode"] or stream.get("/DecodeParms"):
+            try:
+                return reading.spend(stream.get_data())
+            except LimitReachedError:
+                raise PastLimit(Problem.TOO_LARGE) from None
+        # Both libraries give what they can of a damaged stream, and say nothing.
+        packed, inflater = stream._data, zlib.decompressobj()
+        data = reading.spend(inflater.decompress(packed, reading.room + 1)) if packed.strip() else b""
+        if packed.strip() and not inflater.eof and not packed.rstrip().endswith(_FLUSHED):
+            raise Unreadable(Problem.DAMAGED)
+        return data
 
-    def _check(self, stream: StreamObject) -> None:
-        """Both libraries give what they can of a damaged stream, and say nothing."""
-        if list(_resolved(stream.get("/Filter"))) != ["/FlateDecode"]:
-            self._data(stream)
-        elif packed := stream._data.strip():
-            inflater = zlib.decompressobj()
-            self._file.reading.spend(inflater.decompress(stream._data, self._file.reading.room + 1))
-            if not inflater.eof and not packed.endswith(b"\0\0\xff\xff"):  # Some writers flush and never finish.
-                raise Unreadable(Problem.DAMAGED)
+
+def _add_unlisted(reader: PdfReader, content: bytes) -> None:
+    """pypdf forgets an object whose place the file's table has wrong. Viewers look for it."""
+    listed = set(reader.xref_objStm).union(*reader.xref.values())
+    for header in _HEADER.finditer(content):
+        if int(header[1]) not in listed:
+            reader.xref.setdefault(int(header[2]), {})[int(header[1])] = header.start(1)
 
 
 def _resolved(value: PdfObject | None) -> Iterator[object]:

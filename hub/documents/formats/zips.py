@@ -2,11 +2,12 @@
 
 import re
 import struct
+import sys
 from collections.abc import Iterator
 from io import BytesIO
 from zipfile import ZipFile, ZipInfo
 
-from hub.documents import kinds, limits
+from hub.documents import kinds
 from hub.documents.document import Problem
 from hub.documents.formats import office
 from hub.documents.formats.reading import File, Unreadable
@@ -55,9 +56,7 @@ def _members(file: File, archive: ZipFile) -> Iterator[tuple[str, bytes]]:
 def _unpack(file: File, archive: ZipFile, entry: ZipInfo) -> bytes:
     if entry.flag_bits & _ENCRYPTED:
         raise Unreadable(Problem.ENCRYPTED)
-    entry.file_size = (
-        limits.UNPACKED + 1
-    )  # zipfile would stop at a size that is understated, and other programs do not.
+    entry.file_size = sys.maxsize  # zipfile would stop at a size that is understated, and other programs do not.
     try:
         with archive.open(entry) as stream:
             return file.reading.unpack(stream)
