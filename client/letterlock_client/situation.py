@@ -6,7 +6,7 @@ Sentences and labels are the hub's own and go outside the fences. Each `Quote`'s
 from bisect import bisect
 from typing import NamedTuple
 
-from letterlock_client.models import Action, Claim, Message
+from letterlock_client.models import Action, Claim, Message, Note
 from letterlock_client.viewpoint import Viewpoint
 
 REFUSED = (
@@ -21,6 +21,10 @@ UNSENT = (
 NEWER = (
     "The sender has since written or edited these. Heed whatever they correct or withdraw. A new request in them gets "
     "a task of its own, so leave it, unless the hub refuses your reply and says that they are part of this task."
+)
+HANDED_ON = (
+    "These private notes are on other tasks of this conversation. They may say that something has been done already, "
+    "so check them before you act. The sender has not seen them."
 )
 MEANWHILE = "These came between the first and the last of this task's messages."
 LATER = "These came after this task's messages. They may have settled or changed what was asked."
@@ -66,6 +70,14 @@ def history(claim: Claim) -> History:
     return parts
 
 
+def own_notes(claim: Claim) -> list[Quote]:
+    return [_note(each, claim) for each in claim.notes if each.task == claim.task.id]
+
+
+def handed_on(claim: Claim) -> list[Quote]:
+    return [_note(each, claim) for each in claim.notes if each.task != claim.task.id]
+
+
 def refused(claim: Claim) -> list[Quote]:
     view = Viewpoint.of(claim)
     return [
@@ -79,6 +91,18 @@ def unsent(claim: Claim) -> list[Quote]:
         Quote(each.text or each.detail or "", each.id, f"unsent reply {each.id} ({_waiting(each, view)})")
         for each in claim.unsent
     ]
+
+
+def _note(note: Note, claim: Claim) -> Quote:
+    """An owner chooses the names of operators and agents, and they are only letters, digits and `._-`."""
+    author = "you" if note.author == f"agent:{claim.task.agent}" else f"the {note.author.replace(':', ' ')}"
+    task = (
+        "this task"
+        if note.task == claim.task.id
+        else f"{'an earlier' if note.task < claim.task.id else 'a later'} task"
+    )
+    when = Viewpoint.of(claim).time(note.created_at)
+    return Quote(note.text, note.id, f"private note {note.id} (written by {author} on {task}, {when})")
 
 
 def _waiting(action: Action, view: Viewpoint) -> str:

@@ -27,6 +27,7 @@ from letterlock_client.models import (
     Task,
     Waking,
 )
+from letterlock_client.models.tasks import Audience
 from letterlock_client.prompt import Prompt
 
 _CHANGING = ("messages", "history", "newer", "refused", "unsent", "now", "actions", "answer", "notes", "checks")
@@ -137,13 +138,20 @@ class AsyncWork(_Claimed, LongWork):
         self.claim.unsent = [each for each in self.claim.unsent if each.id != cancelled.id]
         return cancelled
 
-    async def note(self, text: str) -> Note:
-        """Keep private text for operators and for later attempts."""
+    async def note(self, text: str, *, audience: Audience = "agent") -> Note:
+        """Keep private text for operators and the conversation's tasks or, with `team`, for operators alone."""
 
         async def add(_: str) -> list[Any]:
-            return [await self._hub.post(self._lease.path("notes"), {"text": text})]
+            return [await self._hub.post(self._lease.path("notes"), {"text": text, "audience": audience})]
 
-        (note,) = await self._journal.once("note", keys.derived("/notes", text), add, self._note)
+        async def unreadable(id: str) -> Note:
+            """A replay cannot fetch it, so it is described as it would be made now."""
+            task = self.claim.task
+            author = f"agent:{task.agent}"
+            return Note(id=id, task=task.id, author=author, text=text, audience=audience, created_at=task.updated_at)
+
+        kind, fetch = ("team note", unreadable) if audience == "team" else ("note", self._note)
+        (note,) = await self._journal.once(kind, keys.derived("/notes", text), add, fetch)
         return Note.model_validate(note)
 
     async def download(self, attachment: Attachment) -> bytes:
@@ -289,7 +297,7 @@ class AsyncWork(_Claimed, LongWork):
         return await self._hub.get(route("tasks", id))
 
     async def _note(self, id: str) -> Note:
-        notes = self.claim.notes
+        notes = [note for note in self.claim.notes if note.task == self.claim.task.id]
         while not (found := [note for note in notes if note.id == id]):  # A claim holds only the latest.
             page = await self._hub.get(self._lease.path("notes"), order="desc", after=min(note.id for note in notes))
             notes = [Note.model_validate(item) for item in page["items"]]

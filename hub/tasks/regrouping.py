@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from hub import ledger
-from hub.conversations import messages
+from hub.conversations import messages, parties
 from hub.conversations.messages import Message
+from hub.conversations.table import conversations
 from hub.store import Transaction
 from hub.tasks import aftermath, turns
-from hub.tasks.table import Task, tasks
+from hub.tasks.table import Task, create, tasks
 
 
 def transfer(tx: Transaction, moved: Sequence[Message], source: Task, target: Task, *, corrects: bool = False) -> None:
@@ -24,3 +25,22 @@ def transfer(tx: Transaction, moved: Sequence[Message], source: Task, target: Ta
         tasks.update(tx, source, turn=left[0].position, newest=left[-1].position, edited=edited, **size)
     else:
         aftermath.end(tx, source, "cancelled", "task.merged", reason="merged", parent_id=target.id)
+
+
+def is_mixed(tx: Transaction, task: Task, own: list[Message]) -> bool:
+    """Whether it holds a mail that is a secret from one of its senders, as a task that 0.1.0 stored may."""
+    if task.under_way or parties.are_privy(parties.readers(own), own):
+        return False
+    return not parties.is_chat(conversations.must_get(tx, task.conversation_id))
+
+
+def sort_out(tx: Transaction, task: Task, own: list[Message]) -> list[Message]:
+    """Return the mails that a running task keeps. The rest wait in a new one, which is sorted out in its turn."""
+    conversation = conversations.lock(tx, task.conversation_id)
+    kept, moved = own[:1], list[Message]()
+    for mail in own[1:]:
+        (kept if parties.may_share(tx, conversation, kept, [mail]) else moved).append(mail)
+    apart = turns.blank(tx, conversation, moved[0].subject, moved[0].position, "earlier_task")
+    apart.agent = task.agent
+    transfer(tx, moved, task, create(tx, apart))
+    return kept

@@ -149,6 +149,7 @@ tasks = Table(
     partial_index("tasks_retrying", "workspace_id", where="retrying_since IS NOT NULL"),
     partial_index("tasks_abandoned", "workspace_id", where="reason = 'abandoned'"),
     partial_index("tasks_of_conversation", "conversation_id", "turn", where="conversation_id IS NOT NULL"),
+    partial_index("tasks_noted", "conversation_id", "id", where="has_notes"),
     sa.Index("tasks_of_workspace", "workspace_id", "id"),
     added_from="read_through",
 )

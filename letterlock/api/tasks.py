@@ -74,16 +74,15 @@ async def get_claim(call: AsTask, id: str) -> wire.Claim:
 
 @router.get("/tasks/{id}/notes")
 async def list_notes(call: AsAnyone, id: str, wanted: Annotated[wire.Paging, Query()]) -> wire.Page[wire.Note]:
-    found = await call.read(lambda tx, caller: notes.listing(tx, access.task(tx, caller, id), wanted))
+    """Only an operator is shown those for the `team`."""
+    found = await call.read(lambda tx, caller: notes.listing(tx, caller, access.task(tx, caller, id), wanted))
     return present.page(found, present.note)
 
 
 @router.post("/tasks/{id}/notes", status_code=201)
 async def add_note(call: AsTaskOrReviewer, id: str, body: wire.NewNote) -> wire.Note:
-    """Keep private text on the task. It is never sent, and the task's next claim shows it."""
-    return present.note(
-        await call.write(steering.add_note if call.caller.is_operator else work.add_note, id, body.text)
-    )
+    """Keep private text on the task. It is never sent. Its `audience` says whether the agent is shown it."""
+    return present.note(await call.write(steering.add_note if call.caller.is_operator else work.add_note, id, body))
 
 
 @router.post("/tasks/{id}/heartbeat")

@@ -41,7 +41,7 @@ def show(hub: Connection, task: OwnId = None) -> Any:
 
 @listing(app, "notes", views.records)
 def notes(hub: Connection, task: OwnId = None) -> Listing:
-    """List a task's private notes."""
+    """List a task's private notes. Only an operator is shown those for the team."""
     return Listing(work.task_route(hub, task, "notes"))
 
 

@@ -11,6 +11,7 @@ from letterlock.cli.failure import Failure
 from letterlock_client.calls import given
 from letterlock_client.connection import Connection, route
 from letterlock_client.errors import ApiError
+from letterlock_client.models.tasks import Audience
 
 LONGEST_WAIT_SECONDS = 300
 
@@ -21,7 +22,10 @@ OwnId = Annotated[str | None, typer.Argument(metavar="ID", help="May be left out
 NoReply = Annotated[
     str | None, typer.Option(metavar="REASON", help="Complete the task, saying why no reply is needed.")
 ]
-_NOTED = views.sentence("Noted on {task}. Notes are never sent.")
+Readers = Annotated[
+    Audience,
+    typer.Option(help="agent: this and the conversation's later tasks are shown it. team: only operators are."),
+]
 _NEWER = "Written since, and not yet part of this task"
 
 
@@ -62,7 +66,10 @@ def _claimed(claim: views.Item | None) -> None:
         views.heading("Other tasks' unsent replies, which `letterlock outbox cancel ID` stops")
         views.records(claim["unsent"])
     terminal.say()
-    if earlier := [*claim["notes"], *claim["actions"]]:
+    if handed_on := [note for note in claim["notes"] if note["task"] != claim["task"]["id"]]:
+        terminal.say("Notes from the conversation's other tasks:", "bold cyan")
+        views.records(handed_on)
+    if earlier := [*(note for note in claim["notes"] if note not in handed_on), *claim["actions"]]:
         terminal.say("From earlier attempts:", "bold cyan")
         views.records(earlier)
     views.details(claim, ["woken_by", "steps", "dependencies", "requires", "checks", "to_undo"])
@@ -95,21 +102,33 @@ def heartbeat(hub: Connection, task: OwnId = None) -> Any:
     return hub.post(task_route(hub, task, "heartbeat"))
 
 
-@command(note_app, "note", _NOTED)
-def note_own(hub: Connection, text: Annotated[str, typer.Argument(metavar="TEXT", help="Or - for stdin.")]) -> Any:
+def _noted(note: views.Item) -> None:
+    readers = "Only operators" if note["audience"] == "team" else "Operators and the agent"
+    terminal.say(f"Noted on {note['task']}. Notes are never sent. {readers} can read this one.")
+
+
+@command(note_app, "note", _noted)
+def note_own(
+    hub: Connection,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="Or - for stdin.")],
+    audience: Readers = "agent",
+) -> Any:
     """Keep private text on the token's task. It is never sent."""
-    return note(hub, [text])
+    return note(hub, [text], audience)
 
 
-@command(app, "note", _NOTED)
+@command(app, "note", _noted)
 def note(
-    hub: Connection, words: Annotated[list[str], typer.Argument(metavar="[ID] TEXT", help="TEXT may be - for stdin.")]
+    hub: Connection,
+    words: Annotated[list[str], typer.Argument(metavar="[ID] TEXT", help="TEXT may be - for stdin.")],
+    audience: Readers = "agent",
 ) -> Any:
     """Keep private text on a task. It is never sent."""
     *named, text = words
     if len(named) > 1:
         raise Failure("Too many arguments. Put the note's text in quotes.")
-    return hub.post(task_route(hub, named[0] if named else None, "notes"), {"text": inputs.text_or_stdin(text)})
+    body = {"text": inputs.text_or_stdin(text), "audience": audience}
+    return hub.post(task_route(hub, named[0] if named else None, "notes"), body)
 
 
 @command(app, "complete", views.state)

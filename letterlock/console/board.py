@@ -108,8 +108,9 @@ async def assign(visit: Visit, id: str) -> Response:
 
 @pages.post("/tasks/{id}/notes")
 async def note(visit: Visit, id: str) -> Response:
-    await visit.do(routes.add_note, id, wire.NewNote(text=visit.text("text")))
-    return visit.go("noted")
+    new = wire.NewNote.model_validate({"text": visit.text("text"), "audience": visit.text("audience")})
+    await visit.do(routes.add_note, id, new)
+    return visit.go(f"noted_for_{new.audience}")
 
 
 @pages.post("/tasks/{id}/signal")

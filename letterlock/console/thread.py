@@ -5,7 +5,7 @@ from typing import Any
 
 from hub import access
 from hub.channels.table import channels
-from hub.conversations import messages, overview, shares, timeline
+from hub.conversations import messages, overview, parties, shares, timeline
 from hub.conversations.table import Conversation
 from hub.errors import CannotReply
 from hub.identity.caller import Caller
@@ -39,6 +39,8 @@ class Audience:
     to: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
     answering: str = ""
+    are_apart: bool = False
+    """One of them has had a mail that another has not."""
 
     @property
     def seen(self) -> str:
@@ -72,7 +74,12 @@ def audience(tx: Transaction, caller: Caller, conversation: Conversation) -> Aud
         to, others = drafts.audience(tx, caller, conversation)
     except CannotReply:
         return Audience()
-    return Audience(to, others, "".join(each.id for each in messages.latest_inbound(tx, conversation.id)))
+    answering = "".join(each.id for each in messages.latest_inbound(tx, conversation.id))
+    return Audience(to, others, answering, len(to) > 1 and _are_apart(tx, conversation, to))
+
+
+def _are_apart(tx: Transaction, conversation: Conversation, to: list[str]) -> bool:
+    return any(not parties.privy_to(mail).isdisjoint(to) for mail in parties.sight(tx, conversation, to).unseen)
 
 
 def _in_reading_order(oldest_first: list[Event]) -> list[Event]:

@@ -14,7 +14,7 @@ from hub.errors import NotFound
 from hub.identity import principals, workspaces
 from hub.identity.caller import Caller
 from hub.store import Transaction
-from hub.tasks import checks, corrections, draws, leases, links, notes, spans, steps, undo, waking
+from hub.tasks import checks, corrections, draws, leases, links, notes, regrouping, spans, steps, undo, waking
 from hub.tasks.leases import Lease
 from hub.tasks.table import Task, news_topic, tasks, topic
 from letterlock.desk import present
@@ -98,6 +98,8 @@ def _brief(
 ) -> wire.Claim:
     own = messages.of_task(tx, task) if task.conversation_id else draws.of_task(tx, task)
     woken_by = waking.woken_by(tx, task)
+    if is_fresh and task.conversation_id and regrouping.is_mixed(tx, task, own) and not answers.of_task(tx, task):
+        own = regrouping.sort_out(tx, task, own)
     if is_fresh and tx.tracer:
         spans.claimed(tx, task, [message.traceparent for message in own])
     has_a_past = task.claims > 1 or not is_fresh
@@ -115,7 +117,6 @@ def _brief(
         timezone=timezone,
         actions=[present.action(tx, holder, action) for action in answers.of_task(tx, task)] if has_a_past else [],
         answer=answer.id if answer else None,
-        notes=[present.note(note) for note in notes.latest(tx, task)],
         checks=[present.check(check) for check in checks.latest(tx, task)] if has_a_past else [],
         steps=steps.results(tx, task),
         woken_by=woken_by,
@@ -127,14 +128,15 @@ def _brief(
 
 
 def _surroundings(tx: Transaction, holder: Caller, task: Task, own: list[Message], *, is_woken: bool) -> dict[str, Any]:
-    """What a claim says of the task's conversation."""
+    """What a claim says of the task's conversation, and the notes."""
+    noted = [present.note(note) for note in notes.latest_for_agents(tx, task)]
     if task.conversation_id is None:
-        return {"history": []}
+        return {"history": [], "notes": noted}
     conversation, channel = conversations.must_get(tx, task.conversation_id), channels.get(tx, task.channel_id)
     mailbox = None if conversation.mailbox == conversation.channel_id else conversation.mailbox
     found = {"medium": channel and channel.kind, "address": mailbox or (own and own[-1].reply.get("sender")) or None}
     if conversation.position == 1 and not task.edited:
-        return found | {"history": []}
+        return found | {"history": [], "notes": noted}
     sight = parties.sight(tx, conversation, parties.readers(own))
     # Later messages that nobody has read are their own task's to answer, but a task that has waited must know of them.
     history = messages.history(
@@ -148,5 +150,6 @@ def _surroundings(tx: Transaction, holder: Caller, task: Task, own: list[Message
     return found | {
         "history": [present.message(message) for message in history],
         "newer": [present.message(message) for message in corrections.newer(tx, task, channel)],
+        "notes": [*map(present.note, notes.handed_on(tx, task, sight)), *noted],
         "unsent": [present.action(tx, holder, action) for action in unsent[-UNSENT_IN_A_CLAIM:]],
     }

@@ -12,7 +12,7 @@ from hub.tasks.checks import Check
 from hub.tasks.notes import Note
 from hub.tasks.table import Task, tasks
 from hub.vault import Vault
-from letterlock_client.models import ConversationChange, NewCheck, Signal
+from letterlock_client.models import ConversationChange, NewCheck, NewNote, Signal
 from outbox import answers, notices, pausing, staleness
 
 
@@ -41,8 +41,8 @@ def assign(tx: Transaction, caller: Caller, task_id: str, agent: str) -> Task:
     return task
 
 
-def add_note(tx: Transaction, caller: Caller, task_id: str, text: str) -> Note:
-    return notes.add(tx, _lock(tx, caller, task_id)[0], text)
+def add_note(tx: Transaction, caller: Caller, task_id: str, new: NewNote) -> Note:
+    return notes.add(tx, _lock(tx, caller, task_id)[0], new.text, new.audience)
 
 
 def signal(tx: Transaction, caller: Caller, task_id: str, name: str, body: Signal, key: str | None) -> Task:

@@ -27,7 +27,10 @@ def of_conversation(
 def entry(tx: Transaction, event: Event) -> wire.TimelineEntry:
     words = _words(tx, event)
     text = words and words[:LONGEST_TEXT]
-    return wire.TimelineEntry(**dict(ledger.shown(event)), summary=wording.sentence(event), text=text)
+    summary = wording.sentence(event)
+    if event.type == "task.noted" and (note := notes.get(tx, event.data["note"])) and note.audience == "team":
+        summary += " Only operators can read it."
+    return wire.TimelineEntry(**dict(ledger.shown(event)), summary=summary, text=text)
 
 
 def _words(tx: Transaction, event: Event) -> str | None:

@@ -23,6 +23,7 @@ from letterlock_client.models import (
     Expectation,
     Failure,
     Heartbeat,
+    NewNote,
     Release,
     StepBeginning,
     StepEnd,
@@ -41,9 +42,9 @@ def heartbeat(tx: Transaction, caller: Caller, task_id: str) -> Heartbeat:
     return Heartbeat(**dict(present.task(task)), newer=[present.message(each) for each in corrections.newer(tx, task)])
 
 
-def add_note(tx: Transaction, caller: Caller, task_id: str, text: str) -> Note:
+def add_note(tx: Transaction, caller: Caller, task_id: str, new: NewNote) -> Note:
     _require_own(caller, task_id)
-    return notes.add(tx, leases.hold(tx, caller)[0], text)
+    return notes.add(tx, leases.hold(tx, caller)[0], new.text, new.audience)
 
 
 def begin_step(tx: Transaction, caller: Caller, task_id: str, name: str, how: StepBeginning) -> Step:

@@ -61,6 +61,8 @@ def _standing(claim: Claim) -> Iterator[str]:
             f"This conversation has {len(claim.unsent)} unsent reply(s), shown below. {situation.UNSENT} "
             "If one is no longer right, call cancel_reply."
         )
+    if handed_on := situation.handed_on(claim):
+        yield f"There are {len(handed_on)} note(s) from other tasks, shown below. {situation.HANDED_ON}"
     if claim.requires:
         yield f"It has {len(claim.requires)} check(s) to pass before it is done. Whoever runs you records them."
 
@@ -78,8 +80,8 @@ def _pieces(claim: Claim, view: Viewpoint) -> Iterator[Piece]:
     yield from _long_work(claim)
     for action in claim.actions:
         yield _of_reply(action)
-    for note in claim.notes:
-        yield Piece(f"private note {note.id}", note.text)
+    for quote in [*situation.handed_on(claim), *situation.own_notes(claim)]:
+        yield Piece(quote.label, quote.text)
     if task.detail:
         yield Piece("what the last attempt said as it ended", task.detail)
 

@@ -13,6 +13,7 @@ from letterlock_client import keys
 from letterlock_client.errors import ApiError
 from letterlock_client.models import Claim, Note, Task
 from letterlock_client.models.base import Json, Label, Line, Name, Reason, Words
+from letterlock_client.models.tasks import Audience
 from letterlock_client.models.waits import DEFAULT_TIMEOUT
 
 LEASE_SECONDS = 900
@@ -42,7 +43,7 @@ class ClaimTask(Tool):
 
 class GetTask(Tool):
     """Read your task: the messages to answer or the job's input, the time, the replies already made or still
-    unsent, your notes, and the latest of the conversation's history."""
+    unsent, the private notes, and the latest of the conversation's history."""
 
     only_reads = True
 
@@ -56,16 +57,18 @@ class GetTask(Tool):
 
 
 class AddNote(Tool):
-    """Keep private text on the task, for operators and for your next attempt at it. A note is never sent, and does
-    not answer anyone."""
+    """Keep private text on the task, for operators, your next attempt, and this conversation's later tasks. A note is
+    never sent, and does not answer anyone."""
 
     text: Words
+    audience: Audience = Field("agent", description="`team` is for operators alone: you will never be shown it again.")
 
     async def run(self, session: Session) -> Page:
         lease = await session.lease(self.task_token)
         task = await lease.renew()
-        note = Note.model_validate(await lease.hub.post(lease.path("notes"), {"text": self.text}))
-        return Page(f"Kept as {note.id}. It was not sent.").ending(wording.reminder(task))
+        note = Note.model_validate(await lease.hub.post(lease.path("notes"), self.model_dump(exclude={"task_token"})))
+        whose = ", for operators alone" if note.audience == "team" else ""
+        return Page(f"Kept as {note.id}{whose}. It was not sent.").ending(wording.reminder(task))
 
 
 class _Ending(Tool):

@@ -1,12 +1,16 @@
 """Within one mail thread, a task learns nothing that its senders did not write or receive."""
 
 import json
+from contextlib import closing
 
 import pytest
 
-from hub.conversations import parties
+from hub.conversations import messages, parties
 from hub.conversations.table import conversations
+from hub.tasks import regrouping
+from hub.tasks.table import tasks
 from tests.support.chat import assert_verifies
+from tests.support.console import Console
 from tests.support.mail import answer, mail
 
 ADA, BOB, CAROL = (f"{name}@customer.test" for name in ("ada", "bob", "carol"))
@@ -297,7 +301,62 @@ class TestSharingATask:
 
         assert "quince" not in all_that_it_reads(thread.claim())
 
+    def test_a_task_that_0_1_0_gave_to_both_is_split_when_it_is_claimed(self, hub, thread):
+        for sender, text in ((ADA, MOVED), (BOB, ASKED), (ADA, "Second floor.")):
+            thread.writes(sender, text)
+        first, *others = [each["id"] for each in hub.owner.items("/tasks")[1:]]
+
+        def merge(tx):
+            for other in (tasks.lock(tx, each) for each in others):
+                regrouping.transfer(tx, messages.of_task(tx, other), other, tasks.lock(tx, first))
+
+        hub.store.submit_write(merge).result()
+        assert thread.groups()[1:] == [[MOVED, ASKED, "Second floor."]]
+
+        assert thread.answers("Quince Lane it is.")["to"] == [ADA]
+        his = thread.claim()
+        assert "quince" not in all_that_it_reads(his)
+        assert (his.texts, his.reply("I cannot say.")["to"]) == ([ASKED], [BOB])
+
+    def test_the_console_warns_a_person_whose_one_reply_would_go_to_both(self, hub, fresh):
+        lease = fresh.asks(BOB, ASKED, cc=ADA)
+        with closing(Console(hub, hub.owner.token)) as console:
+            together = console.page(f"/conversations/{lease.conversation}")
+            fresh.writes(ADA, MOVED)
+            apart = console.page(f"/conversations/{lease.conversation}")
+
+        assert ["have not all seen" in page for page in (together, apart)] == [False, True]
+
     def test_in_a_chat_everyone_sees_all(self, room):
         room.asks(MOVED, by="ada").do("complete", no_reply="Noted.")
 
         assert texts(room.asks(ASKED, by="bob").claim["history"]) == [MOVED]
+
+
+class TestNotes:
+    def test_an_agents_note_goes_with_the_mail_that_it_could_repeat(self, hub, fresh):
+        shared = fresh.claim()
+        shared.do("notes", text="The sofa is in stock.")
+        fresh.writes(ADA, MOVED)
+        shared.do("notes", text="She now writes of Quince Lane.")
+        fresh.answers("Monday.", shared, anyway=True)
+        private = fresh.claim()
+        private.do("notes", text="Address changed to Quince Lane.")
+        hub.owner.post(f"{private.path}/notes", {"text": "Give no address out."})
+        fresh.answers("Noted.", private)
+
+        his = fresh.asks(BOB, ASKED)
+
+        assert texts(his.claim["notes"]) == ["The sofa is in stock.", "Give no address out."]
+        assert "quince" not in all_that_it_reads(his)
+        his.do("complete", no_reply="Not his to know.")
+        assert len(fresh.asks(ADA, "Thank you.").claim["notes"]) == 4
+
+    def test_a_note_is_withheld_once_a_private_mail_has_joined_its_task(self, fresh):
+        lease = fresh.claim()
+        lease.do("notes", text="The sofa is in stock.")
+        fresh.writes(ADA, MOVED)
+        lease.cannot_reply()
+        fresh.answers("Noted.", lease)
+
+        assert fresh.asks(BOB, ASKED).claim["notes"] == []

@@ -6,9 +6,12 @@ from contextlib import closing
 import pytest
 
 from hub import access, ledger
+from hub.conversations.parties import Sight
 from hub.identity.caller import Caller
 from hub.store import Transaction
 from hub.store.sqlite import _DIALECT
+from hub.tasks import notes
+from hub.tasks.table import Task
 from letterlock.desk import attention
 from letterlock.ops.home import open_hub
 from letterlock.telemetry import readings
@@ -68,3 +71,10 @@ def test_it_does_not_walk_the_workspace(database, read, who):
     ]
     assert cursor.steps
     assert walks == []
+
+
+def test_a_claim_reads_only_those_of_its_conversations_tasks_that_have_notes(database):
+    cursor = Explaining(database)
+    notes.handed_on(Transaction(cursor, _DIALECT, 0), Task("t", "wsp_1", "name", "running", 0, 0, 0), Sight())
+    assert "tasks_noted" in cursor.steps[0]
+    assert "notes_of_task" in cursor.steps[1]
