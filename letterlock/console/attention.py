@@ -33,7 +33,7 @@ GROUPS = {
     "mend": (
         "To mend",
         (
-            *("channel_failing", "channel_cannot_send", "channel_gap"),
+            *("hub_restored", "channel_failing", "channel_cannot_send", "channel_gap"),
             *("secret_refused", "webhook_disabled", "webhook_failed", "search_damaged", "erasure_waiting"),
         ),
     ),

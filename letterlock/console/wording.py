@@ -66,6 +66,7 @@ KINDS = {
     "webhook_disabled": ("A webhook is switched off", "Its endpoint is gone, or kept failing. No event is lost."),
     "webhook_failed": ("A webhook missed deliveries", "Mend its endpoint, then send them again."),
     "erasure_waiting": ("An erasure is held up", "An owner can see why with letterlock erase show."),
+    "hub_restored": ("The hub was restored from a backup", ""),
     "search_damaged": (
         "The search index is being rebuilt",
         "Search is slower meanwhile, and nothing is lost. If this stays, check the hub's disk.",

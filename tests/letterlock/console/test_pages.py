@@ -2,11 +2,23 @@
 
 import re
 
+from hub import restores
 from hub.conversations import overview
+from hub.identity.workspaces import workspaces
 from letterlock.console import attention, wording
 from letterlock.desk.attention import SOURCES
 from tests.support.console import problem_of
 from tests.support.mail import answer, mail
+
+
+def test_the_first_page_says_what_to_repeat_after_a_restore(sqlite_hub, console_of):
+    def restored(tx):
+        workspace = tx.first(workspaces.query()).id
+        restores.restore_holds.insert(tx, restores.RestoreHold(workspace, workspace, tx.now, tx.now - 60))
+
+    sqlite_hub.store.submit_write(restored).result()
+
+    assert restores.TO_REPEAT in console_of(sqlite_hub, sqlite_hub.owner.token).page("/")
 
 
 def test_every_kind_of_attention_has_a_group_and_words():
