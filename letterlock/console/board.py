@@ -108,7 +108,7 @@ async def assign(visit: Visit, id: str) -> Response:
 
 @pages.post("/tasks/{id}/notes")
 async def note(visit: Visit, id: str) -> Response:
-    new = wire.NewNote.model_validate({"text": visit.text("text"), "audience": visit.text("audience")})
+    new = wire.NewNote.model_validate({"text": visit.text("text"), "audience": visit.text("audience") or "agent"})
     await visit.do(routes.add_note, id, new)
     return visit.go(f"noted_for_{new.audience}")
 
