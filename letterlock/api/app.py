@@ -27,11 +27,13 @@ from letterlock.api import (
     webhooks,
 )
 from letterlock.desk.hub import Hub
+from letterlock.ops import private
+from letterlock.settings import Settings
 from letterlock.telemetry.readings import Meter
 from letterlock_client.models import Problem
 
 
-def create_app(hub: Hub, *, public_url: str = "") -> FastAPI:
+def create_app(hub: Hub, *, public_url: str = "", settings: Settings | None = None) -> FastAPI:
     app = FastAPIOffline(
         title="Letterlock",
         summary="An inbox and outbox for AI agents.",
@@ -46,6 +48,7 @@ def create_app(hub: Hub, *, public_url: str = "") -> FastAPI:
         responses={"default": {"model": Problem, "description": "An error."}},
     )
     app.state.hub, app.state.meter = hub, Meter()
+    app.state.private_paths = private.paths(settings) if settings else None
     problems.install(app)
     work = (tasks, steps, outbox, conversations, files, hooks, oversight)
     for module in (*work, channels, consent, identity, links, webhooks, retention, plugins):

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import Query
+from fastapi import Query, Request
 
 from hub.identity import principals, workspaces
 from hub.identity.principals import PrincipalKind
@@ -18,14 +18,19 @@ Paging = Annotated[wire.Paging, Query()]
 
 
 @router.get("/me")
-async def get_identity(call: AsAnyone) -> wire.Identity:
+async def get_identity(call: AsAnyone, request: Request) -> wire.Identity:
     """It answers a dead task token too, whose holder needs its task's id to repeat the call that ended it."""
     caller = call.caller
     workspace, ended_by = await call.hub.store.read(
         lambda tx: (workspaces.name_of(tx, caller.workspace_id), leases.ended_by(tx, caller))
     )
     return wire.Identity(
-        workspace=workspace, name=caller.name, role=caller.role, task=caller.task_id, ended_by=ended_by
+        workspace=workspace,
+        name=caller.name,
+        role=caller.role,
+        task=caller.task_id,
+        ended_by=ended_by,
+        private_paths=request.app.state.private_paths if caller.role == "agent" else None,
     )
 
 

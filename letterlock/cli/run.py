@@ -1,6 +1,7 @@
 """`letterlock run`: read its options, and work tasks until stopped."""
 
 import logging
+import time
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -15,9 +16,12 @@ from letterlock_client.connection import Connection, route
 from letterlock_client.errors import ApiError
 
 if TYPE_CHECKING:
-    from letterlock_client.models import Task
+    from letterlock.runner.setup import Setup
+    from letterlock_client.models import Identity, Task
 
 app = group()
+
+ASK_AGAIN_SECONDS = 1.0
 
 # By a task's reason, where its `detail` is empty or still that of an earlier attempt.
 _WHY = {
@@ -73,6 +77,15 @@ def run(
     rescue_agent: Annotated[
         str | None, typer.Option(metavar="NAME", help="Takes over when a budget runs out.", show_default="this agent")
     ] = None,
+    allow_read: Annotated[
+        list[Path] | None, typer.Option(metavar="PATH", help="Let commands read this closed path. Repeatable.")
+    ] = None,
+    deny: Annotated[
+        list[Path] | None, typer.Option(metavar="PATH", help="Close this path to commands too. Repeatable.")
+    ] = None,
+    unconfined: Annotated[
+        bool, typer.Option("--unconfined", help="Let commands reach all that this user can, the hub's home too.")
+    ] = False,
     concurrency: Annotated[int, typer.Option(min=1, max=256, help="Tasks at once.")] = 1,
     lease: Annotated[float, inputs.seconds("How soon a task is offered again if the runner dies.")] = 60,
     once: Annotated[bool, typer.Option("--once", help="Work at most one task, and exit.")] = False,
@@ -83,6 +96,7 @@ def run(
     # Only now, or `letterlock --help` would wait for the models to load.
     from letterlock.runner import ways
     from letterlock.runner.claiming import Runner
+    from letterlock.runner.confinement import Confinement
     from letterlock.runner.repository import Repository
     from letterlock.runner.setup import Command, Environment, Setup, required
 
@@ -97,9 +111,13 @@ def run(
         environment.command(command),
         *(environment.command_line(each, "--fallback") for each in fallback or []),
     ]
+    confinement = Confinement.asked(
+        environment.variables, deny=deny or [], allow_read=allow_read or [], unconfined=unconfined
+    )
     asked = Setup(
         commands=list(map(Command, commands, ways.of_each(commands, reply_with or [], writes_mcp_config=mcp_config))),
         environment=environment,
+        confinement=confinement,
         instructions=_instructions(instructions) if instructions else "",
         timeout=timeout,
         writes_mcp_config=mcp_config,
@@ -109,12 +127,14 @@ def run(
         rounds=rounds,
         check_timeout=check_timeout,
         preparation=None if setup is None else environment.command_line(setup, "--setup", in_worktree=True),
-        repository=Repository.at(worktree, environment.variables, base, worktree_root) if worktree else None,
+        repository=Repository.at(worktree, environment.variables, base, worktree_root, confinement)
+        if worktree
+        else None,
         rescue_agent=rescue_agent,
     )
     logging.basicConfig(handlers=[_Remarks()])
     with Connection() as hub:
-        _introduce(hub, once=once)
+        _introduce(hub, asked, once=once)
 
     runner = Runner(asked, partial(_ended, as_json=as_json), concurrency=concurrency, lease=lease)
     runner.run(once=once, wait=wait)
@@ -128,17 +148,36 @@ def _instructions(path: Path) -> str:
     return text
 
 
-def _introduce(hub: Connection, *, once: bool) -> None:
-    try:
-        me = hub.get(route("me"))
-    except ApiError as error:
-        if once or not error.is_transient:
-            raise
-        return  # The worker says so, and waits for the hub.
-    if me["role"] != "agent":
-        raise Failure(f"This token's role is {me['role']}. Put an agent's in LETTERLOCK_TOKEN: `letterlock agent add`.")
-    if not once:
-        terminal.remark(f"Working as {me['name']} at {hub.url}. Ctrl-C hands the tasks back.")
+def _introduce(hub: Connection, asked: "Setup", *, once: bool) -> None:
+    confinement = asked.confinement
+    # Without confinement, no task may be claimed before the hub has said where its home is.
+    me = _identity(hub, once=once, waits=bool(confinement.lack))
+    if me and me.role != "agent":
+        raise Failure(f"This token's role is {me.role}. Put an agent's in LETTERLOCK_TOKEN: `letterlock agent add`.")
+    confinement.learn(me.private_paths if me else None)
+    asked.require_reach()
+    if confinement.lack:
+        terminal.remark(f"Commands are not confined, though the hub's home is out of their reach. {confinement.lack}")
+    if me and not once:
+        terminal.remark(f"Working as {me.name} at {hub.url}. Ctrl-C hands the tasks back.")
+
+
+def _identity(hub: Connection, *, once: bool, waits: bool) -> "Identity | None":
+    from letterlock_client.models import Identity
+
+    has_said = False
+    while True:
+        try:
+            return Identity.model_validate(hub.get(route("me")))
+        except ApiError as error:
+            if once or not error.is_transient:
+                raise
+            if not waits:
+                return None  # The worker says so, and waits for the hub.
+            if not has_said:
+                terminal.remark(f"letterlock: {error.detail} Trying again.")
+        has_said = True
+        time.sleep(ASK_AGAIN_SECONDS)
 
 
 def _ended(task: "Task", held: list[views.Item], *, as_json: bool) -> None:

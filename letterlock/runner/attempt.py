@@ -12,6 +12,7 @@ from letterlock.runner.setup import COMMITTED, Command, Setup
 from letterlock.runner.worktree import MergeConflict, Worktree
 from letterlock_client.connection import AsyncConnection
 from letterlock_client.errors import ApiError
+from letterlock_client.models import Identity
 from letterlock_client.redaction import as_reason
 from letterlock_client.work import AsyncWork
 
@@ -34,7 +35,9 @@ class Attempt:
 
     async def make(self) -> None:
         """Return once the lease has ended."""
-        work = self._work
+        work, confinement = self._work, self._setup.confinement
+        if confinement.method.confines or confinement.lack:  # The hub may have started, or moved, since we last asked.
+            confinement.learn(Identity.model_validate(await self._agent.get("/me")).private_paths)
         if unknown := [name for name in self._checks if name not in self._setup.checks]:
             await work.fail(as_reason(wording.NO_COMMAND.format(names=", ".join(unknown))), retry=False)
         elif not self._worktree:

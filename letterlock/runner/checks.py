@@ -27,8 +27,9 @@ async def run(setup: Setup, place: Place, command: Sequence[str]) -> Finding:
     def blanked(text: str) -> str:
         return without_keys(without_secrets(storable(text), setup.environment.secrets))
 
-    child = Child(command, setup.environment.variables | place.variables, place.folder, place.is_leaving)
-    await child.run("", place.at_most(setup.check_timeout))
+    with setup.confinement.cell() as cell:
+        child = Child(command, setup.environment.variables | place.variables, cell, place.folder, place.is_leaving)
+        await child.run("", place.at_most(setup.check_timeout))
     parts = [str(child.stdout).rstrip(), str(child.stderr).rstrip(), _CUT_SHORT.get(child.outcome)]
     output = _shortened(blanked("\n".join(filter(None, parts))))
     evidence = {"command": blanked(shlex.join(command)), "exit_status": child.exit_status, "output": output}

@@ -1,17 +1,17 @@
-"""Run one program in a process group of its own, with bounds on its time and its output."""
+"""Run one program in its cell, with bounds on its time and its output."""
 
 import asyncio
 import os
 import re
 import signal
-import subprocess
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from letterlock.runner import stdout
+from letterlock.runner import stdout, watcher
+from letterlock.runner.confinement import Cell
 from letterlock_client.models import RunOutcome
 from letterlock_client.redaction import storable
 
@@ -23,9 +23,7 @@ TERM_SECONDS = 2.0
 HURRIED_TERM_SECONDS = 1.2
 """The same once the task is no longer ours, so that a stop, which may be heard 0.5 s late, takes two at most."""
 DRAIN_SECONDS = 0.5
-PS_SECONDS = 0.5
 CUT = re.compile(r"^\[\d+ bytes left out\]$", re.MULTILINE)
-_PS = ("ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=")
 
 
 class Output:
@@ -59,6 +57,7 @@ class Child(asyncio.SubprocessProtocol, asyncio.Protocol):
 
     command: Sequence[str]
     environment: Mapping[str, str]
+    cell: Cell
     folder: Path | None = None
     is_leaving: Callable[[], bool] = lambda: False
     """Whether the runner itself is stopping. Any other cancellation means that the task was taken away."""
@@ -71,23 +70,30 @@ class Child(asyncio.SubprocessProtocol, asyncio.Protocol):
         self._open = 2  # The process with its standard error, and its standard output.
 
     async def run(self, stdin: str, seconds: float) -> None:
-        """However this ends, nothing is left of its process group, nor of those of its descendants if it still ran."""
+        """However this ends, nothing is left of the processes that it started."""
         loop = asyncio.get_running_loop()
         reading, writing = os.pipe()  # Our own, so that its identity is known before the program starts.
-        # A file, unlike a pipe, cannot fill up before a program that never reads it.
-        with ExitStack() as stack, os.fdopen(writing, "wb") as output, tempfile.TemporaryFile() as prompt:
+        own = {stdout.VARIABLE: stdout.identity(writing), "TMPDIR": str(self.cell.temporary)}
+        with (
+            ExitStack() as stack,
+            os.fdopen(writing, "wb") as output,
+            # A file, unlike a pipe, cannot fill up before a program that never reads it.
+            tempfile.TemporaryFile(dir=self.cell.temporary) as prompt,
+        ):
             stack.callback((await loop.connect_read_pipe(lambda: self, os.fdopen(reading, "rb")))[0].close)
             prompt.write(stdin.encode())
             prompt.seek(0)
             try:
                 transport, _ = await loop.subprocess_exec(
                     lambda: self,
+                    *self.cell.prefix,
                     *self.command,
                     stdin=prompt,
                     stdout=output,
-                    env={**self.environment, stdout.VARIABLE: stdout.identity(writing)},
+                    env={**own, **self.environment},
                     cwd=self.folder,
                     start_new_session=True,
+                    preexec_fn=self.cell.enter,
                 )
             except OSError as error:
                 self.outcome = "failed"
@@ -129,45 +135,22 @@ class Child(asyncio.SubprocessProtocol, asyncio.Protocol):
         return self.stdout.size + self.stderr.size > MOST_OUTPUT_BYTES
 
     async def _end(self, transport: asyncio.SubprocessTransport) -> None:
-        groups = {pid := transport.get_pid()}
-
-        async def send(number: int) -> None:
-            if not self._exited.is_set():
-                groups.update(await asyncio.to_thread(_groups_below, pid))
-            _signal(groups, number)
-
         try:
-            if not self._is_flooding:
-                await send(signal.SIGTERM)
+            if not self._is_flooding and not self._exited.is_set():
+                with suppress(ProcessLookupError):
+                    os.kill(transport.get_pid(), signal.SIGTERM)
                 is_hurried = self.outcome == "stopped" and not self.is_leaving()
                 await _within(HURRIED_TERM_SECONDS if is_hurried else TERM_SECONDS, self._exited)
-            await send(signal.SIGKILL)
-            await _within(DRAIN_SECONDS, self._drained)  # A process that left the group may hold the pipes for ever.
-        except asyncio.CancelledError:
-            _signal(groups, signal.SIGKILL)
-            raise
         finally:
-            self.exit_status = transport.get_returncode()
-            transport.close()
+            self.cell.end()
+            # Closing the transport kills the watcher, so that waits for it even if we are cancelled again.
+            await asyncio.shield(self._close(transport))
 
-
-def _groups_below(leader: int) -> set[int]:
-    """An agent's harness gives each of its tools a process group of its own. Without `ps`, those are not found."""
-    children: dict[int, list[tuple[int, int]]] = {}
-    with suppress(OSError, subprocess.SubprocessError, ValueError):
-        for line in subprocess.check_output(_PS, timeout=PS_SECONDS, stderr=subprocess.DEVNULL).splitlines():
-            pid, parent, group = map(int, line.split())
-            children.setdefault(parent, []).append((pid, group))
-    found = [(leader, leader)]
-    for pid, _ in found:
-        found += children.pop(pid, [])
-    return {group for _, group in found}
-
-
-def _signal(groups: set[int], number: int) -> None:
-    for group in groups:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(group, number)
+    async def _close(self, transport: asyncio.SubprocessTransport) -> None:
+        await _within(watcher.KILL_SECONDS + DRAIN_SECONDS, self._exited)
+        await _within(DRAIN_SECONDS, self._drained)  # Another user's process may hold the pipes for ever.
+        self.exit_status = transport.get_returncode()
+        transport.close()
 
 
 async def _within(seconds: float, event: asyncio.Event) -> bool:

@@ -1,4 +1,7 @@
-"""Run git for the runner itself: with no hooks, no prompt and no need of an identity."""
+"""Run git for the runner itself: with no hooks, no prompt and no need of an identity.
+
+A command can configure a filter that git would then run, so git gets the commands' variables and confinement.
+"""
 
 import asyncio
 import fcntl
@@ -8,7 +11,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
+
+from letterlock.runner.confinement import Confinement
 
 T = TypeVar("T")
 
@@ -28,20 +33,23 @@ class GitFault(Exception):
 @dataclass(frozen=True)
 class Git:
     variables: Mapping[str, str] = field(repr=False)
-    """Those of the commands, never ours: a command can configure a filter that git would then run."""
+    confinement: Confinement
     place: tuple[str, ...]
     """The options that say which repository."""
 
     def __call__(self, *words: str) -> str:
+        settings = [word for each in _SETTINGS for word in ("-c", each)]
         try:
-            ended = subprocess.run(
-                ["git", *self.place, *(word for each in _SETTINGS for word in ("-c", each)), *words],
-                env={**self.variables, **_OWN},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=LONGEST_SECONDS,
-                start_new_session=True,  # Ctrl-C must not cut a commit short.
-            )
+            with self.confinement.cell() as cell:
+                ended = subprocess.run(
+                    [*cell.prefix, "git", *self.place, *settings, *words],
+                    env={"TMPDIR": str(cell.temporary), **self.variables, **_OWN},
+                    stdin=subprocess.DEVNULL,
+                    capture_output=True,
+                    timeout=LONGEST_SECONDS,
+                    start_new_session=True,  # Ctrl-C must not cut a commit short.
+                    preexec_fn=cell.enter,
+                )
         except (OSError, subprocess.TimeoutExpired) as error:
             raise GitFault(f"Cannot run git: {error}") from None
         if ended.returncode:
@@ -54,11 +62,16 @@ class Git:
         return None
 
 
+def made(path: Path) -> IO[bytes]:
+    """Open a file of ours where commands can write too. A link there must not lead us into a closed folder."""
+    return os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666), "wb")
+
+
 @contextmanager
 def locked(path: Path, *, wait: bool) -> Iterator[None]:
     """Keep out other threads and processes. Without `wait`, it raises `BlockingIOError` if one is in."""
     while True:
-        with path.open("a") as file:
+        with made(path) as file:
             fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
             if os.fstat(file.fileno()).st_nlink:  # Or its last holder has removed it meanwhile.
                 try:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hub.errors import CannotStart
+from letterlock.runner.confinement import Confinement
 from letterlock.runner.git import Git, GitFault
 
 
@@ -25,8 +26,15 @@ class Repository:
     base: str
 
     @classmethod
-    def at(cls, path: Path, variables: Mapping[str, str], base: str | None, root: Path | None) -> "Repository":
-        git = Git(variables, ("-C", str(path := path.resolve())))
+    def at(
+        cls,
+        path: Path,
+        variables: Mapping[str, str],
+        base: str | None,
+        root: Path | None,
+        confinement: Confinement | None = None,
+    ) -> "Repository":
+        git = Git(variables, confinement or Confinement(), ("-C", str(path := path.resolve())))
         try:
             common = (path / git("rev-parse", "--git-common-dir")).resolve()
             has_files = git("rev-parse", "--is-inside-work-tree") == "true"

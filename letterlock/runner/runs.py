@@ -3,9 +3,8 @@
 import asyncio
 import json
 import os
-import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -69,13 +68,12 @@ async def run(setup: Setup, work: AsyncWork, place: Place, command: Sequence[str
     own = {"LETTERLOCK_URL": work._lease.hub.url, "LETTERLOCK_TOKEN": work.claim.token, **place.variables}
     if work.claim.requires:
         own["LETTERLOCK_CHECKS_FOLLOW"] = "1"
-    with ExitStack() as stack:
+    with setup.confinement.cell() as cell:
         words = list(command)
         if setup.writes_mcp_config or any(MCP_PLACEHOLDER in word for word in command):
-            private = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="letterlock-")))
-            path = own["LETTERLOCK_MCP_CONFIG"] = _write_mcp_config(private / "mcp.json", work)
+            path = own["LETTERLOCK_MCP_CONFIG"] = _write_mcp_config(cell.temporary / "mcp.json", work)
             words = [word.replace(MCP_PLACEHOLDER, path) for word in command]
-        child = Child(words, setup.environment.variables | own, place.folder, place.is_leaving)
+        child = Child(words, setup.environment.variables | own, cell, place.folder, place.is_leaving)
         try:
             await child.run(str(prompt), place.at_most(setup.timeout))
         except asyncio.CancelledError:

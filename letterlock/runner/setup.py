@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from hub.errors import CannotStart
+from letterlock.runner.confinement import Confinement
 from letterlock.runner.repository import Repository
 from letterlock.runner.ways import Way
 from letterlock_client.models import ClaimRequest
@@ -21,7 +22,7 @@ OnPlainText = Literal["hold", "escalate", "send"]
 COMMITTED = "committed"
 """The check that a runner with worktrees adds, so that no task is done before its work is on its branch."""
 _SCRIPT_START_BYTES = 1024
-_INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR")
+_INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ")
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,7 @@ class Setup:
     commands: list[Command]
     """The first, and then its fallbacks."""
     environment: Environment
+    confinement: Confinement
     instructions: str
     timeout: float
     writes_mcp_config: bool
@@ -131,6 +133,18 @@ class Setup:
     repository: Repository | None
     preparation: list[str] | None
     rescue_agent: str | None
+
+    def require_reach(self) -> None:
+        """Of the places where the commands work, and of their programs."""
+        require = self.confinement.require_open
+        if self.repository:
+            require("The folder of the worktrees", self.repository.root, "Choose another with --worktree-root.")
+            require("The repository", self.repository.common, "Move it elsewhere.")
+        else:
+            require("The working directory", Path.cwd(), "Start the runner in another.")
+        for words in [*(each.words for each in self.commands), *self.checks.values(), self.preparation]:
+            if words and Path(words[0]).is_absolute():
+                require("A command", Path(words[0]), "Move it elsewhere, or name it with --allow-read.")
 
 
 def required(names: Sequence[str], checks: dict[str, list[str]], *, in_worktree: bool) -> list[str]:

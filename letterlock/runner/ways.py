@@ -16,6 +16,7 @@ _EXAMPLE = re.compile(r"\bmodel_agent\b")
 _CODEX = re.compile(r"(?:^|[ /])codex(?:@\S+)? (?:.* )?(?:exec|e)(?: |$)")
 # A harness, or a script named after one, may have the hub's tools from a configuration of its own.
 _MAY_HAVE_TOOLS = re.compile(r"(?:^|[ /])(?:claude|codex)[^ /]*(?: |$)| --\S*mcp")
+_NO_SHELL = re.compile(r"--disable[ =]shell_tool|features\.shell_tool ?= ?false")
 _NO_SANDBOX = re.compile(
     r"danger-full-access|--dangerously-bypass-approvals-and-sandbox|--yolo|network_access ?= ?true"
 )
@@ -35,7 +36,7 @@ def of_each(commands: Sequence[Sequence[str]], said: Sequence[str], *, writes_mc
 
 
 def _guessed(line: str, writes_mcp_config: bool) -> Way:
-    if MCP_PLACEHOLDER in line or (_CODEX.search(line) and not _NO_SANDBOX.search(line)):
+    if MCP_PLACEHOLDER in line or (_CODEX.search(line) and (_NO_SHELL.search(line) or not _NO_SANDBOX.search(line))):
         return "mcp"
     if _EXAMPLE.search(line):
         return "own"

@@ -5,8 +5,9 @@ import logging
 import uuid
 from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import replace
 
-from letterlock.runner.git import Git, GitFault, locked, to_the_end
+from letterlock.runner.git import GitFault, locked, made, to_the_end
 from letterlock.runner.repository import Repository, branch_of
 
 log = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ class Worktree:
         self._whole = self._own / "letterlock-whole"
         # Spelled out, since git would look in the folders above if a command removed `.git`.
         place = ("-C", str(self.path), f"--git-dir={self._own}", f"--work-tree={self.path}")
-        self._git = Git(repository.git.variables, place)
+        self._git = replace(repository.git, place=place)
 
     @asynccontextmanager
     async def held(self, depends_on: Sequence[str], parent: str | None) -> AsyncIterator[None]:
@@ -45,7 +46,7 @@ class Worktree:
     def open(self, depends_on: Sequence[str], parent: str | None) -> None:
         repository = self._repository
         needed = {other: tip for other in depends_on if (tip := repository.tip(other))}
-        self.close()  # If a runner died here, its command may run on. In a folder that is gone, it does no harm.
+        self.close()  # If a runner died here, what its command left is saved first.
         if self._is_whole:
             self.save()
         else:
@@ -90,7 +91,7 @@ class Worktree:
         except (GitFault, OSError) as fault:
             log.warning("The worktree %s is kept. %s", self.path, fault)
             with suppress(OSError):
-                self._whole.touch()
+                made(self._whole).close()
 
     @property
     def _is_whole(self) -> bool:
@@ -116,7 +117,7 @@ class Worktree:
                     raise GitFault(f"The base, {repository.base}, is no longer a commit.")
                 git("branch", self.branch, start)
             git("worktree", "add", "--quiet", str(self.path), self.branch)
-            self._whole.touch()
+            made(self._whole).close()
 
     def _merge(self, branch: str, tip: str) -> None:
         try:

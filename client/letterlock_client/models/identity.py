@@ -79,6 +79,13 @@ class Issued(Answer):
     token: str = Field(repr=False, description="Shown this once. The hub keeps only its hash.")
 
 
+class PrivatePaths(Answer):
+    """On the machine of the node that answers. A runner there closes them to its commands."""
+
+    home: str
+    files: list[str] = Field(description="Outside the home, such as SQLite's. Some may not exist.")
+
+
 class Identity(Answer):
     """Whom a token stands for."""
 
@@ -87,3 +94,4 @@ class Identity(Answer):
     role: Open[Role]
     task: str | None
     ended_by: str | None = Field(description="Of a task token: the call, such as `complete`, that ended its lease.")
+    private_paths: PrivatePaths | None = Field(None, description="Only an agent's token is told.")

@@ -3,7 +3,20 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from letterlock.ops.doctor import agents, channels, clock, erasures, files, key, nodes, plugins, ports, redis, storage
+from letterlock.ops.doctor import (
+    agents,
+    channels,
+    clock,
+    confinement,
+    erasures,
+    files,
+    key,
+    nodes,
+    plugins,
+    ports,
+    redis,
+    storage,
+)
 from letterlock.ops.doctor.findings import Finding, Result, skipped
 from letterlock.ops.doctor.visit import Visit, bounded
 
@@ -25,6 +38,7 @@ CHECKS: dict[str, tuple[Check, str | None]] = {
     "plugins": (plugins.can_be_loaded, None),
     "channels": (channels.are_well, "schema"),
     "agents": (agents.have_workers, "schema"),
+    "confinement": (confinement.is_available, None),
     "erasures": (erasures.come_to_an_end, "schema"),
 }
 

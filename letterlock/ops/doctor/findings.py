@@ -55,6 +55,7 @@ Code = Literal[
     "no_worker",
     "agent_deleted",
     "agent_behind",
+    "no_confinement",
     "erasure_waiting",
 ]
 
