@@ -11,9 +11,10 @@ import structlog
 
 from hub import ledger
 from hub.store import Store, Transaction
-from outbox.erasure import blobs, finding, leftovers, removal, selection, table
+from outbox.erasure import blobs, copies, finding, leftovers, removal, selection, table
 from outbox.erasure.table import AgeLimit, Erasure, Stage
 from workers import sweeps
+from workers.copies import look as look_for_copies
 from workers.services import Services
 
 log = structlog.get_logger(__name__)
@@ -38,13 +39,13 @@ class Eraser:
                 await bell.wait(RETRY_SECONDS if is_waiting else SAFETY_NET_SECONDS)
 
     async def drain(self) -> bool:
-        """Do all that can be done now. Return whether an erasure is left waiting."""
+        """Do all that can be done now. Return whether an erasure is left waiting for something that passes soon."""
         while True:
             for limit in await self._store.read(table.limits_due):
                 await self._begin_sweep(limit)
             unfinished = await self._store.read(table.unfinished)
             if not any([await self.turn(erasure) for erasure in unfinished]):
-                return bool(unfinished)
+                return any(each.reason != copies.REASON for each in await self._store.read(table.unfinished))
 
     async def turn(self, erasure: Erasure) -> bool:
         """Take it a stage further, or some batches, so that a long one holds up no other. False if it must wait."""
@@ -54,7 +55,7 @@ class Eraser:
             if reason:
                 log.info("erasure.waiting", erasure=erasure.id, reason=reason)
             elif stage == "done":
-                log.info("erasure.finished", erasure=erasure.id, cause=erasure.cause, **erasure.counts)
+                log.info("erasure.finished", erasure=erasure.id, cause=erasure.shown_cause, **erasure.counts)
         return reason is None
 
     async def _work_on(self, erasure: Erasure) -> tuple[Stage, str | None]:
@@ -66,21 +67,27 @@ class Eraser:
             await self._tidy(erasure)
             return "compact", None
         if erasure.stage == "flush":
-            return ("done", None) if await asyncio.to_thread(self._store.empty_log) else ("flush", "reader_open")
+            return await self._finish(erasure)
         if not await searcher.catch_up():
             return "compact", "search_index"
         if not erasure.compact:
-            return "done", None
+            return await self._finish(erasure)
         if not self._store.has_room_to_compact():
             return "compact", "no_room"
         await searcher.compact()
         await self._store.compact()
         return "flush", None
 
+    async def _finish(self, erasure: Erasure) -> tuple[Stage, str | None]:
+        if erasure.compact and erasure.reason != copies.REASON and not await asyncio.to_thread(self._store.empty_log):
+            return "flush", "reader_open"
+        await look_for_copies(self._store, self._services.node.home)
+        return ("flush", copies.REASON) if await self._store.read(copies.holding_up, erasure) else ("done", None)
+
     async def _begin_sweep(self, limit: AgeLimit) -> None:
         erasure = await self._store.read(table.blank, limit.workspace_id, "retention", "hub", limit.max_age)
         is_needed = False
-        async for some in old_targets(self._store, erasure):
+        async for some in found_targets(self._store, erasure):
             await self._store.write(table.add_targets, erasure, some)
             is_needed = True
         if is_needed:
@@ -122,8 +129,9 @@ class Eraser:
                 settled += await store.write(blobs.settle, workspace_id, some, in_use, since)
 
 
-async def old_targets(store: Store, erasure: Erasure) -> AsyncIterator[list[str]]:
-    for walk in selection.OLD_TARGETS:
+async def found_targets(store: Store, erasure: Erasure) -> AsyncIterator[list[str]]:
+    """For one that names none: all that is old, or all of a workspace."""
+    for walk in selection.ALL_TARGETS if erasure.whole_workspace else selection.OLD_TARGETS:
         async for rows in walk.rows(store, workspace=erasure.workspace_id, before=erasure.before):
             yield [target for (target,) in rows]
 

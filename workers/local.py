@@ -7,7 +7,7 @@ from functools import partial
 
 import structlog
 
-from workers import keys, sweeps
+from workers import copies, keys, sweeps
 from workers.crew import Crew, Loops, meanwhile
 from workers.node import COMPANY, Role
 from workers.outage import outage
@@ -49,7 +49,7 @@ async def present(services: Services, name: str, roles: Sequence[Role]) -> Async
         await crew.reloader.join()
         stack.push_async_callback(crew.reloader.leave)
         loops: Loops = {"reloader": crew.reloader.run, **{role: partial(node.be, role) for role in roles}}
-        await stack.enter_async_context(meanwhile(loops))
+        await stack.enter_async_context(meanwhile({**loops, "copies": partial(copies.run, services.store, node.home)}))
         yield crew
 
 

@@ -13,6 +13,7 @@ from hub.errors import Unavailable
 from hub.holds import PRESENT, Hold
 from hub.ids import new_id
 from hub.store import Store
+from workers.copies import Home
 
 log = structlog.get_logger(__name__)
 
@@ -31,6 +32,7 @@ class Node:
     def __init__(self, store: Store) -> None:
         self.name, self.seconds = new_id("nod"), DEFAULT_SECONDS
         self.started_at = time.time()
+        self.home: Home | None = None
         self._store = store
         self._held: dict[str, asyncio.Timeout | None] = {}
         """By fence, each with what interrupts its holder."""

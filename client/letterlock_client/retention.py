@@ -21,6 +21,11 @@ def format_of(path: Path) -> "ExportFormat | None":
     return _FORMATS.get(path.suffix.lower())
 
 
+def is_settled(state: str, reason: str | None) -> bool:
+    """Whether to stop waiting for an erasure. A copy may be kept for days."""
+    return state == "done" or reason == "copy_kept"
+
+
 def pauses() -> Iterator[float]:
     """Between looks at an erasure."""
     pause = 0.02

@@ -1,6 +1,6 @@
 """Workspaces, the isolation boundary.
 
-The owners of `default` run the hub: only they make, rotate and delete other workspaces.
+The owners of `default` run the hub: only they make, rotate and delete other workspaces, and erase a deleted one.
 """
 
 from dataclasses import dataclass
@@ -42,6 +42,7 @@ workspaces = Table(
 
 _LIVE = workspaces.c.deleted_at.is_(None)
 _ALL = workspaces.query(_LIVE)
+_DELETED = workspaces.query(~_LIVE, order_by=[workspaces.c.id])
 _BY_NAME = workspaces.query(_LIVE, workspaces.c.name == param("name"))
 _p = principals.principals.c
 _ZONE_OF_TOKEN = Statement(
@@ -118,6 +119,30 @@ def name_of(tx: Transaction, workspace_id: str) -> str:
 
 def live(tx: Transaction) -> list[Workspace]:
     return tx.all(_ALL)
+
+
+def deleted(tx: Transaction) -> list[Workspace]:
+    return tx.all(_DELETED)
+
+
+def find_deleted(tx: Transaction, caller: Caller, name_or_id: str) -> Workspace:
+    require_host(tx, caller, "workspaces")
+    found = [each for each in deleted(tx) if name_or_id in (each.id, each.name)]
+    if len(found) > 1:
+        ids = ", ".join(each.id for each in found)
+        raise Conflict(f"Several deleted workspaces had that name. Name one by its id, the oldest first: {ids}.")
+    if not found and any(name_or_id in (each.id, each.name) for each in live(tx)):
+        raise Conflict(
+            "That workspace has not been deleted. Delete it first, or erase in it with its own owner's token."
+        )
+    if not found:
+        raise NotFound("deleted workspace")
+    return found[0]
+
+
+def reached_by(tx: Transaction, caller: Caller) -> list[str]:
+    """The ids of those that an owner can erase in."""
+    return [caller.workspace_id, *(each.id for each in (deleted(tx) if _is_host(tx, caller) else ()))]
 
 
 def live_ids(tx: Transaction) -> list[str]:

@@ -8,6 +8,7 @@ from fastapi.responses import StreamingResponse
 from letterlock.api.guard import AsOwner, guarded_router
 from letterlock.desk import erasing, export, present
 from letterlock_client import models as wire
+from letterlock_client.models.retention import Copies, CopyRemoval
 from outbox.erasure import table
 
 router = guarded_router("retention")
@@ -32,7 +33,7 @@ async def set_retention(call: AsOwner, body: wire.RetentionChange) -> wire.Reten
 
 @router.post("/erasures", status_code=202, responses=_COUNTED)
 async def create_erasure(call: AsOwner, body: wire.NewErasure, response: Response) -> wire.Erasure:
-    """Begin to erase, for good. Read the erasure until its `state` is `done`. Backups are untouched."""
+    """Begin to erase, for good. Read the erasure until its `state` is `done`. Your own backups are untouched."""
     if body.dry_run:
         response.status_code = 200
     return await erasing.erase(call, body)
@@ -42,15 +43,25 @@ async def create_erasure(call: AsOwner, body: wire.NewErasure, response: Respons
 async def list_erasures(call: AsOwner, wanted: Annotated[wire.Paging, Query()]) -> wire.Page[wire.Erasure]:
     """Each sweep of the age limit that found something is one too."""
     return await call.read(
-        lambda tx, caller: present.page(
-            table.listing(tx, caller.workspace_id, wanted), lambda row: erasing.shown(tx, row)
-        )
+        lambda tx, caller: present.page(table.listing(tx, caller, wanted), lambda row: erasing.shown(tx, row))
     )
 
 
 @router.get("/erasures/{id}")
 async def get_erasure(call: AsOwner, id: str) -> wire.Erasure:
-    return await call.read(lambda tx, caller: erasing.shown(tx, table.find(tx, caller.workspace_id, id)))
+    return await call.read(lambda tx, caller: erasing.shown(tx, table.find(tx, caller, id)))
+
+
+@router.get("/copies")
+async def list_copies(call: AsOwner) -> Copies:
+    """For owners of the default workspace. The copies of the data that the hub itself has left, on every node."""
+    return await erasing.list_copies(call)
+
+
+@router.post("/copies/remove")
+async def remove_copies(call: AsOwner, body: CopyRemoval | None = None) -> Copies:
+    """For owners of the default workspace. Remove them now, and answer with those that are still there."""
+    return await erasing.remove_copies(call, body or CopyRemoval())
 
 
 @router.post("/exports", response_class=StreamingResponse, responses=_EXPORTED)

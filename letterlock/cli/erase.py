@@ -11,11 +11,12 @@ from letterlock.cli.commands import Listing, command, group, listing
 from letterlock.cli.failure import Failure
 from letterlock.cli.inputs import Id
 from letterlock_client import retention
+from letterlock_client.calls import given
 from letterlock_client.connection import Connection, route
 from letterlock_client.errors import ApiError
 from letterlock_client.units import DAY
 
-app = group("Erase a correspondent, a conversation, a job or what is old, for good. Backups are untouched.")
+app = group("Erase a correspondent, a conversation, a job or what is old, for good. Your own backups are untouched.")
 
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only count.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
@@ -35,10 +36,11 @@ def _removed(erasure: views.Item) -> str:
 
 def _account(erasure: views.Item) -> list[str]:
     counts, is_dry = erasure["counts"], erasure["state"] == "counted"
-    has = "has" if erasure["state"] == "done" else "has so far"
+    is_settled = retention.is_settled(erasure["state"], erasure["reason"])
+    has = "has" if is_settled else "has so far"
     opening = "This would erase" if is_dry else f"{erasure['id']} {has} erased"
     lines = [f"{opening} {_removed(erasure)}."]
-    found_nothing = erasure["state"] in ("counted", "done") and not (any(counts.values()) or erasure["shared"])
+    found_nothing = (is_dry or is_settled) and not (any(counts.values()) or erasure["shared"])
     if erasure["cause"] == "correspondent" and found_nothing:
         lines.append("No conversation has that address. Check its spelling with `letterlock message list`.")
     if stopped := [_amount(counts[name], name) for name in ("open_tasks", "unsent_actions") if counts[name]]:
@@ -46,15 +48,20 @@ def _account(erasure: views.Item) -> list[str]:
     if counts["sends_in_flight"]:
         lines.append(f"It would wait for {_amount(counts['sends_in_flight'], 'sends')} in flight.")
     if erasure["shared"]:
-        whole = "would go whole, unless you add --keep-shared" if is_dry else "went whole"
-        fate = "left as it is, with all that the person wrote there" if erasure["keep_shared"] else whole
-        shared = _amount(erasure["shared_count"], "conversations")
-        lines.append(f"Others take part in {shared}, each {'' if erasure['keep_shared'] else 'of which '}{fate}:")
+        lines.append(f"Others take part in {_amount(erasure['shared_count'], 'conversations')}. {_of_shared(erasure)}:")
         lines += [f"  {each}" for each in erasure["shared"]]
     lines += [
         f"Channel {name} names the person in `allow` or `routes`. Edit that yourself." for name in erasure["channels"]
     ]
-    return [*lines, *filter(None, [erasure["detail"]]), erasure["notice"]]
+    return [*lines, *([f"It is not done yet. {erasure['detail']}"] if erasure["detail"] else []), erasure["notice"]]
+
+
+def _of_shared(erasure: views.Item) -> str:
+    if erasure["keep_shared"]:
+        return "Each is left as it is, with all that the person wrote there"
+    if erasure["whole_shared"]:
+        return "Each goes whole, with all that the others wrote there"
+    return "Only the person's part of each goes"
 
 
 def report(erasure: views.Item) -> None:
@@ -63,9 +70,13 @@ def report(erasure: views.Item) -> None:
 
 
 def confirm(counted: views.Item, question: str) -> None:
+    _ask(_account(counted), question)
+
+
+def _ask(lines: list[str], question: str) -> None:
     if not sys.stdin.isatty():
         raise Failure("This cannot be undone. See what it removes with --dry-run, and then add --yes.")
-    for line in _account(counted):
+    for line in lines:
         terminal.remark(line)
     typer.confirm(question, abort=True, err=True)
 
@@ -82,7 +93,7 @@ def _erase(hub: Connection, dry_run: bool, yes: bool, **wanted: Any) -> Any:
     erasure, said = ask(hub, **wanted), None
     try:
         for pause in retention.pauses():
-            if erasure["state"] == "done":
+            if retention.is_settled(erasure["state"], erasure["reason"]):
                 break
             if erasure["detail"] not in (said, None):
                 terminal.remark(f"Waiting. {(said := erasure['detail'])}")
@@ -101,12 +112,17 @@ def erase_correspondent(
     keep_shared: Annotated[
         bool, typer.Option("--keep-shared", help="Leave conversations that are others' too.")
     ] = False,
+    whole_shared: Annotated[
+        bool, typer.Option("--whole-shared", help="Erase those whole, with others' words.")
+    ] = False,
+    deleted_workspace: Annotated[str | None, typer.Option(metavar="NAME", help="Erase in that one instead.")] = None,
     compact: Compact = True,
     dry_run: DryRun = False,
     yes: Yes = False,
 ) -> Any:
-    """Erase every conversation that one person takes part in, and cancel its open work."""
-    return _erase(hub, dry_run, yes, correspondent=addresses, keep_shared=keep_shared, compact=compact)
+    """Erase one person's conversations, and their part of those that others share. Their open work is cancelled."""
+    how = given(keep_shared=keep_shared, whole_shared=whole_shared or None, deleted_workspace=deleted_workspace)
+    return _erase(hub, dry_run, yes, correspondent=addresses, compact=compact, **how)
 
 
 @command(app, "conversation", report)
@@ -127,6 +143,41 @@ def erase_job(hub: Connection, job: Id, compact: Compact = True, dry_run: DryRun
 def erase_older(hub: Connection, days: Days, compact: Compact = True, dry_run: DryRun = False, yes: Yes = False) -> Any:
     """Erase, once, what ended over so many days ago. Open work stays."""
     return _erase(hub, dry_run, yes, older_than=days * DAY, compact=compact)
+
+
+@command(app, "workspace", report)
+def erase_workspace(
+    hub: Connection,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="Or its id.")],
+    compact: Compact = True,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+) -> Any:
+    """Erase all that a deleted workspace has left."""
+    return _erase(hub, dry_run, yes, deleted_workspace=name, compact=compact)
+
+
+def _copies(answer: views.Item) -> None:
+    for line in [each["detail"] for each in answer["items"]] or ["The hub keeps no copy of its data."]:
+        terminal.say(line)
+
+
+@command(app, "copies", _copies)
+def erase_copies(
+    hub: Connection,
+    forget_absent: Annotated[
+        bool, typer.Option("--forget-absent", help="Wait no longer for homes where no node runs any more.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list them.")] = False,
+    yes: Yes = False,
+) -> Any:
+    """Remove now the copies that the hub itself has left: upgrades' backups, and the file after a move."""
+    if dry_run or not yes:
+        found = hub.get("/copies")
+        if dry_run or not found["items"]:
+            return found
+        _ask([each["detail"] for each in found["items"]], "Remove these now, for good?")
+    return hub.post("/copies/remove", {"forget_absent": forget_absent})
 
 
 @command(app, "show", report)

@@ -22,6 +22,7 @@ Retry = Annotated[
     str | None,
     typer.Option(metavar="WAITS", help="Between a task's attempts, as in 10,30,5m,1h; or never, or default."),
 ]
+_LEFT = " What it stored is still in the database. `letterlock erase workspace {deleted}` erases that."
 _SCHEDULES: dict[str, list[float] | None] = {"never": [], "default": None}
 
 
@@ -82,7 +83,7 @@ def set_workspace(
     return hub.patch(route("workspaces", hub.get("/me")["workspace"] if name is None else name), {"timezone": timezone})
 
 
-def _manage(app: typer.Typer, collection: str, *columns: str) -> None:
+def _manage(app: typer.Typer, collection: str, *columns: str, left: str = "") -> None:
     @listing(app, "list", views.columns(*columns))
     def list_(hub: Connection) -> Listing:
         """List them."""
@@ -93,7 +94,7 @@ def _manage(app: typer.Typer, collection: str, *columns: str) -> None:
         """End the token at once, and print a new one."""
         return hub.post(route(collection, name, "rotate"))
 
-    @command(app, "delete", views.sentence("Deleted {deleted}."))
+    @command(app, "delete", views.sentence("Deleted {deleted}." + left))
     def delete(hub: Connection, name: Name) -> Any:
         """Delete one. Its tokens end at once."""
         hub.delete(route(collection, name))
@@ -102,4 +103,4 @@ def _manage(app: typer.Typer, collection: str, *columns: str) -> None:
 
 _manage(agent_app, "agents", "name", "outreach_per_day", "created_at", "retry")
 _manage(operator_app, "operators", "name", "role", "created_at")
-_manage(workspace_app, "workspaces", "name", "created_at", "timezone")
+_manage(workspace_app, "workspaces", "name", "created_at", "timezone", left=_LEFT)

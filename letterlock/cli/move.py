@@ -24,6 +24,7 @@ def move(
     """Move a stopped hub from SQLite to PostgreSQL, and verify the copy."""
     from letterlock import settings
     from letterlock.ops.move import move
+    from outbox.erasure.copies import LIFE_DAYS
 
     loaded = settings.load(home=home, database_url=database_url)
     with progress.stages() as stage:
@@ -34,3 +35,4 @@ def move(
     terminal.say(f"Moved {moved.rows} rows to {moved.target}. Each equals its original, and the promises hold.")
     terminal.say("From now on, serve with that database in LETTERLOCK_DATABASE_URL, and with the same vault key.")
     terminal.say(f"{moved.source} is as it was, but can no longer be served.")
+    terminal.say(f"If it is in the home, the hub removes it after {LIFE_DAYS} days.")

@@ -52,6 +52,7 @@ def upgrade(
     from letterlock import settings
     from letterlock.ops.upgrade import steps
     from letterlock.ops.upgrade.target import Target
+    from outbox.erasure.copies import LIFE_DAYS
 
     plan = steps.Plan(Target.parse(target) if target else None, others or [], timeout)
     loaded = settings.load(home=home, database_url=database_url)
@@ -81,3 +82,4 @@ def upgrade(
             terminal.say(f"Installed with it, as before: {', '.join(outcome.kept)}.")
         if outcome.backup:
             terminal.say(f"The backup from before is {outcome.backup}. The vault key is not in it.")
+            terminal.say(f"Unless --backup named it or you move it, the hub removes it after {LIFE_DAYS} days.")

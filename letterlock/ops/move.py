@@ -4,6 +4,7 @@ The schema, the copy and its checks are one transaction, so the target is either
 read, and is then marked as left behind.
 """
 
+import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,7 @@ from letterlock.ops import database, direct, home, rows, verify
 from letterlock.ops.move_mark import Mark
 from letterlock.ops.rows import Stage
 from letterlock.settings import Settings
+from workers import copies
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ def move(settings: Settings, path: Path | None, stage: Stage) -> Moved:
             target.commit()
         mark.finish()
         begin_search(settings)
+        _report_the_old_copy(settings)
     return Moved(str(path), place, total, head)
 
 
@@ -74,6 +77,12 @@ def begin_search(settings: Settings) -> None:
     """A `serve` fills an empty index quietly. One that is missing, it reports as damaged and then builds too."""
     with suppress(CannotStart, Unavailable, Damaged), home.open_existing(settings) as hub:
         hub.search_index.begin(hub.store.submit_read(feeding.first_mark).result())
+
+
+def _report_the_old_copy(settings: Settings) -> None:
+    """So that erasures know of it, even if no node ever runs in this home again."""
+    with suppress(CannotStart, Unavailable), home.open_existing(settings) as hub:
+        asyncio.run(copies.look(hub.store, hub.node.home))
 
 
 def _keys_of(source: sa.Connection, path: Path, settings: Settings) -> vault.Vault:

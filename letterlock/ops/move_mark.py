@@ -37,6 +37,9 @@ class Mark:
     def has_moved(self) -> bool:
         return self._read(self._moved) is not None
 
+    def file(self) -> Path | None:
+        return next(filter(Path.exists, (self._moved, self._moving)), None)
+
     def unfinished(self) -> str | None:
         """Where a move was going, if it may or may not have committed."""
         return self._read(self._moving)

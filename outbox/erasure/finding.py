@@ -1,6 +1,7 @@
 """Find what is a correspondent's. The addresses are only ever in memory, in the request that names them."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -13,7 +14,7 @@ from hub import ledger
 from hub.channels import configure
 from hub.channels.table import Channel, channels, every_channel
 from hub.conversations import files
-from hub.conversations.messages import UNREADABLE_PREFIX, messages
+from hub.conversations.messages import UNREADABLE_PREFIX, Message, messages
 from hub.conversations.table import conversations
 from hub.errors import Invalid
 from hub.store import Statement, Transaction, is_in, paging, param
@@ -21,6 +22,8 @@ from hub.store.walking import Rows, Walk
 from hub.tasks.draws import draws
 from hub.tasks.leases import leases
 from hub.tasks.table import tasks
+from outbox import answers
+from outbox.erasure.person import ERASED
 
 _CHAT_ID = re.compile(r"[A-Z][A-Z0-9]{2,}|(?=.*[0-9])[A-Za-z0-9_:+-]+")
 """One word that has a digit, or is in capitals as some of Slack's are. Anything else is taken for a name."""
@@ -31,9 +34,9 @@ _DIRECT = ("user:", "sms:")
 _c, _m, _t, _l = conversations.c, messages.c, tasks.c, leases.c
 _WORKSPACE, _IT = param("workspace"), param("target")
 _WRITERS = Statement(
-    sa.select(_m.sender_address)
-    .where(_m.conversation_id == _IT, is_in(_m.direction, "in"), is_in(_m.kind, "human"), _m.sender_address != "")
-    .distinct()
+    sa.select(_m.sender_address, sa.func.count(), sa.func.count().filter(is_in(_m.kind, "human", "list")))
+    .where(_m.conversation_id == _IT, is_in(_m.direction, "in"), _m.sender_address != "")
+    .group_by(_m.sender_address)
 )
 _OWN_TASKS = sa.select(_t.id).where((_t.conversation_id == _IT) | (_t.id == _IT)).correlate(None)
 _undo, _job = tasks.sql.alias("undo").c, tasks.sql.alias("job").c
@@ -71,8 +74,10 @@ class Search:
     conversations: set[str] = field(default_factory=set)
     jobs: set[str] = field(default_factory=set)
     reacted_to: set[str] = field(default_factory=set)
-    _forms: dict[str, set[str]] = field(default_factory=dict)
-    """By conversation, the senders who wrote there on the person's behalf, as a contact form does."""
+    _for_them: defaultdict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
+    """By conversation, the messages that ask for the answer to go to the person alone, each with its sender."""
+    _about_them: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """By conversation, the bounces and the senderless bytes that hold their address."""
 
     @classmethod
     def of(cls, workspace_id: str, given: Iterable[str]) -> "Search":
@@ -109,12 +114,15 @@ class Search:
             raw = files.content_of(tx, self.workspace_id, message.raw_blob) if needs_raw and message.raw_blob else b""
             answered = list(message.reply.get("to", ()))
             if _REPLY_TO_IGNORED in flags:
-                answered += MimeReader(raw).headers.addresses("reply-to")
-            if self.is_among(answered):
-                self._forms.setdefault(message.conversation_id, set()).add(message.sender_address.lower())
+                answered = list(MimeReader(raw).headers.addresses("reply-to"))
+            if answered and self.addresses.issuperset(map(str.lower, answered)):
+                self._for_them[message.conversation_id][message.id] = message.sender_address
             named = [message.sender_address, *message.to, *message.cc, *answered, message.origin.get("mail_from", "")]
-            if self.is_among(named) or (is_opaque and self._is_in_bytes(tx, message.conversation_id, raw)):
+            is_in_bytes = is_opaque and self._is_in_bytes(tx, message.conversation_id, raw)
+            if self.is_among(named) or is_in_bytes:
                 self.conversations.add(message.conversation_id)
+            if is_in_bytes and (kind == "bounce" or not message.sender_address):
+                self._about_them[message.conversation_id].add(message.id)
             if any(map(self.is_among, message.reactions.values())):
                 self.reacted_to.add(message.id)
 
@@ -129,11 +137,22 @@ class Search:
         return [
             conversation.id
             for conversation in filter(None, (conversations.get(tx, each) for each in conversation_ids))
-            for writers in [[address for (address,) in tx.tuples(_WRITERS, target=conversation.id)]]
-            if {*map(str.lower, [*writers, *conversation.invited])}
-            - self.addresses
-            - self._forms.get(conversation.id, set())
+            for opener in [answers.opener_of(tx, conversation)]
+            for others in [[*self._writers(tx, conversation.id), *conversation.invited, *(opener.to if opener else ())]]
+            if not self.addresses.issuperset(map(str.lower, others))
         ]
+
+    def names_in(self, tx: Transaction, conversation_id: str) -> set[str]:
+        """What a `Person` is known by there."""
+        writers = self._writers(tx, conversation_id)
+        by_forms = (each for each, sender in self._for_them[conversation_id].items() if sender not in writers)
+        return {*self.addresses, *by_forms, *self._about_them[conversation_id]}
+
+    def _writers(self, tx: Transaction, conversation_id: str) -> set[str]:
+        """A sender who has written nothing there but on the person's behalf, as a contact form does, is none."""
+        for_them = Counter(self._for_them[conversation_id].values())
+        senders = tx.tuples(_WRITERS, target=conversation_id)
+        return {sender for sender, count, by_people in senders if by_people and count > for_them[sender]}
 
     def channels_that_name(self, tx: Transaction) -> list[str]:
         """In what an owner wrote, which an erasure leaves alone."""
@@ -151,15 +170,16 @@ class Search:
             configure.forget_senders(tx, channel, [each for each in channel.remembered if self.is_among([each])])
             for name in ("health_detail", "send_detail", "gap_detail"):
                 if self.is_named_in(detail := getattr(channel, name) or ""):
-                    channels.update(tx, channel, **{name: re.sub(self._pattern, "(erased)", detail, flags=re.I)})
+                    channels.update(tx, channel, **{name: re.sub(self._pattern, ERASED, detail, flags=re.I)})
 
-    def remove_reactions(self, tx: Transaction, message_id: str) -> None:
+    def remove_reactions(self, tx: Transaction, message_id: str) -> Message | None:
         if seen := messages.get(tx, message_id):
             conversations.lock(tx, seen.conversation_id)
             message = messages.must_get(tx, message_id)
             others = {emoji: [by for by in who if not self.is_among([by])] for emoji, who in message.reactions.items()}
             messages.update(tx, message, reactions={emoji: who for emoji, who in others.items() if who})
             ledger.record(tx, "message.reacted", message, removed=True)
+        return seen
 
     def _is_in_bytes(self, tx: Transaction, conversation_id: str, raw: bytes) -> bool:
         """In a mail, a chat id is only some word or number. Nor is o'brien@ the address brien@."""

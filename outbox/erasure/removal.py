@@ -27,15 +27,17 @@ from hub.tasks.steps import steps
 from hub.tasks.table import ENDED, Task, tasks
 from hub.tasks.waking import waits
 from hub.vault import Vault
-from outbox.erasure import blobs, selection, table
-from outbox.erasure.table import Erasure, erasures
+from outbox.erasure import blobs, parting, selection, table
+from outbox.erasure.part import Part
+from outbox.erasure.parting import REASON
+from outbox.erasure.person import Person
+from outbox.erasure.table import PART_OF, Erasure, Target, erasures
 from outbox.gate import index, texts
 from outbox.parts import parts
 from outbox.states import Action, actions, move
 
 ROWS_AT_ONCE = 100
 CHARACTERS_AT_ONCE = 200_000
-REASON = "erased"
 
 Progress = Literal["done", "more", "waiting"]
 
@@ -91,9 +93,13 @@ class _Removal:
         tx = self._tx
         if target.startswith("cnv_") and conversations.get(tx, target):
             return self._conversation(conversations.lock(tx, target))
+        if target.startswith(PART_OF) and conversations.get(tx, conversation_id := target.removeprefix(PART_OF)):
+            stored = table.targets.get(tx, self._erasure.id, target)
+            return self._part(conversations.lock(tx, conversation_id), stored) if stored else "done"
         if target.startswith("tsk_") and tasks.get(tx, target):
             self._task_if_due(tasks.lock(tx, target))
-        elif (upload := attachments.get(tx, target)) and upload.created_at < (self._before or 0):
+        elif (upload := attachments.get(tx, target)) and (self._before is None or upload.created_at < self._before):
+            self._erasure.reaches_back_to(upload.created_at)
             blobs.detach(tx, upload.id)
             self.counts["files"] += 1
         return "done"
@@ -113,8 +119,60 @@ class _Removal:
         ):
             tx.run(_SHARES, id=conversation.id)
             conversations.delete(tx, conversation)
-            self._record("conversation.erased", "conversations", conversation)
+            self._record("conversation.erased", "conversations", conversation, conversation.created_at)
         return progress
+
+    def _part(self, conversation: Conversation, target: Target) -> Progress:
+        """The conversation goes on meanwhile, so what could still reach the person is stopped before any wait."""
+        if conversation.erasing:
+            return self._conversation(conversation)
+        tx, person = self._tx, Person(self._keys, self._erasure.id, target.person)
+        part = Part(tx, person, conversation, target.through)
+        must_wait = self._stop_part(part)
+        must_wait |= self._readdress(conversation, part, person)
+        for message in part.messages:
+            if message.task_id not in part.tasks:
+                self._message(message)
+        for task in part.shared_tasks:
+            parting.from_task(tx, person, task.id)
+        if not must_wait:
+            for action in part.actions:
+                self._action(action)
+            for task in part.tasks.values():
+                self._task_if_due(task)
+            for task_id in {action.task_id for action in part.actions if action.task_id}:
+                parting.account_for_lost_reply(tx, task_id)
+            table.targets.update(tx, target, through=part.through)
+        parting.retitle(tx, conversation)
+        parting.carry_on(tx, conversation, list(part.tasks.values()))
+        return "waiting" if must_wait else "done" if part.is_last else "more"
+
+    def _stop_part(self, part: Part) -> bool:
+        """Like the next, it returns whether a send is in flight that it must wait for."""
+        for task in part.tasks.values():
+            self._cancel(tasks.lock(self._tx, task.id))
+        for action in part.actions:
+            if action.state in selection.UNSENT:
+                move(self._tx, action, "cancelled", REASON)
+                self.counts["unsent_actions"] += 1
+            elif action.state == "sending":
+                actions.update(self._tx, action, overtaken=True)  # If the provider puts it off, it is not tried again.
+        return any(action.state == "sending" for action in part.actions)
+
+    def _readdress(self, conversation: Conversation, part: Part, person: Person) -> bool:
+        tx, must_wait = self._tx, False
+        parting.from_conversation(tx, person, conversation)
+        for message in part.others_messages:
+            if parting.from_message(tx, person, message):
+                self._erasure.reaches_back_to(message.received_at)
+        for action in part.others_actions:
+            if changes := parting.changes_to(person, action, loses_task=action.task_id in part.tasks):
+                self._erasure.reaches_back_to(action.created_at)
+                if action.state == "sending":
+                    must_wait = True
+                else:
+                    parting.from_action(tx, self._keys, person, action, changes)
+        return must_wait
 
     def _stop_sending(self, conversation: Conversation) -> Progress | None:
         for action in (unsent := self._tx.all(_UNSENT, id=conversation.id)):
@@ -152,12 +210,15 @@ class _Removal:
             for undo in undos:
                 self._task(tasks.must_get(self._tx, undo.id))
 
+    def _cancel(self, task: Task) -> None:
+        self._tx.run(_STEPS, id=task.id)  # First, so that cancelling opens no undo task, which would copy its input.
+        if task.state not in ENDED:
+            aftermath.end(self._tx, task, "cancelled", "task.cancelled", reason=REASON)
+            self.counts["open_tasks"] += 1
+
     def _task(self, task: Task) -> None:
         tx = self._tx
-        tx.run(_STEPS, id=task.id)  # First, so that cancelling opens no undo task, which would copy its input.
-        if task.state not in ENDED:
-            aftermath.end(tx, task, "cancelled", "task.cancelled", reason=REASON)
-            self.counts["open_tasks"] += 1
+        self._cancel(task)
         if task.conversation_id:
             for message in of_task(tx, task):
                 self._message(message)
@@ -171,7 +232,7 @@ class _Removal:
         for statement in _UNDER_A_TASK:
             tx.run(statement, id=task.id)
         tasks.delete(tx, task)
-        self._record("task.erased", "tasks", task)
+        self._record("task.erased", "tasks", task, task.created_at)
 
     def _action(self, action: Action) -> None:
         tx = self._tx
@@ -186,7 +247,7 @@ class _Removal:
                 blobs.detach(tx, upload.id)
         tx.run(_PARTS, id=action.id)
         actions.delete(tx, action)
-        self._record("action.erased", "actions", action)
+        self._record("action.erased", "actions", action, action.created_at)
 
     def _message(self, message: Message) -> None:
         tx = self._tx
@@ -204,13 +265,14 @@ class _Removal:
             if self._is_total:
                 table.add_targets(tx, self._erasure, [draw.task_id])
         messages.delete(tx, message)
-        self._record("message.erased", "messages", message)
+        self._record("message.erased", "messages", message, message.received_at)
 
     def _forget(self, subject: ledger.Subject, letters: str) -> None:
         index.forget(self._tx, self._keys, subject, letters)
         self._characters += len(letters)
 
-    def _record(self, event: str, counted_as: str, subject: ledger.Subject) -> None:
+    def _record(self, event: str, counted_as: str, subject: ledger.Subject, stored_at: float) -> None:
+        self._erasure.reaches_back_to(stored_at)
         self._tx.run(_DISMISSALS, id=subject.id)
         ledger.record(self._tx, event, subject, erasure=self._erasure.id)
         self.counts[counted_as] += 1

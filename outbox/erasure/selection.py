@@ -9,10 +9,12 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic_core import from_json
 
-from hub.conversations.files import attachments
+from hub.conversations.files import attachments, blobs
 from hub.conversations.messages import messages
 from hub.conversations.table import conversations
-from hub.store import Statement, Transaction, is_in, paging, param
+from hub.identity import workspaces
+from hub.identity.workspaces import Workspace
+from hub.store import Statement, Table, Transaction, is_in, paging, param
 from hub.store.walking import Walk
 from hub.tasks.draws import draws
 from hub.tasks.links import links
@@ -151,3 +153,21 @@ OLD_TARGETS = [
     Walk(attachments, [_f.id], _in_workspace(_f), _f.message_id.is_(None), _f.task_id.is_(None)),
 ]
 """Whatever in a `workspace` has something to remove from `before` a time."""
+
+_ROOTS: list[tuple[Table[Any], list[_Condition]]] = [
+    (conversations, []),
+    (tasks, [_t.conversation_id.is_(None), _t.undoes_id.is_(None)]),
+    (attachments, [_f.message_id.is_(None), _f.task_id.is_(None)]),
+]
+ALL_TARGETS = [
+    Walk(table, [table.c.id], paging.broad(table.c.workspace_id == param("workspace")), *where)
+    for table, where in _ROOTS
+]
+_ANYTHING = [
+    Statement(sa.select(table.c.workspace_id).where(table.c.workspace_id == param("workspace")).limit(1))
+    for table in (conversations, tasks, blobs)
+]
+
+
+def deleted_but_not_erased(tx: Transaction) -> list[Workspace]:
+    return [each for each in workspaces.deleted(tx) if any(tx.scalar(query, workspace=each.id) for query in _ANYTHING)]

@@ -10,7 +10,8 @@ from sqlalchemy.dialects.postgresql import insert
 
 from connectors.durations import DAY, HOUR
 from hub import attention, ledger
-from hub.identity.workspaces import workspaces
+from hub.identity.caller import Caller
+from hub.identity.workspaces import reached_by, workspaces
 from hub.ids import new_id
 from hub.store import NOW, Statement, Table, Transaction, paging, param, partial_index
 from letterlock_client.models import ErasureCause, Page, Paging
@@ -19,6 +20,8 @@ DUE = "erasures"
 """The topic that is woken when there may be something to erase."""
 SWEEP_SECONDS = HOUR
 TARGETS_AT_ONCE = 200
+PART_OF = "part:"
+"""Before the id of a conversation of which only one person's part goes. An earlier release skips such a target."""
 _ABANDONED_SECONDS = DAY
 
 Stage = Literal["remove", "tidy", "compact", "flush", "done"]
@@ -28,6 +31,10 @@ WAITS = {
     "search_index": "The search index cannot be written. Check the hub's disk.",
     "no_room": "Rewriting SQLite's file needs free space of twice its size. Make room on its disk.",
     "reader_open": "A backup or another program is reading SQLite's file. Let it finish, or end it.",
+    "copy_kept": (
+        "The hub has erased it, but a copy that the hub made earlier may still hold it. "
+        "To remove such copies now, an owner of the default workspace runs `letterlock erase copies`."
+    ),
 }
 
 
@@ -50,6 +57,20 @@ class Erasure:
     shared: list[str] = field(default_factory=list)
     channels: list[str] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
+    whole_shared: bool = False
+    whole_workspace: bool = False
+    """Its `cause` is then stored as `older_than`, since the release before checks that column."""
+    oldest: float | None = None
+    """When the oldest thing that it has removed was first stored."""
+    removed_at: float | None = None
+    """When the last of it left the database."""
+
+    @property
+    def shown_cause(self) -> str:
+        return "workspace" if self.whole_workspace else self.cause
+
+    def reaches_back_to(self, time: float) -> None:
+        self.oldest = min(time, self.oldest or time)
 
 
 @dataclass
@@ -58,6 +79,10 @@ class Target:
     subject_id: str
     """A conversation, a job or an upload."""
     added_at: float
+    person: list[str] = field(default_factory=list)
+    """For a part of a conversation: the marks of a `Person`."""
+    through: int = 0
+    """And the position up to which their part is gone."""
 
 
 @dataclass
@@ -72,8 +97,9 @@ erasures = Table(
     Erasure,
     sa.Index("erasures_listed", "workspace_id", "id"),
     partial_index("erasures_open", "workspace_id", where="finished_at IS NULL"),
+    added_from="whole_shared",
 )
-targets = Table("erasure_targets", Target, key=["erasure_id", "subject_id"])
+targets = Table("erasure_targets", Target, key=["erasure_id", "subject_id"], added_from="person")
 age_limits = Table("age_limits", AgeLimit, key=["workspace_id"])
 
 _c, _t = erasures.c, targets.c
@@ -118,8 +144,14 @@ def add_targets(tx: Transaction, erasure: Erasure, subject_ids: Iterable[str]) -
     tx.run_many(_ADD_TARGET, ({"erasure": erasure.id, "subject": each, "now": tx.now} for each in subject_ids))
 
 
+def add_parts(tx: Transaction, erasure: Erasure, marks: dict[str, set[str]]) -> None:
+    """`marks` are by conversation."""
+    for conversation_id, person in marks.items():
+        targets.insert(tx, Target(erasure.id, PART_OF + conversation_id, tx.now, sorted(person)))
+
+
 def begin(tx: Transaction, erasure: Erasure) -> None:
-    ledger.record(tx, "erasure.begun", erasures.insert(tx, erasure), cause=erasure.cause)
+    ledger.record(tx, "erasure.begun", erasures.insert(tx, erasure), cause=erasure.shown_cause)
     tx.wake(DUE)
 
 
@@ -133,17 +165,18 @@ def strike(tx: Transaction, erasure: Erasure, subject_id: str) -> None:
 
 def tally(tx: Transaction, erasure: Erasure, counts: Counter[str]) -> None:
     """Takes it locked."""
-    if more := +counts:
-        erasures.update(tx, erasure, counts=dict(Counter(erasure.counts) + more))
+    erasures.update(tx, erasure, counts=dict(Counter(erasure.counts) + counts), oldest=erasure.oldest)
 
 
 def advance(tx: Transaction, seen: Erasure, stage: Stage, reason: str | None = None) -> Erasure:
     """Unless another node has, since it was seen."""
     erasure = erasures.lock(tx, seen.id)
     if erasure.stage == seen.stage:
+        if erasure.stage == "tidy":
+            erasures.update(tx, erasure, removed_at=tx.now)
         erasures.update(tx, erasure, stage=stage, reason=reason, finished_at=tx.now if stage == "done" else None)
         if stage == "done":
-            ledger.record(tx, "erasure.finished", erasure, cause=erasure.cause, **erasure.counts)
+            ledger.record(tx, "erasure.finished", erasure, cause=erasure.shown_cause, **erasure.counts)
             tx.run(_DROP_ABANDONED, before=tx.now - _ABANDONED_SECONDS)  # Of requests that were killed.
     return erasure
 
@@ -153,12 +186,17 @@ def unfinished(tx: Transaction) -> list[Erasure]:
     return sorted(tx.all(_OPEN), key=lambda erasure: (erasure.before is not None, erasure.id))
 
 
-def find(tx: Transaction, workspace_id: str, erasure_id: str) -> Erasure:
-    return paging.find(tx, erasures, "erasure", _c.id == erasure_id, paging.broad(_c.workspace_id == workspace_id))
+def find(tx: Transaction, caller: Caller, erasure_id: str) -> Erasure:
+    return paging.find(tx, erasures, "erasure", _c.id == erasure_id, paging.broad(_is_seen_by(tx, caller)))
 
 
-def listing(tx: Transaction, workspace_id: str, wanted: Paging) -> Page[Any]:
-    return paging.page(tx, erasures, wanted, _c.workspace_id == workspace_id)
+def listing(tx: Transaction, caller: Caller, wanted: Paging) -> Page[Any]:
+    return paging.page(tx, erasures, wanted, _is_seen_by(tx, caller))
+
+
+def _is_seen_by(tx: Transaction, caller: Caller) -> sa.ColumnElement[bool]:
+    is_seen: sa.ColumnElement[bool] = _c.workspace_id.in_([sa.literal(each) for each in reached_by(tx, caller)])
+    return is_seen
 
 
 def set_limit(tx: Transaction, workspace_id: str, max_age: float | None) -> AgeLimit | None:

@@ -33,10 +33,14 @@ def files_with_marks(home):
     return sorted(path.name for path in home.rglob("*") if path.is_file() and _ANY.search(path.read_bytes()))
 
 
-def dumped_marks(database_url):
+def dumped(database_url):
     dump = subprocess.run([programs() / "pg_dump", database_url], check=True, capture_output=True).stdout
     assert b"COPY public.messages" in dump
-    return [line[:200] for line in dump.splitlines() if _ANY.search(line)]
+    return dump
+
+
+def dumped_marks(database_url):
+    return [line[:200] for line in dumped(database_url).splitlines() if _ANY.search(line)]
 
 
 def rows(store, table):

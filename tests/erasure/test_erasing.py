@@ -103,7 +103,7 @@ def test_a_shared_conversation_goes_whole_or_is_kept_whole(hub):
     kept = hub.erase(correspondent=ADA, keep_shared=True)
     assert (kept["shared"], senders(hub)) == ([shared], [BOB, ADA, f"x{ADA}"])
 
-    assert hub.erase(correspondent=ADA)["shared"] == [shared]
+    assert hub.erase(correspondent=ADA, whole_shared=True)["shared"] == [shared]
     assert senders(hub) == [f"x{ADA}"]
 
 

@@ -32,9 +32,9 @@ def test_nothing_of_the_persons_is_left_and_all_of_everyone_elses(hub, faults):
     assert url or "letterlock.db-search" in on_disk()
     events, sent = hub.owner.items("/events", limit=1000), len(hub.provider.received)
 
-    counted = hub.owner.post("/erasures", {"correspondent": ADA.upper(), "dry_run": True})
+    counted = hub.owner.post("/erasures", {"correspondent": ADA.upper(), "whole_shared": True, "dry_run": True})
     assert hub.owner.items("/events", limit=1000) == events
-    erasure = hub.erase(correspondent=ADA)
+    erasure = hub.erase(correspondent=ADA, whole_shared=True)
 
     assert (erasure["state"], erasure["counts"]) == ("done", counted["counts"])
     assert "Backups are untouched" in erasure["notice"]
@@ -94,7 +94,9 @@ def test_a_serving_hub_erases_by_command_among_other_traffic(tmp_path, database_
         assert hub.owner.items("/messages", q=word("body"))
         assert on_disk()
 
-        result = process.run("erase", "correspondent", ADA, "--yes", url=hub.url, token=hub.owner.token)
+        result = process.run(
+            "erase", "correspondent", ADA, "--whole-shared", "--yes", url=hub.url, token=hub.owner.token
+        )
 
         assert result.returncode == 0, result.stderr
         assert "Backups are untouched" in result.stdout

@@ -28,7 +28,7 @@ def senders(hub):
 
 def test_what_was_erased_stays_out_after_a_rotation_and_a_restore(hub, faults):
     dealings = Dealings(hub, lambda _: hub.deliver())
-    hub.erase(correspondent=ADA)
+    hub.erase(correspondent=ADA, whole_shared=True)
 
     def stays_out():
         dealings.redeliver()
@@ -43,15 +43,15 @@ def test_what_was_erased_stays_out_after_a_rotation_and_a_restore(hub, faults):
     assert marked.files_with_marks(hub.settings.home.parent) == []
 
 
-def test_a_backup_in_the_home_is_untouched_and_brings_the_person_back(hub, faults):
+def test_an_operators_own_backup_in_the_home_is_untouched_and_brings_the_person_back(hub, faults):
     hub.receive(from_ada("body"))
     (folder := hub.settings.home / "backups").mkdir()
     path = back_up(hub).rename(folder / "earlier.backup")
     before = path.read_bytes()
 
-    assert "in the hub's home too" in hub.erase(correspondent=ADA)["notice"]
+    assert "Backups are untouched if you made them" in hub.erase(correspondent=ADA)["notice"]
 
-    assert (marked.files_with_marks(hub.settings.home), path.read_bytes()) == ([path.name], before)
+    assert (marked.files_with_marks(hub.settings.home), path.read_bytes()) == ([], before)
     lose_and_restore(hub, path)
     assert senders(hub) == [ADA]
     hub.erase(correspondent=ADA)

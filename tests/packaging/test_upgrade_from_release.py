@@ -63,9 +63,11 @@ def by_removing_the_link(hub, wheels):
 )
 def test_the_open_work_goes_on_after_an_upgrade_and_after_going_back(hub, chat, wheels, go_back):
     left = leave_open_work(hub)
+    delete_a_workspace(hub)
 
     move(hub, wheels, VERSION)
     carry_on(hub, *left)
+    erase_what_it_left(hub)
     happened = use_what_is_new(hub, chat)
     # As the changelog says to: 0.1.0 takes an escalated task in a conversation that is not paused for a fault.
     hub.owner.post(f"/tasks/{happened.unpaused}/cancel")
@@ -140,6 +142,36 @@ def carry_on(hub, held, corrected, charged):
         ("held@customer.test", "Approved."),
         ("ready@customer.test", "After."),
     ]
+
+
+def delete_a_workspace(hub):
+    shop = hub.add_workspace("shop")
+    hub.add_agent("triage", shop)
+    hub.add_channel("support", "help@shop.test", shop)
+    hub.receive(mail(), to=["help@shop.test"])
+    hub.owner.delete("/workspaces/shop")
+
+
+def erase_what_it_left(hub):
+    """Also one person's part of a conversation, which the release must still verify."""
+    hub.owner.patch("/channels/support", {"policy": {"reply": "hold"}})
+    hub.receive(mail(sender="stays@customer.test", cc="goes@customer.test"))
+    both = (lease := hub.agent.claim()).reply("To both.", reply_all=True)
+    lease.do("complete")
+    hub.settled(hub.owner.post(f"/outbox/{both['id']}/approve", {"digest": both["digest"]}), "sent")
+    hub.owner.patch("/channels/support", {"policy": {"reply": "allow"}})
+    (backup,) = (hub.home / "backups").iterdir()
+
+    def erased(**wanted):
+        path = f"/erasures/{hub.owner.post('/erasures', wanted)['id']}"
+        return until(lambda: (now := hub.owner.get(path))["state"] != "erasing" and now)
+
+    assert (erased(correspondent="goes@customer.test")["state"], hub.action(both)["cc"]) == ("done", [])
+    waiting = erased(deleted_workspace="shop")
+    assert (waiting["counts"]["messages"], backup.name in waiting["detail"]) == (1, True)
+    until(lambda: hub.owner.post("/copies/remove")["items"] == [])
+    until(lambda: {each["state"] for each in hub.owner.items("/erasures")} == {"done"})
+    assert not backup.exists()
 
 
 def use_what_is_new(hub, chat):

@@ -29,22 +29,33 @@ class Retention(Answer):
 
 
 class NewErasure(Request):
-    """It names one of `correspondent`, `conversation`, `job` and `older_than`."""
+    """It names one of `correspondent`, `conversation`, `job` and `older_than`, or only a `deleted_workspace`."""
 
     correspondent: Addresses | None = Field(None, description=_ADDRESSES)
     conversation: Line | None = None
     job: Line | None = None
     older_than: Age | None = Field(None, description="Seconds. Once, what an age limit would remove.")
+    deleted_workspace: Line | None = Field(
+        None, description="Its name or id. All of it goes or, with `correspondent`, what is theirs in it."
+    )
     keep_shared: bool = Field(False, description="Leave the correspondent's conversations that are others' too.")
+    whole_shared: bool = Field(False, description="Erase those whole, instead of only the correspondent's part.")
     compact: bool = Field(True, description="On SQLite, rewrite the files afterwards. Writes wait meanwhile.")
     dry_run: bool = Field(False, description="Only count.")
 
     @model_validator(mode="after")
     def _names_one_thing(self) -> Self:
-        if [self.correspondent, self.conversation, self.job, self.older_than].count(None) != 3:
-            raise ValueError("name exactly one of `correspondent`, `conversation`, `job` and `older_than`")
-        if self.keep_shared and self.correspondent is None:
-            raise ValueError("`keep_shared` goes with `correspondent` only")
+        if [self.correspondent or self.deleted_workspace, self.conversation, self.job, self.older_than].count(
+            None
+        ) != 3:
+            raise ValueError(
+                "name exactly one of `correspondent`, `conversation`, `job` and `older_than`; "
+                "`deleted_workspace` goes alone or with `correspondent`"
+            )
+        if (self.keep_shared or self.whole_shared) and self.correspondent is None:
+            raise ValueError("`keep_shared` and `whole_shared` go with `correspondent` only")
+        if self.keep_shared and self.whole_shared:
+            raise ValueError("choose `keep_shared` or `whole_shared`, not both")
         return self
 
 
@@ -60,11 +71,28 @@ class ErasureCounts(Answer):
     sends_in_flight: int = Field(0, description="In a dry run: of the actions, those that it would wait for.")
 
 
+class Copy(Answer):
+    """A copy of all the data that the hub itself has left."""
+
+    kind: Open[Literal["backup", "moved", "trial", "unfinished"]]
+    place: str = Field(description="A machine and a path, or a schema of the database.")
+    expires_at: Time
+    detail: str
+
+
+class Copies(Answer):
+    items: list[Copy]
+
+
+class CopyRemoval(Request):
+    forget_absent: bool = Field(False, description="Wait no longer for copies in homes where no node runs any more.")
+
+
 class Erasure(Answer):
     """It never names the correspondent."""
 
     id: str | None = Field(description="Null for a dry run.")
-    cause: Open[ErasureCause]
+    cause: Open[Literal[ErasureCause, "workspace"]]
     state: Open[ErasureState] = Field(description="`counted` is a dry run.")
     reason: str | None = Field(description="What it is waiting for.")
     detail: str | None
@@ -73,6 +101,9 @@ class Erasure(Answer):
     shared: list[str] = Field(description="The correspondent's conversations that are others' too; the first 100.")
     shared_count: int
     keep_shared: bool
+    whole_shared: bool = False
+    deleted_workspace: str | None = Field(None, description="Its id, if the erasure is in one.")
+    copies: list[Copy] = Field([], description="Those that it is waiting for.")
     channels: list[str] = Field(description="Those whose `allow` or `routes`, as an owner wrote them, name the person.")
     notice: str = Field(description="What it does not reach, such as backups.")
     created_at: Time

@@ -17,6 +17,8 @@ class Releases:
     def __init__(self, home: Path) -> None:
         self.folder = home / FOLDER
         self.pointer = self.folder / "current"
+        self.trial = self.folder / "trial"
+        self.upgrade_lock = self.folder / "upgrade.lock"
         self._previous = self.folder / "previous"
 
     def current(self) -> Path | None:

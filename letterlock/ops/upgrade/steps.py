@@ -24,6 +24,8 @@ from letterlock.settings import Settings
 START_SECONDS = 60.0
 """For a start, on top of three times what it took in the trial. Also for the hub to take each step of its own."""
 LOOK_SECONDS = 0.2
+_TIDYING_SECONDS = 2.0
+"""The hub takes the lock for a moment, to remove an expired copy."""
 
 # A home may be a folder that had `releases` of somebody else's.
 _MADE_HERE = re.compile(r"trial|\d{8}T\d{6}Z-\w+")
@@ -54,7 +56,7 @@ class Outcome:
 def check(settings: Settings, plan: Plan, stage: Stage) -> Outcome:
     with _workshop(settings) as record:
         if plan.target is None:
-            trial.try_out(settings, record.releases.folder / "trial", None, stage, plan.timeout)
+            trial.try_out(settings, record.releases.trial, None, stage, plan.timeout)
             return Outcome("checked", None, version("letterlock"))
         _, new_version, kept, _ = _install_and_try(settings, record, plan, stage)
         return Outcome("checked", version("letterlock"), new_version, kept=kept)
@@ -104,7 +106,7 @@ def _workshop(settings: Settings) -> Iterator[Record]:
             raise CannotStart(f"{settings.home} is another user's, who could not use root's files. Run this as them.")
         record.releases.folder.mkdir(mode=0o700, exist_ok=True)
         record.releases.folder.chmod(0o700)
-        with locked(record.releases.folder / "upgrade.lock") as is_ours:
+        with locked(record.releases.upgrade_lock, seconds=_TIDYING_SECONDS) as is_ours:
             if not is_ours or ((switch := record.look()) and switch.state == "watching"):
                 raise CannotStart(_UNDER_WAY)
             _tidy(record)  # After one that was killed.
@@ -122,7 +124,7 @@ def _install_and_try(
     release = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%dT%H%M%SZ-", time.gmtime()), dir=folder))
     new_version, kept = install(plan.target, release, plan.others, plan.timeout)
     advance(1)
-    return release, new_version, kept, trial.try_out(settings, folder / "trial", release, stage, plan.timeout)
+    return release, new_version, kept, trial.try_out(settings, record.releases.trial, release, stage, plan.timeout)
 
 
 def _tidy(record: Record) -> None:

@@ -47,6 +47,10 @@ class Switch(BaseModel):
     def is_wanted(self) -> bool:
         return self.state in ("asked", "stopping")
 
+    @property
+    def needs_its_backup(self) -> bool:
+        return self.is_wanted or self.state in ("watching", "going_back")
+
 
 class Record:
     def __init__(self, home: Path) -> None:

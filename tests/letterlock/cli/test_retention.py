@@ -6,9 +6,10 @@ import pytest
 
 from letterlock_client import Client
 from letterlock_client.errors import ApiError
+from tests.support.mail import answer, mail
 from workers.eraser import Eraser
 
-ADA = "ada@customer.test"
+ADA, BOB, CAROL = (f"{name}@customer.test" for name in ("ada", "bob", "carol"))
 
 
 @pytest.fixture
@@ -38,6 +39,43 @@ def test_an_address_that_nobody_has_is_pointed_out(hub, owner, erasing):
 
     assert "Check its spelling" in owner("erase", "correspondent", "adda@customer.test", "--yes")
     assert "Check its spelling" not in owner("erase", "correspondent", ADA, "--yes")
+
+
+@pytest.mark.parametrize("door", ["command", "client"])
+def test_a_shared_conversation_loses_the_persons_part_unless_it_is_to_go_whole(hub, owner, erasing, door):
+    first = hub.receive(mail("Bob's words.", sender=BOB, cc=f"{ADA}, {CAROL}"))
+    for sender in (ADA, CAROL):
+        hub.receive(answer(first, sender=sender))
+
+    with Client(hub.url, hub.owner.token) as client:
+        if door == "command":
+            assert "Only the person's part of each goes" in owner("erase", "correspondent", ADA, "--dry-run")
+            assert "may still name or quote the person" in owner("erase", "correspondent", ADA, "--yes")
+        else:
+            assert client.erase(ADA).counts.messages == 1
+        assert [each.sender.address for each in client.messages().items] == [BOB, CAROL]
+
+        if door == "command":
+            assert "Each goes whole" in owner("erase", "correspondent", CAROL, "--whole-shared", "--yes")
+        else:
+            assert client.erase(CAROL, whole_shared=True).counts.conversations == 1
+        assert client.messages().items == []
+
+
+def test_deleting_a_workspace_says_how_to_erase_it(hub, owner, erasing):
+    shop = hub.add_workspace("shop")
+    hub.add_agent("triage", shop)
+    hub.add_channel("support", "help@shop.test", shop)
+    for sender in (ADA, BOB, CAROL):
+        hub.receive(mail(sender=sender), to=["help@shop.test"])
+
+    assert "`letterlock erase workspace shop`" in owner("workspace", "delete", "shop")
+
+    assert "erased 1 conversation" in owner("erase", "correspondent", ADA, "--deleted-workspace", "shop", "--yes")
+    with Client(hub.url, hub.owner.token) as client:
+        assert client.erase(BOB, deleted_workspace="shop").counts.conversations == 1
+    assert "--yes" in owner.fails("erase", "workspace", "shop")
+    assert "erased 1 conversation" in owner("erase", "workspace", "shop", "--yes")
 
 
 def test_the_age_limit_is_in_days(hub, owner):
