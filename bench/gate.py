@@ -33,11 +33,11 @@ _VOCABULARY = ["".join(_random.choices("etaoinshrdlucmfwyp", k=_random.randint(2
 _FREQUENCIES = list(accumulate(1 / rank for rank in range(1, len(_VOCABULARY) + 1)))
 
 
-def _prose(words: int = WORDS) -> str:
+def prose(words: int = WORDS) -> str:
     return " ".join(_random.choices(_VOCABULARY, cum_weights=_FREQUENCIES, k=words))
 
 
-STANDARD_ANSWER = _prose()
+STANDARD_ANSWER = prose()
 
 
 class Desk:
@@ -64,14 +64,14 @@ class Desk:
         await self.hub.store.write(_count_as_sent)
         while len(self.written) < size:
             # One customer in ten quotes the standard answer, as the worst case for an index of who wrote what.
-            texts = [_prose() + f"\n> {STANDARD_ANSWER}" * (number % 10 == 0) for number in range(500)]
+            texts = [prose() + f"\n> {STANDARD_ANSWER}" * (number % 10 == 0) for number in range(500)]
             await self.hub.store.write(self._receive, "archive", texts)
             self.written += texts
         await self.hub.indexer.catch_up(self.owner.caller.workspace_id)
 
     async def reply(self, text: str, expected: str) -> tuple[float, float]:
         """Answer a new mail. Return the seconds of the whole call, and of the gate's reading alone."""
-        await self.hub.store.write(self._receive, "triage", [_prose()])
+        await self.hub.store.write(self._receive, "triage", [prose()])
         claim = await self.agent.write(claims.claim, wire.ClaimRequest())
         assert isinstance(claim, wire.Claim)
         call = await self.hub.call_as(claim.token)
@@ -81,7 +81,7 @@ class Desk:
         began = time.perf_counter()
         action, _ = await sending.send(call, new, "key")
         sent = time.perf_counter()
-        await self.hub.store.read(screen.screen, self.hub.vault, prepared[0].action)
+        await self.hub.store.read(screen.screen, self.hub.vault, prepared[0].action, {}, claim.lease)
         screened = time.perf_counter()
         if action.state != expected:
             raise CannotMeasure(f"A reply was {action.state}, and should have been {expected}.")
@@ -127,9 +127,9 @@ async def _measure(database: str, scratch: Path, urls: list[str | None]) -> list
         for _ in range(REPLIES):
             for size, desk in zip(SIZES, desks, strict=True):
                 for kind, text, expected in [
-                    ("New words", _prose(), "queued"),
-                    ("A standard answer", f"{_prose(5)} {STANDARD_ANSWER}", "queued"),
-                    ("Quoting another customer", f"{_prose(70)} {_random.choice(desk.written)[:180]}", "held"),
+                    ("New words", prose(), "queued"),
+                    ("A standard answer", f"{prose(5)} {STANDARD_ANSWER}", "queued"),
+                    ("Quoting another customer", f"{prose(70)} {_random.choice(desk.written)[:180]}", "held"),
                 ]:
                     whole, alone = await desk.reply(text, expected)
                     times[kind, "The gate", size].append(alone)

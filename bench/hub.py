@@ -63,7 +63,9 @@ def running(home: Path, database_url: str | None = None, **variables: str) -> It
     log = home.with_suffix(".log")
     with (
         log.open("w") as errors,
-        subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=errors, text=True) as process,
+        subprocess.Popen(
+            command, cwd=home.parent, env=env, stdout=subprocess.PIPE, stderr=errors, text=True
+        ) as process,
     ):
         try:
             token, url, smtp_port = _announced(process, log)

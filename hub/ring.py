@@ -22,10 +22,14 @@ class Ring:
         # None is ever dropped: a read that began before a rotation still sees what the old key sealed.
         self._ciphers = {fingerprint(key): AESGCM(key) for key in keys}
         self.first = fingerprint(keys[0])
+        self.keys = frozenset(keys)
+        """For the gate, which must know a key to stop it."""
 
     def refresh(self) -> list[str]:
         """Take up any new key. Return those that a restart would find."""
-        found = {fingerprint(key): AESGCM(key) for key in self._read_again()}
+        keys = self._read_again()
+        found = {fingerprint(key): AESGCM(key) for key in keys}
+        self.keys |= frozenset(keys)
         self._ciphers.update(found)
         return list(found)
 

@@ -8,7 +8,7 @@ import base64
 import binascii
 import hmac
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pydantic_core import to_json
@@ -19,7 +19,8 @@ from hub.store import Table, Transaction, param
 
 KEY_BYTES = 32
 SHORTEST_MATCHED = 12
-"""The gate does not look for shorter secrets, which ordinary words would match."""
+SHORTEST_HELD = 6
+"""The gate finds a secret under the first length only as a whole word. Under the second, it does not look."""
 
 
 class WrongKey(Unavailable):
@@ -71,6 +72,8 @@ _OF_OWNER = secrets.query(
 class Vault:
     ring: Ring = field(repr=False)
     _digest_key: bytes = field(repr=False)
+    settings: Sequence[str] = field(default=(), repr=False)
+    """The secrets in this node's settings, for the gate."""
 
     def digest(self, *parts: object) -> str:
         """A digest of JSON values that nobody without the key can forge, or test a guess against."""
@@ -147,7 +150,12 @@ def forget_all(tx: Transaction, workspace_id: str, owner_id: str, *, only_expiri
 
 def warnings(owner: str, values: Mapping[str, str | None]) -> list[str]:
     return [
-        f"The secret {name} of {owner} is under {SHORTEST_MATCHED} characters, so the gate cannot look for it."
+        f"The secret {name} of {owner} is under {SHORTEST_MATCHED} characters, so the gate "
+        + (
+            "cannot look for it."
+            if len(value) < SHORTEST_HELD
+            else "finds it only as a whole word, and holds the reply."
+        )
         for name, value in values.items()
         if value is not None and len(value) < SHORTEST_MATCHED
     ]

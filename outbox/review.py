@@ -12,7 +12,7 @@ from hub.store import Transaction
 from hub.verdicts import Ruling
 from outbox import pausing, policy, restoring
 from outbox.drafts import Draft
-from outbox.gate.screen import VAULT_SECRET, Finding
+from outbox.gate.findings import VAULT_SECRET, Finding
 from outbox.policy import Hold
 from outbox.states import Action
 

@@ -24,29 +24,36 @@ class Indexer:
         clock = asyncio.get_running_loop().time
         while True:
             began = clock()
-            behind = await self._store.read(_behind)
-            for workspace_id in behind:
-                await self._step(workspace_id)
-            if not behind:
+            if not await self.step():
                 await asyncio.sleep(IDLE_SECONDS)
             elif await self._store.read(ledger.has_unsealed):
                 await asyncio.sleep((clock() - began) * REST_WHEN_BUSY)
+
+    async def step(self) -> bool:
+        """Index a batch of each workspace that is behind. Return whether any was."""
+        behind = await self._store.read(_behind)
+        for workspace_id, of_backlog in behind:
+            await self._batch(workspace_id, of_backlog=of_backlog)
+        return bool(behind)
 
     async def catch_up(self, workspace_id: str) -> None:
         """Return once the index holds everything that was committed before this call."""
         await sweeps.seal(self._store, self._vault)
         head = await self._store.read(ledger.latest_position, workspace_id)
-        while await self._step(workspace_id) < head:
+        while await self._batch(workspace_id) < head:
             pass
 
-    async def _step(self, workspace_id: str) -> float:
+    async def _batch(self, workspace_id: str, *, of_backlog: bool = False) -> float:
         """Index one batch, and return the position reached."""
         async with self._turns[workspace_id]:
-            if (batch := await self._store.read(index.next_batch, self._vault, workspace_id)) is None:
+            batch = await self._store.read(index.next_batch, self._vault, workspace_id, of_backlog=of_backlog)
+            if batch is None:
                 return float("inf")
             await self._store.write(index.store, batch)
             return batch.through
 
 
-def _behind(tx: Transaction) -> list[str]:
-    return [each for each in workspaces.live_ids(tx) if index.position(tx, each) < ledger.latest_position(tx, each)]
+def _behind(tx: Transaction) -> list[tuple[str, bool]]:
+    """The workspaces with events to index, and whether those are only a backlog."""
+    cursors = ((index.cursor_of(tx, each), ledger.latest_position(tx, each)) for each in workspaces.live_ids(tx))
+    return [(each.workspace_id, each.position >= last) for each, last in cursors if each.complete_through < last]

@@ -6,7 +6,7 @@ import structlog
 
 from hub import backfill, holds, plugins, rotation
 from hub.store import Store, Transaction
-from hub.tasks import endings, waits
+from hub.tasks import confidences, endings, waits
 from hub.vault import Vault
 from hub.webhooks import tries
 from outbox import delivery, notices, reconcile
@@ -76,6 +76,8 @@ async def sweep(store: Store, vault: Vault) -> None:
         await asyncio.gather(*(store.write(reconcile.give_up_on, action, "deadline") for action in overdue))
     while expired := await store.read(delivery.expired):
         await asyncio.gather(*(store.write(delivery.expire, action.id) for action in expired))
+    if await store.read(confidences.lapsed):
+        await store.write(confidences.drop_lapsed)
     await seal(store, vault)
 
 

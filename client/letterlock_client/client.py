@@ -34,9 +34,18 @@ class AsyncClient:
     async def me(self) -> wire.Identity:
         return wire.Identity.model_validate(await self._hub.get("/me"))
 
-    async def claim(self, *, wait: float = 0, lease: float = 60, requires: Sequence[str] = ()) -> AsyncWork | None:
+    async def claim(
+        self,
+        *,
+        wait: float = 0,
+        lease: float = 60,
+        requires: Sequence[str] = (),
+        secrets: Sequence[str] = (),
+        instructions: str = "",
+    ) -> AsyncWork | None:
         """Nothing renews this lease but `heartbeat`. For that and more, use a `Worker`."""
         wanted = {"wait": wait, "lease": lease, "requires": jobs.names(requires)}
+        wanted |= given(secrets=jobs.names(secrets) or None, instructions=instructions or None)
         found = await self._hub.post("/tasks/claim", wanted, wait=wait)
         return AsyncWork(self._hub, wire.Claim.model_validate(found), lease) if found else None
 
@@ -230,9 +239,20 @@ class Client(Blocking[AsyncClient]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def claim(self, *, wait: float = 0, lease: float = 60, requires: Sequence[str] = ()) -> Work | None:
+    def claim(
+        self,
+        *,
+        wait: float = 0,
+        lease: float = 60,
+        requires: Sequence[str] = (),
+        secrets: Sequence[str] = (),
+        instructions: str = "",
+    ) -> Work | None:
         """Nothing renews this lease but `heartbeat`. For that and more, use a `Worker`."""
-        work = self._wait_for(self._inner.claim(wait=wait, lease=lease, requires=requires))
+        claiming = self._inner.claim(
+            wait=wait, lease=lease, requires=requires, secrets=secrets, instructions=instructions
+        )
+        work = self._wait_for(claiming)
         return Work(work, self._loop) if work else None
 
     close = blocking(AsyncClient.close)

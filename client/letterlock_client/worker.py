@@ -41,15 +41,18 @@ class Worker:
         undos: Mapping[str, undo.Undo] | None = None,
         checks: Mapping[str, completion.Checker] | None = None,
         requires: Sequence[str] = (),
+        secrets: Sequence[str] = (),
+        instructions: str = "",
     ) -> None:
         """A plain function gets a `Work` and a thread. An `async def` gets an `AsyncWork`, and must not block.
 
         So do `undos`, which steps name, and `checks`, which run for a task that requires them. `requires` adds checks
-        to every task.
+        to every task. The gate keeps the `secrets` and the `instructions` out of every reply.
         """
         if concurrency < 1:
             raise ValueError("concurrency must be at least 1")
-        self._handler, self._checks, self._requires = handler, dict(checks or {}), requires
+        self._handler, self._checks = handler, dict(checks or {})
+        self._terms: dict[str, Any] = {"requires": requires, "secrets": secrets, "instructions": instructions}
         self._undos: dict[str, undo.Undo] = {"retract": undo.retract, **(undos or {})}
         self._url, self._token, self._concurrency, self._lease = url, token, concurrency, lease
         self._stopping = asyncio.Event()
@@ -104,7 +107,7 @@ class Worker:
 
     async def _next(self, client: AsyncClient, wait: float) -> AsyncWork | None:
         try:
-            return await client.claim(wait=wait, lease=self._lease, requires=self._requires)
+            return await client.claim(wait=wait, lease=self._lease, **self._terms)
         except ApiError as error:
             if error.status != 500:
                 raise

@@ -93,6 +93,12 @@ def direct_chat(tx: Transaction, channel_id: str, mailbox: str, person: str) -> 
     return None
 
 
+def is_direct(tx: Transaction, conversation: Conversation, person: str) -> bool:
+    """Whether it is the direct chat with this person."""
+    keys = keys_of(tx, conversation.channel_id, conversation.mailbox, [_DIRECT + person])
+    return any(key.conversation_id == conversation.id for key in keys)
+
+
 def settle(tx: Transaction, conversation: Conversation, thread: str | None, person: str | None) -> None:
     """Learn the provider's name for a conversation that we opened, unless another has it already."""
     if conversation.erasing:

@@ -76,6 +76,8 @@ class Lease:
     ended_by: str | None = None
     """The call, if the holder ended it."""
     answer: dict[str, Any] | None = None
+    confided: str | None = None
+    """The name in the vault of what its claim asked to keep private."""
 
 
 # A lease outlives an erased task too.

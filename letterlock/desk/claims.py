@@ -14,7 +14,20 @@ from hub.errors import NotFound
 from hub.identity import principals, workspaces
 from hub.identity.caller import Caller
 from hub.store import Transaction
-from hub.tasks import checks, corrections, draws, leases, links, notes, regrouping, spans, steps, undo, waking
+from hub.tasks import (
+    checks,
+    confidences,
+    corrections,
+    draws,
+    leases,
+    links,
+    notes,
+    regrouping,
+    spans,
+    steps,
+    undo,
+    waking,
+)
 from hub.tasks.leases import Lease
 from hub.tasks.table import Task, news_topic, tasks, topic
 from letterlock.desk import present
@@ -37,7 +50,9 @@ async def wait_for_task(call: Call, wanted: wire.ClaimRequest, gone: asyncio.Fut
 
     def work(tx: Transaction) -> wire.Claim | float | None:
         tx.actor = caller.actor
-        return claim(tx, caller, wanted, call.hub.rotas[caller.principal_id])
+        if isinstance(found := claim(tx, caller, wanted, call.hub.rotas[caller.principal_id]), wire.Claim):
+            confidences.keep(tx, call.hub.vault, found.lease, wanted)
+        return found
 
     with store.wakeups.listen(STOPPING) as bell, store.wakeups.in_line(news, bell):
         gone.add_done_callback(lambda _: bell.ring())

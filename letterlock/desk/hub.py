@@ -27,6 +27,8 @@ class Hub(Services):
     stopping: bool = False
     scanning: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Large actions pass the gate one at a time, so that they cannot take every reader."""
+    unpacking: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
+    """Actions whose documents are being read. More would wait in threads that others need."""
     long_read: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Counts of outcomes, and searches without the index, run one at a time for the same reason."""
     callers: dict[str, Caller] = field(default_factory=dict)

@@ -2,6 +2,7 @@
 
 from hub.store import Transaction
 from hub.tasks import manifests
+from hub.vault import key_text
 from letterlock.desk import present
 from letterlock.desk.hub import Call
 from letterlock_client import models as wire
@@ -23,7 +24,8 @@ async def finish(call: Call, manifest_id: str, end: wire.RunEnd) -> None:
 
 async def blank(call: Call, *texts: str) -> list[str]:
     def work(tx: Transaction) -> list[str]:
-        secrets = call.hub.vault.reveal_all(tx, call.caller.workspace_id)
+        keys = call.hub.vault
+        secrets = [*keys.reveal_all(tx, call.caller.workspace_id), *keys.settings, *map(key_text, keys.ring.keys)]
         return [without_keys(without_secrets(text, secrets)) for text in texts]
 
     return await call.hub.store.read(work)

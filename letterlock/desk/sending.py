@@ -1,5 +1,6 @@
 """Take an action or an edit past the gate and the users' filters, and only then into the outbox."""
 
+import asyncio
 from contextlib import nullcontext
 
 from hub.conversations.table import Conversation
@@ -13,7 +14,7 @@ from letterlock.desk.hub import Call
 from letterlock_client import models as wire
 from outbox import access, amend, amendments, drafts, notices, parts, submit
 from outbox.drafts import Draft
-from outbox.gate import screen
+from outbox.gate import pieces, screen
 from outbox.review import Review
 from outbox.states import Action
 from workers.filters import ProposedAction
@@ -81,8 +82,12 @@ async def _review(call: Call, draft: Draft) -> Review:
     hub, action = call.hub, draft.action
     if screen.needs_index(action):
         await hub.indexer.catch_up(action.workspace_id)
-    async with nullcontext() if screen.is_quick(action) else hub.scanning:
-        finding = await hub.store.read(screen.screen, hub.vault, action)
+    opened: pieces.Documents = {}
+    if action.attachments and (containers := await hub.store.read(pieces.containers, action)):
+        async with hub.unpacking:
+            opened = await asyncio.to_thread(pieces.read, containers)
+    async with nullcontext() if screen.is_quick(action, opened) else hub.scanning:
+        finding = await hub.store.read(screen.screen, hub.vault, action, opened, call.caller.lease_id)
     # What the gate refuses holds a secret, which no filter is to see.
     if (finding and finding.refuses) or not hub.filters.exist_for("action"):
         return Review(action, finding, [])

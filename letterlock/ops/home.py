@@ -6,6 +6,7 @@ import re
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import IO
@@ -16,7 +17,7 @@ from hub.identity import workspaces
 from hub.ids import new_id
 from hub.store import Clock, Transaction
 from letterlock.desk.hub import Hub
-from letterlock.ops import database, disk, key_ring, move_mark
+from letterlock.ops import database, disk, key_ring, move_mark, own_secrets
 from letterlock.ops.upgrade import releases
 from letterlock.settings import Settings
 from letterlock_client.models import Issued
@@ -153,7 +154,7 @@ def open_vault(tx: Transaction, settings: Settings) -> vault.Vault:
         ) from None
     if is_new:
         ledger.begin(tx, keys)
-    return keys
+    return replace(keys, settings=own_secrets.of(settings))
 
 
 def _make(home: Path) -> None:

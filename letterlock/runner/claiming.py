@@ -11,6 +11,7 @@ from letterlock_client.client import AsyncClient
 from letterlock_client.connection import AsyncConnection
 from letterlock_client.errors import ApiError
 from letterlock_client.models import Task
+from letterlock_client.redaction import storable
 from letterlock_client.work import AsyncWork
 from letterlock_client.worker import Worker
 
@@ -25,7 +26,14 @@ class Runner(Worker):
         self, setup: Setup, ended: Callable[[Task, list[dict[str, Any]]], None], *, concurrency: int, lease: float
     ) -> None:
         """`ended` gets each task, and those of its actions that are held."""
-        super().__init__(self._work_on, concurrency=concurrency, lease=lease, requires=setup.requires)
+        super().__init__(
+            self._work_on,
+            concurrency=concurrency,
+            lease=lease,
+            requires=setup.requires,
+            secrets=[storable(secret) for secret in setup.environment.secrets],
+            instructions=setup.instructions,
+        )
         self._setup, self._report = setup, ended
         self.has_claimed = False
 

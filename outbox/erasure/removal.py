@@ -32,7 +32,7 @@ from outbox.erasure.part import Part
 from outbox.erasure.parting import REASON
 from outbox.erasure.person import Person
 from outbox.erasure.table import PART_OF, Erasure, Target, erasures
-from outbox.gate import index, texts
+from outbox.gate import index, sources
 from outbox.parts import parts
 from outbox.states import Action, actions, move
 
@@ -225,10 +225,11 @@ class _Removal:
             for (action_id,) in tx.tuples(_ACTIONS, id=task.id):
                 self._action(actions.must_get(tx, action_id))
         for (note_id,) in tx.tuples(_NOTES, id=task.id):
-            self._forget(task, texts.folded(tx, task.workspace_id, [notes.must_get(tx, note_id).text]))
+            self._forget(notes.must_get(tx, note_id), task)
             self.counts["notes"] += 1
         if self._is_total:
             table.add_targets(tx, self._erasure, [job_id for (job_id,) in tx.tuples(_FOLLOW_ONS, id=task.id)])
+        self._forget(task)
         for statement in _UNDER_A_TASK:
             tx.run(statement, id=task.id)
         tasks.delete(tx, task)
@@ -238,9 +239,8 @@ class _Removal:
         tx = self._tx
         if message_id := id_sent_by(tx, action.id):
             self._message(messages.must_get(tx, message_id))
-        # What an agent sent stays known as a standard answer, or the next customer to quote it would own it.
-        if action.sent_at and (not action.automatic or action.edited_by_person):
-            self._forget(action, texts.folded(tx, action.workspace_id, [action.text], action.attachments))
+        if action.sent_at:
+            self._forget(action)
         for file in action.attachments:
             blobs.loosen(tx, action.workspace_id, file["blob"])
             if self._is_total and (upload := attachments.get(tx, file["id"])) and upload.message_id is None:
@@ -252,7 +252,7 @@ class _Removal:
     def _message(self, message: Message) -> None:
         tx = self._tx
         if message.action_id is None:
-            self._forget(message, texts.of_message(tx, message))
+            self._forget(message)
         if message.fingerprint:
             tombstones.add_message(tx, self._keys, message.fingerprint)
         if message.raw_blob:
@@ -267,9 +267,8 @@ class _Removal:
         messages.delete(tx, message)
         self._record("message.erased", "messages", message, message.received_at)
 
-    def _forget(self, subject: ledger.Subject, letters: str) -> None:
-        index.forget(self._tx, self._keys, subject, letters)
-        self._characters += len(letters)
+    def _forget(self, row: sources.Row, subject: ledger.Subject | None = None) -> None:
+        self._characters += index.forget(self._tx, self._keys, row, subject)
 
     def _record(self, event: str, counted_as: str, subject: ledger.Subject, stored_at: float) -> None:
         self._erasure.reaches_back_to(stored_at)

@@ -5,14 +5,34 @@ chosen depends on the words alone, not on where they stand.
 """
 
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from hashlib import blake2b
+from itertools import islice
+from typing import Any
 from zlib import crc32
+
+import sqlalchemy as sa
+
+from hub.store import Statement, Table, Transaction, param
 
 PASSAGE = 72
 """Letters and digits: some 90 characters of English, so that a passage of 100 never slips under it."""
 STRETCH = 32
 WINDOW = PASSAGE - STRETCH + 1
+_LOOKUP_SIZE = 32
+
+
+class Lookup:
+    """Reads a table's rows by their fingerprints, with one statement for any number of them."""
+
+    def __init__(self, table: Table[Any]) -> None:
+        wanted = table.c.fingerprint.in_([param(f"f{n}") for n in range(_LOOKUP_SIZE)])
+        self._statement = Statement(sa.select(table.sql).where(wanted))
+
+    def of(self, tx: Transaction, fingerprints: Iterable[int]) -> Iterator[tuple[Any, ...]]:
+        remaining = iter(fingerprints)
+        while some := list(islice(remaining, _LOOKUP_SIZE)):
+            yield from tx.tuples(self._statement, **{f"f{n}": some[n % len(some)] for n in range(_LOOKUP_SIZE)})
 
 
 def fingerprints(folded: str, key: bytes) -> Iterator[tuple[int, int]]:

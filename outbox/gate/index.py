@@ -1,29 +1,27 @@
-"""Who first wrote which words.
+"""Who first wrote which words, and who has used which details.
 
 Each fingerprint names only the event that first brought it, so a look-up costs the same however much is stored
 and however often a phrase recurs. The index follows the ledger, off the path of ingest, and can be rebuilt from it.
 """
 
-from dataclasses import dataclass
-from itertools import islice
+from collections import defaultdict
+from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from hub import ledger
-from hub.conversations.messages import CHATTER, messages
 from hub.ledger import Event, events
 from hub.store import Statement, Table, Transaction, param
-from hub.tasks.notes import notes
+from hub.tasks.table import Task
 from hub.vault import Vault
-from outbox.gate import texts
-from outbox.gate.fingerprints import fingerprints
-from outbox.states import actions
+from outbox.gate import sources, uses
+from outbox.gate.fingerprints import Lookup, fingerprints
+from outbox.gate.sources import WORDINGS, Source
+from outbox.gate.uses import Use
 
 EVENTS_IN_A_BATCH = 500
 ROWS_IN_A_BATCH = 4000
-_LOOKUP_SIZE = 32
-_WORDINGS = ("action.created", "action.edited")
 
 
 @dataclass
@@ -36,10 +34,12 @@ class FirstUse:
 class IndexCursor:
     workspace_id: str
     position: int
+    complete_through: int = 0
+    """Behind `position` where a release that indexed less has run. Those events are read again, and no reply waits."""
 
 
 first_uses = Table("first_uses", FirstUse, key=["fingerprint"])
-cursors = Table("first_use_cursors", IndexCursor, key=["workspace_id"])
+cursors = Table("first_use_cursors", IndexCursor, key=["workspace_id"], added_from="complete_through")
 
 _NEW = insert(first_uses.sql).values(fingerprint=param("fingerprint"), position=param("position"))
 _ADD = Statement(
@@ -49,50 +49,50 @@ _ADD = Statement(
         where=_NEW.excluded.position < first_uses.c.position,
     )
 )
-_LOOKUP = Statement(
-    sa.select(first_uses.sql).where(first_uses.c.fingerprint.in_([param(f"f{n}") for n in range(_LOOKUP_SIZE)]))
-)
+_LOOKUP = Lookup(first_uses)
 _BROUGHT_BY = sa.exists().where(
     events.c.position.is_not(None), events.c.position == first_uses.c.position, events.c.subject_id == param("subject")
 )
 _FORGET = Statement(sa.delete(first_uses.sql).where(first_uses.c.fingerprint == param("fingerprint"), _BROUGHT_BY))
 
 
-@dataclass(frozen=True)
-class Source:
-    """Words that were written, folded to their letters."""
-
-    id: str
-    is_private: bool
-    """False for what an agent wrote and sent."""
-    letters: str
-
-
-@dataclass(frozen=True)
+@dataclass
 class Batch:
     workspace_id: str
-    first_uses: dict[int, int]
+    after: int
     through: int
+    first_uses: dict[int, int] = field(default_factory=dict)
+    uses: defaultdict[int, list[Use]] = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, source: Source, position: int, key: bytes) -> None:
+        for _, fingerprint in fingerprints(source.letters, key):
+            self.first_uses[fingerprint] = min(position, self.first_uses.get(fingerprint, position))
+        person, conversation = (uses.fingerprint(each, key) for each in (source.person, source.conversation_id))
+        for role, detail in {(role, detail.key) for role, detail in source.details()}:
+            self.uses[uses.fingerprint(detail, key)].append(Use(position, role, person, conversation, source.row.id))
 
 
 def key_of(keys: Vault, workspace_id: str) -> bytes:
     return bytes.fromhex(keys.digest("passages", workspace_id))
 
 
-def source_of(tx: Transaction, event: Event) -> Source | None:
-    if event.type in ("message.received", "message.admitted", "message.observed", "message.edited"):
-        message = messages.get(tx, event.subject_id)
-        # Agents can read only accepted messages and chatter, and so can quote no others.
-        if message and (event.data.get("status", message.status) == "accepted" or message.reason == CHATTER):
-            return Source(message.id, True, texts.of_message(tx, message))
-        return None
-    if event.type == "task.noted":
-        note = notes.get(tx, event.data["note"])
-        return Source(note.id, True, texts.folded(tx, note.workspace_id, [note.text])) if note else None
-    if event.type in _WORDINGS and (action := actions.get(tx, event.subject_id)) and action.sent_at:
-        words = texts.folded(tx, action.workspace_id, [action.text], action.attachments)
-        return Source(action.id, not action.automatic or action.edited_by_person, words)
-    return None
+def cursor_of(tx: Transaction, workspace_id: str) -> IndexCursor:
+    return cursors.get(tx, workspace_id) or IndexCursor(workspace_id, 0)
+
+
+def next_batch(tx: Transaction, keys: Vault, workspace_id: str, *, of_backlog: bool = False) -> Batch | None:
+    """Only reads, so that the costly part holds up no writer."""
+    cursor, key = cursor_of(tx, workspace_id), key_of(keys, workspace_id)
+    after = cursor.complete_through if of_backlog else cursor.position
+    batch = Batch(workspace_id, after, after)
+    for event in ledger.following(tx, workspace_id, after, EVENTS_IN_A_BATCH):
+        assert event.position is not None
+        batch.through = event.position
+        if (writing := _writing(tx, event)) and writing.position and (source := sources.of_event(tx, writing)):
+            batch.add(source, writing.position, key)
+        if len(batch.first_uses) + len(batch.uses) >= ROWS_IN_A_BATCH:
+            break
+    return batch if batch.through > after else None
 
 
 def _writing(tx: Transaction, event: Event) -> Event | None:
@@ -102,48 +102,45 @@ def _writing(tx: Transaction, event: Event) -> Event | None:
     passed the gate, so that a note made while they waited does not come first.
     """
     if event.type in ("message.sent", "message.edited") and "action" in event.data:
-        return ledger.latest(tx, event.scope_id, event.data["action"], _WORDINGS)
-    return None if event.type in _WORDINGS else event
-
-
-def position(tx: Transaction, workspace_id: str) -> int:
-    cursor = cursors.get(tx, workspace_id)
-    return cursor.position if cursor else 0
-
-
-def next_batch(tx: Transaction, keys: Vault, workspace_id: str) -> Batch | None:
-    """Only reads, so that the costly part holds up no writer."""
-    key, found, through = key_of(keys, workspace_id), dict[int, int](), None
-    for event in ledger.following(tx, workspace_id, position(tx, workspace_id), EVENTS_IN_A_BATCH):
-        assert event.position is not None
-        through = event.position
-        if (writing := _writing(tx, event)) and writing.position and (source := source_of(tx, writing)):
-            for _, fingerprint in fingerprints(source.letters, key):
-                found[fingerprint] = min(writing.position, found.get(fingerprint, through))
-        if len(found) >= ROWS_IN_A_BATCH:
-            break
-    return None if through is None else Batch(workspace_id, found, through)
+        return ledger.latest(tx, event.scope_id, event.data["action"], WORDINGS)
+    return None if event.type in WORDINGS else event
 
 
 def store(tx: Transaction, batch: Batch) -> None:
-    tx.exclude_others(f"first uses of {batch.workspace_id}")
+    _lock(tx, batch.workspace_id)
     cursor = cursors.get(tx, batch.workspace_id) or cursors.insert(tx, IndexCursor(batch.workspace_id, 0))
-    if batch.through > cursor.position:
+    complete = max(batch.through if batch.after <= cursor.complete_through else 0, cursor.complete_through)
+    if batch.through > cursor.position or complete > cursor.complete_through:
         rows = sorted(batch.first_uses.items())
         tx.run_many(_ADD, ({"fingerprint": fingerprint, "position": first} for fingerprint, first in rows))
-        cursors.update(tx, cursor, position=batch.through)
+        uses.add(tx, batch.uses)
+        cursors.update(tx, cursor, position=max(batch.through, cursor.position), complete_through=complete)
 
 
-def forget(tx: Transaction, keys: Vault, subject: ledger.Subject, letters: str) -> None:
-    """For words that are being erased. Otherwise whoever wrote them next could never count as the first."""
-    chosen = sorted({fingerprint for _, fingerprint in fingerprints(letters, key_of(keys, subject.workspace_id))})
-    tx.run_many(_FORGET, ({"fingerprint": each, "subject": subject.id} for each in chosen))
+def forget(tx: Transaction, keys: Vault, row: sources.Row, subject: ledger.Subject | None = None) -> int:
+    """For what is being erased, or whoever wrote it next could never count as the first. Return its length.
+
+    A note's `subject` is its task.
+    """
+    found = sources.of_job(row) if isinstance(row, Task) else [sources.of(tx, row)]
+    return sum(_forget(tx, key_of(keys, row.workspace_id), source, subject or row) for source in found if source.text)
+
+
+def _forget(tx: Transaction, key: bytes, source: Source, subject: ledger.Subject) -> int:
+    # What an agent sent stays known as a standard answer, or the next customer to quote it would own it.
+    if source.is_private:
+        chosen = sorted({fingerprint for _, fingerprint in fingerprints(source.letters, key)})
+        tx.run_many(_FORGET, ({"fingerprint": each, "subject": subject.id} for each in chosen))
+    if used := {uses.fingerprint(detail.key, key) for _, detail in source.details()}:
+        _lock(tx, subject.workspace_id)
+        uses.forget(tx, used, source.row.id)
+    return len(source.text)
 
 
 def look_up(tx: Transaction, wanted: set[int]) -> dict[int, int]:
     """Map each known fingerprint to the position of the event that first brought it."""
-    found: dict[int, int] = {}
-    remaining = iter(wanted)
-    while some := list(islice(remaining, _LOOKUP_SIZE)):
-        found.update(tx.tuples(_LOOKUP, **{f"f{n}": some[n % len(some)] for n in range(_LOOKUP_SIZE)}))
-    return found
+    return dict(_LOOKUP.of(tx, wanted))
+
+
+def _lock(tx: Transaction, workspace_id: str) -> None:
+    tx.exclude_others(f"first uses of {workspace_id}")

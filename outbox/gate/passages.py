@@ -1,104 +1,108 @@
-"""Find a passage that someone wrote in private: in a note, or in another conversation.
+"""Find a passage that someone wrote in private: in a note, a job, the instructions or another conversation.
 
 Whoever wrote words first decides. If an agent sent them first, they are a standard answer, however many
-customers quote them back. Words that this conversation already holds are no secret from it.
+customers quote them back. Words that the recipients have written or received are no secret from them.
 """
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from hub import ledger
-from hub.conversations import messages
 from hub.store import Transaction
-from outbox.gate import index, texts
+from hub.tasks.table import Task
+from outbox.gate import index, sources
+from outbox.gate.audience import Audience
 from outbox.gate.fingerprints import PASSAGE, STRETCH, fingerprints
-from outbox.gate.readings import TooTangled
 
-MOST_COMPARED = 4 * texts.LONGEST_SOURCE
-"""Letters of stored text that one action may be compared with."""
-_LEAST_COST = 2000
 _OCCURRENCES = 4
 _REACH = 2 * PASSAGE
-_PRIVATE_RUN = re.compile(rb"(?<!\x01)\x01{%d,}+" % PASSAGE)
+_FREE, _PRIVATE, _OF_A_JOB = range(3)
+_PRIVATE_RUN = re.compile(rb"(?<![^\x00])[^\x00]{%d,}+" % PASSAGE)
 
 
 @dataclass(frozen=True)
 class Passage:
     start: int
     end: int
-    source_id: str
+    source_id: str | None
+    """None for the instructions."""
+
+
+@dataclass(frozen=True)
+class Text:
+    letters: str
+    offsets: dict[int, list[int]]
+    """Of its fingerprints."""
+
+    @classmethod
+    def of(cls, letters: str, key: bytes) -> "Text":
+        offsets = defaultdict(list)
+        for offset, fingerprint in fingerprints(letters, key):
+            offsets[fingerprint].append(offset)
+        return cls(letters, offsets)
 
 
 class Search:
-    """One action's search. It reads each source once, and raises `TooTangled` if there are too many."""
+    """One action's search. It reads each source once."""
 
-    def __init__(self, tx: Transaction, key: bytes, conversation_id: str) -> None:
-        self._tx, self._key, self._conversation_id = tx, key, conversation_id
-        self._room = MOST_COMPARED
-        self._sources: dict[int, tuple[index.Source, dict[int, list[int]]] | None] = {}
-        self._own: list[str] | None = None
+    def __init__(self, tx: Transaction, key: bytes, audience: Audience) -> None:
+        self._tx, self._key, self._audience = tx, key, audience
+        self._sources: dict[int, tuple[Text, int, str] | None] = {}
 
-    def first_in(self, folded: str) -> Passage | None:
-        chosen = list(fingerprints(folded, self._key))
+    def first_in(self, folded: str, instructions: Text, quotable: str) -> Passage | None:
+        if not (chosen := list(fingerprints(folded, self._key))):
+            return None
         first_uses = index.look_up(self._tx, {fingerprint for _, fingerprint in chosen})
         seeds = defaultdict(list)
         for offset, fingerprint in chosen:
             if fingerprint in first_uses:
                 seeds[first_uses[fingerprint]].append((offset, fingerprint))
-        private = bytearray(len(folded))
+        # The earliest writer marks last, and nobody is earlier than the instructions.
+        writers: list[tuple[list[tuple[int, int]], Text, int, str | None]] = [
+            (seeds[position], *source) for position in sorted(seeds, reverse=True) if (source := self._source(position))
+        ]
+        writers.append(([seed for seed in chosen if seed[1] in instructions.offsets], instructions, _PRIVATE, None))
+        marks = bytearray(len(folded))
         found: list[Passage] = []
-        for position in sorted(seeds, reverse=True):  # The earliest writer marks last.
-            if loaded := self._source(position):
-                source, offsets = loaded
-                for start, end in _shared(folded, seeds[position], source.letters, offsets):
-                    if not source.is_private or end - start >= PASSAGE:
-                        private[start:end] = bytes([source.is_private]) * (end - start)
-                        found += [Passage(start, end, source.id)] * source.is_private
-        if _PRIVATE_RUN.search(private):
-            self._clear_own_words(folded, private)
-        if (run := _PRIVATE_RUN.search(private)) is None:
+        for own_seeds, text, mark, source_id in writers:
+            for start, end in _shared(folded, own_seeds, text.letters, text.offsets):
+                if mark == _FREE or end - start >= PASSAGE:
+                    marks[start:end] = bytes([mark]) * (end - start)
+                    found += [Passage(start, end, source_id)] * (mark != _FREE)
+        if _PRIVATE_RUN.search(marks):
+            self._audience.spend(sum(map(len, self._audience.words)))
+            _clear(folded, marks, [*self._audience.words, quotable], (_PRIVATE, _OF_A_JOB))
+        if _OF_A_JOB in marks:
+            _clear(folded, marks, self._audience.own_jobs, (_OF_A_JOB,))
+        if (run := _PRIVATE_RUN.search(marks)) is None:
             return None
         source_id = next(each.source_id for each in reversed(found) if each.start <= run.start() < each.end)
         return Passage(run.start(), run.end(), source_id)
 
-    def _source(self, position: int) -> tuple[index.Source, dict[int, list[int]]] | None:
+    def _source(self, position: int) -> tuple[Text, int, str] | None:
         if position not in self._sources:
-            event = ledger.at(self._tx, position)
-            source = index.source_of(self._tx, event) if event else None
-            offsets = defaultdict(list)
-            if source:
-                self._spend(len(source.letters))
-                for offset, fingerprint in fingerprints(source.letters, self._key):
-                    offsets[fingerprint].append(offset)
-            self._sources[position] = (source, offsets) if source else None
+            self._sources[position] = None
+            if (event := ledger.at(self._tx, position)) and (source := sources.of_event(self._tx, event)):
+                self._audience.spend(len(source.letters))
+                is_free = not source.is_private or self._audience.has_seen(source)
+                mark = _FREE if is_free else _OF_A_JOB if isinstance(source.row, Task) else _PRIVATE
+                self._sources[position] = Text.of(source.letters, self._key), mark, source.row.id
         return self._sources[position]
 
-    def _clear_own_words(self, folded: str, private: bytearray) -> None:
-        stretches = defaultdict(list)
-        for run in _PRIVATE_RUN.finditer(private):
-            for offset in range(run.start(), run.end() - STRETCH + 1):
+
+def _clear(folded: str, marks: bytearray, known: Iterable[str], cleared: tuple[int, ...]) -> None:
+    """Free each stretch of a private run that stands in a known text, if its marks are among those to be cleared."""
+    stretches = defaultdict(list)
+    for run in _PRIVATE_RUN.finditer(marks):
+        for offset in range(run.start(), run.end() - STRETCH + 1):
+            if marks[offset] in cleared and marks[offset + STRETCH - 1] in cleared:
                 stretches[folded[offset : offset + STRETCH]].append(offset)
-        for own in self._own_words():
-            for start in range(len(own) - STRETCH + 1):
-                for offset in stretches.pop(own[start : start + STRETCH], ()):
-                    private[offset : offset + STRETCH] = bytes(STRETCH)
-
-    def _own_words(self) -> list[str]:
-        """The conversation's newest words. Leaving out older ones can only hold more."""
-        if self._own is None:
-            self._own, room = [], texts.LONGEST_SOURCE
-            for message in messages.newest_first(self._tx, self._conversation_id):
-                self._own.append(texts.of_message(self._tx, message))
-                if (room := room - len(self._own[-1]) - _LEAST_COST) <= 0:
-                    break
-        self._spend(sum(map(len, self._own)))
-        return self._own
-
-    def _spend(self, letters: int) -> None:
-        self._room -= max(letters, _LEAST_COST)
-        if self._room < 0:
-            raise TooTangled
+    for text in known:
+        for start in range(len(text) - STRETCH + 1):
+            for offset in stretches.pop(text[start : start + STRETCH], ()):
+                marks[offset : offset + STRETCH] = bytes(STRETCH)
 
 
 def _shared(

@@ -101,13 +101,6 @@ class TestRefusals:
         hub.receive(other(PRIVATE), to=["help@other.test"])
         assert verdict(hub, f"{SECRET} {PRIVATE}") == ("queued", None)
 
-    def test_a_short_secret_is_not_matched_and_setting_one_warns(self, hub):
-        (warning,) = hub.owner.patch("/channels/support", {"secrets": {"password": "Hello-there"}})["warnings"]
-        assert "12 characters" in warning
-        assert "Hello" not in warning
-        assert verdict(hub, "Hello-there") == ("queued", None)
-        assert hub.owner.patch("/channels/support", {"secrets": {"password": SECRET}})["warnings"] == []
-
     @pytest.mark.parametrize(
         "text",
         [

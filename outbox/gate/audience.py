@@ -1,0 +1,77 @@
+"""Who will read a reply, and what is no secret from them."""
+
+from functools import cached_property
+
+from hub.conversations import parties, threads
+from hub.conversations.table import conversations
+from hub.store import Transaction
+from hub.tasks import follow_ons
+from hub.tasks.notes import Note
+from outbox.gate import sources
+from outbox.gate.folding import letters
+from outbox.gate.readings import TooTangled
+from outbox.gate.sources import LONGEST_SOURCE, Source
+from outbox.states import Action
+
+MOST_COMPARED = 4 * LONGEST_SOURCE
+"""Letters of stored text that one action may be compared with."""
+LEAST_COST = 2000
+
+
+class Audience:
+    """It reads nothing until it is asked, and raises `TooTangled` if that comes to too much."""
+
+    def __init__(self, tx: Transaction, action: Action) -> None:
+        self._tx, self._conversation_id = tx, action.conversation_id
+        self.addresses = {*action.to, *action.cc}
+        self._room = MOST_COMPARED
+
+    def has_seen(self, source: Source) -> bool:
+        """Whether every recipient wrote or received it. A sender who is unproven here does not count."""
+        seen_by = source.parties
+        conversation = conversations.get(self._tx, self._conversation_id) if seen_by else None
+        if conversation and parties.is_chat(conversation):
+            return self.addresses <= seen_by or any(threads.is_direct(self._tx, conversation, each) for each in seen_by)
+        return bool(seen_by) and self.addresses <= seen_by and not self.addresses & self._known[1]
+
+    def knows(self, *folded: str) -> bool:
+        """Whether any of these stands in what the recipients have seen of this conversation."""
+        self.spend(sum(map(len, self.words)) // 1000, least=1)  # A plain search is far cheaper than a comparison.
+        return any(each in words for words in self.words for each in folded)
+
+    @property
+    def words(self) -> list[str]:
+        """The newest of those words. Leaving out older ones can only hold more."""
+        return self._known[0]
+
+    @cached_property
+    def notes(self) -> list[Note]:
+        """The latest in this conversation, which its recipients have not seen."""
+        return sources.latest_notes(self._tx, self._conversation_id)
+
+    @cached_property
+    def own_jobs(self) -> list[str]:
+        """The words of the jobs that follow on from this conversation's tasks."""
+        jobs = follow_ons.of_conversation(self._tx, self._conversation_id)
+        words = [source.letters for job in jobs for source in sources.of_job(job)]
+        self.spend(sum(map(len, words)))
+        return words
+
+    def spend(self, letters: int, least: int = LEAST_COST) -> None:
+        self._room -= max(letters, least)
+        if self._room < 0:
+            raise TooTangled
+
+    @cached_property
+    def _known(self) -> tuple[list[str], set[str]]:
+        """Those words, and the addresses that wrote them without proof."""
+        words, unproven, room = [letters(" ".join(self.addresses))], set[str](), LONGEST_SOURCE
+        conversation = conversations.get(self._tx, self._conversation_id)
+        for message in parties.known_to(self._tx, conversation, self.addresses) if conversation else ():
+            beside = [message.sender_name, *parties.of(message), *(file["blob"] for file in message.attachments)]
+            words.append(" ".join([sources.of(self._tx, message).letters, *map(letters, beside)]))
+            if not message.sender_verified:
+                unproven.update(message.reply.get("to", ()))
+            if (room := room - len(words[-1]) - LEAST_COST) <= 0:
+                break
+        return words, unproven

@@ -1,0 +1,177 @@
+"""What a reply could be quoting: a message, a note, a job or an earlier action, and the details in each."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import sqlalchemy as sa
+
+from hub import documents
+from hub.conversations import files, parties
+from hub.conversations.files import Listed
+from hub.conversations.messages import CHATTER, Message, messages
+from hub.ledger import Event
+from hub.store import Transaction, param
+from hub.tasks.notes import Note, notes
+from hub.tasks.table import Task, tasks
+from outbox.gate import details, people, remarks
+from outbox.gate.details import Detail, without_links
+from outbox.gate.folding import letters, visible
+from outbox.gate.uses import Role
+from outbox.states import Action, actions
+
+LONGEST_SOURCE = 1_000_000
+"""Characters of one message that are compared with what goes out."""
+DETAILED = 100_000
+MOST_DETAILS = 2000
+"""Of one source: the characters that details are taken from, and how many are."""
+WORDINGS = ("action.created", "action.edited")
+
+Row = Message | Note | Task | Action
+
+_LATEST_TASKS = (
+    sa.select(tasks.c.id)
+    .where(tasks.c.conversation_id == param("conversation"))
+    .order_by(tasks.c.turn.desc())
+    .limit(sa.literal_column("50"))
+)
+_LATEST_NOTES = notes.query(
+    notes.c.task_id.in_(_LATEST_TASKS),
+    sa.func.length(notes.c.text) < sa.literal(20_000),
+    order_by=[notes.c.id.desc()],
+    limit=50,
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    row: Row
+    text: str
+    """With its text attachments."""
+
+    @cached_property
+    def letters(self) -> str:
+        return letters(self.text)
+
+    @property
+    def is_private(self) -> bool:
+        """False for what an agent wrote and sent."""
+        return not (isinstance(self.row, Action) and self.row.automatic and not self.row.edited_by_person)
+
+    @property
+    def parties(self) -> set[str]:
+        """The addresses of those who have seen it. In a chat, that is the room."""
+        if isinstance(self.row, Message):
+            return parties.of(self.row).union(self.row.reply.get("to", ()))
+        return {*self.row.to, *self.row.cc} if isinstance(self.row, Action) else set()
+
+    @property
+    def person(self) -> str:
+        """Whom it is from or to, by the address that an answer takes."""
+        if isinstance(self.row, Message):
+            return next(iter(self.row.reply.get("to", ())), self.row.sender_address)
+        return self.row.to[0] if isinstance(self.row, Action) and self.row.to else self.row.id
+
+    @property
+    def conversation_id(self) -> str:
+        return self.row.conversation_id if isinstance(self.row, Message | Action) else self.row.id
+
+    def details(self) -> Iterator[tuple[Role, Detail]]:
+        text = visible(self.text[:DETAILED])
+        if isinstance(self.row, Message):
+            found = _written(self.row, without_links(text)) if self.row.direction == "in" else _sent(self.row, text)
+        else:
+            found = _sent(self.row, text) if isinstance(self.row, Action) else _noted(self.row, text)
+        return islice(found, MOST_DETAILS)
+
+
+def of(tx: Transaction, row: Message | Note | Action) -> Source:
+    if isinstance(row, Note):
+        return Source(row, row.text)
+    texts = [row.subject, row.text] if isinstance(row, Message) else [row.text]
+    return Source(row, _with_files(tx, row.workspace_id, texts, row.attachments))
+
+
+def of_job(job: Task) -> list[Source]:
+    """Its input and its result, which is no older than its own event. A conversation's task gives none."""
+    return [] if job.conversation_id else [Source(job, "\n".join(_lines(each))) for each in (job.input, job.result)]
+
+
+def of_event(tx: Transaction, event: Event) -> Source | None:
+    row: Message | Note | Action | None = None
+    if event.type in ("message.received", "message.admitted", "message.observed", "message.edited"):
+        message = messages.get(tx, event.subject_id)
+        # Agents can read only accepted messages and chatter, and so can quote no others.
+        if message and (event.data.get("status", message.status) == "accepted" or message.reason == CHATTER):
+            row = message
+    elif event.type == "task.noted":
+        row = notes.get(tx, event.data["note"])
+    elif event.type in ("task.created", "task.completed") and event.scope_id == event.subject_id:
+        if job := tasks.get(tx, event.subject_id):
+            return of_job(job)[event.type == "task.completed"]
+    elif event.type in WORDINGS and (action := actions.get(tx, event.subject_id)) and action.sent_at:
+        row = action
+    return of(tx, row) if row else None
+
+
+def latest_notes(tx: Transaction, conversation_id: str) -> list[Note]:
+    return tx.all(_LATEST_NOTES, conversation=conversation_id)
+
+
+def _with_files(tx: Transaction, workspace_id: str, texts: list[str], attachments: Iterable[Listed]) -> str:
+    room = LONGEST_SOURCE - sum(map(len, texts))
+    for file in attachments:
+        if room <= 0:
+            break
+        content = files.content_of(tx, workspace_id, file["blob"])
+        if text := documents.text_of(content, file["filename"], file["content_type"]):
+            texts = [*texts, text[:room]]
+            room -= len(text)
+    return "\n".join(texts)[:LONGEST_SOURCE]
+
+
+def _lines(value: Any, name: str = "") -> Iterator[str]:
+    """JSON in the order in which it is printed, so that it has the same letters."""
+    if isinstance(value, dict | list):
+        yield from filter(None, [name])
+        for key, item in value.items() if isinstance(value, dict) else (("", item) for item in value):
+            yield from _lines(item, key)
+    elif value is not None:
+        yield f"{name}: {value}" if name else str(value)
+
+
+def _written(message: Message, text: str) -> Iterator[tuple[Role, Detail]]:
+    yield from (("claimed", details.file(file["blob"], "")) for file in message.attachments)
+    fresh = text if message.fresh_text is None else visible(f"{message.subject}\n{message.fresh_text[:DETAILED]}")
+    if message.kind == "human":
+        yield from (("claimed", name) for name in people.sender(message.sender_name, message.sender_address))
+        yield from (("claimed", name) for name in people.introduced(fresh))
+    if "@" in message.sender_address:
+        yield "claimed", details.mail_address(message.sender_address)
+    for each in details.identifiers(without_links(fresh)):
+        if each.is_reference:
+            yield "claimed", each
+        elif not (each.is_of_a_firm or each.is_of_a_thing):
+            yield "claimed" if each.possessor and each.kind != "number" else "written", each
+    if (
+        fresh is not text
+    ):  # What is quoted is someone else's, such as a shop's footer, apart from the order that it is of.
+        yield from (("written", each) for each in details.identifiers(text) if each.is_reference)
+
+
+def _sent(row: Action | Message, text: str) -> Iterator[tuple[Role, Detail]]:
+    yield from (("sent", details.file(file["blob"], "")) for file in row.attachments)
+    for each in details.identifiers(without_links(text)):
+        yield "given" if each.is_called_yours else "sent", each
+    yield from (("sent", each) for each in (*details.names(text), *remarks.odd_words(text), *remarks.clauses(text)))
+
+
+def _noted(row: Note | Task, text: str) -> Iterator[tuple[Role, Detail]]:
+    yield from (("noted", each) for each in remarks.codes(text))
+    yield from (("noted", each) for each in sentences_of(row, text))
+
+
+def sentences_of(row: Note | Task, text: str) -> list[Detail]:
+    return remarks.sentences(text, is_by_a_person=isinstance(row, Task) or row.author.startswith("operator:"))
