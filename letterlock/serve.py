@@ -130,7 +130,7 @@ class _HttpServer(uvicorn.Server):
 
 def _start_api(hub: Hub, settings: Settings, sock: socket.socket) -> Callable[[], Awaitable[None]]:
     """Return what stops it."""
-    app = create_app(hub, public_url=hub.public_url)
+    app = create_app(hub, public_url=hub.public_url, settings=settings)
     console.install(app)
     config = uvicorn.Config(
         Express(app, hub),

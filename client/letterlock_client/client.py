@@ -183,17 +183,23 @@ class AsyncClient:
         conversation: str | None = None,
         job: str | None = None,
         older_than: float | None = None,
+        deleted_workspace: str | None = None,
         keep_shared: bool = False,
+        whole_shared: bool = False,
         compact: bool = True,
         dry_run: bool = False,
         wait: bool = True,
     ) -> wire.Erasure:
-        """Erase one of `correspondent`, `conversation`, `job` and `older_than`, for good. `wait` awaits its end."""
+        """Erase one of `correspondent`, `conversation`, `job`, `older_than` and `deleted_workspace`, for good.
+
+        `wait` awaits its end, unless all that it still waits for is a copy in the hub's home.
+        """
         body = given(correspondent=correspondent, conversation=conversation, job=job, older_than=older_than)
+        body |= given(deleted_workspace=deleted_workspace, whole_shared=whole_shared or None)
         body |= {"keep_shared": keep_shared, "compact": compact, "dry_run": dry_run}
         erasure = wire.Erasure.model_validate(await self._hub.post("/erasures", body, wait=retention.SEARCH_SECONDS))
         pauses = retention.pauses()
-        while wait and erasure.id and erasure.state != "done":
+        while wait and erasure.id and not retention.is_settled(erasure.state, erasure.reason):
             await asyncio.sleep(next(pauses))
             erasure = await self.erasure(erasure.id)
         return erasure
@@ -215,10 +221,11 @@ class AsyncClient:
         format: wire.ExportFormat | None = None,
         conversation: str | None = None,
         correspondent: str | Sequence[str] | None = None,
+        full: bool = False,
     ) -> int:
         """Write a new file, and return its size. The default format goes by its ending, `.mbox` or `.jsonl`."""
         chosen = format or retention.format_of(Path(path))
-        body = given(format=chosen, conversation=conversation, correspondent=correspondent)
+        body = given(format=chosen, conversation=conversation, correspondent=correspondent, full=full or None)
         with retention.whole_or_not_at_all(Path(path)) as file:
             return await self._hub.stream_to(file, "/exports", body, wait=retention.SEARCH_SECONDS)
 

@@ -17,6 +17,3 @@ def derived(*content: object) -> str:
 def for_a_day(*content: object) -> str:
     """For an agent's or an operator's token, which outlives any task: the same words a day later are meant anew."""
     return f"for-a-day:{derived(*content)}"
-
-
-for_today = for_a_day

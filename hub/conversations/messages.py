@@ -70,6 +70,7 @@ class Envelope(NamedTuple):
     id: str
     position: int
     direction: Direction
+    status: MessageStatus
     task_id: str | None
     subject: str
     sender_address: str
@@ -169,6 +170,7 @@ def _envelopes(*where: sa.ColumnElement[bool]) -> Query[Envelope]:
 
 _HISTORY, _BEFORE = _history(), _before()
 _ENVELOPES, _ENVELOPES_OF_TASK = _envelopes(_IN_CONVERSATION, IS_HISTORY), _envelopes(*_IN_TASK)
+_EVERY_ENVELOPE = _envelopes(_IN_CONVERSATION)
 
 
 def any_accepted(tx: Transaction, conversation_id: str) -> bool:
@@ -224,9 +226,9 @@ def span(task: Task) -> dict[str, object]:
     return {"conversation": task.conversation_id or "", "task": task.id, "first": task.turn, "last": task.newest}
 
 
-def envelopes(tx: Transaction, conversation_id: str) -> list[Envelope]:
+def envelopes(tx: Transaction, conversation_id: str, *, even_set_aside: bool = False) -> list[Envelope]:
     """Of every accepted and sent message, oldest first."""
-    return tx.all(_ENVELOPES, conversation=conversation_id)
+    return tx.all(_EVERY_ENVELOPE if even_set_aside else _ENVELOPES, conversation=conversation_id)
 
 
 def history(tx: Transaction, conversation_id: str, task_id: str, before: int, only: Conditions) -> list[Message]:

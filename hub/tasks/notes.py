@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from hub import ledger
+from hub import digests
 from hub.conversations.parties import Sight
 from hub.errors import LimitReached
 from hub.identity.caller import Caller
@@ -63,7 +63,7 @@ def add(tx: Transaction, task: Task, text: str, audience: Audience = "agent") ->
     note = notes.insert(tx, Note(new_id("nte"), task.workspace_id, task.id, tx.actor, tx.now, text, audience))
     if not task.has_notes:
         tasks.update(tx, task, has_notes=True)
-    ledger.record(tx, "task.noted", task, note=note.id)
+    digests.record_note(tx, task, note)
     return note
 
 

@@ -54,6 +54,7 @@ class BoundedRequest(Request):
 
     def leave(self) -> None:
         if self.room and self._has_a_place:
+            self._has_a_place = False
             self.room.release()
 
     async def stream(self) -> AsyncGenerator[bytes, None]:

@@ -66,7 +66,7 @@ async def remove_copies(call: AsOwner, body: CopyRemoval | None = None) -> Copie
 
 @router.post("/exports", response_class=StreamingResponse, responses=_EXPORTED)
 async def create_export(call: AsOwner, body: wire.NewExport) -> Response:
-    """Stream the workspace, a conversation or a correspondent's conversations. The ledger records it."""
+    """Stream the workspace, a conversation, or what a correspondent wrote or was sent. The ledger records it."""
     headers = {
         "Content-Disposition": f"attachment; filename=letterlock.{body.format}",
         "X-Content-Type-Options": "nosniff",

@@ -15,6 +15,7 @@ from letterlock.api.guard import (
     AsOperator,
     AsTask,
     AsTaskOrReviewer,
+    BoundedRequest,
     IdempotencyKey,
     guarded_router,
 )
@@ -27,6 +28,8 @@ router = guarded_router("tasks")
 @router.post("/tasks/claim", response_model=wire.Claim, responses={204: {"description": "No task came in time."}})
 async def claim_task(call: AsAgent, request: Request, body: wire.ClaimRequest | None = None) -> wire.Claim | Response:
     """Lease the agent's next task. Everything else about it is then done with the `token` in the answer."""
+    if isinstance(request, BoundedRequest):
+        request.leave()  # Long instructions make a large body, whose place others need while this call waits.
     gone = asyncio.ensure_future(request.receive())  # The body has been read, so only a disconnection is to come.
     try:
         return await claims.wait_for_task(call, body or wire.ClaimRequest(), gone) or Response(status_code=204)

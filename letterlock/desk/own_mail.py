@@ -7,13 +7,10 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-import sqlalchemy as sa
-from pydantic_core import from_json
-
-from hub.conversations import files, parties, threads
-from hub.conversations.messages import Message, messages
+from hub.conversations import files, messages, parties, threads
+from hub.conversations.messages import Message
 from hub.conversations.table import Conversation, conversations
-from hub.store import Statement, Transaction, param
+from hub.store import Transaction
 from letterlock.desk import present
 from outbox.erasure.finding import Search
 
@@ -25,13 +22,6 @@ _SHOWN = {
 _SEEN_BY_ALL = rb"from|to|cc|reply-to|subject|date|message-id|in-reply-to|references|mime-version|content-[\w-]+"
 _END_OF_HEADERS = re.compile(rb"(?:\A|(?<=\n))\r?\n|\Z")
 
-_m = messages.c
-_ENVELOPES = Statement(
-    sa.select(_m.id, _m.direction, _m.status, _m.task_id, _m.sender_address, _m.to, _m.cc)
-    .where(_m.conversation_id == param("conversation"))
-    .order_by(_m.position)
-)
-
 
 @dataclass(frozen=True)
 class Own:
@@ -41,19 +31,19 @@ class Own:
         """A direct chat is theirs whole. Of a group, what they wrote and our answers to that."""
         if (conversation := conversations.get(tx, conversation_id)) is None:
             return []
-        rows, is_chat = tx.tuples(_ENVELOPES, conversation=conversation_id), parties.is_chat(conversation)
+        envelopes, is_chat = messages.envelopes(tx, conversation_id, even_set_aside=True), parties.is_chat(conversation)
         if is_chat and self._is_direct(tx, conversation):
-            return [message_id for message_id, *_ in rows]
+            return [each.id for each in envelopes]
         found, their_tasks, spoke_last = [], set(), False
-        for message_id, direction, status, task_id, sender, to, cc in rows:
-            is_theirs = self.search.is_among([sender, *from_json(to), *from_json(cc)])
-            if direction == "out" and is_chat:
-                is_theirs |= task_id in their_tasks if task_id else spoke_last
-            elif direction == "in" and status == "accepted":
+        for each in envelopes:
+            is_theirs = self.search.is_among(list(parties.of(each)))
+            if each.direction == "out" and is_chat:
+                is_theirs |= each.task_id in their_tasks if each.task_id else spoke_last
+            elif each.direction == "in" and each.status == "accepted":
                 spoke_last = is_theirs
-                their_tasks |= {task_id} if is_theirs else set()
+                their_tasks |= {each.task_id} if is_theirs else set()
             if is_theirs:
-                found.append(message_id)
+                found.append(each.id)
         return found
 
     def conversation(self, conversation: Conversation) -> dict[str, Any]:
@@ -81,6 +71,4 @@ class Own:
 
     def _is_direct(self, tx: Transaction, conversation: Conversation) -> bool:
         people = (each for each in (*conversation.participants, *conversation.invited) if self.search.is_among([each]))
-        names = [threads._DIRECT + person for person in people]
-        keys = threads.keys_of(tx, conversation.channel_id, conversation.mailbox, names)
-        return any(key.conversation_id == conversation.id for key in keys)
+        return any(threads.is_direct(tx, conversation, person) for person in people)

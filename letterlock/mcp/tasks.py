@@ -144,7 +144,7 @@ class Wait(_Ending):
 
 class CreateTask(Tool):
     """Queue a job for later. It has no conversation, so it cannot answer anyone. One made within a task follows on
-    from that task, for the same agent. Asking again in the same words, within a task or on one day, returns the first
+    from that task, for the same agent. Asking again in the same words, within a task or 24 hours, returns the first
     job."""
 
     task_token_is = "optional"
@@ -159,7 +159,7 @@ class CreateTask(Tool):
     async def run(self, session: Session) -> Page:
         hub, parent = await self.scope(session)
         body = self.model_dump(exclude={"task_token"})
-        key = keys.derived(body) if parent else keys.for_today(body)
+        key = keys.derived(body) if parent else keys.for_a_day(body)
         job = Task.model_validate(await hub.post("/tasks", body, key=key))
         return Page(f"Job {job.id} is {job.state}, for agent {job.agent}.").ending(wording.reminder(parent))
 

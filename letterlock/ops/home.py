@@ -11,13 +11,13 @@ from itertools import count
 from pathlib import Path
 from typing import IO
 
-from hub import ledger, rotation, vault
+from hub import backfill, ledger, rotation, vault
 from hub.errors import CannotStart
 from hub.identity import workspaces
 from hub.ids import new_id
 from hub.store import Clock, Transaction
 from letterlock.desk.hub import Hub
-from letterlock.ops import database, disk, key_ring, move_mark, own_secrets
+from letterlock.ops import copies, database, disk, key_ring, move_mark, own_secrets
 from letterlock.ops.upgrade import releases
 from letterlock.settings import Settings
 from letterlock_client.models import Issued
@@ -49,9 +49,11 @@ def unlock(settings: Settings, clock: Clock | None = None) -> Hub:
     store = database.open_store(settings, clock)
     try:
         keys = store.submit_write(lambda tx: open_vault(tx, settings)).result()
+        backfill.begin(store, keys)
         redis_url = settings.redis_url.get_secret_value() if settings.redis_url else None
         hub = Hub(store, keys, database.search_index(settings, store), redis_url=redis_url)
         hub.node.seconds, hub.stop.seconds = settings.node_seconds, settings.stop_seconds
+        hub.node.home = copies.Home(settings, store)
         return hub
     except BaseException:
         store.close()

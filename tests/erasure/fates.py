@@ -19,8 +19,8 @@ REMOVED = {
         position created_at updated_at answered_through erasing""",
     "dismissals": "id workspace_id kind since_tick",
     "draws": "id workspace_id task_id",
-    "erasure_targets": "erasure_id subject_id added_at",
-    "idempotency_keys": "*scope_id key_digest body_digest subject_id",
+    "erasure_targets": "erasure_id subject_id added_at person through",
+    "idempotency_keys": "*scope_id key_digest body_digest subject_id lapses_at",
     "links": "task_id needed_id kind workspace_id",
     "loose_blobs": "workspace_id digest mark",
     "manifests": """id workspace_id task_id lease_id agent_id agent attempt begun_at finished_at outcome exit_status
@@ -51,18 +51,21 @@ BLANKED = {
         revision proof_at paused resumed_at send_reason *send_detail send_since rests_until gap_at gap_reason gap_detail
         restored_at *remembered more_config""",
     "leases": """id workspace_id task_id conversation_id agent_id agent token_hash seconds claimed_at deadline *requires
-        *proposed ended_by *answer""",
+        *proposed ended_by *answer confided""",
 }
 
 # It stays, and holds only ids, codes, counts, times, keyed digests and what owners have set.
 KEPT = {
     "age_limits": "workspace_id max_age next_sweep_at",
+    "backfill_cursor": "id position",
+    "copies": "id kind home name begun_at made_at expires_at seen_at obstacle",
     "cursors": "channel_id name position",
+    "detail_uses": "fingerprint uses",  # Keyed, and removed all the same.
     "early_deletions": "fingerprint",
     "erasures": """id workspace_id cause actor created_at before compact keep_shared stage reason finished_at
-        shared_count shared channels counts""",
+        shared_count shared channels counts whole_shared whole_workspace oldest removed_at""",
     "events": "number workspace_id type subject_id scope_id actor data at position link",
-    "first_use_cursors": "workspace_id position",
+    "first_use_cursors": "workspace_id position complete_through",
     "first_uses": "fingerprint position",  # Keyed. Those of private words are removed all the same.
     "holds": "name node fence expires_at",
     "hub_keys": "name sealed",
