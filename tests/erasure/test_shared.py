@@ -1,6 +1,7 @@
 """One person's part of a conversation goes, and the conversation goes on for the others. Here Ada is erased."""
 
 import json
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -10,6 +11,7 @@ from hub.channels import table
 from outbox.erasure import part, removal
 from tests.erasure import marked
 from tests.erasure.marked import ADA, BOB, Dealings, from_ada, word
+from tests.support.console import Console
 from tests.support.machine import Machine
 from tests.support.mail import answer, delivery_report, mail
 from workers import intake
@@ -33,6 +35,14 @@ def erase_as_counted(hub, person=ADA):
     erasure = hub.erase(correspondent=person)
     assert (erasure["state"], erasure["counts"]) == ("done", counted["counts"])
     return erasure
+
+
+def assert_the_console_shows_all(hub):
+    hub.sweep()
+    kinds = {"conversations": "conversations", "messages": "messages", "tasks": "tasks", "outbox": "actions"}
+    paths = [f"/{page}/{each['id']}" for kind, page in kinds.items() for each in hub.owner.items(f"/{kind}")]
+    with closing(Console(hub, hub.owner.token)) as console:
+        assert not [path for path in ("/", "/board", "/conversations", *paths) if "endofmark" in console.page(path)]
 
 
 def assert_only_in_bobs_headers(hub):
@@ -85,6 +95,7 @@ def test_only_their_part_goes_and_the_conversation_goes_on(hub, faults, monkeypa
     assert (len(hub.owner.items("/messages", q="Leeds")), hub.owner.items("/messages", q=word("body"))) == (1, [])
     for row in (*kept, *hub.owner.items("/tasks"), *hub.owner.items("/outbox")):
         assert hub.owner.get(f"/why/{row['id']}")["explanation"]
+    assert_the_console_shows_all(hub)
     for form in ("jsonl", "mbox"):
         exported = hub.owner.request("POST", "/exports", {"format": form}).text
         assert ("Leeds" in exported, "endofmark" in exported) == (True, False)
@@ -167,6 +178,7 @@ def test_their_tasks_reply_stays_only_if_another_has_got_it(hub, faults):
     assert erase_as_counted(hub)["counts"]["unsent_actions"] == 1
 
     assert [hub.action(sent)[name] for name in ("to", "cc", "task")] == [[], [BOB], None]
+    assert_the_console_shows_all(hub)
     assert "in copy to him" in hub.owner.request("POST", "/exports", {"format": "mbox"}).text
     hub.after(3 * 86_400)
     assert (len(hub.deliver()), faults()) == (1, [])
