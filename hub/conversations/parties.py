@@ -80,8 +80,10 @@ class Sight:
     @property
     def conditions(self) -> Conditions:
         """On the conversation's messages. The numbers are written out, since there may be too many to bind."""
-        positions: list[sa.ColumnElement[int]] = [sa.literal_column(str(each.position)) for each in self.seen]
-        return [messages.messages.c.position.in_(positions) if positions else sa.false()] if self.people else []
+        if not self.people:
+            return []
+        positions = ", ".join(str(each.position) for each in self.seen) or "NULL"
+        return [messages.messages.c.position.in_([sa.literal_column(positions)])]
 
 
 def sight(tx: Transaction, conversation: Conversation, people: Collection[str]) -> Sight:
