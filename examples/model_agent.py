@@ -1,6 +1,6 @@
 """An agent on any model API that speaks Chat Completions with tools. It needs only Python's standard library.
 
-letterlock run --env MODEL_URL --env MODEL_KEY --env MODEL=NAME -- python examples/model_agent.py
+letterlock run --env MODEL_URL=URL --env MODEL_KEY --env MODEL=NAME -- python examples/model_agent.py
 """
 
 import json

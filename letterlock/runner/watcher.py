@@ -7,7 +7,7 @@ confinement, and to the runner it stands for the program: it takes its SIGTERM, 
 import ctypes
 import os
 import resource
-import select
+import selectors
 import signal
 import subprocess
 import sys
@@ -81,10 +81,11 @@ class _Watcher:
 
     def watch(self) -> NoReturn:
         was_told = False
-        (waiting := select.poll()).register(self._woken, select.POLLIN)
-        waiting.register(self._line, select.POLLIN)
+        waiting = selectors.DefaultSelector()
+        for descriptor in (self._woken, self._line):
+            waiting.register(descriptor, selectors.EVENT_READ)
         while self._reap() and self._status is None:
-            if self._line in dict(waiting.poll()):
+            if any(key.fd == self._line for key, _ in waiting.select()):
                 break
             if signal.SIGTERM in os.read(self._woken, 256):
                 was_told = self._send(signal.SIGTERM)

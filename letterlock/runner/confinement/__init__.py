@@ -5,6 +5,7 @@ It closes what it names, and leaves the rest of the machine and the network as t
 
 import os
 import stat
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -82,6 +83,10 @@ class Confinement:
         if self.method.confines and (closing := self._fence().closing(path)):
             raise CannotStart(f"{what}, {path}, is in {closing}, which is closed to commands. {cure}")
 
+    def hampers(self, folder: Path) -> bool:
+        """Whether a command cannot add a file to it, since it is above a closed path."""
+        return not self.method.is_exact and any(folder in path.parents for path in self._fence().rules)
+
     @contextmanager
     def cell(self) -> Iterator[Cell]:
         with (
@@ -115,7 +120,10 @@ class Confinement:
 @contextmanager
 def _scratch() -> Iterator[Path]:
     """One folder for all of this user's runners, so that closing it hides all their runs from each other."""
-    shared = Path(tempfile.gettempdir()).resolve() / f"letterlock-{os.geteuid()}"
+    # The usual folder of macOS has so long a name that a socket's would not fit after it.
+    shared = (
+        Path("/tmp" if sys.platform == "darwin" else tempfile.gettempdir()).resolve() / f"letterlock-{os.geteuid()}"
+    )
     with suppress(FileExistsError):
         shared.mkdir(mode=0o700)
     status = shared.lstat()

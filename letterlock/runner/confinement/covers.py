@@ -35,11 +35,11 @@ def enter(fence: Fence, spare: Path, strangers: int | None) -> None:
         if fence.access(path) == Access.WRITE:
             with suppress(FileNotFoundError):
                 pins.append((_copy(path), _is_folder(path)))
-    shown = {path: _shown(fence, path) for path, access in rules.items() if access == Access.NONE}
+    shapes = {path: (path.is_dir(), inside) for path, inside in _insides(fence, rules).items()}
     stock = _Stock(spare, strangers)
     for tree, is_folder in pins:
         stock.pin(tree, is_folder)
-    trees |= {path: stock.cover(*shape) for path, shape in shown.items()}
+    trees |= {path: stock.cover(*shape) for path, shape in shapes.items()}
     if spare not in trees:
         _attach(stock.cover(True, {}), spare)
     for path in sorted(trees):
@@ -88,17 +88,16 @@ class _Stock:
         _attach(lid, spot)
 
 
-def _shown(fence: Fence, closed: Path) -> tuple[bool, dict[Path, bool | Path]]:
-    """Whether it is a folder, and what its cover must hold so that the paths that are open in it can be reached."""
-    inside: dict[Path, bool | Path] = {}
+def _insides(fence: Fence, rules: dict[Path, Access]) -> dict[Path, dict[Path, bool | Path]]:
+    """For each closed path, what its cover must hold so that the paths that are open in it can be reached."""
+    insides: dict[Path, dict[Path, bool | Path]] = {path: {} for path in rules if rules[path] == Access.NONE}
     for path in fence.ways:
-        if closed in path.parents and fence.access(path.parent) == Access.NONE:
-            if path.is_symlink():
-                inside[path.relative_to(closed)] = path.readlink()
-            elif fence.access(path) != Access.NONE:
-                inside[path.relative_to(closed)] = path.is_dir()
-    inside |= {folder: True for path in inside for folder in path.parents[:-1]}
-    return closed.is_dir(), inside
+        if (path in rules or path.is_symlink()) and fence.access(path.parent) == Access.NONE:
+            closed = next(folder for folder in path.parents if folder in insides)
+            entry = path.relative_to(closed)
+            insides[closed] |= dict.fromkeys(entry.parents[:-1], True)
+            insides[closed][entry] = path.readlink() if path.is_symlink() else path.is_dir()
+    return insides
 
 
 def _unshare() -> None:

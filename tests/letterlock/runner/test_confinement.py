@@ -107,6 +107,7 @@ def test_a_command_cannot_reach_the_home_credentials_or_other_processes(user, re
 
     assert done(outcomes) == []
     assert {outcomes[line] for line in readings(user)} <= {"EACCES", "EPERM", "EROFS"}
+    assert "ENOENT" not in outcomes.values()
     assert key.read_bytes() == before
 
 
@@ -133,6 +134,8 @@ def test_root_keeps_its_say_over_files_and_loses_its_ways_round(user, refused):
 
     assert done(outcomes) == work
     assert outcomes[ways[0]] == "EACCES"  # ENXIO would mean that only the lack of a driver stopped it.
+    assert list(tried(user, ways, "--unconfined").values()) == ["ENXIO", "done", "done", "done"]
+    (user.work / "project/disk").unlink()
 
 
 @both_ways
@@ -219,6 +222,31 @@ def test_the_vault_key_cannot_be_attached_but_a_reply_goes_out(user, refused):
     (action,) = user.hub.owner.items("/outbox", task=task["id"])
     assert (task["reason"], action["text"]) == ("replied", "Sorry.")
     assert "Permission denied" in run["stderr"]
+
+
+@both_ways
+@slow
+def test_letterlock_mcp_works_inside(user, refused):
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+    calls = [
+        {"id": 1, "method": "initialize", "params": hello},
+        {"method": "notifications/initialized"},
+        {"id": 2, "method": "tools/call", "params": {"name": "send_reply", "arguments": {"text": "By MCP."}}},
+    ]
+    lines = [json.dumps({"jsonrpc": "2.0", **call}) for call in calls]
+    host = 'cd $TMPDIR; mkfifo over; (printf "%s\\n" "$@"; cat over) | letterlock mcp | (read a; read b; : > over)'
+
+    task, _ = user.run_once("sh", "-c", host, "sh", *lines, refused=refused)
+
+    assert [action["text"] for action in user.hub.owner.items("/outbox", task=task["id"])] == ["By MCP."]
+
+
+@pytest.mark.parametrize("user", ["ordinary"], indirect=True)
+@slow
+def test_with_landlock_alone_the_runner_says_when_its_working_directory_is_of_little_use(user):
+    for folder, words in [(user.work, "Commands cannot list the working"), (user.work / "project", "Working as")]:
+        with user.runner("false", refused="namespaces", cwd=folder) as runner:
+            assert runner.stderr.readline().startswith(words)
 
 
 @both_ways
