@@ -79,7 +79,7 @@ class Fence:
                 left += reversed(step.readlink().parts) if is_link else ()
             except PermissionError:
                 # A command could shut a folder of its own to hide the path from us, and open it in its next run.
-                if at.stat().st_uid == os.geteuid():
+                if (status := at.stat()).st_uid == os.geteuid() and not status.st_mode & stat.S_IXUSR:
                     self._rules[at] = Access.NONE
                     self.ways |= way
                 return None
