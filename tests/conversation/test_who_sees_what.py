@@ -157,6 +157,15 @@ class TestDroppedFromCc:
         assert dropped.known_to(ADA) == [*shared, MOVED, "We will deliver to Quince Lane."]
         assert dropped.known_to(CAROL) == []
 
+    def test_a_quote_of_her_mail_is_held_for_him_and_not_for_her(self, thread):
+        words = "I have left him and moved to 12 Quince Lane in Little Snoring, so send the sofa there and tell nobody."
+        thread.answers("Noted.", thread.asks(ADA, words))
+
+        his = thread.answers(f"She wrote: {words}", thread.asks(BOB, ASKED))
+        hers = thread.answers(f"You wrote: {words}", thread.asks(ADA, "What did I write?"))
+
+        assert (his["state"], his["reason"], hers["state"]) == ("held", "quotes_other_conversation", "queued")
+
     def test_her_mails_do_not_crowd_out_his_history(self, thread):
         for number in range(51):
             thread.writes(ADA, f"Quince {number}")
