@@ -49,7 +49,7 @@ def _words(tx: Transaction, event: Event) -> str | None:
     if event.type == "action.refused" and "correction" in event.data:
         task = tasks.get(tx, event.subject_id)
         return task.corrections[event.data["correction"] - 1]["text"] if task else None
-    if event.type in ("action.created", "action.edited"):
+    if event.type in ("action.created", "action.edited", "action.readdressed"):
         # An edit replaces the text, and what was there before is not kept.
         action = actions.get(tx, event.subject_id)
         return action.text if action and action.digest == event.data.get("digest") else None

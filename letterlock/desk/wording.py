@@ -14,6 +14,7 @@ EVENTS = {
     "message.deleted": "The message was deleted",
     "message.erased": "A message was erased",
     "task.erased": "A task was erased",
+    "action.readdressed": "An erased person was taken out of the action's recipients",
     "action.erased": "An action was erased",
     "conversation.erased": "The conversation was erased",
     "message.reacted": "Someone reacted to the message",

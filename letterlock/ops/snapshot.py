@@ -11,11 +11,11 @@ from pydantic import SecretStr
 
 from hub.errors import CannotStart
 from letterlock.ops import database, direct, home, key_ring, rows
+from letterlock.ops.copies import TRIAL_LOCK, TRIAL_SCHEMA
 from letterlock.ops.move_mark import Mark
 from letterlock.ops.rows import Stage
 from letterlock.settings import Settings
 
-TRIAL_SCHEMA = "letterlock_trial"
 _STEPS_BETWEEN_SIGNALS = 2000
 
 
@@ -91,7 +91,7 @@ def private_copy(settings: Settings, folder: Path, stage: Stage) -> Iterator[Set
 def _trial_schema(url: sa.URL, stage: Stage) -> Iterator[sa.URL]:
     drop = f"DROP SCHEMA IF EXISTS {TRIAL_SCHEMA} CASCADE"
     with direct.connect(url) as server:
-        if not server.scalar(sa.text("SELECT pg_try_advisory_lock(8426)")):
+        if not server.scalar(sa.text(f"SELECT pg_try_advisory_lock({TRIAL_LOCK})")):
             raise CannotStart("Another trial of an upgrade is using this database. Wait for it to end.")
         server.exec_driver_sql(drop)  # One that was killed has left its copy.
         server.commit()

@@ -96,7 +96,7 @@ def test_json_lines_hold_every_row_once_and_a_persons_hold_no_one_elses(hub, mon
     assert {dealings.first.as_bytes(), word("uploaded").encode(), word("ownersfile").encode()} <= set(stored)
 
     theirs = lines(hub, correspondent=ADA, full=True)
-    counted = hub.owner.post("/erasures", {"correspondent": ADA, "dry_run": True})["counts"]
+    counted = hub.owner.post("/erasures", {"correspondent": ADA, "whole_shared": True, "dry_run": True})["counts"]
     for kind in ("conversation", "message", "task", "note", "action"):
         assert theirs[-1]["data"]["counts"][kind] == counted[f"{kind}s"]
     assert "bystander" not in json.dumps(theirs)

@@ -163,6 +163,8 @@ ROUTES = [
     Route("POST /erasures", OWNER, {"correspondent": "ada@customer.test"}),
     Route("POST /erasures", OWNER, {"conversation": "{conversation}"}),
     Route("POST /erasures", OWNER, {"job": "{job}", "dry_run": True}, changes=False),
+    Route("GET /copies", HOST),
+    Route("POST /copies/remove", HOST),
     Route("GET /erasures", OWNER, shows="erasure"),
     Route("GET /erasures/{erasure}", OWNER, shows="erasure"),
     Route("POST /exports", OWNER, {"format": "jsonl"}),
