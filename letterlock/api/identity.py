@@ -8,7 +8,7 @@ from hub.identity import principals, workspaces
 from hub.identity.principals import PrincipalKind
 from hub.tasks import leases
 from letterlock.api.guard import AsAnyone, AsOwner, guarded_router
-from letterlock.desk import present, setup
+from letterlock.desk import erasing, present, setup
 from letterlock.desk.hub import Call
 from letterlock_client import models as wire
 
@@ -106,8 +106,9 @@ async def rotate_workspace(call: AsOwner, name: str, body: wire.Nothing | None =
 
 @router.delete("/workspaces/{name}", status_code=204)
 async def delete_workspace(call: AsOwner, name: str) -> None:
-    """For owners of the default workspace. Ends its tokens and channels; what it stored is not erased."""
-    await call.write(setup.delete_workspace, name)
+    """For owners of the default workspace. Ends its tokens and channels, and begins to erase what it stored."""
+    workspace_id = await call.write(setup.delete_workspace, name)
+    await erasing.erase(call, wire.NewErasure(deleted_workspace=workspace_id))
 
 
 async def _principals(call: Call, kind: PrincipalKind, wanted: wire.Paging) -> wire.Page[wire.Principal]:

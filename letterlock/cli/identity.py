@@ -22,7 +22,7 @@ Retry = Annotated[
     str | None,
     typer.Option(metavar="WAITS", help="Between a task's attempts, as in 10,30,5m,1h; or never, or default."),
 ]
-_LEFT = " What it stored is still in the database. `letterlock erase workspace {deleted}` erases that."
+_LEFT = " What it stored is being erased: `letterlock erase list` shows how far that is."
 _SCHEDULES: dict[str, list[float] | None] = {"never": [], "default": None}
 
 

@@ -49,8 +49,8 @@ def remove(tx: Transaction, caller: Caller, kind: PrincipalKind, name: str) -> N
     _end_leases(tx, principal)
 
 
-def delete_workspace(tx: Transaction, caller: Caller, name: str) -> None:
-    """End all of its tokens, channels and webhooks. What it stored stays in the database, out of any token's reach."""
+def delete_workspace(tx: Transaction, caller: Caller, name: str) -> str:
+    """End all of its tokens, channels and webhooks. Return its id, by which what it stored is then erased."""
     configure.lock(tx)
     workspace = workspaces.find(tx, caller, name)
     workspaces.close(tx, workspace)
@@ -60,6 +60,7 @@ def delete_workspace(tx: Transaction, caller: Caller, name: str) -> None:
         principals.remove(tx, principal, even_the_last_owner=True)
         _end_leases(tx, principal)
     webhooks.remove_all(tx, workspace.id)  # After the owners, whose end waits for any webhook being added.
+    return workspace.id
 
 
 def add_channel(tx: Transaction, caller: Caller, keys: Vault, new: wire.NewChannel) -> wire.Channel:

@@ -1,4 +1,4 @@
-"""Deleting a workspace erases nothing, and leaves what it stored within reach of the hub's owners."""
+"""Deleting a workspace erases it. What 0.1.0 left of one is within reach of the hub's owners."""
 
 import pytest
 
@@ -21,10 +21,19 @@ def shop(hub):
     return owner
 
 
+def test_deleting_it_erases_it(hub, shop, faults):
+    hub.receive(mail("Our own.", sender=BOB))
+    hub.owner.delete("/workspaces/shop")
+    hub.erase()
+
+    assert [(each["cause"], each["state"]) for each in hub.owner.items("/erasures")] == [("workspace", "done")]
+    assert (marked.columns_with_marks(hub.store), len(marked.rows(hub.store, "messages")), faults()) == (set(), 1, [])
+
+
 def test_all_of_it_can_be_erased_afterwards_and_nothing_of_anothers(hub, shop, faults):
     shop.post("/tasks", {"title": word("job"), "agent": "triage"})
     shop.upload(word("upload"), word("uploaded").encode())
-    hub.owner.delete("/workspaces/shop")
+    hub.delete_without_erasing("shop")
     hub.after(400 * 86_400)
     hub.erase()
     assert ("messages", "text") in marked.columns_with_marks(hub.store)
@@ -46,7 +55,7 @@ def test_all_of_it_can_be_erased_afterwards_and_nothing_of_anothers(hub, shop, f
 
 
 def test_one_person_can_be_erased_in_it_and_an_erasure_elsewhere_points_that_out(hub, shop, faults):
-    hub.owner.delete("/workspaces/shop")
+    hub.delete_without_erasing("shop")
 
     assert "Deleted workspaces still hold data: shop." in hub.erase(correspondent=ADA)["notice"]
     assert hub.erase(correspondent=ADA, deleted_workspace="shop")["counts"]["conversations"] == 1
@@ -58,7 +67,7 @@ def test_only_the_hubs_owners_reach_it_and_only_once_it_is_deleted(hub, shop):
     other, body = hub.add_workspace("other"), {"deleted_workspace": "shop"}
     assert hub.owner.refused("POST", "/erasures", body)["code"] == "wrong_state"
     assert hub.owner.refused("POST", "/erasures", {"deleted_workspace": "shops"})["code"] == "not_found"
-    hub.owner.delete("/workspaces/shop")
+    hub.delete_without_erasing("shop")
 
     assert other.refused("POST", "/erasures", body)["code"] == "forbidden"
     assert "shop" not in other.post("/erasures", {"correspondent": ADA, "dry_run": True})["notice"]
@@ -67,6 +76,6 @@ def test_only_the_hubs_owners_reach_it_and_only_once_it_is_deleted(hub, shop):
     assert (other.items("/erasures"), other.refused("GET", f"/erasures/{erasure['id']}")["code"]) == ([], "not_found")
 
     hub.add_workspace("shop")
-    hub.owner.delete("/workspaces/shop")
+    hub.delete_without_erasing("shop")
     assert erasure["deleted_workspace"] in hub.owner.refused("POST", "/erasures", body)["detail"]
     assert hub.erase(deleted_workspace=erasure["deleted_workspace"])["state"] == "done"

@@ -1,5 +1,6 @@
 """A real hub in a thread of the test's process. Its workers run only when the test says so."""
 
+from letterlock.desk import setup
 from letterlock.settings import Settings
 from letterlock.testing.api import PLAIN_HTTP, Remote
 from letterlock.testing.manual import ManualHub, together
@@ -77,6 +78,10 @@ class RunningHub(Controls, ManualHub):
         asked = wanted and self.owner.post("/erasures", wanted)
         self.run(Eraser(self.services).drain())
         return asked and self.owner.get(f"/erasures/{asked['id']}")
+
+    def delete_without_erasing(self, workspace):
+        """As 0.1.0 did."""
+        self.run(self.run(self.services.call_as(self.owner.token)).write(setup.delete_workspace, workspace))
 
     def post_webhooks(self, **options):
         """Try every delivery that is due."""

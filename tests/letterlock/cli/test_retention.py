@@ -62,14 +62,16 @@ def test_a_shared_conversation_loses_the_persons_part_unless_it_is_to_go_whole(h
         assert client.messages().items == []
 
 
-def test_deleting_a_workspace_says_how_to_erase_it(hub, owner, erasing):
+def test_what_an_older_release_left_of_a_workspace_can_be_erased(hub, owner, erasing):
     shop = hub.add_workspace("shop")
     hub.add_agent("triage", shop)
     hub.add_channel("support", "help@shop.test", shop)
     for sender in (ADA, BOB, CAROL):
         hub.receive(mail(sender=sender), to=["help@shop.test"])
 
-    assert "`letterlock erase workspace shop`" in owner("workspace", "delete", "shop")
+    hub.delete_without_erasing("shop")
+    hub.add_workspace("empty")
+    assert "`letterlock erase list`" in owner("workspace", "delete", "empty")
 
     assert "erased 1 conversation" in owner("erase", "correspondent", ADA, "--deleted-workspace", "shop", "--yes")
     with Client(hub.url, hub.owner.token) as client:
