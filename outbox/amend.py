@@ -65,7 +65,7 @@ def prepare_edit(tx: Transaction, caller: Caller, action_id: str, edit: ActionEd
         raise Invalid(("", "the edit leaves neither `text` nor `attachments`; cancel the action instead"))
     drafts.check(channel, edited)
     edited.due_at = policy.due_at(tx, channel, edited.send_at)
-    return Draft(edited, channel, conversation, task)
+    return Draft(edited, channel, conversation, task, is_typed=caller.in_console)
 
 
 def edit(

@@ -38,6 +38,8 @@ class Draft:
     task: Task | None
     """The caller's own, under a task token."""
     is_unsent_text: bool = False
+    is_typed: bool = False
+    """By a person in the console."""
 
 
 def prepare(tx: Transaction, caller: Caller, new: NewAction, key_header: str | None) -> tuple[Draft, Key] | Action:
@@ -66,7 +68,7 @@ def prepare(tx: Transaction, caller: Caller, new: NewAction, key_header: str | N
         channel, conversation, paths = _opening(tx, caller, new)
     action = compose(tx, caller, channel, conversation, paths, new)
     check(channel, action)
-    return Draft(action, channel, conversation, task, new.unsent_text), key
+    return Draft(action, channel, conversation, task, new.unsent_text, is_typed=caller.in_console), key
 
 
 def _scope(task: Task, newest: int) -> str:

@@ -49,8 +49,11 @@ def hold(tx: Transaction, draft: Draft) -> Hold | None:
 
 
 def _may_be_a_repeat(draft: Draft) -> bool:
-    """Outreach, into a new conversation or an old one. To reword or remove a message twice does no harm."""
-    return not (draft.action.task_id or draft.action.amends_id)
+    """Outreach, into a new conversation or an old one. To reword or remove a message twice does no harm.
+
+    No form of the console can be sent again, since a restore signs everyone out.
+    """
+    return not (draft.action.task_id or draft.action.amends_id or draft.is_typed)
 
 
 def _answered(tx: Transaction, draft: Draft) -> list[Task]:

@@ -22,6 +22,8 @@ class Caller:
     lease_id: str | None = None
     task_id: str | None = None
     conversation_id: str | None = None
+    in_console: bool = False
+    """A person who is signed in, and no program with their token."""
 
     @property
     def is_operator(self) -> bool:

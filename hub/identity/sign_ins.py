@@ -1,6 +1,6 @@
 """What stands for an operator's token in a browser: a one-time link, then a cookie. Both end when that token does."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import sqlalchemy as sa
@@ -45,7 +45,7 @@ def caller_of(tx: Transaction, secret: str, kind: Kind) -> Caller:
         raise Unauthenticated
     if (caller := principals.authenticate(tx, found.token_hash)) is None:
         raise Unauthenticated
-    return caller
+    return replace(caller, in_console=True)
 
 
 def use_up(tx: Transaction, secret: str, kind: Kind) -> Caller:

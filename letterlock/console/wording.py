@@ -29,6 +29,7 @@ DONE = {
     "short_secret": "Saved. One of its secrets is under 12 characters, so the gate cannot look for that one.",
     "deleted": "Deleted.",
     "mended": "The webhook's deliveries are being tried again.",
+    "lifted": "New outreach leaves as usual. What was held already stays held.",
     "signed_out": "You are signed out.",
 }
 

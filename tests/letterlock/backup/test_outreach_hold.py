@@ -1,6 +1,7 @@
 """A restored hub has forgotten the keys that made outreach safe to repeat, so for 72 hours a person looks at each."""
 
 import json
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
@@ -10,6 +11,7 @@ from tests.letterlock.backup.test_no_repeats import a_day_passes, approve, stand
 from tests.letterlock.cli.conftest import Shell
 from tests.support.api import new_key
 from tests.support.backups import back_up, command, lose_and_restore
+from tests.support.console import Console
 
 HELD, QUEUED = ("held", "restored"), ("queued", None)
 HOURS_72 = 72 * 3600
@@ -195,3 +197,34 @@ def test_restore_says_what_is_held_and_what_to_repeat(folder):
         assert words in said
     restored_at, ends_at = (datetime.fromisoformat(facts[name]) for name in ("restored_at", "hold_ends_at"))
     assert (ends_at - restored_at).total_seconds() == HOURS_72
+
+
+@on_both
+def test_an_answer_that_a_person_types_in_the_console_is_not_held(start_hub, new_database, kind):
+    hub = start_hub(kind)
+    thread = f"/conversations/{hub.take().conversation}"
+    lose_and_restore(hub, back_up(hub), new_database(kind))
+    held = reach_out(hub.owner)
+
+    with closing(Console(hub, hub.owner.token)) as console:
+        fields = {name: console.field(thread, name) for name in ("key", "seen")}
+        assert console.submit(f"{thread}/reply", text="It ships today.", **fields).status_code == 303
+        assert console.submit(f"/actions/{held['id']}/edit", text="Any?", digest=held["digest"]).status_code == 303
+
+    assert [each.text.strip() for each in hub.deliver()] == ["It ships today."]
+    assert standing(hub, held) == HELD
+
+
+def test_the_console_shows_the_restore_and_lets_an_owner_lift_the_hold(hub):
+    reviewers_token = hub.add_operator("rita", "reviewer").token
+    restored = lose_and_restore(hub, back_up(hub))
+    held = reach_out(hub.agent)
+
+    with closing(Console(hub, hub.owner.token)) as owner, closing(Console(hub, reviewers_token)) as reviewer:
+        assert f"a backup of {minute(restored.made_at)}" in owner.page("/")
+        assert owner.page("/").count('href="/restore-hold"') == 2  # With the item, and with the action.
+        assert ["/restore-hold/lift" in each.page("/restore-hold") for each in (owner, reviewer)] == [True, False]
+        assert [each.submit("/restore-hold/lift").status_code for each in (reviewer, owner)] == [403, 303]
+        assert "The hold was lifted" in reviewer.page("/restore-hold")
+
+    assert [standing(hub, held), state_of(reach_out(hub.agent))] == [HELD, QUEUED]

@@ -10,7 +10,7 @@ from tests.promises.scene import Scene
 from tests.support.console import problem_of
 
 PUBLIC = {"/sign-in", "/shared/{secret}", "/shared/{secret}/files/{id}"}
-FOR_OWNERS = ("/channels", "/new-channel", "/agents", "/operators", "/webhooks", "/workspace")
+FOR_OWNERS = ("/channels", "/new-channel", "/agents", "/operators", "/webhooks", "/workspace", "/restore-hold/")
 THINGS = {
     "actions": "held_action",
     "messages": "quarantined_message",
