@@ -72,6 +72,7 @@ KEPT = {
     "ledger_head": "id position link mark",
     "node_plugins": "node reloads_asked reloads_done plugins",
     "principals": "id workspace_id kind name role token_hash created_at outreach_per_day secret_refused_at retry",
+    "restore_holds": "id workspace_id restored_at backup_made_at lifted_at",
     "restores": "restored_at backup_made_at",
     "retired_keys": "fingerprint retired_at wiped",
     "search_faults": "id workspace_id reason since",

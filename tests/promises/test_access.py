@@ -140,6 +140,8 @@ ROUTES = [
     Route("GET /outcomes", OPERATORS),
     Route("GET /messages?q=words", ANYONE, shows="message"),
     Route("GET /conversations?q=words", ANYONE, shows="conversation"),
+    Route("GET /restore-hold", OPERATORS),
+    Route("POST /restore-hold/lift", OWNER, changes=False),
     Route("GET /attention", OPERATORS, shows="attention"),
     Route("POST /attention/{attention}/dismiss", REVIEWERS),
     Route("GET /conversations/{conversation}/timeline", OPERATORS, shows="note"),
