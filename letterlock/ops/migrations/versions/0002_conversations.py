@@ -1,17 +1,14 @@
-"""Corrections, stale drafts, notices, progress, retry schedules and time zones. It only adds."""
+"""All that 0.2.0 stores beyond 0.1.0. It only adds."""
 
-import importlib
-import pkgutil
 from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
 
-from letterlock.ops.migrations import pending
-
 revision = "0002"
 down_revision = "0001"
 
+ID = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 INTEGER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 # A column with no default may be null.
@@ -33,7 +30,26 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("actions", "notice", sa.Text, None),
     ("actions", "stale_count", INTEGER, 0),
     ("notes", "audience", sa.Text, "agent"),
+    ("leases", "confided", sa.Text, None),
+    ("first_use_cursors", "complete_through", INTEGER, 0),
+    ("idempotency_keys", "lapses_at", sa.Double, None),
+    ("erasures", "whole_shared", sa.Boolean, False),
+    ("erasures", "whole_workspace", sa.Boolean, False),
+    ("erasures", "oldest", sa.Double, None),
+    ("erasures", "removed_at", sa.Double, None),
+    ("erasure_targets", "person", sa.Text, "[]"),
+    ("erasure_targets", "through", INTEGER, 0),
 ]
+
+
+def _table(name: str, required: dict[str, Any], **nullable: Any) -> None:
+    """The first column is the key."""
+    op.create_table(
+        name,
+        *(sa.Column(column, kind, nullable=False) for column, kind in required.items()),
+        *(sa.Column(column, kind) for column, kind in nullable.items()),
+        sa.PrimaryKeyConstraint(next(iter(required)), name=f"{name}_key"),
+    )
 
 
 def _index(name: str, table: str, columns: list[str], where: str) -> None:
@@ -44,6 +60,13 @@ def upgrade() -> None:
     for table, name, kind, value in _COLUMNS:
         default = None if value is None else sa.literal(value)
         op.add_column(table, sa.Column(name, kind, nullable=value is None, server_default=default))
+    _table("detail_uses", {"fingerprint": INTEGER, "uses": sa.Text})
+    _table("backfill_cursor", {"id": INTEGER, "position": INTEGER})
+    times = dict.fromkeys(["restored_at", "backup_made_at"], sa.Double)
+    _table("restore_holds", {"id": ID, "workspace_id": ID, **times}, lifted_at=sa.Double)
+    times = dict.fromkeys(["begun_at", "made_at", "expires_at", "seen_at"], sa.Double)
+    _table("copies", {"id": ID, "kind": sa.Text, "home": sa.Text, "name": sa.Text, **times}, obstacle=sa.Text)
+    _index("tasks_noted", "tasks", ["conversation_id", "id"], "has_notes")
     _index("tasks_retrying", "tasks", ["workspace_id"], "retrying_since IS NOT NULL")
     _index("actions_held_in", "actions", ["conversation_id"], "state = 'held'")
     # Tasks that are done are left alone: they are most of the table, and matter again only if they are retried.
@@ -52,5 +75,8 @@ def upgrade() -> None:
         " (SELECT 1 FROM actions WHERE task_id = tasks.id AND position > tasks.newest AND NOT interim)"
         " WHERE claims > 0 AND conversation_id IS NOT NULL AND state <> 'done'"
     )
-    for module in pkgutil.iter_modules(pending.__path__):
-        importlib.import_module(f"{pending.__name__}.{module.name}").upgrade()
+    # After going back, 0.1.0 copies a hub on PostgreSQL without the columns that it does not know.
+    op.execute(
+        "UPDATE notes SET audience = 'team' WHERE id IN (SELECT substr(data, 10, 31) FROM events"
+        """ WHERE type = 'task.noted' AND data LIKE '{"note":"%","audience":"team"%')"""
+    )

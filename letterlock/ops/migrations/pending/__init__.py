@@ -1,1 +1,0 @@
-"""Steps that are yet to be folded into the unreleased migration."""
