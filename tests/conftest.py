@@ -29,7 +29,7 @@ QUICK_ON_POSTGRESQL = (
 RARELY_ON_POSTGRESQL = (
     *("tests/client/test_connection", "tests/connectors/", "tests/docs/", "tests/letterlock/console/"),
     *("tests/letterlock/doctor/test_machine", "tests/letterlock/doctor/test_work", "tests/letterlock/telemetry/"),
-    "tests/letterlock/test_express",
+    *("tests/letterlock/test_express", "tests/outbox/gate/test_cases"),
 )
 # Here a new PostgreSQL database has its tables already, copied from a template.
 MIGRATED = (

@@ -1,7 +1,7 @@
 """The verbs of a lease, from the claim to its end. A task token knows its task, so the id may be left out."""
 
 import os
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -11,7 +11,6 @@ from letterlock.cli.failure import Failure
 from letterlock_client.calls import given
 from letterlock_client.connection import Connection, route
 from letterlock_client.errors import ApiError
-from letterlock_client.models.tasks import Audience
 
 LONGEST_WAIT_SECONDS = 300
 
@@ -23,7 +22,7 @@ NoReply = Annotated[
     str | None, typer.Option(metavar="REASON", help="Complete the task, saying why no reply is needed.")
 ]
 Readers = Annotated[
-    Audience,
+    Literal["agent", "team"],
     typer.Option(help="agent: this and the conversation's later tasks are shown it. team: only operators are."),
 ]
 _NEWER = "Written since, and not yet part of this task"

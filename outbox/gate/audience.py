@@ -27,11 +27,16 @@ class Audience:
         self._room = MOST_COMPARED
 
     def has_seen(self, source: Source) -> bool:
-        """Whether every recipient wrote or received it. A sender who is unproven here does not count."""
+        """Whether every recipient wrote or received it. A sender who is unproven here does not count.
+
+        In a chat, its writer must take part here, and have written it in this room or be alone with us.
+        """
         seen_by = source.parties
         conversation = conversations.get(self._tx, self._conversation_id) if seen_by else None
         if conversation and parties.is_chat(conversation):
-            return self.addresses <= seen_by or any(threads.is_direct(self._tx, conversation, each) for each in seen_by)
+            is_of_this_room = self.addresses <= seen_by
+            writers = (seen_by - self.addresses) & conversation.participants.keys()
+            return any(is_of_this_room or threads.is_direct(self._tx, conversation, each) for each in writers)
         return bool(seen_by) and self.addresses <= seen_by and not self.addresses & self._known[1]
 
     def knows(self, *folded: str) -> bool:

@@ -27,7 +27,7 @@ _INTRODUCED = re.compile(
 )
 
 
-def sender(name: str, address: str) -> Iterator[Detail]:
+def full_name_of(name: str, address: str) -> Iterator[Detail]:
     """The sender's first and last name, unless they are a firm's, which its domain gives away."""
     words = re.findall(r"[^\W\d_]{2,}+(?:['’-][^\W\d_]++)*+", re.sub(rf"\([^()]*+\)|\b{_TITLE}", " ", name[:200]))
     folded = [letters(word) for word in words]
@@ -41,7 +41,7 @@ def sender(name: str, address: str) -> Iterator[Detail]:
 def introduced(text: str) -> Iterator[Detail]:
     """The name that the writer gives, or signs with."""
     for found in _INTRODUCED.finditer(text):
-        yield from sender(found[1], "")
+        yield from full_name_of(found[1], "")
 
 
 def addressed(text: str) -> set[str]:

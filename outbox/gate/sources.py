@@ -146,7 +146,7 @@ def _written(message: Message, text: str) -> Iterator[tuple[Role, Detail]]:
     yield from (("claimed", details.file(file["blob"], "")) for file in message.attachments)
     fresh = text if message.fresh_text is None else visible(f"{message.subject}\n{message.fresh_text[:DETAILED]}")
     if message.kind == "human":
-        yield from (("claimed", name) for name in people.sender(message.sender_name, message.sender_address))
+        yield from (("claimed", name) for name in people.full_name_of(message.sender_name, message.sender_address))
         yield from (("claimed", name) for name in people.introduced(fresh))
     if "@" in message.sender_address:
         yield "claimed", details.mail_address(message.sender_address)

@@ -21,11 +21,11 @@ def documented():
 
 
 def test_every_type_of_event_is_documented():
-    # These write no log, so a dotted word in quotes is an event, unless it stands for a column or a span's attribute.
+    # These write no log, so a dotted word in quotes is an event, unless it stands for a column, an attribute or a file.
     rules = "".join(path.read_text() for floor in ("hub", "outbox") for path in (ROOT / floor).rglob("*.py"))
     doors = "".join(path.read_text() for path in (ROOT / "letterlock").rglob("*.py"))
     recorded = {
-        *re.findall(r'(?<!literal_column\()"([a-z]+\.[a-z_]+)"(?!:)', rules),
+        *re.findall(r'(?<!literal_column\()"([a-z]+\.(?!xml)[a-z_]+)"(?!:)', rules),
         *re.findall(r'ledger\.record\(\s*tx,\s*"([a-z_.]+)"', doors),
     }
 

@@ -26,7 +26,13 @@ class Chat:
 
     def say(self, text, *, key=None, by="7", room="room", **fields):
         key = key or text
-        fields = {"thread": room, "room": room, "reply": ReplyPath(("7",)), "ids": (key,), **fields}
+        fields = {
+            "thread": room,
+            "room": room,
+            "reply": ReplyPath(("7" if room == "room" else room,)),
+            "ids": (key,),
+            **fields,
+        }
         message = Incoming(text.encode(), key, Person(by, verified=True), text=text, fresh_text=text, **fields)
         self.hub.run(self.sink.take(self.sink.mailbox, message))
 
@@ -81,11 +87,11 @@ def test_allow_takes_a_rooms_id_too(chat):
 
 @pytest.mark.parametrize("as_an_edit", [False, True])
 def test_the_gate_holds_another_rooms_chatter(hub, chat, as_an_edit):
-    chat.say("Hello" if as_an_edit else PRIVATE, key="1", place="group", room="board")
+    chat.say("Hello" if as_an_edit else PRIVATE, key="1", place="group", room="board", by="8")
     chat.say("A question", room="direct")
     lease = hub.agent.claim()
     lease.reply("Looking into it for you, one moment.", interim=True)
-    chat.say(PRIVATE, key="1", place="group", room="board", edited_at=hub.clock.now)
+    chat.say(PRIVATE, key="1", place="group", room="board", by="8", edited_at=hub.clock.now)
     assert lease.reply(PRIVATE)["reason"] == "quotes_other_conversation"
 
 

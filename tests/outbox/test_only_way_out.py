@@ -28,6 +28,6 @@ def test_only_the_email_kind_leads_to_the_smtp_client():
 
 
 def test_the_way_from_an_action_to_the_wire_never_imports_notes():
-    graph = grimp.build_graph(*FLOORS, "connectors", cache_dir=None)
+    graph = grimp.build_graph(*FLOORS, "connectors", exclude_type_checking_imports=True, cache_dir=None)
     assert graph.chain_exists("workers.courier", "outbox.parts")
     assert not graph.chain_exists("workers.courier", "hub.tasks.notes")

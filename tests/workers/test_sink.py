@@ -125,7 +125,7 @@ class TestBounces:
         hub.run(sink.take(BOX, message(f"bounce{recipients}", "mailer-daemon@x.test", kind="bounce", bounce=failure)))
 
     def test_one_fails_the_action_only_if_it_names_whom_it_was_for(self, hub, sink):
-        hub.run(sink.take(BOX, message("question", reply=ReplyPath((ADA,), ("bob@customer.test",)))))
+        hub.run(sink.take(BOX, message("question", cc=(bob := ("bob@customer.test",)), reply=ReplyPath((ADA,), bob))))
         lease = hub.agent.claim()
         action = lease.reply(reply_all=True)
         lease.do("complete")

@@ -139,9 +139,10 @@ class TestOwnWords:
         desk.proven(PRIVATE, "ada@customer.test")
         assert desk.hold(hub.take(mail(cc="bob@customer.test")), PRIVATE, reply_all=True) == HELD
 
-    def test_a_room_may_hear_its_other_threads_and_a_direct_chat_what_she_said_there(self, desk):
+    def test_what_she_said_in_a_room_may_be_told_her_there_or_alone(self, desk):
         desk.proven(PRIVATE, "U1", room="C1", thread="C1/1")
-        assert desk.proven("Again?", "U2", room="C1", thread="C1/2").reply(PRIVATE)["reason"] is None
+        assert desk.proven("Again?", "U1", room="C1", thread="C1/2").reply(PRIVATE)["reason"] is None
+        assert desk.proven("Again?", "U2", room="C1", thread="C1/3").reply(PRIVATE)["reason"] == HELD
         assert desk.proven("Again?", "U1", room="D1", is_direct=True).reply(PRIVATE)["reason"] is None
         assert desk.proven("Again?", "U2", room="D2", is_direct=True).reply(PRIVATE)["reason"] == HELD
 
