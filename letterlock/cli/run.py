@@ -158,10 +158,10 @@ def _introduce(hub: Connection, asked: "Setup", *, once: bool) -> None:
     asked.require_reach()
     if confinement.lack:
         terminal.remark(f"Commands are not confined, though the hub's home is out of their reach. {confinement.lack}")
-    if not once and not asked.repository and confinement.hampers(Path.cwd()):
+    if not asked.repository and confinement.hampers(Path.cwd()):
         terminal.remark(
-            "Commands cannot list the working directory or add files to it, since it holds a closed path and this "
-            "system grants no mount namespace. If they need to, start the runner in another folder."
+            "Commands cannot list the working directory, import from it or add files to it, since it holds a closed "
+            "path and this system grants no mount namespace. If they need to, start the runner in another folder."
         )
     if me and not once:
         terminal.remark(f"Working as {me.name} at {hub.url}. Ctrl-C hands the tasks back.")

@@ -8,6 +8,7 @@ import ctypes
 import os
 import resource
 import selectors
+import shutil
 import signal
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
-from letterlock.runner import kernel
+from letterlock.runner import kernel, tripwires
 
 CANNOT_CONFINE = "Cannot confine it: "
 NOT_STARTED = 126
@@ -38,14 +39,17 @@ def lifeline() -> Iterator[tuple[int, Callable[[], None]]]:
         yield reading, ours.close
 
 
-def stand_by(line: int, confine: Callable[[], None] | None) -> None:
-    """A `preexec_fn`. It returns only in a new child, which goes on to become the program."""
+def stand_by(line: int, confine: Callable[[], None] | None, temporary: Path) -> None:
+    """A `preexec_fn`. It returns only in a new child, which goes on to become the program.
+
+    If the line is cut, the runner may be dead, so the watcher removes `temporary` in its place.
+    """
     signal.set_wakeup_fd(-1)
     if _IS_LINUX:
         kernel.prctl(kernel.PR_SET_CHILD_SUBREAPER, 1)  # Orphans become ours, so none can slip away.
     if program := os.fork():
         try:
-            _Watcher(program, line).watch()
+            _Watcher(program, line).watch(temporary)
         finally:
             os._exit(NOT_STARTED)
     try:
@@ -79,21 +83,27 @@ class _Watcher:
                 with suppress(OSError):
                     os.close(descriptor)
 
-    def watch(self) -> NoReturn:
-        was_told = False
+    def watch(self, temporary: Path) -> NoReturn:
+        was_told = is_cut = False
+        wires = tripwires.Tripwires(self._program)
         waiting = selectors.DefaultSelector()
         for descriptor in (self._woken, self._line):
             waiting.register(descriptor, selectors.EVENT_READ)
         while self._reap() and self._status is None:
-            if any(key.fd == self._line for key, _ in waiting.select()):
+            if _IS_LINUX:
+                wires.renew()
+            ready = [key.fd for key, _ in waiting.select(tripwires.LOOK_SECONDS if _IS_LINUX else None)]
+            if is_cut := self._line in ready:
                 break
-            if signal.SIGTERM in os.read(self._woken, 256):
+            if ready and signal.SIGTERM in os.read(self._woken, 256):
                 was_told = self._send(signal.SIGTERM)
         if self._reap() or not _IS_LINUX:
             if not was_told and self._send(signal.SIGTERM):
                 self._wait(GRACE_SECONDS, lambda: True)
             self._send(signal.SIGKILL)
             self._wait(KILL_SECONDS, lambda: self._send(signal.SIGKILL))
+        if is_cut:
+            shutil.rmtree(temporary, ignore_errors=True)
         self._exit()
 
     def _wait(self, seconds: float, goes_on: Callable[[], bool]) -> None:

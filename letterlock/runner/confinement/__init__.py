@@ -96,12 +96,12 @@ class Confinement:
         ):
             fence = self._fence(Path(own)) if self.method.confines else Fence()
             prefix, confine = self.method.prepare(fence, scratch)
-            yield Cell(Path(own), prefix, partial(watcher.stand_by, line, confine), cut)
+            yield Cell(Path(own), prefix, partial(watcher.stand_by, line, confine, Path(own)), cut)
 
     def _fence(self, temporary: Path | None = None) -> Fence:
         """Made for each run, since files come and go."""
-        fence = Fence()
-        for path in [*self.homes, *self.denied, *closed.credentials(self.variables), *closed.disks()]:
+        fence, backups = Fence(), closed.backups_of(self.homes)
+        for path in [*self.homes, *self.denied, *backups, *closed.credentials(self.variables), *closed.disks()]:
             fence.close(path, with_links=path not in self.readable)
         if temporary and self.method.is_exact:
             fence.close(temporary.parent)  # Another run's folder may hold its task token.

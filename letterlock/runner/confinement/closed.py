@@ -13,6 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import gettempdir
 
+from letterlock.ops import backup_list
 from letterlock.ops.upgrade import releases
 
 DEFAULT_HOME = ".letterlock"
@@ -67,6 +68,11 @@ def holding(files: Sequence[Path]) -> Iterator[Path]:
                 yield folder
 
 
+def backups_of(homes: Sequence[Path]) -> Iterator[Path]:
+    """Those outside the home."""
+    return holding([path for home in homes for path in backup_list.read(home) if os.path.isfile(path)])  # noqa: PTH113
+
+
 def can_be_read(path: Path) -> bool:
     """Whether it holds anything that this user can read."""
     try:
@@ -93,7 +99,8 @@ def reserve(variables: Mapping[str, str]) -> None:
     for folder in _absolute(variables.get("HOME")):
         for name in (DEFAULT_HOME, ".ssh"):
             with suppress(OSError):
-                (folder / name).mkdir(mode=0o700)
+                if folder.stat().st_uid == os.geteuid():  # Under `sudo -E`, the owner could not use what root made.
+                    (folder / name).mkdir(mode=0o700)
 
 
 def disks(folder: str = "/dev") -> Iterator[Path]:

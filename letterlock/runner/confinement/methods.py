@@ -126,7 +126,7 @@ def _tried(method: Method) -> Method:
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 timeout=TRIAL_SECONDS,
-                preexec_fn=partial(watcher.stand_by, line, enter),
+                preexec_fn=partial(watcher.stand_by, line, enter, spare.parent),
             )
         except (OSError, subprocess.SubprocessError) as error:
             raise Unavailable(f"A trial of {method.name} failed: {error}.") from None

@@ -6,6 +6,7 @@ import json
 import os
 import shlex
 import shutil
+import signal
 import struct
 import subprocess
 import sys
@@ -210,6 +211,32 @@ def test_a_command_cannot_make_the_folders_that_would_let_it_back_in(user):
     assert done(tried(user, lines, HOME=str(empty))) == []
 
 
+@pytest.mark.parametrize("user", ["root"], indirect=True)
+@slow
+def test_root_makes_no_folder_in_the_home_of_another_user(user):
+    (theirs := user.top / "theirs").mkdir()
+    os.chown(theirs, users.ORDINARY, -1)
+
+    user.run_once("false", HOME=str(theirs))
+
+    assert list(theirs.iterdir()) == []
+
+
+@both_ways
+@slow
+def test_a_backup_outside_the_home_is_closed_and_its_folder_too_if_it_holds_only_backups(user, refused):
+    (folder := user.top / f"backups{refused}").mkdir()
+    beside = user.write(user.top / f"mixed{refused}/notes", "public")
+    backups = [folder / "hub.backup", beside.with_name("plain.backup")]
+    for words in ([backups[0]], [backups[1], "--plain"]):
+        command = user.running(*LETTERLOCK, "backup", *words)
+        subprocess.run(command, env=user.hub.environment, check=True, capture_output=True, timeout=120)
+    lines = [f"open('{file}', '{mode}')" for file in backups for mode in ("rb", "ab")]
+    lines += [f"os.unlink('{backups[1]}')", f"os.listdir('{folder}')", f"open('{beside}')"]
+
+    assert done(tried(user, lines, refused=refused)) == lines[-1:]
+
+
 @both_ways
 @slow
 def test_the_vault_key_cannot_be_attached_but_a_reply_goes_out(user, refused):
@@ -244,8 +271,9 @@ def test_letterlock_mcp_works_inside(user, refused):
 @pytest.mark.parametrize("user", ["ordinary"], indirect=True)
 @slow
 def test_with_landlock_alone_the_runner_says_when_its_working_directory_is_of_little_use(user):
-    for folder, words in [(user.work, "Commands cannot list the working"), (user.work / "project", "Working as")]:
-        with user.runner("false", refused="namespaces", cwd=folder) as runner:
+    user.cancel_all()
+    for folder, words in [(user.work, "Commands cannot list the working"), (user.work / "project", "No task")]:
+        with user.runner("--once", "--wait=0", "false", refused="namespaces", cwd=folder) as runner:
             assert runner.stderr.readline().startswith(words)
 
 
@@ -315,6 +343,40 @@ def test_all_that_a_command_started_ends_when_the_runner_is_killed(user, refused
         runner.kill()
 
         assert until(lambda: not any(map(is_alive, pids.read_text().split())), seconds=10)
+        assert until(lambda: not list((user.top / "tmp").glob("letterlock-*/*")), seconds=10)
+
+
+@pytest.mark.parametrize(("refused", "options"), [("", []), ("namespaces", []), ("", ["--unconfined"])])
+@slow
+def test_all_that_a_command_started_ends_when_the_watcher_is_killed_with_the_runner(user, refused, options):
+    (pids := user.work / "project/pids").unlink(missing_ok=True)
+    child = f"sh -c 'echo $$ >> {pids}; exec sleep 100'"
+    program = f"echo $PPID >> {pids}; {child} & setsid {child} & (setsid {child} &); exec {child}"
+    user.new_task()
+
+    with user.runner(*options, "sh", "-c", program, refused=refused) as runner:
+        until(lambda: pids.exists() and len(pids.read_text().split()) == 5)
+        watching, *started = pids.read_text().split()
+        until(lambda: tripwires_of(watching) == 3)
+        runner.send_signal(signal.SIGSTOP)  # So that neither has time to notice.
+        os.kill(int(watching), signal.SIGKILL)
+        runner.kill()
+
+        assert until(lambda: not any(map(is_alive, started)), seconds=10)
+    for left in (user.top / "tmp").glob("letterlock-*/*"):
+        shutil.rmtree(left)
+
+
+def tripwires_of(pid):
+    flags = (int(each.read_text().split()[3], 8) for each in Path(f"/proc/{pid}/fdinfo").iterdir())
+    return sum(bool(each & os.O_ASYNC) for each in flags) / 2
+
+
+@slow
+def test_a_detached_child_that_ends_by_itself_takes_no_other_with_it(user):
+    _, run = user.run_once("sh", "-c", "setsid sleep 1 & setsid sleep 0.3; wait $! && echo whole; exit 3")
+
+    assert (run["stdout"], run["exit_status"]) == ("whole\n", 3)
 
 
 @slow

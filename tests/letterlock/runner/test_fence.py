@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from hub.errors import CannotStart
-from letterlock.ops import private
+from letterlock.ops import backup_list, private
 from letterlock.runner.confinement import Confinement, closed, seatbelt
 from letterlock.runner.confinement.fence import Access, Fence
 from letterlock.runner.git import locked
@@ -42,6 +42,19 @@ def test_a_database_outside_the_home_is_closed_with_its_folder_if_it_has_that_to
     assert tmp_path / "own" in own
     assert tmp_path / "shared" not in shared
     assert {tmp_path / f"shared/hub.db{end}" for end in ("", "-wal", "-search", "-search-wal")} <= shared
+
+
+def test_each_backup_outside_the_home_is_listed_once_and_closed_while_it_is_there(tmp_path):
+    odd = "mixed/a\nb"
+    files(tmp_path, "home/in.backup", "own/monday", "own/tuesday", odd, "mixed/notes", "mixed/folder/x")
+    home = tmp_path / "home"
+    for name in ("home/in.backup", "own/monday", "own/../own/monday", "own/tuesday", odd, "mixed/gone", "mixed/folder"):
+        backup_list.add(home, tmp_path / name)
+    with (home / backup_list.FILE).open("a") as file:
+        file.write('7\n"/cut off')
+
+    assert len(backup_list.read(home)) == 5
+    assert set(closed.backups_of([home])) == {tmp_path / name for name in ("own", "own/monday", "own/tuesday", odd)}
 
 
 def test_without_confinement_only_a_home_with_something_to_read_is_a_reason_to_refuse(tmp_path):
