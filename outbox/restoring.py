@@ -21,6 +21,10 @@ _UNSENT = Statement(
 )
 _MAY_HAVE_GONE = "The hub was restored from a backup in which this was unsent. It may have been sent since."
 _MAY_BE_ANSWERED = "Its message came before the hub was restored, and may have been answered then."
+_MAY_BE_A_REPEAT = (
+    "It may repeat what was sent before the hub was restored, and stays held until a person approves or rejects it. "
+    "So does all outreach that is made before {}, unless an owner first runs `letterlock restore-hold lift`."
+)
 _STILL_IN_DOUBT = "It may have been sent before the hub was restored."
 _MAY_BE_REPEATED = "Its agent is on a task from before the hub was restored, and may have sent this then."
 
@@ -39,7 +43,7 @@ def hold(tx: Transaction, draft: Draft) -> Hold | None:
     if action.is_bound_by_policy and any(_may_be_answered(tx, channel, task) for task in _answered(tx, draft)):
         return Hold(REASON, _MAY_BE_ANSWERED)
     if _may_be_a_repeat(draft) and (general := restores.active_hold(tx, action.workspace_id)):
-        return Hold(REASON, restores.held_until(general.ends_at))
+        return Hold(REASON, _MAY_BE_A_REPEAT.format(restores.minute(general.ends_at)))
     if (action.state, action.reason) == ("held", REASON):  # It is being edited, and other words end no doubt.
         return Hold(REASON, _MAY_BE_ANSWERED if action.task_id else _STILL_IN_DOUBT)
     is_an_agents_own = action.is_bound_by_policy and not action.task_id

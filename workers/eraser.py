@@ -86,18 +86,23 @@ class Eraser:
 
     async def _begin_sweep(self, limit: AgeLimit) -> None:
         erasure = await self._store.read(table.blank, limit.workspace_id, "retention", "hub", limit.max_age)
-        is_needed = False
-        async for some in found_targets(self._store, erasure):
-            await self._store.write(table.add_targets, erasure, some)
-            is_needed = True
-        if is_needed:
+        if await self._add_found_targets(erasure):
             await self._store.write(table.begin, erasure)
         await self._store.write(table.put_off, limit)
+
+    async def _add_found_targets(self, erasure: Erasure) -> bool:
+        has_any = False
+        async for some in found_targets(self._store, erasure):
+            await self._store.write(table.add_targets, erasure, some)
+            has_any = True
+        return has_any
 
     async def _remove(self, erasure: Erasure) -> tuple[Stage, str | None]:
         after, batches, has_moved, is_waiting = "", 0, False, False
         while some := await self._store.read(table.targets_after, erasure, after):
             for after in some:
+                if after == erasure.workspace_id:
+                    await self._add_found_targets(erasure)
                 progress = "more"
                 while progress == "more":
                     if batches >= BATCHES_IN_A_TURN:

@@ -107,8 +107,7 @@ async def rotate_workspace(call: AsOwner, name: str, body: wire.Nothing | None =
 @router.delete("/workspaces/{name}", status_code=204)
 async def delete_workspace(call: AsOwner, name: str) -> None:
     """For owners of the default workspace. Ends its tokens and channels, and begins to erase what it stored."""
-    workspace_id = await call.write(setup.delete_workspace, name)
-    await erasing.erase(call, wire.NewErasure(deleted_workspace=workspace_id))
+    await call.write(erasing.delete_workspace, name)
 
 
 async def _principals(call: Call, kind: PrincipalKind, wanted: wire.Paging) -> wire.Page[wire.Principal]:

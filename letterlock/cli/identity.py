@@ -22,7 +22,6 @@ Retry = Annotated[
     str | None,
     typer.Option(metavar="WAITS", help="Between a task's attempts, as in 10,30,5m,1h; or never, or default."),
 ]
-_LEFT = " What it stored is being erased: `letterlock erase list` shows how far that is."
 _SCHEDULES: dict[str, list[float] | None] = {"never": [], "default": None}
 
 
@@ -83,7 +82,7 @@ def set_workspace(
     return hub.patch(route("workspaces", hub.get("/me")["workspace"] if name is None else name), {"timezone": timezone})
 
 
-def _manage(app: typer.Typer, collection: str, *columns: str, left: str = "") -> None:
+def _manage(app: typer.Typer, collection: str, *columns: str, erases: bool = False) -> None:
     @listing(app, "list", views.columns(*columns))
     def list_(hub: Connection) -> Listing:
         """List them."""
@@ -94,13 +93,15 @@ def _manage(app: typer.Typer, collection: str, *columns: str, left: str = "") ->
         """End the token at once, and print a new one."""
         return hub.post(route(collection, name, "rotate"))
 
-    @command(app, "delete", views.sentence("Deleted {deleted}." + left))
     def delete(hub: Connection, name: Name) -> Any:
-        """Delete one. Its tokens end at once."""
         hub.delete(route(collection, name))
         return {"deleted": name}
+
+    delete.__doc__ = "Delete one. Its tokens end at once." + " All that it stored is erased, for good." * erases
+    erasing = " What it stored is being erased: `letterlock erase list` shows how far that is." * erases
+    command(app, "delete", views.sentence("Deleted {deleted}." + erasing))(delete)
 
 
 _manage(agent_app, "agents", "name", "outreach_per_day", "created_at", "retry")
 _manage(operator_app, "operators", "name", "role", "created_at")
-_manage(workspace_app, "workspaces", "name", "created_at", "timezone", left=_LEFT)
+_manage(workspace_app, "workspaces", "name", "created_at", "timezone", erases=True)

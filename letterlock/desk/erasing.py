@@ -9,6 +9,7 @@ from hub.errors import Invalid
 from hub.identity import workspaces
 from hub.identity.caller import Caller
 from hub.store import Store, Transaction
+from letterlock.desk import setup
 from letterlock.desk.hub import Call
 from letterlock_client import models as wire
 from letterlock_client.models.retention import Copies, Copy, CopyRemoval
@@ -64,6 +65,13 @@ async def erase(call: Call, new: wire.NewErasure) -> wire.Erasure:
             if message := await call.write(_remove_reactions, search, message_id):
                 erasure.reaches_back_to(message.received_at)
     return await call.write(_begin, erasure, search)
+
+
+def delete_workspace(tx: Transaction, caller: Caller, name: str) -> None:
+    """In one transaction, so that no crash leaves it deleted with nothing to erase it."""
+    erasure = _blank(tx, caller, wire.NewErasure(deleted_workspace=setup.delete_workspace(tx, caller, name)))
+    table.add_targets(tx, erasure, [erasure.workspace_id])
+    table.begin(tx, erasure)
 
 
 async def with_their_jobs(store: Store, targets: Collection[str]) -> list[str]:

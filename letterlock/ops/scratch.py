@@ -50,11 +50,15 @@ def database(folder: Path) -> Iterator[Scratch]:
         file = stack.enter_context(os.fdopen(descriptor, "r+b"))
         try:
             connection = stack.enter_context(direct.connect(direct.url_of(Path(name))))
-            for pragma in ("journal_mode=OFF", "synchronous=OFF"):
-                connection.exec_driver_sql(f"PRAGMA {pragma}")
+            do_without_journal(connection)
         finally:
             Path(name).unlink()
         yield Scratch(connection, file)
+
+
+def do_without_journal(connection: sa.Connection) -> None:
+    for pragma in ("journal_mode=OFF", "synchronous=OFF"):
+        connection.exec_driver_sql(f"PRAGMA {pragma}")
 
 
 def explained(folder: Path) -> AbstractContextManager[None]:

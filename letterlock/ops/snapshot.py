@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from pydantic import SecretStr
 
 from hub.errors import CannotStart
-from letterlock.ops import database, direct, home, key_ring, rows
+from letterlock.ops import database, direct, home, key_ring, rows, scratch
 from letterlock.ops.copies import TRIAL_LOCK, TRIAL_SCHEMA
 from letterlock.ops.move_mark import Mark
 from letterlock.ops.rows import Stage
@@ -39,8 +39,6 @@ def take(settings: Settings, empty: sa.Connection, stage: Stage) -> bool:
     Of a newer schema on PostgreSQL, this version can copy only what it knows. That is all that it needs itself.
     """
     url = database.url_of(settings)
-    for pragma in ("journal_mode=OFF", "synchronous=OFF"):
-        empty.exec_driver_sql(f"PRAGMA {pragma}")
     try:
         if url.drivername == "sqlite":
             _from_sqlite(Path(str(url.database)), direct.driver(empty), stage)
@@ -77,6 +75,7 @@ def private_copy(settings: Settings, folder: Path, stage: Stage) -> Iterator[Set
         if url.drivername == "sqlite":
             (path := folder / database.DATABASE_FILE).touch(mode=0o600)
             with direct.connect(direct.url_of(path)) as empty:
+                scratch.do_without_journal(empty)
                 take(settings, empty, stage)
             yield private
         else:
@@ -94,17 +93,10 @@ def _trial_schema(url: sa.URL, stage: Stage) -> Iterator[sa.URL]:
         if not server.scalar(sa.text(f"SELECT pg_try_advisory_lock({TRIAL_LOCK})")):
             raise CannotStart("Another trial of an upgrade is using this database. Wait for it to end.")
         server.exec_driver_sql(drop)  # One that was killed has left its copy.
-        server.commit()
-        server.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-        revision = _known(database.revision_of(server))
-        live = server.scalar(
-            sa.text("SELECT relnamespace::regnamespace::text FROM pg_class WHERE oid = 'hub_keys'::regclass")
-        )
-        server.exec_driver_sql(f"CREATE SCHEMA {TRIAL_SCHEMA}; SET LOCAL search_path = {TRIAL_SCHEMA}")
-        server.dialect.default_schema_name = TRIAL_SCHEMA
-        rows.from_schema(live, server, revision, stage)
-        server.commit()
+        server.exec_driver_sql(f"CREATE SCHEMA {TRIAL_SCHEMA}")
+        server.commit()  # Before the copy begins, so that an erasure meanwhile sees it and waits.
         try:
+            _fill_trial_schema(server, stage)
             # The last value of a setting counts, so the user's other options stay.
             options = [
                 *url.normalized_query.get("options", [os.environ.get("PGOPTIONS", "")]),
@@ -113,8 +105,21 @@ def _trial_schema(url: sa.URL, stage: Stage) -> Iterator[sa.URL]:
             yield url.update_query_dict({"options": " ".join(options).strip()})
         finally:
             with suppress(sa.exc.DBAPIError):  # The next trial drops it then.
+                server.rollback()
                 server.exec_driver_sql(drop)
                 server.commit()
+
+
+def _fill_trial_schema(server: sa.Connection, stage: Stage) -> None:
+    server.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+    revision = _known(database.revision_of(server))
+    live = server.scalar(
+        sa.text("SELECT relnamespace::regnamespace::text FROM pg_class WHERE oid = 'hub_keys'::regclass")
+    )
+    server.exec_driver_sql(f"SET LOCAL search_path = {TRIAL_SCHEMA}")
+    server.dialect.default_schema_name = TRIAL_SCHEMA
+    rows.from_schema(live, server, revision, stage)
+    server.commit()
 
 
 def _from_sqlite(path: Path, empty: Any, stage: Stage) -> None:

@@ -77,7 +77,7 @@ class Erasure:
 class Target:
     erasure_id: str
     subject_id: str
-    """A conversation, a job or an upload."""
+    """A conversation, a job or an upload. The workspace itself stands for all of those, until they are found."""
     added_at: float
     person: list[str] = field(default_factory=list)
     """For a part of a conversation: the marks of a `Person`."""

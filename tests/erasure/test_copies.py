@@ -171,6 +171,20 @@ def test_a_trial_is_waited_for_while_it_runs_and_removed_once_it_was_killed(hub)
     assert (state_of(hub, erasure), on_disk()) == ("done", [])
 
 
+def test_a_trial_is_waited_for_while_its_copy_is_still_being_made(hub):
+    hub.receive(from_ada("body"))
+    releases, asked = Record(hub.settings.home).releases, []
+    releases.folder.mkdir()
+
+    def erasing_meanwhile(*_):
+        asked.append(hub.erase(correspondent=ADA, compact=False))
+        return quietly()
+
+    with locked(releases.upgrade_lock), snapshot.private_copy(hub.settings, releases.trial, erasing_meanwhile):
+        assert asked[0]["reason"] == "copy_kept"
+    assert state_of(hub, asked[0]) == "done"
+
+
 def test_what_a_killed_backup_or_restore_left_goes_at_once_and_other_programs_files_stay(hub):
     hub.receive(from_ada("body"))
     home, whole = hub.settings.home, upgrades_backup(hub.settings)

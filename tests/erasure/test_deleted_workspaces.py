@@ -2,8 +2,11 @@
 
 import pytest
 
+from hub.errors import Unavailable
+from outbox.erasure import table
 from tests.erasure import fates, marked
 from tests.erasure.marked import ADA, BOB, from_ada, word
+from tests.letterlock.cli.conftest import Shell
 from tests.support.doctor import Doctor
 from tests.support.mail import mail
 
@@ -28,6 +31,21 @@ def test_deleting_it_erases_it(hub, shop, faults):
 
     assert [(each["cause"], each["state"]) for each in hub.owner.items("/erasures")] == [("workspace", "done")]
     assert (marked.columns_with_marks(hub.store), len(marked.rows(hub.store, "messages")), faults()) == (set(), 1, [])
+
+
+def test_it_is_not_deleted_unless_its_erasure_begins(hub, shop, monkeypatch):
+    def fail(*_):
+        raise Unavailable
+
+    monkeypatch.setattr(table, "begin", fail)
+
+    assert hub.owner.refused("DELETE", "/workspaces/shop")["code"] == "unavailable"
+    assert len(shop.items("/messages")) == 2
+
+
+def test_only_the_help_of_deleting_a_workspace_warns_of_an_erasure(sqlite_hub):
+    owner = Shell(sqlite_hub.url, sqlite_hub.owner.token)
+    assert ["erased" in owner(each, "delete", "--help") for each in ("workspace", "agent")] == [True, False]
 
 
 def test_all_of_it_can_be_erased_afterwards_and_nothing_of_anothers(hub, shop, faults):

@@ -322,3 +322,22 @@ def test_in_a_group_chat_it_verifies_after_each_transaction_and_the_others_stay(
 def test_the_two_options_exclude_each_other(sqlite_hub):
     for body in ({"correspondent": ADA, "keep_shared": True}, {"older_than": 86_400}):
         assert sqlite_hub.owner.refused("POST", "/erasures", body | {"whole_shared": True})["code"] == "invalid_request"
+
+
+def test_files_that_the_other_has_too_stay_whole(hub, faults):
+    def with_a_plan(letter):
+        letter.add_attachment(b"The plan.", "application", "octet-stream", filename="plan.bin")
+        return letter
+
+    first = hub.receive(with_a_plan(mail("We ask together.", sender=BOB, cc=ADA)), sender=BOB)
+    hub.agent.claim().do("complete", no_reply="Later.")
+    hub.receive(with_a_plan(answer(first, word("question"), sender=ADA, cc=BOB)), sender=ADA)
+    lease = hub.agent.claim()
+    lease.reply("For both.", reply_all=True, attachments=[lease.upload("offer.txt", b"The offer.")["id"]])
+    hub.deliver()
+
+    erase_as_counted(hub)
+
+    files = [file["id"] for each in hub.owner.items("/messages") for file in each["attachments"]]
+    assert [hub.owner.request("GET", f"/attachments/{each}").content for each in files] == [b"The plan.", b"The offer."]
+    assert faults() == []

@@ -25,7 +25,7 @@ from hub.store import Transaction
 from hub.vault import Vault
 from letterlock import serve
 from letterlock.logs import describe
-from letterlock.ops import database, direct, snapshot, verify
+from letterlock.ops import copies, database, direct, verify
 from letterlock.settings import Address, Settings
 from workers import sweeps
 from workers.filters import Filters
@@ -46,10 +46,10 @@ class Report(BaseModel):
 
 def rehearse(settings: Settings) -> Report:
     url = database.url_of(settings)
-    is_apart = settings.database_url is None or snapshot.TRIAL_SCHEMA in str(url.query.get("options"))
+    is_apart = settings.database_url is None or copies.TRIAL_SCHEMA in str(url.query.get("options"))
     if not (is_apart and (settings.home / MARK_FILE).exists()):
         raise CannotStart("--trial writes to the data, so it runs only on a copy. Use `letterlock upgrade --check`.")
-    if settings.database_url and _schema_at(url) != snapshot.TRIAL_SCHEMA:
+    if settings.database_url and _schema_at(url) != copies.TRIAL_SCHEMA:
         raise CannotStart(
             "The trial would reach the live data: a pooler drops `options`. Connect to PostgreSQL itself."
         )

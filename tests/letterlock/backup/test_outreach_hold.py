@@ -54,7 +54,8 @@ def test_outreach_that_is_repeated_with_its_key_does_not_go_out_twice(start_hub,
     assert a_day_passes(hub) == 4
     assert [standing(hub, each) for each in repeated] == [HELD] * 4
     why = " ".join(hub.owner.get(f"/why/{repeated[2]['id']}")["explanation"])
-    assert f"held until {minute(restored.restored_at + HOURS_72)}" in why
+    assert f"made before {minute(restored.restored_at + HOURS_72)}" in why
+    assert "stays held until a person" in why
     assert "letterlock restore-hold lift" in why
     for each in (repeated[0], repeated[3]):
         approve(hub, each)
