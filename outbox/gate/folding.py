@@ -11,16 +11,17 @@ from collections.abc import Callable
 _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _LONGEST_VARIANT = 3  # One Arabic ligature stands for 18 characters, which would multiply the work.
+_MOST_REMEMBERED = 20_000
 
 
 def visible(text: str) -> str:
     """Drop the characters that draw nothing, and turn variants such as full-width letters into the plain ones."""
-    return _fold(text, _visible)
+    return text.translate(_VISIBLE)
 
 
 def letters(text: str) -> str:
     """Keep only letters and digits, without case or accents."""
-    return _fold(text, _letters)
+    return text.translate(_LETTERS)
 
 
 def original_span(text: str, start: int, end: int) -> tuple[int, int]:
@@ -35,8 +36,17 @@ def original_span(text: str, start: int, end: int) -> tuple[int, int]:
     return first, len(text)
 
 
-def _fold(text: str, fold: Callable[[str], str]) -> str:
-    return text.translate({ord(character): fold(character) or None for character in set(text)})
+class _Folds(dict[int, str | None]):
+    """A table for `str.translate` that fills as it is used."""
+
+    def __init__(self, fold: Callable[[str], str]) -> None:
+        self._fold = fold
+
+    def __missing__(self, code: int) -> str | None:
+        if len(self) > _MOST_REMEMBERED:
+            self.clear()
+        folded = self[code] = self._fold(chr(code)) or None
+        return folded
 
 
 def _visible(character: str) -> str:
@@ -53,3 +63,6 @@ def _letters(character: str) -> str:
         return character.lower() if character.isalnum() else ""
     bare = _ACCENTS.sub("", unicodedata.normalize("NFD", _visible(character).casefold()))
     return "".join(each for each in unicodedata.normalize("NFC", bare) if unicodedata.category(each)[0] in "LMN")
+
+
+_VISIBLE, _LETTERS = _Folds(_visible), _Folds(_letters)
