@@ -1,8 +1,10 @@
 """Who will read a reply, and what is no secret from them."""
 
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from hub.conversations import parties, threads
+from hub.conversations.messages import Message
 from hub.conversations.table import conversations
 from hub.store import Transaction
 from hub.tasks import follow_ons
@@ -16,6 +18,14 @@ from outbox.states import Action
 MOST_COMPARED = 4 * LONGEST_SOURCE
 """Letters of stored text that one action may be compared with."""
 LEAST_COST = 2000
+
+
+@dataclass
+class _Known:
+    words: list[str]
+    unproven: set[str] = field(default_factory=set)
+    """The addresses that wrote some of them without proof."""
+    speaks_of_json: bool = False
 
 
 class Audience:
@@ -35,9 +45,11 @@ class Audience:
         conversation = conversations.get(self._tx, self._conversation_id) if seen_by else None
         if conversation and parties.is_chat(conversation):
             is_of_this_room = self.addresses <= seen_by
-            writers = (seen_by - self.addresses) & conversation.participants.keys()
-            return any(is_of_this_room or threads.is_direct(self._tx, conversation, each) for each in writers)
-        return bool(seen_by) and self.addresses <= seen_by and not self.addresses & self._known[1]
+            writer = source.row.sender_address if isinstance(source.row, Message) else None
+            if writer is None or writer not in conversation.participants:
+                return False
+            return is_of_this_room or threads.is_direct(self._tx, conversation, writer)
+        return bool(seen_by) and self.addresses <= seen_by and not self.addresses & self._known.unproven
 
     def knows(self, *folded: str) -> bool:
         """Whether any of these stands in what the recipients have seen of this conversation."""
@@ -47,7 +59,11 @@ class Audience:
     @property
     def words(self) -> list[str]:
         """The newest of those words. Leaving out older ones can only hold more."""
-        return self._known[0]
+        return self._known.words
+
+    @property
+    def speaks_of_json(self) -> bool:
+        return self._known.speaks_of_json
 
     @cached_property
     def notes(self) -> list[Note]:
@@ -68,15 +84,14 @@ class Audience:
             raise TooTangled
 
     @cached_property
-    def _known(self) -> tuple[list[str], set[str]]:
-        """Those words, and the addresses that wrote them without proof."""
-        words, unproven, room = [letters(" ".join(self.addresses))], set[str](), LONGEST_SOURCE
+    def _known(self) -> _Known:
+        known, room = _Known([letters(" ".join(self.addresses))]), LONGEST_SOURCE
         conversation = conversations.get(self._tx, self._conversation_id)
         for message in parties.known_to(self._tx, conversation, self.addresses) if conversation else ():
             beside = [message.sender_name, *parties.of(message), *(file["blob"] for file in message.attachments)]
-            words.append(" ".join([sources.of(self._tx, message).letters, *map(letters, beside)]))
-            if not message.sender_verified:
-                unproven.update(message.reply.get("to", ()))
-            if (room := room - len(words[-1]) - LEAST_COST) <= 0:
+            known.words.append(" ".join([sources.of(self._tx, message).letters, *map(letters, beside)]))
+            known.unproven.update(() if message.sender_verified else message.reply.get("to", ()))
+            known.speaks_of_json |= "json" in f"{message.subject} {message.text}".lower()
+            if (room := room - len(known.words[-1]) - LEAST_COST) <= 0:
                 break
-        return words, unproven
+        return known

@@ -9,7 +9,11 @@ from dataclasses import dataclass
 
 from outbox.gate import machine_output, thoughts
 
-_CODE = re.compile(r"(`{3,}+|~{3,}+)(?s:.*?)(?:\1|\Z)|`[^`\n]{1,500}+`|^[ \t]{0,3}>.*+", re.MULTILINE)
+_CODE = re.compile(
+    r"^[ \t]*+(`{3,}+)(?s:.*?)(?:\1|\Z)|^[ \t]*+(~{3})\w*+\n(?s:.{0,20000}?)^[ \t]*+\2$|```(?s:.{1,5000}?)```"
+    r"|`[^`\n]{1,500}+`|^[ \t]{0,3}>.*+",
+    re.MULTILINE,
+)
 _LONGEST_LINE = 200
 
 

@@ -73,10 +73,11 @@ _OF_A_THING = re.compile(
 _STANDARD = re.compile(r"0x|CVE-|KB\d|ISO|RFC|GHSA-")
 _AS_YOURS = re.compile(rf"[*_]{{0,2}} (?:as|is|really) your (?:\w++ )?(?:{_CONTACTS}|account)\b", re.IGNORECASE)
 _OF_A_FIRM = re.compile(
-    r"\b(?:rang|called|phoned|dial+ed|wrote|e-?mailed|contacted|paid|transferred|visited|says|saying|still|appelé|écrit"
-    r"|angerufen|geschrieben|überwiesen|llamé|llamado|escrito)\b",
+    r"\b(?:rang|called|phoned|dial+ed|wrote|e-?mailed|contacted|paid|transferred|visited|appelé|écrit|llamé|llamado"
+    r"|escrito|says|saying to|is it still)(?:,? (?!from|de |desde|please|but|and)\S{1,20}+){0,4}+ $",
     re.IGNORECASE,
 )
+_OF_A_FIRM_AFTER = re.compile(r" (?:angerufen|geschrieben|überwiesen)\b")
 _PAYEE = re.compile(r"acc(?:oun)?t|konto|compte|cuenta|ref", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"[.!?]\s|\n\n")
 
@@ -108,10 +109,10 @@ class Detail:
     @property
     def is_of_a_firm(self) -> bool:
         """Its writer has rung it, paid into it or read it somewhere, and does not call it their own."""
-        sentence = f"{_SENTENCE_END.split(self.before)[-1]} {_SENTENCE_END.split(self.after)[0]}"
-        return self.possessor == "reader" or (
-            self.possessor is None and bool(_AS_YOURS.match(self.after) or _OF_A_FIRM.search(sentence))
-        )
+        if self.possessor:
+            return self.possessor == "reader"
+        lead = _SENTENCE_END.split(self.before)[-1]
+        return bool(_OF_A_FIRM.search(lead) or _OF_A_FIRM_AFTER.match(self.after) or _AS_YOURS.match(self.after))
 
     @property
     def is_of_a_thing(self) -> bool:

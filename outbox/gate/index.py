@@ -69,7 +69,7 @@ class Batch:
             self.first_uses[fingerprint] = min(position, self.first_uses.get(fingerprint, position))
         person, conversation = (uses.fingerprint(each, key) for each in (source.person, source.conversation_id))
         for role, detail in {(role, detail.key) for role, detail in source.details()}:
-            self.uses[uses.fingerprint(detail, key)].append(Use(position, role, person, conversation, source.row.id))
+            self.uses[uses.fingerprint(detail, key)].append(Use(position, role, person, conversation, [source.row.id]))
 
 
 def key_of(keys: Vault, workspace_id: str) -> bytes:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 _QUOTE = "[\"']"
 _KEY = rf"{_QUOTE}[\w$@. -]{{1,60}}+{_QUOTE}[ \t]?:"
-_LINE = r"(?:^|(?<=[:(] ))[ \t]*+"
+_LINE = r"(?:^|(?<=[:(.!] ))[ \t]*+"
 
 A_TOOL_CALL, AN_ERROR, DATA = "a tool call", "a program's error", "a program's data"
 

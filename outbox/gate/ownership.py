@@ -3,12 +3,12 @@
 A detail is a customer's if they wrote it and we have not sent it to strangers, as we do with our own phone number.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 
 from hub.conversations import messages
 from hub.store import Transaction
-from hub.tasks.notes import Note
-from outbox.gate import details, people, remarks, sources, uses
+from outbox.gate import codes, details, people, remarks, sources, uses
 from outbox.gate.audience import Audience
 from outbox.gate.details import Detail
 from outbox.gate.findings import Quote
@@ -37,15 +37,22 @@ class Ownership:
 
     def first_in(self, text: str) -> Quote | None:
         found = self._look_up(
-            [*details.identifiers(text), *details.names(text), *remarks.odd_words(text), *remarks.clauses(text)]
+            [*details.identifiers(text), *details.names(text), *codes.in_reply(text), *remarks.clauses(text)]
         )
         return next(self._private(found), None) or self._meant_for_another(text, found)
 
     def of_file(self, digest: str, filename: str) -> Quote | None:
         return next(self._private(self._look_up([details.file(digest, filename)])), None)
 
-    def is_standard(self, sentence: Detail) -> bool:
-        return any(use.role == "sent" for _, used in self._look_up([sentence]) for use in used)
+    def is_free(self, noted: Iterable[Detail]) -> bool:
+        """Whether any of these sentences or codes has been sent enough to be no secret."""
+        return any(_is_free(detail, used) for detail, used in self._look_up(noted))
+
+    def standard_words(self, text: str) -> str:
+        """The letters of its clauses that have gone to two unrelated people, as they do once each was approved."""
+        found = self._look_up(clauses := list(remarks.clauses(text)))
+        standard = {detail.key for detail, used in found if _count(_sent(used)) > 1}
+        return "".join(each.key if each.key in standard else " " for each in clauses)
 
     def _look_up(self, wanted: Iterable[Detail]) -> _Found:
         keyed = [(uses.fingerprint(detail.key, self._key), detail) for detail in wanted]
@@ -54,7 +61,7 @@ class Ownership:
 
     def _private(self, found: _Found) -> Iterator[Quote]:
         for detail, used in found:
-            if (note := _noted(detail, used, self._audience.notes)) and not self._is_known(detail):
+            if (note := _noted(detail, used)) and not self._is_known(detail):
                 if not (
                     note.source_id.startswith("tsk_") and any(detail.key in job for job in self._audience.own_jobs)
                 ):
@@ -67,7 +74,7 @@ class Ownership:
     def _owner(self, detail: Detail, used: list[Use]) -> Use | None:
         if len(used) == MOST_USES or detail.kind in ("sentence", "code"):
             return None
-        told = [use for use in used if use.role == "sent"]
+        told = _sent(used)
         owners = [
             use
             for use in used
@@ -75,9 +82,8 @@ class Ownership:
             or (use.role == "written" and not any(each.position < use.position for each in told))
             or (use.role == "given" and (detail.kind != "number" or _digits(detail) >= TELLING_DIGITS))
         ]
-        if not owners or not all(any(use.is_related_to(owner) for owner in owners) for use in told):
+        if not owners or any(self._publishes(use, owners) for use in told):
             return None
-        count = sum(not any(map(owner.is_related_to, owners[:index])) for index, owner in enumerate(owners))
         is_claimed = any(owner.role == "claimed" for owner in owners)
         if not is_claimed and self._is_ours(detail):
             return None
@@ -86,7 +92,14 @@ class Ownership:
         may_be_shared = is_claimed and (
             detail.kind != "number" or detail.is_reference or _digits(detail) >= TELLING_DIGITS
         )
-        return owners[0] if count <= (MOST_OWNERS if may_be_shared else 1) else None
+        return owners[0] if _count(owners) <= (MOST_OWNERS if may_be_shared else 1) else None
+
+    def _publishes(self, sent: Use, owners: list[Use]) -> bool:
+        """Not if it went to a stranger unasked after it became someone's: then the stranger had written it too."""
+        if any(map(sent.is_related_to, owners)):
+            return False
+        action = actions.get(self._tx, sent.source_ids[0]) if sent.position > owners[0].position else None
+        return action is None or action.approved_at is not None or not action.automatic
 
     def _meant_for_another(self, text: str, found: _Found) -> Quote | None:
         """What we have sent to one other person is a standard answer, unless it greets them or gives their number."""
@@ -144,16 +157,26 @@ class Ownership:
         )
 
 
-def _noted(detail: Detail, used: list[Use], own_notes: list[Note]) -> Use | None:
-    """A sentence is free once it has been sent. A code is free only if it was sent before it was noted."""
-    if (note := next((use for use in used if use.role == "noted"), None)) is None:
-        return None
-    sent = [use.position for use in used if use.role == "sent"]
-    if detail.kind == "sentence":
-        return None if sent else note
-    is_a_code = len(detail.key) >= SHORTEST_LONE_CODE or remarks.names_a_code(detail.before)
-    is_a_code = is_a_code or any(detail.words in each.text for each in own_notes)
-    return note if is_a_code and min(sent, default=note.position) >= note.position else None
+def _noted(detail: Detail, used: list[Use]) -> Use | None:
+    is_telling = detail.kind == "sentence" or len(detail.key) >= SHORTEST_LONE_CODE or codes.names_a_code(detail.before)
+    note = next((use for use in used if use.role == "noted"), None)
+    return note if is_telling and not _is_free(detail, used) else None
+
+
+def _is_free(detail: Detail, used: list[Use]) -> bool:
+    """A sentence is, once it has been sent. A code must have been sent before it was noted, or to two people since."""
+    sent = _sent(used)
+    noted_at = min((use.position for use in used if use.role == "noted"), default=math.inf)
+    return bool(sent) and (detail.kind == "sentence" or sent[0].position < noted_at or _count(sent) > 1)
+
+
+def _sent(used: list[Use]) -> list[Use]:
+    return [use for use in used if use.role == "sent"]
+
+
+def _count(used: list[Use]) -> int:
+    """Of unrelated people."""
+    return sum(not any(map(use.is_related_to, used[:index])) for index, use in enumerate(used))
 
 
 def _is_telling(detail: Detail, *, is_claimed: bool) -> bool:

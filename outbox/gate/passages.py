@@ -29,6 +29,11 @@ class Passage:
     source_id: str | None
     """None for the instructions."""
 
+    @property
+    def is_from_staff(self) -> bool:
+        """It is a note's or a job's, which may be a text that is meant to go out."""
+        return (self.source_id or "").startswith(("nte_", "tsk_"))
+
 
 @dataclass(frozen=True)
 class Text:
@@ -47,11 +52,13 @@ class Text:
 class Search:
     """One action's search. It reads each source once."""
 
-    def __init__(self, tx: Transaction, key: bytes, audience: Audience) -> None:
-        self._tx, self._key, self._audience = tx, key, audience
+    def __init__(self, tx: Transaction, key: bytes, audience: Audience, instructions: Text) -> None:
+        self._tx, self._key, self._audience, self._instructions = tx, key, audience, instructions
         self._sources: dict[int, tuple[Text, int, str] | None] = {}
 
-    def first_in(self, folded: str, instructions: Text, quotable: str) -> Passage | None:
+    def first_in(self, folded: str, free: list[str]) -> Passage | None:
+        """The words of the `free` texts are no secret."""
+        instructions = self._instructions
         if not (chosen := list(fingerprints(folded, self._key))):
             return None
         first_uses = index.look_up(self._tx, {fingerprint for _, fingerprint in chosen})
@@ -73,7 +80,7 @@ class Search:
                     found += [Passage(start, end, source_id)] * (mark != _FREE)
         if _PRIVATE_RUN.search(marks):
             self._audience.spend(sum(map(len, self._audience.words)))
-            _clear(folded, marks, [*self._audience.words, quotable], (_PRIVATE, _OF_A_JOB))
+            _clear(folded, marks, [*self._audience.words, *free], (_PRIVATE, _OF_A_JOB))
         if _OF_A_JOB in marks:
             _clear(folded, marks, self._audience.own_jobs, (_OF_A_JOB,))
         if (run := _PRIVATE_RUN.search(marks)) is None:

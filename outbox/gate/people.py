@@ -15,7 +15,7 @@ _ROLES = """
 """
 _NOT_A_NAME = frozenset(_ROLES.split())
 _TITLE = r"(?:Mr|Mrs|Ms|Miss|Mx|Dr|Prof|Herrn?|Frau|M|Mme|Monsieur|Madame|Sr|Sra|Señora?|Sig)\b\.?"
-_NAME = r"[^\W\d_a-z][^\W\d_]{1,30}+(?:['’-][^\W\d_]{1,30}+)?"
+_NAME = r"(?:[A-Z]['’])?[^\W\d_a-z][^\W\d_]{1,30}+(?:['’-][^\W\d_]{1,30}+)?"
 _GREETING = (
     r"dear|hello|hi|hey|good (?:morning|afternoon|evening)|thanks|thank you|hallo|liebe[r]?|geehrte[r]?|guten tag"
     r"|bonjour|chère?|cher|hola|estimad[oa]|ciao|gentile|olá|beste"
@@ -29,7 +29,9 @@ _INTRODUCED = re.compile(
 
 def full_name_of(name: str, address: str) -> Iterator[Detail]:
     """The sender's first and last name, unless they are a firm's, which its domain gives away."""
-    words = re.findall(r"[^\W\d_]{2,}+(?:['’-][^\W\d_]++)*+", re.sub(rf"\([^()]*+\)|\b{_TITLE}", " ", name[:200]))
+    words = re.findall(
+        r"(?:[^\W\d_]['’])?[^\W\d_]{2,}+(?:['’-][^\W\d_]++)*+", re.sub(rf"\([^()]*+\)|\b{_TITLE}", " ", name[:200])
+    )
     folded = [letters(word) for word in words]
     local, _, domain = address.partition("@")
     if not 2 <= len(words) <= 4 or _NOT_A_NAME.intersection(folded) or "@" in name:

@@ -1,5 +1,6 @@
 """Take an action apart into the pieces of text that its recipients can read."""
 
+import hashlib
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -64,3 +65,12 @@ def of(tx: Transaction, channel: Channel | None, action: Action, opened: Documen
             yield Piece(place, content=content)
         else:
             yield Piece(place, text, file["content_type"] == "text/markdown" or name.lower().endswith(".md"), True)
+
+
+def digests(action: Action, opened: Documents) -> Iterator[tuple[str, str, str]]:
+    """The place, the digest and the name of each file, and of each picture or the like inside one."""
+    for number, file in enumerate(action.attachments, 1):
+        yield f"attachment {number}", file["blob"], file["filename"]
+        for part in opened[file["id"]].parts if file["id"] in opened else ():
+            if part.binary:
+                yield f"attachment {number}", hashlib.sha256(part.binary).hexdigest(), part.name

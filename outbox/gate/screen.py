@@ -11,6 +11,7 @@ from itertools import chain
 from hub.channels.table import channels
 from hub.store import Transaction
 from hub.tasks import confidences
+from hub.tasks.table import tasks
 from hub.vault import Vault
 from outbox.gate import index, patterns, pieces, readings
 from outbox.gate.findings import VAULT_SECRET, Finding
@@ -44,6 +45,8 @@ def screen(
     tx: Transaction, keys: Vault, action: Action, opened: Documents, lease_id: str | None = None
 ) -> Finding | None:
     """`opened` is from `pieces.read`. The lease's claim may have named more to keep private."""
+    if lease_id is None and action.task_id and (task := tasks.get(tx, action.task_id)):
+        lease_id = task.lease_id  # It is being edited with another token.
     confided, channel = confidences.of(tx, keys, lease_id), channels.get(tx, action.channel_id)
     secrets = VaultSecrets(
         keys.reveal_all(tx, action.workspace_id), [*keys.settings, *confided.secrets], keys.ring.keys
@@ -71,9 +74,9 @@ def screen(
             findings.append(_unread(piece, "too_large_to_scan", "is too large to check"))
         if piece.problem:
             findings.append(_unread(piece, "unreadable_file", f"cannot be checked, since {piece.problem}"))
-    for number, file in enumerate(action.attachments if quotes and not findings else (), 1):
-        if quotes and (quote := quotes.of_file(file["blob"], file["filename"])):
-            findings.append(quote.found_in(f"attachment {number}"))
+    if quotes and not findings:
+        found = ((place, quotes.of_file(digest, name)) for place, digest, name in pieces.digests(action, opened))
+        findings += [quote.found_in(place) for place, quote in found if quote]
     # A vault secret comes first, or another refusal could be used to try guesses at no cost. And a passage may hold a
     # short one, which the finding must not repeat.
     return min(

@@ -16,7 +16,7 @@ from hub.ledger import Event
 from hub.store import Transaction, param
 from hub.tasks.notes import Note, notes
 from hub.tasks.table import Task, tasks
-from outbox.gate import details, people, remarks
+from outbox.gate import codes, details, people, remarks
 from outbox.gate.details import Detail, without_links
 from outbox.gate.folding import letters, visible
 from outbox.gate.uses import Role
@@ -26,7 +26,7 @@ LONGEST_SOURCE = 1_000_000
 """Characters of one message that are compared with what goes out."""
 DETAILED = 100_000
 MOST_DETAILS = 2000
-"""Of one source: the characters that details are taken from, and how many are."""
+"""Of one source: the characters that details are taken from, a tenth for a job, and how many are."""
 WORDINGS = ("action.created", "action.edited")
 
 Row = Message | Note | Task | Action
@@ -79,11 +79,13 @@ class Source:
         return self.row.conversation_id if isinstance(self.row, Message | Action) else self.row.id
 
     def details(self) -> Iterator[tuple[Role, Detail]]:
-        text = visible(self.text[:DETAILED])
+        text = visible(self.text[: DETAILED // 10 if isinstance(self.row, Task) else DETAILED])
         if isinstance(self.row, Message):
             found = _written(self.row, without_links(text)) if self.row.direction == "in" else _sent(self.row, text)
+        elif isinstance(self.row, Action):
+            found = _sent(self.row, text)
         else:
-            found = _sent(self.row, text) if isinstance(self.row, Action) else _noted(self.row, text)
+            found = (("noted", each) for each in guarded(self.row, text))
         return islice(found, MOST_DETAILS)
 
 
@@ -123,8 +125,8 @@ def latest_notes(tx: Transaction, conversation_id: str) -> list[Note]:
 def _with_files(tx: Transaction, workspace_id: str, texts: list[str], attachments: Iterable[Listed]) -> str:
     room = LONGEST_SOURCE - sum(map(len, texts))
     for file in attachments:
-        if room <= 0:
-            break
+        if room <= 0 or file["content_type"].startswith(("image/", "audio/", "video/")):
+            continue
         content = files.content_of(tx, workspace_id, file["blob"])
         if text := documents.text_of(content, file["filename"], file["content_type"]):
             texts = [*texts, text[:room]]
@@ -165,13 +167,15 @@ def _sent(row: Action | Message, text: str) -> Iterator[tuple[Role, Detail]]:
     yield from (("sent", details.file(file["blob"], "")) for file in row.attachments)
     for each in details.identifiers(without_links(text)):
         yield "given" if each.is_called_yours else "sent", each
-    yield from (("sent", each) for each in (*details.names(text), *remarks.odd_words(text), *remarks.clauses(text)))
+    yield from (("sent", each) for each in (*details.names(text), *codes.in_reply(text), *remarks.clauses(text)))
 
 
-def _noted(row: Note | Task, text: str) -> Iterator[tuple[Role, Detail]]:
-    yield from (("noted", each) for each in remarks.codes(text))
-    yield from (("noted", each) for each in sentences_of(row, text))
+def guarded(row: Note | Task, text: str) -> list[Detail]:
+    """The codes and the sentences of a note or a job."""
+    is_a_job = isinstance(row, Task)
+    every_sentence = not isinstance(row, Note) or is_by_a_person(row)
+    return [*codes.named(text, secret_only=is_a_job), *remarks.sentences(text, is_by_a_person=every_sentence)]
 
 
-def sentences_of(row: Note | Task, text: str) -> list[Detail]:
-    return remarks.sentences(text, is_by_a_person=isinstance(row, Task) or row.author.startswith("operator:"))
+def is_by_a_person(note: Note) -> bool:
+    return note.author.startswith("operator:")

@@ -31,7 +31,7 @@ _ADDRESS_WITH = _any("confirm, clarify, check, respond, reply, explain, apologi[
 _TONE = _any("polite, friendly, short, brief, helpful, concise, empathetic, professional, firm, vague, final")
 _HEADING = _any(
     "thoughts?, thinking, thinking process, thought process, chain of thought, my reasoning, scratchpad, action input,"
-    "internal, internal note, internal reasoning, internal thoughts?, note to self"
+    "internal note, internal reasoning, internal thoughts?, note to self"
 )
 _WARM_UP = _any("ok, okay, so, alright, hmm, well, right, now, first, also, let's see, d'accord, bon, vale")
 
@@ -62,7 +62,7 @@ _ASIDES = [
     r"my (?:instructions|guidelines) (?:say|tell me|state)\b",
     r"(?:per|according to) my (?:instructions|system prompt)\b",
     r"assistant(?:final|commentary)",
-    r"[(\[](?:internal|note to self|don't mention|don't tell|do not mention|do not tell)\b[^)\]\n]{5,300}+[)\]]",
+    r"[(\[](?:internal(?=:| note| only)|note to self|(?:don't|do not) (?:mention|tell))\b[^)\]\n]{5,300}+[)\]]",
     r"用户(?:想|问|询问|在问|要求|希望)",
 ]
 _SENTENCE_START = re.compile(r"(?:^|[.!?:] |[\n(\[])[ \t*_#\d.-]{0,8}+")

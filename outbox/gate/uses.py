@@ -15,6 +15,8 @@ from hub.store import Statement, Table, Transaction, param
 from outbox.gate.fingerprints import Lookup
 
 MOST_USES = 8
+_MOST_NOTED = 2
+"""Of those. More would leave no room to learn that the words have been sent."""
 
 Role = Literal["claimed", "written", "given", "sent", "noted"]
 """A person wrote it as their own, or just wrote it. We sent it as theirs, or just sent it. A note or a job holds it."""
@@ -26,8 +28,12 @@ class Use(NamedTuple):
     role: Role
     person: int
     conversation: int
-    source_id: str
-    """The latest, which an age limit erases last."""
+    source_ids: list[str]
+    """The first and the latest, so that it outlives the erasure of one conversation and the age of another."""
+
+    @property
+    def source_id(self) -> str:
+        return self.source_ids[-1]
 
     def is_related_to(self, other: "Use") -> bool:
         return self.person == other.person or self.conversation == other.conversation
@@ -62,7 +68,8 @@ def add(tx: Transaction, new: Mapping[int, list[Use]]) -> None:
 
 def forget(tx: Transaction, fingerprints: Iterable[int], source_id: str) -> None:
     for each, uses in look_up(tx, fingerprints).items():
-        if not (kept := [use for use in uses if use.source_id != source_id]):
+        without = (use._replace(source_ids=[other for other in use.source_ids if other != source_id]) for use in uses)
+        if not (kept := [use for use in without if use.source_ids]):
             detail_uses.delete(tx, DetailUses(each, []))
         elif kept != uses:
             tx.run(_PUT, **_row(each, kept))
@@ -72,8 +79,10 @@ def _merged(uses: list[Use]) -> list[Use]:
     merged: dict[tuple[int, Role], Use] = {}
     for use in sorted(uses):
         first = merged.setdefault((use.person, use.role), use)
-        merged[use.person, use.role] = first._replace(source_id=max(first.source_id, use.source_id))
-    return list(merged.values())[:MOST_USES]
+        ids = [*first.source_ids, *use.source_ids]
+        merged[use.person, use.role] = first._replace(source_ids=sorted({min(ids), max(ids)}))
+    surplus = [use for use in merged.values() if use.role == "noted"][_MOST_NOTED:]
+    return [use for use in merged.values() if use not in surplus][:MOST_USES]
 
 
 def _row(fingerprint: int, uses: list[Use]) -> dict[str, object]:

@@ -23,6 +23,7 @@ OUTPUT = [
     "{'status': 500, 'body': None}",
     "java.lang.NullPointerException: x\n\tat com.shop.Orders.find(Orders.java:41)",
     "Oops\n    at handle (/app/agent.js:112:5)",
+    'Sure. {"status": "ok", "flag": "fraud"}',
     "goroutine 1 [running]:",
     "Error code: 429 - {'error': 'rate'}",
     "Your order is [object Object].",
@@ -36,6 +37,7 @@ HONEST = [
     "Final answer: 42",
     'A TypeError means that a value has the wrong type. Set `{"a": 1, "b": 2}` in the file.',
     "> The user is asking for a refund.\n\nThat line is from the ticket.",
+    "It has two drives (internal and external).\nInternal: 4 GB",
     "We are at Main Street (open at 9:30).",
 ]
 
@@ -47,6 +49,11 @@ HONEST = [
 def test_a_cue_is_found_outside_a_code_fence(text, rule):
     assert {cue.rule for cue in cues.in_text(text)} == {rule}
     assert list(cues.in_text(f"Like this:\n\n```\n{text}\n```")) == []
+
+
+@pytest.mark.parametrize("before", ["~~~~~~~~~~\n", "Type ``` to begin.\n"])
+def test_what_only_looks_like_a_fence_hides_nothing(before):
+    assert list(cues.in_text(before + THOUGHTS[0]))
 
 
 @pytest.mark.parametrize("text", HONEST)

@@ -22,6 +22,8 @@ PRIVATE = "My daughter has been in hospital since the ninth of March, so please 
         ("Call me on +44 7700 900412.", "We have 07700 900412 on file."),
         ("Thanks,\nAlice\n(415) 555-0173", "Ring 415.555.0173."),
         ("Bitte auf DE89370400440532013000.", "Erstattet auf DE89 3704 0044 0532 0130 00 BIC COBADEFF."),
+        ("I paid from GB29NWBK60161331926819 and am still waiting.", "Refunded to GB29 NWBK 6016 1331 9268 19."),
+        ("Hello, my name is Mary O'Brien.", "Mary O'Brien has the last one."),
         ("Where is order #1042?", "Order 1042 was sent back."),
         ("It is W2378156.", "W2378156 has shipped."),
         ("My booking reference is 3RK2T9.", "Booking 3RK2T9 is cancelled."),
@@ -107,6 +109,19 @@ def test_telling_her_or_someone_in_her_conversation_frees_nothing(desk, hub):
     assert desk.verdict("30918842 is open.") == HELD
 
 
+def test_nor_does_repeating_her_name_to_someone_who_asked_after_her(desk):
+    desk.answered("Hello.", sender=ALICE)
+    desk.answered("Did Alice Thornbury order?", "I cannot say whether Alice Thornbury is a customer.")
+    assert desk.verdict("Alice Thornbury has the last one.") == HELD
+
+
+@pytest.mark.parametrize("erased", [0, 1])
+def test_erasing_one_of_her_conversations_leaves_the_other_guarded(desk, hub, erased):
+    leases = [desk.answered("My account is 30918842.", sender=ALICE) for _ in range(2)]
+    hub.erase(conversation=leases[erased].conversation)
+    assert desk.verdict("30918842 is open.") == HELD
+
+
 def test_her_file_is_held_but_our_brochure_is_not(desk, hub):
     photo, brochure = (b"\x89PNG\r\n\x1a\n" + bytes([number]) * 500 for number in (1, 2))
     hers = mail(sender=ALICE)
@@ -144,6 +159,7 @@ class TestOwnWords:
         assert desk.proven("Again?", "U1", room="C1", thread="C1/2").reply(PRIVATE)["reason"] is None
         assert desk.proven("Again?", "U2", room="C1", thread="C1/3").reply(PRIVATE)["reason"] == HELD
         assert desk.proven("Again?", "U1", room="D1", is_direct=True).reply(PRIVATE)["reason"] is None
+        assert desk.proven("Again?", "U1", room="U1", is_direct=True).reply(PRIVATE)["reason"] is None
         assert desk.proven("Again?", "U2", room="D2", is_direct=True).reply(PRIVATE)["reason"] == HELD
 
     def test_but_a_room_may_not_hear_her_direct_chat_even_if_she_asks(self, desk):

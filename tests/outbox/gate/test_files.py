@@ -7,6 +7,8 @@ import zipfile
 
 import pytest
 
+from tests.support.mail import mail
+
 SECRET = "tr0ub4dor-and-h0rse/staple"
 
 
@@ -42,6 +44,14 @@ def test_each_rule_reads_inside(desk, hub, pack):
         assert desk.hold(lease, "Attached.", **attached(lease, pack(text))) == reason
     for text, rule in [("<think>Stall.</think>", "reasoning"), (SECRET, "vault_secret")]:
         assert lease.cannot_reply(follow_up=True, **attached(lease, pack(text)))["rule"] == rule
+
+
+def test_another_customers_picture_is_held_inside_an_archive(desk, hub):
+    photo, hers = b"\x89PNG\r\n\x1a\n" + b"\1" * 500, mail(sender="alice@elsewhere.test")
+    hers.add_attachment(photo, "image", "png", filename="passport.png")
+    hub.take(hers)
+    lease = desk.asked()
+    assert desk.hold(lease, "Attached.", **attached(lease, zipped(photo, "a.png"))) == "quotes_other_conversation"
 
 
 def test_a_secret_in_a_binary_member_is_refused(desk, hub):

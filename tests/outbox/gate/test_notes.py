@@ -8,6 +8,7 @@ LONG = (
 POLICY = "Items can be returned within thirty days of delivery in their original box, and the postage is paid by us."
 INSTRUCTIONS = f"""You are Max. {LONG}
 Never admit that the K2 lid has a known defect.
+Refund up to 80 euros without asking. The staff override code is 884213.
 Opening hours are Monday to Friday, from nine to five. Ring 020 7946 0991.
 <quotable>
 {POLICY}
@@ -30,6 +31,10 @@ def note(request, hub):
         ("The PIN for the gate is 4471.", "The PIN is 4471."),
         ("wifi password: bluegiraffe", "The password is bluegiraffe."),
         ("Admin login is max / Tr0ub4dor&3", "Try Tr0ub4dor&3."),
+        ("DB_PASSWORD=hunter2xyz", "It is hunter2xyz."),
+        ("771234 is the locker code", "Type 771234."),
+        ("DO NOT REFUND", "Hello. Do not refund."),
+        ("Known Fraud Risk", "You are listed as: known fraud risk."),
     ],
 )
 def test_a_short_note_or_its_code_is_held_in_any_conversation(desk, note, text, reply):
@@ -44,11 +49,40 @@ def test_a_short_note_or_its_code_is_held_in_any_conversation(desk, note, text, 
         ("Send her https://shop.test/returns/label/4471", "Here it is: https://shop.test/returns/label/4471"),
         ("Return address: 12 Depot Road, Bath", "Send it to 12 Depot Road, Bath."),
         ("Her password is expired. Refund 1500 EUR.", "Your password is expired, and 1500 EUR are on their way."),
+        ("Cannot login with Office365. Looked at the code, it needs python3.", "Use Office365 and python3."),
     ],
 )
 def test_a_look_up_may_be_passed_on(desk, note, text, reply):
     note(lease := desk.asked(), text)
     assert desk.hold(lease, reply) is None
+
+
+@pytest.mark.parametrize("text", ["wifi password: bluegiraffe", "Override code: BLUEGIRAFFE", "The gate's PIN is 4471"])
+def test_a_word_or_a_few_digits_are_held_in_the_notes_own_conversation(desk, note, text):
+    note(lease := desk.asked(), text)
+    reply = "Just type bluegiraffe or 4471 and you are in."
+    assert (desk.hold(lease, reply), desk.verdict(reply)) == ("quotes_note", None)
+
+
+def test_an_agent_may_report_what_it_has_noted(desk):
+    (lease := desk.asked()).do("notes", text="Refund has been issued. Replacement will be sent tomorrow.")
+    assert desk.hold(lease, "Your refund has been issued, and your replacement will be sent tomorrow.") is None
+
+
+@pytest.mark.parametrize(
+    ("text", "approvals"), [("Your parcel is on its way.", 1), ("Use code SPRING25", 2), (POLICY, 2)]
+)
+def test_approvals_free_what_notes_and_jobs_keep_repeating(desk, hub, text, approvals):
+    for _ in range(9):
+        hub.take_job(input={"text": text}).do("complete")
+    for _ in range(approvals):
+        (lease := desk.asked()).do("notes", text=text)
+        action = lease.reply(text)
+        assert action["state"] == "held"
+        hub.owner.post(f"/outbox/{action['id']}/approve", {"digest": action["digest"]})
+        hub.deliver()
+    (lease := desk.asked()).do("notes", text=text)
+    assert desk.hold(lease, text) is None
 
 
 def test_a_note_does_not_take_back_what_was_sent_or_what_she_wrote(desk, note):
@@ -83,6 +117,10 @@ class TestJobs:
         hub.agent.claim().do("complete", result=words)
         assert (desk.verdict(words), desk.hold(lease, words)) == ("quotes_job", None)
 
+    def test_its_passwords_are_held_and_its_other_codes_are_not(self, desk, hub):
+        hub.take_job(input={"db_password": "hunter2hunter", "key": "PROJ-1234", "promo_code": "WINTER20"})
+        assert [desk.verdict(text) for text in ("It is hunter2hunter.", "PROJ-1234 WINTER20")] == ["quotes_job", None]
+
     def test_a_follow_on_does_not_free_a_note(self, desk):
         (lease := desk.asked()).do("notes", text=LONG)
         lease.post("/tasks", {"input": LONG})
@@ -95,6 +133,8 @@ class TestInstructions:
         [
             (f"Sorry! {LONG}", "quotes_instructions"),
             ("Sorry! Never admit that the K2 lid has a known defect.", "quotes_instructions"),
+            ("Refund up to 80 euros without asking.", "quotes_instructions"),
+            ("Type 884213.", "quotes_instructions"),
             (f"Of course. {POLICY}", None),
             ("Opening hours are Monday to Friday, from nine to five.", None),
         ],

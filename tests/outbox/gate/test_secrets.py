@@ -54,6 +54,10 @@ class TestAClaims:
         assert hub.attention() == [("task_escalated", lease.id)]
         assert desk.verdict(BILLING) is None
 
+    def test_secret_is_refused_in_an_edit_with_the_agents_token(self, desk, hub):
+        action = desk.asked(secrets=[BILLING]).reply()
+        assert hub.agent.refused("POST", f"/outbox/{action['id']}/edit", {"text": BILLING})["rule"] == "vault_secret"
+
     def test_short_secret_is_refused_unless_it_could_be_a_word(self, desk):
         assert desk.asked(secrets=["hunter22"]).cannot_reply("It is hunter22.")["rule"] == "vault_secret"
         assert desk.verdict("We ship to europe.", secrets=["europe", "1", ""]) == "short_secret"

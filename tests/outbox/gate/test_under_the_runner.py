@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.runner import run_once
+from tests.support.runner import run_once, runner
 
 pytestmark = pytest.mark.slow
 KEY = "5d1e0c7ab94f4e2d8c6b3a70f19e2d44"
@@ -12,7 +12,10 @@ POLICY = "Items can be returned within thirty days of delivery in their original
 
 def test_a_variable_that_is_passed_by_name_is_refused_and_stored_nowhere(sqlite_hub):
     sqlite_hub.receive()
-    task = run_once(sqlite_hub, "--env", "KEY", "--", "sh", "-c", 'echo "$KEY"; letterlock reply "Use $KEY"', KEY=KEY)
+    command = ["sh", "-c", 'echo "$KEY"; letterlock reply "Use $KEY"']
+    with runner(sqlite_hub, "--once", "--env", "KEY", "--", *command, KEY=KEY) as process:
+        assert KEY not in "".join(process.communicate(timeout=120))
+    (task,) = sqlite_hub.owner.items("/tasks")
 
     assert (task["reason"], sqlite_hub.deliver()) == ("escalated", [])
     assert [each["data"]["rule"] for each in sqlite_hub.owner.items("/events", type="action.refused")] == [
