@@ -4,7 +4,6 @@ A copy's life counts from when a node first sees it, so one that an earlier rele
 """
 
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
@@ -12,7 +11,7 @@ from connectors.durations import DAY
 from hub import ledger
 from hub.identity import workspaces
 from hub.identity.caller import Caller
-from hub.restores import restores
+from hub.restores import minute, restores
 from hub.store import Statement, Table, Transaction, param
 from outbox.erasure import table
 from outbox.erasure.table import Erasure, erasures
@@ -60,14 +59,15 @@ copies = Table("copies", Copy)
 
 _e, _r = erasures.c, restores.c
 _ALL = copies.query(order_by=[copies.c.expires_at, copies.c.id])
-_BEGUN, _MADE = (sa.cast(param(name), sa.Double) for name in ("begun", "made"))
+_BEGUN, _MADE, _LIVE = (sa.cast(param(name), sa.Double) for name in ("begun", "made", "live_until"))
 _ERASED_FROM_IT = Statement(
     sa.select(_e.id)
     .where(_e.workspace_id == param("workspace"), _e.oldest.is_not(None) | (_e.counts != "{}"))
     .where(sa.func.coalesce(_e.oldest, 0) <= _MADE, sa.func.coalesce(_e.removed_at, _e.finished_at, _BEGUN) >= _BEGUN)
+    .where(~_e.compact | _e.finished_at.is_(None) | (_e.finished_at >= _LIVE))
     .limit(1)
 )
-_LOST_BY_A_RESTORE = Statement(sa.select(_r.restored_at).where(_r.backup_made_at < _MADE, _r.restored_at > _BEGUN))
+_LOST_BY_A_RESTORE = Statement(sa.select(_r.restored_at).where(_r.backup_made_at < _MADE, _r.restored_at > _LIVE))
 
 
 def every(tx: Transaction) -> list[Copy]:
@@ -143,13 +143,18 @@ def is_absent(tx: Transaction, copy: Copy) -> bool:
 def described(tx: Transaction, copy: Copy) -> str:
     if is_absent(tx, copy):
         fate = (
-            f"No node has run there since {_time(copy.seen_at)}. Start one or, if that home is gone for good, "
+            f"No node has run there since {minute(copy.seen_at)}. Start one or, if that home is gone for good, "
             "run `letterlock erase copies --forget-absent`."
         )
     elif copy.obstacle:
         fate = f"It is removed as soon as it can be: {copy.obstacle}."
+    elif copy.expires_at <= tx.now:
+        fate = (
+            "A node that runs there removes it within seconds. If none does, start one or, if that home is gone for "
+            f"good, run `letterlock erase copies --forget-absent` after {minute(copy.seen_at + ABSENT_SECONDS + 60)}."
+        )
     else:
-        fate = f"It is removed at {_time(copy.expires_at)}."
+        fate = f"It is removed at {minute(copy.expires_at)}."
     return f"{copy.place} is {KINDS.get(copy.kind, 'a copy')}. {fate}"
 
 
@@ -166,15 +171,14 @@ def _may_hold(tx: Transaction, copy: Copy, erasure: Erasure) -> bool:
     """No row says whom an earlier erasure or sweep removed, or a restore lost. It may have been this person."""
     if erasure.oldest is not None and erasure.oldest <= copy.made_at:
         return True
-    span = {"begun": copy.begun_at, "made": copy.made_at}
+    # A moved file was the database itself. It has fragments of any age, but none of what a rewrite or restore dropped.
+    live_until = copy.made_at if copy.kind == "moved" else copy.begun_at
+    span = {"made": copy.made_at, "live_until": live_until}
     return erasure.cause not in ("conversation", "job") and bool(
-        tx.tuples(_ERASED_FROM_IT, workspace=erasure.workspace_id, **span) or tx.tuples(_LOST_BY_A_RESTORE, **span)
+        tx.tuples(_ERASED_FROM_IT, workspace=erasure.workspace_id, begun=copy.begun_at, **span)
+        or tx.tuples(_LOST_BY_A_RESTORE, **span)
     )
 
 
 def _of_home(tx: Transaction, home: str) -> list[Copy]:
     return [copy for copy in every(tx) if copy.home in (home, IN_THE_DATABASE)]
-
-
-def _time(seconds: float) -> str:
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"

@@ -9,11 +9,13 @@ import pytest
 
 from letterlock.ops import backup, copies, snapshot
 from letterlock.ops.move import move
+from letterlock.ops.restore import restore
 from letterlock.ops.upgrade.switch import Record, Switch, locked
 from letterlock_client import Client
 from tests.erasure import marked
 from tests.erasure.marked import ADA, BOB, from_ada
 from tests.support import process
+from tests.support.backups import new_home, quietly
 from tests.support.doctor import Doctor, on_postgresql, show_presence
 from tests.support.hub import RunningHub, hub_settings
 from tests.support.machine import Machine
@@ -23,10 +25,6 @@ from tests.support.waiting import until
 from workers.copies import look
 
 DAY = 86_400
-
-
-def quietly(*_):
-    return lambda _: None
 
 
 @contextmanager
@@ -176,9 +174,9 @@ def test_a_trial_is_waited_for_while_its_copy_is_still_being_made(hub):
     releases, asked = Record(hub.settings.home).releases, []
     releases.folder.mkdir()
 
-    def erasing_meanwhile(*_):
+    def erasing_meanwhile(*stage):
         asked.append(hub.erase(correspondent=ADA, compact=False))
-        return quietly()
+        return quietly(*stage)
 
     with locked(releases.upgrade_lock), snapshot.private_copy(hub.settings, releases.trial, erasing_meanwhile):
         assert asked[0]["reason"] == "copy_kept"
@@ -232,6 +230,28 @@ def test_the_file_that_a_move_left_expires_with_its_index(tmp_path, empty_databa
     assert {"letterlock.db-moved", "vault.key"} <= {path.name for path in home.iterdir()}
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("earlier", "state"), [("restore", "done"), ("rewrite", "done"), ("no rewrite", "waiting")])
+def test_a_moved_file_holds_up_a_newcomers_erasure_only_if_it_may_have_fragments(
+    tmp_path, empty_database, provider, earlier, state
+):
+    with furnished(hub_settings(home := tmp_path / "home"), provider) as hub:
+        hub.receive(mail(sender=BOB), sender=BOB)
+        if earlier != "restore":
+            hub.erase(correspondent=BOB, compact=earlier == "rewrite")
+        token = hub.owner.token
+    if earlier == "restore":
+        backup.backup(hub_settings(home), path := tmp_path / "hub.backup", quietly)
+        restore(hub_settings(home := new_home(home, tmp_path / "new")), path, quietly)
+    move(settings := hub_settings(home, empty_database), None, quietly)
+    with RunningHub(settings, provider) as hub:
+        hub.owner = hub.api(token)
+        hub.clock.advance(3600)
+        hub.receive(from_ada("body"))
+
+        assert (hub.erase(correspondent=ADA)["state"], len(hub.owner.get("/copies")["items"])) == (state, 1)
+
+
 @on_postgresql
 @pytest.mark.parametrize("end", ["it runs again", "it is forgotten"])
 def test_another_nodes_copy_is_waited_for(hub, tmp_path, end):
@@ -242,7 +262,8 @@ def test_another_nodes_copy_is_waited_for(hub, tmp_path, end):
     other = copies.Home(settings, hub.store)
     hub.run(look(hub.store, other))
     erasure = hub.erase(correspondent=ADA)
-    assert len(hub.owner.post("/copies/remove", {"forget_absent": True})["items"]) == 1
+    (due,) = hub.owner.post("/copies/remove", {"forget_absent": True})["items"]
+    assert "--forget-absent` after" in due["detail"]
 
     hub.clock.advance(30 * DAY)
     assert state_of(hub, erasure) == "waiting"
