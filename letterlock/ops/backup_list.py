@@ -1,4 +1,4 @@
-"""Where `letterlock backup` has written outside the home. A runner closes those files to its commands."""
+"""The backups outside the home that the hub wrote or was restored from. A runner closes them to its commands."""
 
 import json
 from contextlib import suppress

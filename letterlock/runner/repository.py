@@ -32,9 +32,9 @@ class Repository:
         variables: Mapping[str, str],
         base: str | None,
         root: Path | None,
-        confinement: Confinement | None = None,
+        confinement: Confinement,
     ) -> "Repository":
-        git = Git(variables, confinement or Confinement(), ("-C", str(path := path.resolve())))
+        git = Git(variables, confinement, ("-C", str(path := path.resolve())))
         try:
             common = (path / git("rev-parse", "--git-common-dir")).resolve()
             has_files = git("rev-parse", "--is-inside-work-tree") == "true"

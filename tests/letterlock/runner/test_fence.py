@@ -1,6 +1,7 @@
 """Which paths are closed, and the profile that says so on macOS. No test here runs `sandbox-exec`."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from letterlock.runner.confinement.fence import Access, Fence
 from letterlock.runner.git import locked
 from letterlock.settings import Settings
 from letterlock_client.models.identity import PrivatePaths
+from tests.support.process import run
 
 
 def files(top, *names):
@@ -55,6 +57,19 @@ def test_each_backup_outside_the_home_is_listed_once_and_closed_while_it_is_ther
 
     assert len(backup_list.read(home)) == 5
     assert set(closed.backups_of([home])) == {tmp_path / name for name in ("own", "own/monday", "own/tuesday", odd)}
+
+
+@pytest.mark.slow
+def test_a_restored_hub_knows_the_backup_that_it_came_from(tmp_path):
+    old, new, backup = tmp_path / "old", tmp_path / "new", tmp_path / "hub.backup"
+    run("init", home=old).check_returncode()
+    run("backup", str(backup), home=old).check_returncode()
+    new.mkdir()
+    shutil.copy(old / "vault.key", new)
+
+    run("restore", str(backup), home=new).check_returncode()
+
+    assert list(closed.backups_of([new])) == [backup]
 
 
 def test_without_confinement_only_a_home_with_something_to_read_is_a_reason_to_refuse(tmp_path):

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from hub.errors import CannotStart
+from letterlock.runner.confinement import Confinement
 from letterlock.runner.git import GitFault
 from letterlock.runner.repository import Repository
 from letterlock.runner.worktree import MergeConflict, Worktree
@@ -22,7 +23,7 @@ def repo(tmp_path):
 
 
 def opened(repo, task="tsk_1", depends_on=(), parent=None, base=None):
-    tree = Worktree(Repository.at(repo, BARE, base, None), task)
+    tree = Worktree(Repository.at(repo, BARE, base, None, Confinement()), task)
     tree.open(depends_on, parent)
     return tree
 
@@ -127,7 +128,7 @@ def test_a_second_claim_waits_until_the_first_has_left_the_worktree(repo):
     seen = []
 
     async def hold(name):
-        async with (tree := Worktree(Repository.at(repo, BARE, None, None), "tsk_1")).held([], None):
+        async with (tree := Worktree(Repository.at(repo, BARE, None, None, Confinement()), "tsk_1")).held([], None):
             seen.append((tree.path / "one").exists())
             await asyncio.sleep(0.1)
             (tree.path / name).touch()
@@ -157,4 +158,4 @@ def test_a_repository_that_cannot_serve_is_refused(repo, tmp_path):
         (repo, None, repo / "trees", "outside the repository"),
     ]:
         with pytest.raises(CannotStart, match=cause):
-            Repository.at(path, BARE, base, root)
+            Repository.at(path, BARE, base, root, Confinement())
