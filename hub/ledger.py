@@ -111,12 +111,15 @@ _AT = events.query(IS_SEALED, events.c.position == param("position"))
 _IN_WORKSPACE = (IS_SEALED, events.c.workspace_id == param("workspace"))
 _LATEST = Statement(sa.select(sa.func.max(events.c.position)).where(*_IN_WORKSPACE))
 _FIRST_SINCE = Statement(sa.select(sa.func.min(events.c.position)).where(*_IN_WORKSPACE, events.c.at >= param("at")))
-_FOLLOWING = Query(
-    sa.select(events.sql)
-    .where(*_IN_WORKSPACE, events.c.position > param("position"))
-    .order_by(events.c.position)
-    .limit(param("most")),
-    events.load,
+_FOLLOWING, _FOLLOWING_IN_SCOPE = (
+    Query(
+        sa.select(events.sql)
+        .where(*where, events.c.position > param("position"))
+        .order_by(events.c.position)
+        .limit(param("most")),
+        events.load,
+    )
+    for where in (_IN_WORKSPACE, (IS_SEALED, events.c.scope_id == param("scope")))
 )
 _SEAL = Statement(
     sa.update(events.sql).where(events.c.number == param("of")).values(position=param("position"), link=param("link"))
@@ -235,6 +238,10 @@ def at(tx: Transaction, position: int) -> Event | None:
 
 def following(tx: Transaction, workspace_id: str, position: int, most: int) -> list[Event]:
     return tx.all(_FOLLOWING, workspace=workspace_id, position=position, most=most)
+
+
+def following_in(tx: Transaction, scope_id: str, position: int, most: int) -> list[Event]:
+    return tx.all(_FOLLOWING_IN_SCOPE, scope=scope_id, position=position, most=most)
 
 
 def latest_position(tx: Transaction, workspace_id: str) -> int:

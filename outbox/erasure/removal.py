@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from hub import ledger, tombstones
 from hub.attention import dismissals
-from hub.conversations import takeover
+from hub.conversations import parties, takeover
 from hub.conversations.files import attachments
 from hub.conversations.messages import Message, id_sent_by, messages, of_task
 from hub.conversations.shares import shares
@@ -31,7 +31,7 @@ from outbox.erasure import blobs, parting, selection, table
 from outbox.erasure.part import Part
 from outbox.erasure.parting import REASON
 from outbox.erasure.person import Person
-from outbox.erasure.table import PART_OF, Erasure, Target, erasures
+from outbox.erasure.table import PART_OF, WORDS_OF, Erasure, Target, erasures
 from outbox.gate import index, sources
 from outbox.parts import parts
 from outbox.states import Action, actions, move
@@ -96,6 +96,8 @@ class _Removal:
         if target.startswith(PART_OF) and conversations.get(tx, conversation_id := target.removeprefix(PART_OF)):
             stored = table.targets.get(tx, self._erasure.id, target)
             return self._part(conversations.lock(tx, conversation_id), stored) if stored else "done"
+        if target.startswith(WORDS_OF) and (stored := table.targets.get(tx, self._erasure.id, target)):
+            return self._words(target.removeprefix(WORDS_OF), stored)
         if target.startswith("tsk_") and tasks.get(tx, target):
             self._task_if_due(tasks.lock(tx, target))
         elif (upload := attachments.get(tx, target)) and (self._before is None or upload.created_at < self._before):
@@ -120,6 +122,8 @@ class _Removal:
             tx.run(_SHARES, id=conversation.id)
             conversations.delete(tx, conversation)
             self._record("conversation.erased", "conversations", conversation, conversation.created_at)
+        elif not parties.is_chat(conversation):  # A chat seldom quotes, and each sweep would read all of its years.
+            table.add_targets(tx, self._erasure, [WORDS_OF + conversation.id])
         return progress
 
     def _part(self, conversation: Conversation, target: Target) -> Progress:
@@ -143,9 +147,18 @@ class _Removal:
             for task_id in {action.task_id for action in part.actions if action.task_id}:
                 parting.account_for_lost_reply(tx, task_id)
             table.targets.update(tx, target, through=part.through)
+            if part.is_last:
+                table.add_targets(tx, self._erasure, [WORDS_OF + conversation.id])
         parting.retitle(tx, conversation)
         parting.carry_on(tx, conversation, list(part.tasks.values()))
         return "waiting" if must_wait else "done" if part.is_last else "more"
+
+    def _words(self, conversation_id: str, target: Target) -> Progress:
+        through = index.add_again(self._tx, self._keys, self._erasure.workspace_id, conversation_id, target.through)
+        if through is None:
+            return "done"
+        table.targets.update(self._tx, target, through=through)
+        return "more"
 
     def _stop_part(self, part: Part) -> bool:
         """Like the next, it returns whether a send is in flight that it must wait for."""

@@ -22,6 +22,8 @@ SWEEP_SECONDS = HOUR
 TARGETS_AT_ONCE = 200
 PART_OF = "part:"
 """Before the id of a conversation of which only one person's part goes. An earlier release skips such a target."""
+WORDS_OF = "words:"
+"""Before the id of a conversation that has lost messages. The gate must learn which of their words the rest quote."""
 _ABANDONED_SECONDS = DAY
 
 Stage = Literal["remove", "tidy", "compact", "flush", "done"]
@@ -82,7 +84,7 @@ class Target:
     person: list[str] = field(default_factory=list)
     """For a part of a conversation: the marks of a `Person`."""
     through: int = 0
-    """And the position up to which their part is gone."""
+    """And the position up to which their part is gone. For its words, the position in the ledger."""
 
 
 @dataclass

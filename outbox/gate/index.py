@@ -84,15 +84,32 @@ def next_batch(tx: Transaction, keys: Vault, workspace_id: str, *, of_backlog: b
     """Only reads, so that the costly part holds up no writer."""
     cursor, key = cursor_of(tx, workspace_id), key_of(keys, workspace_id)
     after = cursor.complete_through if of_backlog else cursor.position
-    batch = Batch(workspace_id, after, after)
-    for event in ledger.following(tx, workspace_id, after, EVENTS_IN_A_BATCH):
+    following = ledger.following(tx, workspace_id, after, EVENTS_IN_A_BATCH)
+    return _filled(tx, key, Batch(workspace_id, after, after), following)
+
+
+def add_again(tx: Transaction, keys: Vault, workspace_id: str, conversation_id: str, after: int) -> int | None:
+    """Give words that `forget` has freed to whoever else wrote them in a conversation, as in a quotation.
+
+    Return the position to go on from, or None at the end. An agent that repeated them does not make them standard.
+    """
+    following = ledger.following_in(tx, conversation_id, after, EVENTS_IN_A_BATCH)
+    if batch := _filled(tx, key_of(keys, workspace_id), Batch(workspace_id, after, after), following, private=True):
+        _lock(tx, workspace_id)
+        _add_first_uses(tx, batch)
+    return batch.through if batch else None
+
+
+def _filled(tx: Transaction, key: bytes, batch: Batch, following: list[Event], private: bool = False) -> Batch | None:
+    for event in following:
         assert event.position is not None
         batch.through = event.position
-        if (writing := _writing(tx, event)) and writing.position and (source := sources.of_event(tx, writing)):
+        source = sources.of_event(tx, writing) if (writing := _writing(tx, event)) else None
+        if writing and writing.position and source and (source.is_private or not private):
             batch.add(source, writing.position, key)
         if len(batch.first_uses) + len(batch.uses) >= ROWS_IN_A_BATCH:
             break
-    return batch if batch.through > after else None
+    return batch if following else None
 
 
 def _writing(tx: Transaction, event: Event) -> Event | None:
@@ -111,10 +128,14 @@ def store(tx: Transaction, batch: Batch) -> None:
     cursor = cursors.get(tx, batch.workspace_id) or cursors.insert(tx, IndexCursor(batch.workspace_id, 0))
     complete = max(batch.through if batch.after <= cursor.complete_through else 0, cursor.complete_through)
     if batch.through > cursor.position or complete > cursor.complete_through:
-        rows = sorted(batch.first_uses.items())
-        tx.run_many(_ADD, ({"fingerprint": fingerprint, "position": first} for fingerprint, first in rows))
+        _add_first_uses(tx, batch)
         uses.add(tx, batch.uses)
         cursors.update(tx, cursor, position=max(batch.through, cursor.position), complete_through=complete)
+
+
+def _add_first_uses(tx: Transaction, batch: Batch) -> None:
+    rows = sorted(batch.first_uses.items())
+    tx.run_many(_ADD, ({"fingerprint": fingerprint, "position": first} for fingerprint, first in rows))
 
 
 def forget(tx: Transaction, keys: Vault, row: sources.Row, subject: ledger.Subject | None = None) -> int:

@@ -9,6 +9,7 @@ import pytest
 from connectors.contract import Incoming, Person, ReplyPath
 from hub.channels import table
 from outbox.erasure import part, removal
+from outbox.gate import index
 from tests.erasure import marked
 from tests.erasure.marked import ADA, BOB, Dealings, from_ada, word
 from tests.support.console import Console
@@ -341,3 +342,26 @@ def test_files_that_the_other_has_too_stay_whole(hub, faults):
     files = [file["id"] for each in hub.owner.items("/messages") for file in each["attachments"]]
     assert [hub.owner.request("GET", f"/attachments/{each}").content for each in files] == [b"The plan.", b"The offer."]
     assert faults() == []
+
+
+@pytest.mark.parametrize("how", ["their part", "age"])
+def test_the_gate_still_holds_erased_words_that_a_remaining_mail_quotes(hub, faults, monkeypatch, how):
+    monkeypatch.setattr(index, "EVENTS_IN_A_BATCH", 2)
+    quoted = "I have been in hospital since the spring and cannot lift heavy boxes, so leave it with the neighbour."
+    unquoted = "Nobody else has repeated that my brother sold the house in secret and moved to the coast last winter."
+    hers = hub.receive(mail(f"{quoted}\n\n{unquoted}", sender=ADA, cc=BOB), sender=ADA)
+    lease = hub.agent.claim()
+    lease.reply(f"You wrote: {quoted}", reply_all=True)
+    lease.do("complete")
+    hub.deliver()
+    hub.after(2 * 86_400)
+    bob_writes(hub, f"Do as she says.\n\n> {quoted}", hers)
+    hub.agent.claim().do("complete", no_reply="Nothing to add.")
+    hub.run(hub.services.indexer.catch_up(hub.owner.items("/workspaces")[0]["id"]))
+
+    erasure = hub.erase(correspondent=ADA) if how == "their part" else hub.erase(older_than=86_400)
+
+    assert (erasure["state"], marked.rows(hub.store, "erasure_targets"), faults()) == ("done", [], [])
+    stranger = hub.take(mail(sender="carol@customer.test"))
+    reasons = [stranger.reply(each, follow_up=True)["reason"] for each in (quoted, unquoted)]
+    assert reasons == ["quotes_other_conversation", None]
