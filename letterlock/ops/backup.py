@@ -20,7 +20,18 @@ from hub.errors import CannotStart
 from hub.ring import Ring, fingerprint
 from hub.store import Transaction
 from hub.vault import Vault
-from letterlock.ops import backup_cipher, backup_file, database, direct, disk, key_ring, scratch, snapshot, verify
+from letterlock.ops import (
+    backup_cipher,
+    backup_file,
+    backup_list,
+    database,
+    direct,
+    disk,
+    key_ring,
+    scratch,
+    snapshot,
+    verify,
+)
 from letterlock.ops.backup_cipher import Header
 from letterlock.ops.backup_file import Manifest
 from letterlock.ops.rows import Stage
@@ -76,6 +87,7 @@ def backup(
             backup_file.check(draft, stage, "Reading back")
         else:
             backup_cipher.check(draft, key, stage, "Reading back")
+        backup_list.add(settings.home, path)
         draft.replace(path)
         disk.sync(path.parent)
         size, faults = path.stat().st_size, report.faults

@@ -22,6 +22,7 @@ from hub.vault import Vault
 from letterlock.ops import (
     backup_cipher,
     backup_file,
+    backup_list,
     database,
     direct,
     disk,
@@ -90,6 +91,7 @@ def restore(
             place = str(url.database) if url.drivername == "sqlite" else direct.place_of(target)
             # Providers give whole seconds. So the line is at one, and this returns only once it has passed.
             restored = _apply_rules(target, place, keys, checked.manifest, math.ceil(now), stage)
+        backup_list.add(settings.home, path)
         begin_search(settings)
     time.sleep(max(0, restored.restored_at - now - (time.monotonic() - began)))
     return restored
