@@ -10,6 +10,15 @@ from tests.client.customer import customer_on
 from tests.letterlock.mcp.conftest import FENCED, data
 from tests.support.chat import MEDIA
 
+OWN_NAMES = {
+    "email": "help@hub.test",
+    "telegram": "@helper_bot",
+    "slack": "@letterlock",
+    "discord": "@letterlock",
+    "teams": "@Helper",
+    "imessage": "hub@icloud.test",
+}
+
 
 @pytest.fixture(params=MEDIA)
 def customer(hub, request):
@@ -162,6 +171,7 @@ async def test_a_holding_line_sent_as_the_answer_can_be_followed_by_the_real_one
 async def test_the_brief_says_who_where_and_when_and_which_messages_are_its_own_or_later(hub, customer, connect):
     hub.owner.patch(f"/workspaces/{hub.owner.get('/me')['workspace']}", {"timezone": "Asia/Tokyo"})
     first = hub.agent.claim()
+    name = OWN_NAMES[first.claim["medium"]]
     first.do("wait", timeout=60)
     customer.say("Never mind.")
     second = hub.agent.claim()
@@ -177,8 +187,9 @@ async def test_the_brief_says_who_where_and_when_and_which_messages_are_its_own_
         r"agent `triage`\. The medium .* is [a-z]+\..* JST \(time zone Asia/Tokyo\)",
         ours,
     )
-    assert "@helper_bot" in data(brief) if customer.chat else "help@hub.test" in ours
-    assert (shown_as("later", brief), "helper_bot" in ours) == (["Never mind.", "All right."], False)
+    # A bot's name comes from its provider, so it is fenced.
+    assert (name in data(brief) and name not in ours) if customer.chat else name in ours
+    assert shown_as("later", brief) == ["Never mind.", "All right."]
     for result in (brief, read):
         assert re.search(r"\(sent by you, [-\d: ]+ JST\)>>>\nFrom: you\n", result)
 
