@@ -1,5 +1,7 @@
 """Decide whether a message is work and, if it is not, why. And whom it lets into its conversation."""
 
+from contextlib import suppress
+
 from connectors import registry
 from connectors.contract import Incoming
 from hub.channels.patterns import matches
@@ -85,10 +87,12 @@ def confine_answer(tx: Transaction, channel: Channel, conversation: Conversation
     """
     if parties.is_chat(conversation) or is_believed(channel, message.sender_verified):
         return
-    inside = {*conversation.participants, message.sender_address}
-    to = message.reply["to"]
+    author = []
+    with suppress(ValueError):
+        author = [channel.connector.recipient(message.sender_address)]
+    inside, to = {*conversation.participants, *author}, message.reply["to"]
     if not inside.issuperset(to) and messages.any_accepted(tx, conversation.id):
-        to, message.flags = [message.sender_address], [*message.flags, "reply_to_ignored"]
+        to, message.flags = author, [*message.flags, "reply_to_ignored"]
     others = [address for address in message.reply["others"] if address in inside and address not in to]
     message.reply = message.reply | {"to": to, "others": others}
 
@@ -98,10 +102,9 @@ def let_in_by_answer(tx: Transaction, channel: Channel, conversation: Conversati
     if parties.is_chat(conversation) or is_believed(channel, verified=False):
         return recipients
     unvouched = set(recipients) - conversation.participants.keys()
-    earlier = messages.newest_first(tx, conversation.id)
-    while unvouched and (message := next(earlier, None)):
-        if message.direction == "in" and message.sender_verified:
-            unvouched -= {*message.reply["to"], *message.reply["others"]}
+    for mail in messages.envelopes(tx, conversation.id) if unvouched else ():
+        if mail.direction == "in" and mail.sender_verified:
+            unvouched -= parties.privy_to(mail)
     return [address for address in recipients if address not in unvouched]
 
 

@@ -25,7 +25,7 @@ def action(tx: Transaction, caller: Caller, action_id: str, *, or_unsent: bool =
         never_left = is_in(_c.state, "held", "queued") | is_in(_c.reason, "superseded", "cancelled")
         visible |= (_c.conversation_id == caller.conversation_id) & is_reply & never_left & _c.sent_at.is_(None)
     found = paging.find(tx, actions, "action", _c.id == action_id, visible)
-    if found.task_id != caller.task_id and not sight(tx, caller).shows_reply([*found.to, *found.cc]):
+    if found.task_id != caller.task_id and not sight(tx, caller).shows_reply(found.task_id, found.to):
         raise NotFound("action")
     return found
 

@@ -72,8 +72,10 @@ class Envelope(NamedTuple):
     direction: Direction
     status: MessageStatus
     task_id: str | None
+    kind: MessageKind
     subject: str
     sender_address: str
+    sender_verified: bool
     to: list[str]
     cc: list[str]
     reply: dict[str, Any]

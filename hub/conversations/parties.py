@@ -5,6 +5,7 @@ It goes by addresses alone, and cannot know what one person has forwarded to ano
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 import sqlalchemy as sa
 
@@ -27,73 +28,105 @@ def of(message: Mail) -> set[str]:
     return {message.sender_address, *message.to, *message.cc}
 
 
-def readers(mails: Iterable[Mail]) -> set[str]:
-    """For whom an answer to these is written: their senders, and any Reply-To that it would follow."""
-    return {address for mail in mails for address in (mail.sender_address, *mail.reply.get("to", ()))}
-
-
 def privy_to(mail: Mail) -> set[str]:
-    return of(mail) | readers([mail])
+    """Those, and whom an answer would go to."""
+    return of(mail).union(mail.reply.get("to", ()), mail.reply.get("others", ()))
 
 
-def are_privy(people: set[str], mails: Iterable[Mail]) -> bool:
-    return all(people <= privy_to(mail) for mail in mails)
+@dataclass(frozen=True)
+class Readers:
+    """The people for whom something is written."""
+
+    people: frozenset[str] = frozenset()
+    stand_ins: frozenset[tuple[str, str]] = frozenset()
+    """Each proven sender with a Reply-To of theirs, which may be told what they know."""
+
+    @classmethod
+    def of(cls, mails: Sequence[Mail]) -> Self:
+        """Of an answer to these: their senders, and any Reply-To that it would follow. A list's From is many people."""
+        people = (address for mail in mails for address in (mail.sender_address, *mail.reply.get("to", ())))
+        proven = (mail for mail in mails if mail.sender_verified and mail.kind == "human")
+        pairs = ((mail.sender_address, address) for mail in proven for address in mail.reply.get("to", ()))
+        return cls(frozenset(people), frozenset(pair for pair in pairs if pair[0] != pair[1]))
+
+    def are_among(self, addresses: Collection[str], *, but: str | None = None) -> bool:
+        standing_in = (other for sender, other in self.stand_ins if sender in addresses and sender != but)
+        return self.people.difference(standing_in).issubset(addresses)
+
+    def are_privy_to(self, mail: Mail) -> bool:
+        """The sender's mail with another Reply-To may be another person's, as a form's is."""
+        has_reply_to = mail.sender_address not in mail.reply.get("to", ())
+        return self.are_among(privy_to(mail), but=mail.sender_address if has_reply_to else None)
 
 
 @dataclass
 class Sight:
-    """What of a conversation is no secret from any of some people. With no `people`, that is all of it."""
+    """What of a conversation is no secret from any of its readers. With none, that is all of it."""
 
-    people: set[str] = field(default_factory=set)
+    readers: Readers = field(default_factory=Readers)
     seen: list[Envelope] = field(default_factory=list)
-    """Oldest first. It is left empty if there are no `people`."""
+    """Oldest first. It is left empty if it `is_whole`."""
     unseen: list[Envelope] = field(default_factory=list)
-    _answerable: set[str] = field(default_factory=set)
+    _answering: dict[str, set[str]] = field(default_factory=dict)
+    """For each address that an answer to a mail in sight can go to, whose mail it would answer."""
+    _of_task: dict[str | None, list[Envelope]] = field(default_factory=dict)
     _knowing_more: set[str] = field(default_factory=set)
 
+    @property
+    def is_whole(self) -> bool:
+        return not self.readers.people
+
     def add(self, mail: Envelope) -> None:
-        is_ours = mail.direction == "out"
-        if self.shows_reply([*mail.to, *mail.cc]) if is_ours else self.people <= privy_to(mail):
-            self.seen.append(mail)
-            self._answerable |= set() if is_ours else readers([mail])
+        if mail.direction == "in":
+            is_seen = self.readers.are_privy_to(mail)
+            self._of_task.setdefault(mail.task_id, []).append(mail)
         else:
+            is_seen = self.shows_reply(mail.task_id, [*mail.to, *mail.cc])
+        if not is_seen:
             self.unseen.append(mail)
             self._knowing_more |= privy_to(mail)
+            return
+        self.seen.append(mail)
+        for address in (mail.sender_address, *mail.reply.get("to", ())) if mail.direction == "in" else ():
+            self._answering.setdefault(address, set()).add(mail.sender_address)
 
     def shows(self, message: Message) -> bool:
-        return not self.people or any(each.id == message.id for each in self.seen)
+        return self.is_whole or any(each.id == message.id for each in reversed(self.seen))
 
-    def shows_reply(self, recipients: Collection[str]) -> bool:
-        """One that goes to others must answer mail in sight, and have no mail out of sight that it could repeat."""
-        if self.people.issubset(recipients):
+    def shows_reply(self, task_id: str | None, recipients: Collection[str]) -> bool:
+        """One that goes to others must answer mail in sight, and have no mail out of sight that it could repeat.
+
+        For one that has not left, give only its To: those in Cc may never get it.
+        """
+        if self.readers.are_among(recipients):
             return True
-        return self._knowing_more.isdisjoint(recipients) and not self._answerable.isdisjoint(recipients)
+        if task_id and self.readers == Readers.of(self._of_task.get(task_id, ())):
+            return True
+        answered = {sender for address in recipients for sender in self._answering.get(address, ())}
+        return bool(answered) and self._knowing_more.isdisjoint({*recipients, *answered})
 
     def shows_writing(self, task_id: str, written_id: str) -> bool:
         """Whether another task's agent wrote something before that task could read anything out of sight."""
         if not self.unseen:
             return True
-        theirs = readers(_of_task(task_id, [*self.seen, *self.unseen]))
-        before = (mail for mail in self.unseen if _when(mail.id) < _when(written_id))
-        return not (_of_task(task_id, self.unseen) or any(theirs <= privy_to(mail) for mail in before))
+        mails = self._of_task.get(task_id, ())
+        theirs, when = Readers.of(mails), _when(written_id)
+        could_read = (theirs.are_privy_to(mail) for mail in self.unseen if _when(mail.id) < when)
+        return all(map(self.readers.are_privy_to, mails)) and not any(could_read)
 
     @property
     def conditions(self) -> Conditions:
         """On the conversation's messages. The numbers are written out, since there may be too many to bind."""
-        if not self.people:
+        if self.is_whole:
             return []
         positions = ", ".join(str(each.position) for each in self.seen) or "NULL"
         return [messages.messages.c.position.in_([sa.literal_column(positions)])]
 
 
-def sight(tx: Transaction, conversation: Conversation, people: Collection[str]) -> Sight:
-    """It reads nothing in a chat, or for the only person in a conversation."""
-    if is_chat(conversation) or len({*conversation.participants, *people}) == 1:
+def sight(tx: Transaction, conversation: Conversation, readers: Readers) -> Sight:
+    if _has_no_secrets(conversation, readers.people):
         return Sight()
-    found = Sight(set(people))
-    for mail in messages.envelopes(tx, conversation.id):
-        found.add(mail)
-    return found
+    return _sight(readers, messages.envelopes(tx, conversation.id))
 
 
 def sight_of(tx: Transaction, task: Task) -> Sight:
@@ -101,12 +134,24 @@ def sight_of(tx: Transaction, task: Task) -> Sight:
     conversation = conversations.must_get(tx, task.conversation_id)
     if is_chat(conversation):
         return Sight()
-    return sight(tx, conversation, readers(messages.envelopes_of_task(tx, task)))
+    return sight(tx, conversation, Readers.of(messages.envelopes_of_task(tx, task)))
+
+
+def sight_of_recipients(tx: Transaction, conversation: Conversation, recipients: Collection[str]) -> Sight:
+    """A Reply-To stands in for its sender only while it has no part of its own in the conversation."""
+    if _has_no_secrets(conversation, recipients):
+        return Sight()
+    mails = messages.envelopes(tx, conversation.id)
+    received = [mail for mail in mails if mail.direction == "in"]
+    only_a_reply_to = set(recipients).difference(*map(of, received))
+    asking = [mail for mail in received if not only_a_reply_to.isdisjoint(mail.reply.get("to", ()))]
+    stand_ins = frozenset(pair for pair in Readers.of(asking).stand_ins if pair[1] in only_a_reply_to)
+    return _sight(Readers(frozenset(recipients), stand_ins), mails)
 
 
 def known_to(tx: Transaction, conversation: Conversation, recipients: Collection[str]) -> Iterator[Message]:
     """What is no secret from any of a reply's recipients, newest first."""
-    return messages.newest_first(tx, conversation.id, sight(tx, conversation, recipients).conditions)
+    return messages.newest_first(tx, conversation.id, sight_of_recipients(tx, conversation, recipients).conditions)
 
 
 def may_join(tx: Transaction, conversation: Conversation, task: Task, joining: Sequence[Mail]) -> bool:
@@ -118,16 +163,25 @@ def may_share(tx: Transaction, conversation: Conversation, these: Sequence[Mail]
 
     Each must be privy to every mail, and have seen the same before, or the task would carry one's past to the other.
     """
-    everyone = readers([*these, *those])
-    if not are_privy(everyone, [*these, *those]):
+    everyone = Readers.of([*these, *those])
+    if not all(map(everyone.are_privy_to, [*these, *those])):
         return False
-    fewer = [some for some in (readers(these), readers(those)) if some != everyone]
-    in_common = sight(tx, conversation, everyone).unseen if fewer else []
-    return all(sight(tx, conversation, some).unseen == in_common for some in fewer)
+    if not (fewer := {Readers.of(these), Readers.of(those)} - {everyone}):
+        return True
+    mails = messages.envelopes(tx, conversation.id)
+    in_common = _sight(everyone, mails).unseen
+    return all(_sight(some, mails).unseen == in_common for some in fewer)
 
 
-def _of_task(task_id: str, mails: Iterable[Envelope]) -> list[Envelope]:
-    return [mail for mail in mails if mail.task_id == task_id and mail.direction == "in"]
+def _has_no_secrets(conversation: Conversation, people: Collection[str]) -> bool:
+    return is_chat(conversation) or len({*conversation.participants, *people}) == 1
+
+
+def _sight(readers: Readers, mails: Iterable[Envelope]) -> Sight:
+    found = Sight(readers)
+    for mail in mails:
+        found.add(mail)
+    return found
 
 
 def _when(row_id: str) -> str:

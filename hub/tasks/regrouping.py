@@ -29,7 +29,7 @@ def transfer(tx: Transaction, moved: Sequence[Message], source: Task, target: Ta
 
 def is_mixed(tx: Transaction, task: Task, own: list[Message]) -> bool:
     """Whether it holds a mail that is a secret from one of its senders, as a task that 0.1.0 stored may."""
-    if task.under_way or parties.are_privy(parties.readers(own), own):
+    if task.under_way or all(map(parties.Readers.of(own).are_privy_to, own)):
         return False
     return not parties.is_chat(conversations.must_get(tx, task.conversation_id))
 

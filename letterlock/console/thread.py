@@ -79,7 +79,8 @@ def audience(tx: Transaction, caller: Caller, conversation: Conversation) -> Aud
 
 
 def _are_apart(tx: Transaction, conversation: Conversation, to: list[str]) -> bool:
-    return any(not parties.privy_to(mail).isdisjoint(to) for mail in parties.sight(tx, conversation, to).unseen)
+    unseen = parties.sight_of_recipients(tx, conversation, to).unseen
+    return any(not parties.privy_to(mail).isdisjoint(to) for mail in unseen)
 
 
 def _in_reading_order(oldest_first: list[Event]) -> list[Event]:

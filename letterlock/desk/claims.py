@@ -152,7 +152,7 @@ def _surroundings(tx: Transaction, holder: Caller, task: Task, own: list[Message
     found = {"medium": channel and channel.kind, "address": mailbox or (own and own[-1].reply.get("sender")) or None}
     if conversation.position == 1 and not task.edited:
         return found | {"history": [], "notes": noted}
-    sight = parties.sight(tx, conversation, parties.readers(own))
+    sight = parties.sight(tx, conversation, parties.Readers.of(own))
     # Later messages that nobody has read are their own task's to answer, but a task that has waited must know of them.
     history = messages.history(
         tx, conversation.id, task.id, LAST_POSITION if is_woken else task.newest, sight.conditions
@@ -160,7 +160,7 @@ def _surroundings(tx: Transaction, holder: Caller, task: Task, own: list[Message
     unsent = [
         each
         for each in states.unsent_in(tx, conversation.id)
-        if each.is_reply and each.task_id != task.id and sight.shows_reply([*each.to, *each.cc])
+        if each.is_reply and each.task_id != task.id and sight.shows_reply(each.task_id, each.to)
     ]
     return found | {
         "history": [present.message(message) for message in history],

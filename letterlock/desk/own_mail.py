@@ -4,9 +4,11 @@ It goes by addresses. A mail that reached them only as a Bcc, or by a forward, i
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from connectors.email.address import is_fit, stored_form
 from hub.conversations import files, messages, parties, threads
 from hub.conversations.messages import Message
 from hub.conversations.table import Conversation, conversations
@@ -36,7 +38,7 @@ class Own:
             return [each.id for each in envelopes]
         found, their_tasks, spoke_last = [], set(), False
         for each in envelopes:
-            is_theirs = self.search.is_among(list(parties.of(each)))
+            is_theirs = self._is_among(parties.of(each))
             if each.direction == "out" and is_chat:
                 is_theirs |= each.task_id in their_tasks if each.task_id else spoke_last
             elif each.direction == "in" and each.status == "accepted":
@@ -64,10 +66,16 @@ class Own:
         if message.raw_blob is None or parties.is_chat(conversation) or "@" not in conversation.mailbox:
             return None
         raw = files.content_of(tx, message.workspace_id, message.raw_blob)
-        names = _SEEN_BY_ALL + (b"|bcc" if self.search.is_among([message.sender_address]) else b"")
+        names = _SEEN_BY_ALL + (b"|bcc" if self._is_among([message.sender_address]) else b"")
         end = next(_END_OF_HEADERS.finditer(raw)).start()
         kept = re.findall(rb"(?im)^(?:%b)[ \t]*:.*\n?(?:[ \t].*\n?)*" % names, raw[:end])
         return b"".join(kept) + raw[end:]
+
+    def _is_among(self, addresses: Iterable[str]) -> bool:
+        """A header may spell a domain in Unicode, and the search has it in ASCII."""
+        return self.search.is_among(
+            stored_form(each) if not each.isascii() and is_fit(each) else each for each in addresses
+        )
 
     def _is_direct(self, tx: Transaction, conversation: Conversation) -> bool:
         people = (each for each in (*conversation.participants, *conversation.invited) if self.search.is_among([each]))

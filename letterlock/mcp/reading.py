@@ -39,7 +39,10 @@ class _Reading(Tool):
     only_reads = True
 
     task_token: Line | None = Field(
-        None, repr=False, description="Keeps to that task's conversation. Without it, you read any of your own."
+        None,
+        repr=False,
+        description="ALWAYS give it while you work on a task: it keeps to what that task's sender may know. "
+        "Without it, you also read other people's private mail.",
     )
 
 

@@ -237,6 +237,27 @@ class TestOtherWaysIn:
         assert lease.refused("GET", f"/outbox/{held['id']}")["code"] == "not_found"
         assert lease.refused("POST", f"/outbox/{held['id']}/cancel")["code"] == "not_found"
 
+    def test_nor_is_one_that_has_him_in_cc_and_may_never_go(self, hub, dropped):
+        hub.owner.patch("/channels/support", {"policy": {"reply": "hold"}})
+        held = dropped.answers("Friday, at Quince Lane.", dropped.asks(ADA, "Which day?", cc=BOB), reply_all=True)
+
+        lease = dropped.asks(BOB, ASKED)
+
+        assert held["cc"] == [BOB]
+        assert "quince" not in all_that_it_reads(lease)
+        assert lease.refused("GET", f"/outbox/{held['id']}")["code"] == "not_found"
+
+    def test_the_subject_of_a_first_mail_that_was_ignored_is_not_his(self, hub):
+        first = hub.receive(mail(MOVED, subject="Quince", auto_submitted="auto-replied"))
+        hub.take(answer(first, FIRST, cc=BOB)).do("complete", no_reply="Bob will write.")
+
+        assert "quince" not in all_that_it_reads(hub.take(answer(first, ASKED, sender=BOB)))
+
+    def test_reply_all_keeps_an_address_whose_domain_is_in_unicode(self, hub):
+        lease = hub.take("Cc: bo@bücher.test\r\n".encode() + mail().as_bytes())
+
+        assert lease.reply(reply_all=True)["cc"] == ["bo@xn--bcher-kva.test"]
+
     def test_a_stale_reply_shows_only_what_its_reader_may_see(self, hub, fresh):
         hub.owner.patch("/channels/support", {"policy": {"reply": "hold"}})
         hers = fresh.answers("Monday.")

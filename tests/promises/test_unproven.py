@@ -52,12 +52,12 @@ def test_the_reply_to_of_a_first_mail_is_answered_and_does_not_join(hub, channel
     assert (answer_all(hub), people(hub, message)) == ([EVE], [ADA])
 
 
-def test_an_unproven_sender_whose_domain_is_not_ascii_is_still_answered(hub, channel):
-    receive, first = channel(allow=["*"]), mail(sender="Zoe@xn--bcher-kva.test", to=VIP)
-    receive(first)
-    answered = answer_all(hub)
-    assert receive(answer(first, sender="Zoe@xn--bcher-kva.test", to=VIP))["flags"] == ["sender_unproven"]
-    assert answer_all(hub) == answered
+@pytest.mark.parametrize("domain", ["xn--bcher-kva.test", "bücher.test"])
+def test_an_unproven_sender_whose_domain_is_not_ascii_is_still_answered(hub, channel, domain):
+    receive, first, author = channel(allow=["*"]), mail(sender=None, to=VIP), f"From: Zoe@{domain}\r\n".encode()
+    for letter in (first, answer(first, sender=None, to=VIP)):
+        assert receive(author + letter.as_bytes())["flags"] == ["sender_unproven"]
+        assert answer_all(hub) == ["zoe@xn--bcher-kva.test"]
 
 
 @pytest.mark.parametrize("verifies", [True, False])
