@@ -12,6 +12,7 @@ from hub.search import faults
 from letterlock.demo.chats import PROVIDERS
 from letterlock.ops.backup import backup
 from letterlock.ops.rotate import rotate
+from outbox.erasure import copies
 from outbox.erasure import table as erasures
 from tests.erasure.marked import Dealings
 from tests.promises.scene import Scene
@@ -49,6 +50,8 @@ def furnish(scratch, into):
         hub.run(hub.store.write(faults.report, "damaged"))
         hub.run(hub.store.write(holds.take, "sweeps", "a node that died", 15))
         hub.run(hub.store.write(plugins.show, "a node that died", hub.owner.items("/plugins"), 0))
+        left = copies.Copy("0" * 32, "backup", "/a/home/that/is/gone", "before-0.1.0.backup", 0, 0)
+        hub.run(hub.store.write(copies.report, left.home, [left], hub.clock()))
         last_event = max(owner.items("/events", order="desc", limit=1)[0]["id"] for owner in owners.values())
         assert backup(hub.settings, into / "hub.backup", quietly).faults == []
         shutil.copytree(hub.settings.home, into / "home", ignore=shutil.ignore_patterns("*-shm", "*.lock"))

@@ -30,7 +30,7 @@ from hub.documents.document import Problem
 from hub.documents.formats.markup import Words, values_of
 from hub.documents.formats.reading import File, PastLimit, Unreadable
 
-logging.disable()  # pypdf logs each flaw that it mends.
+logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # pypdf logs each flaw that it mends.
 
 # Keys whose strings are no words.
 _TECHNICAL = {

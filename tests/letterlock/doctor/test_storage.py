@@ -131,6 +131,7 @@ def test_a_server_that_falls_silent_holds_up_no_other_check(stopped):
 
     assert (findings[0]["check"], findings[0]["code"]) == ("database", "no_answer")
     assert {each["check"] for each in findings if each["code"] == "ok"} == {
+        "confinement",
         "files",
         "disk",
         "ports",

@@ -77,7 +77,7 @@ def faults_of(page, path, axe):
 @pytest.mark.parametrize(("size", "scheme"), LOOKS, ids=["wide", "narrow"])
 def test_markup_stays_text_and_axe_finds_nothing_serious(hub, open_page, axe, size, scheme):
     things = fill(hub)
-    paths = [*LISTS, *things, "/channels/support", "/sign-in", "/tasks/none"]
+    paths = [*LISTS, *things, "/channels/support", "/sign-in", "/tasks/none", "/restore-hold"]
     page, empty = (
         open_page(api.token, viewport=size, color_scheme=scheme) for api in (hub.owner, hub.add_workspace("new"))
     )
