@@ -62,12 +62,10 @@ class Ownership:
     def _private(self, found: _Found) -> Iterator[Quote]:
         for detail, used in found:
             if (note := _noted(detail, used)) and not self._is_known(detail):
-                if not (
-                    note.source_id.startswith("tsk_") and any(detail.key in job for job in self._audience.own_jobs)
-                ):
-                    yield Quote.of(
-                        detail.words, "a sentence" if detail.kind == "sentence" else "a code", note.source_id
-                    )
+                own_jobs = self._audience.own_jobs if note.source_id.startswith("tsk_") else []
+                if not any(detail.key in job for job in own_jobs):
+                    what = "a sentence" if detail.kind == "sentence" else "a code"
+                    yield Quote.of(detail.words, what, note.source_id)
             elif (owner := self._owner(detail, used)) and not self._is_theirs(detail, used):
                 yield Quote.of(detail.words, _with_article(detail), owner.source_id)
 
@@ -95,7 +93,7 @@ class Ownership:
         return owners[0] if _count(owners) <= (MOST_OWNERS if may_be_shared else 1) else None
 
     def _publishes(self, sent: Use, owners: list[Use]) -> bool:
-        """Not if it went to a stranger unasked after it became someone's: then the stranger had written it too."""
+        """An agent sends what is someone's to a stranger unapproved only if the stranger has written it too."""
         if any(map(sent.is_related_to, owners)):
             return False
         action = actions.get(self._tx, sent.source_ids[0]) if sent.position > owners[0].position else None
@@ -103,10 +101,8 @@ class Ownership:
 
     def _meant_for_another(self, text: str, found: _Found) -> Quote | None:
         """What we have sent to one other person is a standard answer, unless it greets them or gives their number."""
-        once = [(detail, used) for detail, used in found if _went_to_one(used)]
-        if not (
-            once := [(detail, used) for detail, used in once if not self._is_theirs(detail, used, at_a_glance=True)]
-        ):
+        once = [(detail, used) for detail, used in found if _went_to_one(used) and not self._have_used(used)]
+        if not once:
             return None
         strangers = {name for name in people.addressed(text) if not self._audience.knows(name)}
         given = {detail.key: detail for detail, used in once if any(use.role == "given" for use in used)}
@@ -127,11 +123,12 @@ class Ownership:
                 break
         return None
 
-    def _is_theirs(self, detail: Detail, used: list[Use], *, at_a_glance: bool = False) -> bool:
-        """Whether every recipient has used it, here or in another conversation."""
-        if self._readers <= {use.person for use in used}:
-            return True
-        return not at_a_glance and (self._is_known(detail) or any(map(self._has_seen, used)))
+    def _is_theirs(self, detail: Detail, used: list[Use]) -> bool:
+        """Whether every recipient knows it, from this conversation or another."""
+        return self._have_used(used) or self._is_known(detail) or any(map(self._has_seen, used))
+
+    def _have_used(self, used: list[Use]) -> bool:
+        return self._readers <= {use.person for use in used}
 
     def _has_seen(self, use: Use) -> bool:
         row = messages.messages.get(self._tx, use.source_id) or actions.get(self._tx, use.source_id)

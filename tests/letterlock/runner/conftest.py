@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support import chat
+from letterlock.ops.upgrade import releases
+from tests.support import chat, users
 from tests.support.mail import answer, mail
 from tests.support.waiting import until
 
@@ -54,3 +55,16 @@ def chatter(hub):
 def mailer(sqlite_hub):
     """For what no database and no medium bears on."""
     return Customer(sqlite_hub)
+
+
+@pytest.fixture(scope="module", params=["root", "ordinary"])
+def user(request):
+    with users.made(request.param) as user:
+        user.write(user.home / releases.BACKUPS / "old.backup", "private")
+        user.write(user.home / releases.FOLDER / "trial/letterlock.db", "private")
+        user.write(user.top / "dotfiles/key", "private")
+        (user.folder / ".ssh/linked").symlink_to(user.top / "dotfiles/key")
+        (user.folder / ".azure").symlink_to(user.write(user.top / "disk/azure/token", "private").parent)
+        (user.work / "project/shortcut").symlink_to(user.home)
+        user.own()
+        yield user
