@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 
-from hub import ledger
+from hub import backfill, ledger
 from hub.identity import workspaces
 from hub.store import Store, Transaction
 from hub.vault import Vault
@@ -38,10 +38,17 @@ class Indexer:
 
     async def catch_up(self, workspace_id: str) -> None:
         """Return once the index holds everything that was committed before this call."""
+        if await self._store.write(self._at_once, workspace_id):
+            return
         await sweeps.seal(self._store, self._vault)
         head = await self._store.read(ledger.latest_position, workspace_id)
         while await self._batch(workspace_id) < head:
             pass
+
+    def _at_once(self, tx: Transaction, workspace_id: str) -> bool:
+        """Mostly only a few events are new. Sealing and indexing them in one commit saves a reply a sync."""
+        more = backfill.is_due(tx) and backfill.seal(tx, self._vault)
+        return not more and index.add_if_little(tx, self._vault, workspace_id)
 
     async def _batch(self, workspace_id: str, *, of_backlog: bool = False) -> float:
         """Index one batch, and return the position reached."""

@@ -5,6 +5,7 @@ and however often a phrase recurs. The index follows the ledger, off the path of
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import sqlalchemy as sa
@@ -22,6 +23,8 @@ from outbox.gate.uses import Use
 
 EVENTS_IN_A_BATCH = 500
 ROWS_IN_A_BATCH = 4000
+FEW_EVENTS = 40
+FEW_CHARACTERS = 5000
 
 
 @dataclass
@@ -88,6 +91,22 @@ def next_batch(tx: Transaction, keys: Vault, workspace_id: str, *, of_backlog: b
     return _filled(tx, key, Batch(workspace_id, after, after), following)
 
 
+def add_if_little(tx: Transaction, keys: Vault, workspace_id: str) -> bool:
+    """Index the newest events in the caller's write, unless that would hold up others. Return whether it is done."""
+    after = cursor_of(tx, workspace_id).position
+    following = ledger.following(tx, workspace_id, after, FEW_EVENTS)
+    if len(following) == FEW_EVENTS:
+        return False
+    key, batch, room = key_of(keys, workspace_id), Batch(workspace_id, after, after), FEW_CHARACTERS
+    for source, position in _sources(tx, batch, following):
+        if (room := room - len(source.text)) < 0:
+            return False
+        batch.add(source, position, key)
+    if following:
+        store(tx, batch)
+    return True
+
+
 def add_again(tx: Transaction, keys: Vault, workspace_id: str, conversation_id: str, after: int) -> int | None:
     """Give words that `forget` has freed to whoever else wrote them in a conversation, as in a quotation.
 
@@ -101,15 +120,21 @@ def add_again(tx: Transaction, keys: Vault, workspace_id: str, conversation_id: 
 
 
 def _filled(tx: Transaction, key: bytes, batch: Batch, following: list[Event], private: bool = False) -> Batch | None:
-    for event in following:
-        assert event.position is not None
-        batch.through = event.position
-        source = sources.of_event(tx, writing) if (writing := _writing(tx, event)) else None
-        if writing and writing.position and source and (source.is_private or not private):
-            batch.add(source, writing.position, key)
+    for source, position in _sources(tx, batch, following):
+        if source.is_private or not private:
+            batch.add(source, position, key)
         if len(batch.first_uses) + len(batch.uses) >= ROWS_IN_A_BATCH:
             break
     return batch if following else None
+
+
+def _sources(tx: Transaction, batch: Batch, following: list[Event]) -> Iterator[tuple[Source, int]]:
+    """What the events bring, and when it was written. The batch's `through` keeps up."""
+    for event in following:
+        assert event.position is not None
+        batch.through = event.position
+        if (writing := _writing(tx, event)) and writing.position and (source := sources.of_event(tx, writing)):
+            yield source, writing.position
 
 
 def _writing(tx: Transaction, event: Event) -> Event | None:
