@@ -38,7 +38,8 @@ MIGRATED = (
 # These start several processes for each test.
 SLOW = (
     *("tests/letterlock/runner/test_runner", "tests/letterlock/mcp/test_transports", "tests/letterlock/test_move"),
-    *("tests/docs/test_readme", "tests/docs/test_examples"),
+    *("tests/docs/test_readme", "tests/docs/test_examples", "tests/letterlock/runner/test_worktree"),
+    "tests/letterlock/runner/test_contracts",
 )
 # Each worker begins with one of these groups, so that none is left to run a long test alone at the end.
 LONGEST = (
