@@ -157,8 +157,10 @@ class TestAPersonsReply:
     def test_it_counts_for_a_folder_that_could_not_be_read_at_the_time(self, hub, mailbox, account):
         account.create("Orders")
         mailbox.connect(folders=["INBOX", "Orders"]).is_well()
+        hub.stop_supervising()  # Dovecot can block for minutes on a folder that was renamed while it was being opened.
 
         with account.moved_away("Orders") as away:
+            hub.supervise()
             mailbox.fails("folder_missing")
             account.append(by_a_person(account.append(letter("Answered"), folder=away)), folder="Sent")
             until(lambda: mailbox.cursor("Sent") == 1)
