@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from letterlock_connectors.contract import Incoming
+from letterlock_connectors.contract import Click, Incoming
 from letterlock_hub.channels.table import Channel
 from letterlock_hub.conversations import threads
 from letterlock_hub.conversations.messages import STOP
@@ -51,6 +51,10 @@ def take(
                 reconcile.bounced(tx, action_id, message.bounce, arrival.message.id)
         elif arrival.answers_action and message.kind != "bounce":
             reconcile.prove(tx, arrival.answers_action, "cited")
+
+
+def clicked(tx: Transaction, keys: Vault, channel: Channel, mailbox: str, click: Click) -> str:
+    return "This button no longer works."
 
 
 def deleted(tx: Transaction, channel: Channel, key: str) -> None:

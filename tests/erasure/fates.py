@@ -11,7 +11,7 @@ REMOVED = {
         recipient_count *to *cc *refused *subject *attachments *context operation manifest_id amends_id amendment_id
         *detail *passage approver_id approver approved_at was_held edited_by_person overtaken late despite_pause tries
         deferrals restored node deadline tried_at doubted_since probes resent proof bounced to_file sent_at *text
-        traceparent progress notice stale_count""",
+        traceparent progress notice stale_count literal""",
     "attachments": "id workspace_id message_id task_id uploader_id *filename *content_type size blob created_at",
     "blobs": "workspace_id digest *content",
     "checks": "id workspace_id task_id lease_id manifest_id number *name passed author created_at *evidence",

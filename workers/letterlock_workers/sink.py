@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import structlog
 
-from letterlock_connectors.contract import ChannelFault, Cursor, Incoming, Outgoing, Part
+from letterlock_connectors.contract import ChannelFault, Click, Cursor, Incoming, Outgoing, Part
 from letterlock_hub.channels import cursors, health, routing
 from letterlock_hub.channels.table import Channel, channels
 from letterlock_hub.cluster import node_locks
@@ -22,6 +22,8 @@ from letterlock_service import intake
 from letterlock_service.runtime.services import Services
 
 log = structlog.get_logger(__name__)
+
+T = TypeVar("T")
 
 SAFETY_NET_SECONDS = 60.0
 
@@ -83,6 +85,9 @@ class ChannelSink:
     ) -> None:
         await self._commit(lambda tx, channel: changes.react(tx, channel, key, emoji, by, removed=removed), cursor)
 
+    async def clicked(self, mailbox: str, click: Click) -> str:
+        return await self._commit(lambda tx, channel: intake.clicked(tx, self._vault, channel, mailbox, click))
+
     async def gap(self, fault: ChannelFault, cursor: Cursor | None = None) -> None:
         await self._commit(lambda tx, channel: health.gap(tx, channel, fault.reason, fault.detail), cursor)
 
@@ -126,17 +131,19 @@ class ChannelSink:
         await self._commit(lambda tx, channel: health.fail(tx, channel, fault.reason, fault.detail))
         self._has_failed = True
 
-    async def _commit(self, work: Callable[[Transaction, Channel], None], cursor: Cursor | None = None) -> None:
-        def fenced(tx: Transaction) -> None:
+    async def _commit(self, work: Callable[[Transaction, Channel], T], cursor: Cursor | None = None) -> T:
+        def fenced(tx: Transaction) -> T:
             if self._node_lock and not node_locks.stands(tx, self._node_lock):
                 raise Superseded
             channel = channels.get(tx, self._channel.id)
             if channel is None or channel.revision != self._channel.revision:
                 raise Superseded
             tx.actor = f"channel:{channel.name}"
-            work(tx, channel)
+            result = work(tx, channel)
             if cursor:
                 cursors.advance(tx, channel.id, cursor)
+            return result
 
-        await self._store.write(fenced)
+        result = await self._store.write(fenced)
         self.on_commit()
+        return result

@@ -45,7 +45,10 @@ class ChatKind:
         return message.context
 
     def pieces(self, text: str) -> list[Piece]:
-        return list(_rendered(text, self.dialect))
+        return list(_rendered(text, self.dialect, literal=False))
+
+    def pieces_of(self, message: Outgoing) -> list[Piece]:
+        return list(_rendered(message.text, self.dialect, literal=message.literal))
 
     def as_shown(self, text: str) -> str:
         return "\n".join(self.dialect.as_shown(piece) for piece in self.pieces(text))

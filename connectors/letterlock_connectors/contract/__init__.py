@@ -14,10 +14,20 @@ from letterlock_connectors.contract.abilities import (
     TakesHooks,
     Types,
 )
-from letterlock_connectors.contract.incoming import Bounce, File, Incoming, MessageKind, Person, Reference, ReplyPath
+from letterlock_connectors.contract.incoming import (
+    Bounce,
+    Click,
+    File,
+    Incoming,
+    MessageKind,
+    Person,
+    Reference,
+    ReplyPath,
+)
 from letterlock_connectors.contract.kind import Check, Credentials, Expiring, Kind, Limits, NotInstalled, Settings
 from letterlock_connectors.contract.outgoing import (
     Accepted,
+    Button,
     CancelledUnsent,
     Deferred,
     Outcome,
@@ -34,10 +44,12 @@ __all__ = [
     "Amends",
     "AsksConsent",
     "Bounce",
+    "Button",
     "CancelledUnsent",
     "ChannelFault",
     "Check",
     "ClearsTyping",
+    "Click",
     "Credentials",
     "Cursor",
     "Deferred",

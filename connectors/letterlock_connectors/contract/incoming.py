@@ -109,3 +109,15 @@ class Incoming:
 
     It is dropped if the hub sent it, or has erased a message that its `ids` name.
     """
+
+
+@dataclass(frozen=True, slots=True)
+class Click:
+    """A press of a button. The provider vouches for who pressed, and for nothing else: a client can send any value."""
+
+    value: str
+    message: Incoming
+    """The click as a message without text, from the person who pressed and in the place of the button.
+
+    Its `key` names this one press, and its `refers_to` the message that has the button.
+    """

@@ -90,6 +90,8 @@ class Limits:
     """Of a receiver's restarts. The backoff starts afresh only once a receiver has run this long."""
     is_chat: bool = True
     """People wait there for an answer. So stop words work, and the hub's notices are on by default."""
+    buttons: int = 0
+    """How many buttons a message can have. A kind that has any hands each press to `Sink.clicked`."""
 
 
 SettingsT = TypeVar("SettingsT", bound=Settings)

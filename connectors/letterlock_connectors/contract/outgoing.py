@@ -2,9 +2,18 @@
 
 import asyncio
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from letterlock_connectors.contract.incoming import File
+
+
+@dataclass(frozen=True, slots=True)
+class Button:
+    label: str
+    """One line of plain text, of at most 75 UTF-16 units."""
+    value: str
+    """At most 64 of `a-z`, `0-9`, `_` and `:`, and unique in its message. A `Click` hands it back."""
+    style: Literal["plain", "primary", "danger"] = "plain"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +37,10 @@ class Outgoing:
     """When it became due, in seconds since the epoch. The same on every attempt."""
     interim: bool = False
     """It does not count as the answer."""
+    literal: bool = False
+    """The text is not Markdown. Its reader must see every character and line of it, as it stands."""
+    buttons: tuple[Button, ...] = ()
+    """They go under the last part of the text. An edit replaces them, so an edit that has none removes them."""
 
 
 @dataclass(frozen=True, slots=True)

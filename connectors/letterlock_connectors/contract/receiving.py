@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from letterlock_connectors.contract.incoming import Incoming
+from letterlock_connectors.contract.incoming import Click, Incoming
 from letterlock_connectors.contract.outgoing import Outgoing, Part
 
 
@@ -81,6 +81,12 @@ class Sink(Protocol):
         self, key: str, emoji: str, by: str, *, removed: bool = False, cursor: Cursor | None = None
     ) -> None:
         """Tell of a reaction. For a message of ours, `key` is one of the ids that `Accepted` gave."""
+
+    async def clicked(self, mailbox: str, click: Click) -> str:
+        """Tell of a press of a button. A repeat does no harm.
+
+        Return one line of plain text, of at most 200 characters, to show to that person alone. It may be empty.
+        """
 
     async def gap(self, fault: ChannelFault, cursor: Cursor | None = None) -> None:
         """Tell of messages that may have been missed, and cannot be fetched. It goes on the attention list."""

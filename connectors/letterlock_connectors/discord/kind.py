@@ -50,7 +50,7 @@ class DiscordKind(ChatKind):
         return {}
 
     def split(self, settings: DiscordSettings, message: Outgoing) -> list[Part]:
-        payloads: list[dict[str, Any]] = [{"text": piece.text} for piece in self.pieces(message.text)]
+        payloads: list[dict[str, Any]] = [{"text": piece.text} for piece in self.pieces_of(message)]
         numbers = list(range(len(message.files)))
         payloads += [{"files": numbers[at : at + _FILES_PER_MESSAGE]} for at in numbers[::_FILES_PER_MESSAGE]]
         if payloads and "answers" in message.context:

@@ -61,7 +61,7 @@ class IMessageKind(ChatKind):
         return None if to[0].startswith(names.GROUP) else names.bare(to[0])
 
     def split(self, settings: IMessageSettings, message: Outgoing) -> list[Part]:
-        texts = [Part({"text": piece.text}) for piece in self.pieces(message.text)]
+        texts = [Part({"text": piece.text}) for piece in self.pieces_of(message)]
         return [*texts, *(Part({"file": number}, is_text=False) for number in range(len(message.files)))]
 
     def sender(self, settings: IMessageSettings, credentials: Credentials) -> Sender:

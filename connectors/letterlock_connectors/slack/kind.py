@@ -59,7 +59,7 @@ class SlackKind(ChatKind):
     def split(self, settings: SlackSettings, message: Outgoing) -> list[Part]:
         texts = [
             Part({"text": piece.text, "marker": f"{message.id}-{number}"})
-            for number, piece in enumerate(self.pieces(message.text), 1)
+            for number, piece in enumerate(self.pieces_of(message), 1)
         ]
         return texts + [Part({"file": index}, is_text=False) for index in range(len(message.files))]
 

@@ -67,7 +67,7 @@ class TeamsKind(ChatKind):
         return {"root": activity_of(ids[0])} if ids and not message.context else message.context
 
     def split(self, settings: TeamsSettings, message: Outgoing) -> list[Part]:
-        return [Part({"text": piece.text}) for piece in self.pieces(message.text)]
+        return [Part({"text": piece.text}) for piece in self.pieces_of(message)]
 
     def sender(self, settings: TeamsSettings, credentials: Credentials) -> Sender:
         from letterlock_connectors.teams.sender import TeamsSender

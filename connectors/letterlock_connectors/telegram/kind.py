@@ -42,7 +42,7 @@ class TelegramKind(ChatKind):
     def split(self, settings: TelegramSettings, message: Outgoing) -> list[Part]:
         texts = [
             Part({"text": piece.text, "entities": list(piece.entities), "first": number == 0})
-            for number, piece in enumerate(self.pieces(message.text))
+            for number, piece in enumerate(self.pieces_of(message))
         ]
         return [*texts, *(Part({"file": number}, is_text=False) for number in range(len(message.files)))]
 

@@ -58,7 +58,7 @@ class ParlourKind(ChatKind):
         return to[0]
 
     def split(self, settings: ParlourSettings, message: Outgoing) -> list[Part]:
-        pieces = enumerate(self.pieces(message.text))
+        pieces = enumerate(self.pieces_of(message))
         return [Part({"text": piece.text, "ref": f"{message.id}.{number}"}) for number, piece in pieces]
 
     def sender(self, settings: ParlourSettings, credentials: Credentials) -> ParlourSender:

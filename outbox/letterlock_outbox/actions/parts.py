@@ -179,4 +179,5 @@ def outgoing(tx: Transaction, conversation: Conversation, action: Action, *, wit
         automatic=action.automatic,
         at=action.due_at,
         interim=action.interim,
+        literal=action.literal,
     )

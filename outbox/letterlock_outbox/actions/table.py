@@ -94,6 +94,8 @@ class Action:
     """For a notice: which of the hub's fixed texts it is."""
     stale_count: int = 0
     """How many messages and edits came while it was held or scheduled."""
+    literal: bool = False
+    """Its text is not Markdown."""
 
     @property
     def automatic(self) -> bool:

@@ -32,6 +32,7 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("actions", "progress", sa.Boolean, False),
     ("actions", "notice", sa.Text, None),
     ("actions", "stale_count", INTEGER, 0),
+    ("actions", "literal", sa.Boolean, False),
     ("notes", "audience", sa.Text, "agent"),
     ("leases", "confided", sa.Text, None),
     ("first_use_cursors", "complete_through", INTEGER, 0),
