@@ -1,7 +1,7 @@
 // Every page works without this. With it, pages stay current, a refused form keeps its text, and keys move about.
 
 import { all, one, paragraph } from "./dom.js";
-import { boxes, forget, hasDraft, keep, restoreDrafts } from "./drafts.js";
+import { forget, hasDraft, keep, offerDiscard, restoreDrafts } from "./drafts.js";
 import "./keys.js";
 import { remember, update, view } from "./merging.js";
 import { setHubTime, showTimes } from "./times.js";
@@ -93,7 +93,8 @@ function refuse(form, problem) {
   note.append(...problem);
   form.append(note);
   note.scrollIntoView({ block: "nearest" });
-  boxes(form).forEach(keep);
+  keep(form);
+  offerDiscard(form);
   soon();
 }
 
@@ -108,7 +109,7 @@ document.addEventListener("submit", async (event) => {
   one("#refused")?.remove();
   form.ariaBusy = "true";
   forms += 1;
-  boxes(form).forEach(forget); // At once, or leaving before the answer would offer a sent reply again.
+  forget(form); // At once, or leaving before the answer would offer a sent reply again.
   try {
     const body = form.enctype === "multipart/form-data" ? data : new URLSearchParams(data);
     const page = await parse(await fetch(form.getAttribute("action"), { method: "POST", body }));

@@ -1,7 +1,7 @@
 // Bringing a page up to date. The children of a [data-live] element are matched by id.
 
 import { all, one, paragraph } from "./dom.js";
-import { hasDraft } from "./drafts.js";
+import { hasDraft, restoreDrafts } from "./drafts.js";
 
 // Set while the page shows less than the hub has, so that it is fetched again.
 export const view = { isBehind: false };
@@ -28,6 +28,7 @@ function replace(old, fresh) {
   const after = all("details:not(.fold, .box)", fresh);
   if (before.length <= after.length) before.forEach((details, n) => (after[n].open = details.open));
   old.replaceWith(fresh);
+  restoreDrafts(fresh);
   // Not onto a button: the one in that place may now do something else.
   const next = [fresh, ...all(focusable, fresh)][focused];
   if (focused >= 0) (next?.matches(":not(button)") ? next : fresh).focus({ preventScroll: true });
