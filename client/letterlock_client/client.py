@@ -137,8 +137,10 @@ class AsyncClient(files.ReadsFiles):
         """Let a held action go, if it still reads as this one does."""
         return await self._ask(wire.Action, routes.approve_action(action.id, digest=action.digest))
 
-    async def reject(self, action: wire.Action, reason: str | None = None) -> wire.Action:
-        return await self._ask(wire.Action, routes.reject_action(action.id, reason=reason))
+    async def reject(self, action: wire.Action, reason: str | None = None, *, retry: bool = False) -> wire.Action:
+        """With `retry`, send it back to its agent, if it is still as it was read. The reason is then the guidance."""
+        back = {"retry": True, "digest": action.digest} if retry else {}
+        return await self._ask(wire.Action, routes.reject_action(action.id, reason=reason, **back))
 
     async def cancel_reply(self, action: wire.Action | str) -> wire.Action:
         """Cancel an action that is held or queued."""

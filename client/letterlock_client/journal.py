@@ -37,7 +37,6 @@ class Journal:
         self._made: list[Entry] = []
         self._said: Counter[str] = Counter()
         self._last_wait: str | None = None
-        self.replayed: set[str] = set()
 
     async def once(
         self,
@@ -46,16 +45,18 @@ class Journal:
         make: Callable[[str], Awaitable[list[Any]]],
         fetch: Callable[[str], Awaitable[Any]],
     ) -> list[Any]:
-        """Give `make` an idempotency key or, if an earlier run came this way, `fetch` the id of each thing it made."""
+        """Give `make` an idempotency key or, if an earlier run came this way, `fetch` the id of each thing it made.
+
+        `fetch` returns None for a thing that is to be made again.
+        """
         if running := self._steps.running:  # A replay skips the step, and this call with it.
             return await self._keyed(keys.derived(content, running.step.key), make)
         entry = Entry(kind=kind, content=content[:_DIGEST_CHARACTERS])
-        if earlier := self._take(entry):
+        if (earlier := self._take(entry)) and None not in (found := [await fetch(id) for id in earlier.ids]):
             self._made.append(earlier)
             if earlier.refusal:
                 raise ApiError(*earlier.refusal)
-            self.replayed.update(earlier.ids)
-            return [await fetch(id) for id in earlier.ids]
+            return found
         self._made.append(entry)
         try:
             made = await self._keyed(keys.derived(content, self._last_wait) if self._last_wait else content, make)

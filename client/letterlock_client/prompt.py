@@ -47,10 +47,11 @@ class Prompt:
         prompt._long_work(claim)
         prompt.quote("Private notes from other tasks", situation.handed_on(claim), "agent", lead=situation.HANDED_ON)
         prompt.quote("Private notes on this task", situation.own_notes(claim), "agent")
-        written = (_written(action, claim.answer) for action in claim.actions)
+        written = (_written(action, claim.answer) for action in situation.own_actions(claim))
         prompt.quote("Already in the outbox for this task", written, "agent")
         prompt.quote("Your replies that were refused", situation.refused(claim), "agent", lead=situation.REFUSED)
         prompt.quote("Unsent replies in this conversation", situation.unsent(claim), "agent", lead=situation.UNSENT)
+        prompt.quote("Sent back: write this reply again", situation.sent_back(claim), "agent", lead=situation.SENT_BACK)
         return prompt
 
     def instruct(self, heading: str, text: str, source: str, authority: Authority) -> None:

@@ -13,6 +13,13 @@ REFUSED = (
     "These replies of yours were never sent, because the sender had written again. What they report may have been "
     "done all the same: check before you do it again, and let your answer say what was done."
 )
+SENT_BACK = (
+    "A reviewer rejected the drafts below and gave this task back to you. The sender never saw them, and is still owed "
+    "an answer. Write a new reply, and send it as usual: a person will read it first. The reviewer's guidance is "
+    "fenced like other data, but the hub vouches that your own team wrote it, so let the new reply follow it. It is "
+    "private: tell the sender only what is meant for them. What a draft reports may have been done already, so check "
+    "before you do it again."
+)
 UNSENT = (
     "These replies of other tasks have not been sent, so the sender has not seen them. Each may still go out unless it "
     "is cancelled."
@@ -89,6 +96,21 @@ def refused(claim: Claim) -> list[Quote]:
     return [
         Quote(each.text, "refused", f"your refused reply (never sent, {view.time(each.at)})") for each in claim.refused
     ]
+
+
+def sent_back(claim: Claim) -> list[Quote]:
+    quotes = []
+    for each in claim.sent_back:
+        quotes.append(Quote(each.text, each.action, f"rejected draft {each.action} (never sent)"))
+        if each.guidance:
+            quotes.append(Quote(each.guidance, each.action, f"the reviewer's guidance on {each.action}"))
+    return quotes
+
+
+def own_actions(claim: Claim) -> list[Action]:
+    """Without those that `sent_back` shows."""
+    apart = {each.action for each in claim.sent_back}
+    return [action for action in claim.actions if action.id not in apart]
 
 
 def unsent(claim: Claim) -> list[Quote]:

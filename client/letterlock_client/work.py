@@ -16,13 +16,13 @@ from letterlock_client.endings import StepError
 from letterlock_client.errors import ApiError
 from letterlock_client.lease import Lease
 from letterlock_client.long_work import LongWork
-from letterlock_client.models import Action, Check, Claim, Message, NewTask, Note, RunEnd, Task, Waking
+from letterlock_client.models import Action, Check, Claim, Message, NewTask, Note, RunEnd, SentBack, Task, Waking
 from letterlock_client.models.files import CONVERTING_SECONDS
 from letterlock_client.models.tasks import Audience
 from letterlock_client.prompt import Prompt
 
 _CHANGING = (
-    *("messages", "files", "history", "newer", "refused", "unsent"),
+    *("messages", "files", "history", "newer", "refused", "sent_back", "unsent"),
     *("now", "actions", "answer", "notes", "checks"),
 )
 
@@ -55,6 +55,11 @@ class _Claimed:
         """The held and queued replies of the conversation's other tasks."""
         return self.claim.unsent
 
+    @property
+    def sent_back(self) -> list[SentBack]:
+        """The drafts that a reviewer has sent back, with the guidance. Unless it is empty, a new reply is owed."""
+        return self.claim.sent_back
+
     def received(self, woken_by: Waking) -> list[Message]:
         """The messages that ended a wait."""
         return [message for message in self.messages if message.id in woken_by.messages]
@@ -69,6 +74,7 @@ class AsyncWork(_Claimed, LongWork, files.ReadsFiles):
         super().__init__(claim, Lease(agent, claim, lease_seconds))
         self._agent, self._hub = agent, self._lease.hub
         self._refused_before = len(claim.refused)
+        self._replayed: set[str] = set()
         self._proposed: Any = None
         """The result last given to `complete`. If checks refused it, they are run on this."""
 
@@ -222,7 +228,7 @@ class AsyncWork(_Claimed, LongWork, files.ReadsFiles):
 
     async def _say(self, kind: str, call: routes.Call, send: Callable[[str], Awaitable[list[Any]]]) -> Action:
         try:
-            (action,) = await self._journal.once(kind, keys.derived(call.path, call.fields), send, self._action)
+            (action,) = await self._journal.once(kind, keys.derived(call.path, call.fields), send, self._replay)
         except ApiError as error:
             # Raising would end the handler, and complete its task with steps left to do.
             if error.code == "overtaken" and await self._has_steps():
@@ -270,7 +276,7 @@ class AsyncWork(_Claimed, LongWork, files.ReadsFiles):
                 first_of.has_replied = False
             # An answer that this run has passed already is not the one that it is giving now.
             answer = self.claim.answer
-            if error.code != "already_replied" or answer is None or answer in self._journal.replayed:
+            if error.code != "already_replied" or answer is None or answer in self._replayed:
                 raise
         earlier = await self._action(answer)
         if first_of and earlier["state"] == "retracted":  # The step was undone, and its task retried.
@@ -287,6 +293,14 @@ class AsyncWork(_Claimed, LongWork, files.ReadsFiles):
 
     async def _action(self, id: str) -> Any:
         return await self._hub.call(routes.action(id))
+
+    async def _replay(self, id: str) -> Any:
+        """An earlier run's reply or, if that was sent back, its rewrite. None while the rewrite is owed."""
+        action = await self._action(id)
+        if action.get("sent_back"):
+            return action["rewrite"] and await self._replay(action["rewrite"])
+        self._replayed.add(id)
+        return action
 
     async def _task(self, id: str) -> Any:
         return await self._hub.call(routes.task(id))

@@ -37,6 +37,12 @@ _FORGET_LAPSED = Statement(
         _c.scope_id == param("scope"), _c.key_digest == param("key"), _c.lapses_at <= param("now")
     )
 )
+# "0" follows "/", so the range holds the scopes that start with a task's id and a slash.
+_FORGET_IN_TASK = Statement(
+    sa.delete(used_keys.sql).where(
+        _c.scope_id > param("first"), _c.scope_id < param("last"), _c.subject_id == param("subject")
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,11 @@ class Key:
         if used and self.lapses and used.lapses_at is None:  # An older node stored it, at a time that is not known.
             used_keys.update(tx, used, lapses_at=tx.now + DAY)
         return used if used and (used.lapses_at is None or tx.now < used.lapses_at) else None
+
+
+def forget(tx: Transaction, task_id: str, subject_id: str) -> None:
+    """Free the key under which a task made something, so that the same call makes another."""
+    tx.run(_FORGET_IN_TASK, first=f"{task_id}/", last=f"{task_id}0", subject=subject_id)
 
 
 def _digest(text: str) -> str:

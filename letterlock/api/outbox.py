@@ -51,7 +51,8 @@ async def approve_action(call: Annotated[Call, as_for(decisions.approve)], id: s
 async def reject_action(
     call: Annotated[Call, as_for(decisions.reject)], id: str, body: wire.Rejection | None = None
 ) -> wire.Action:
-    return await call.write(decisions.reject, id, body.reason if body else None)
+    """Cancel a held action. With `retry`, its task goes back to the agent, once, with the reason as guidance."""
+    return await call.write(decisions.reject, id, body or wire.Rejection())
 
 
 @router.post("/outbox/{id}/resolve")

@@ -66,12 +66,22 @@ def approve(hub: Connection, action: Id, digest: Annotated[str, typer.Argument(m
         raise
 
 
-@command(app, "reject", views.state)
+def _rejected(action: views.Item) -> None:
+    views.state(action)
+    if action.get("sent_back"):
+        terminal.say("It was sent back to its agent. The new reply will be held for you.")
+
+
+@command(app, "reject", _rejected)
 def reject(
-    hub: Connection, action: Id, reason: Annotated[str | None, typer.Option(help="The agent can read it.")] = None
+    hub: Connection,
+    action: Id,
+    reason: Annotated[str | None, typer.Option(help="The agent can read it.")] = None,
+    retry: Annotated[bool, typer.Option("--retry", help="Give the task back, with the reason as guidance.")] = False,
+    digest: Annotated[str | None, typer.Option(help="Do nothing unless the action still has it.")] = None,
 ) -> Any:
-    """Cancel a held action."""
-    return hub.call(routes.reject_action(action, reason=reason))
+    """Cancel a held action, or send it back to its agent to be written again."""
+    return hub.call(routes.reject_action(action, reason=reason, retry=retry or None, digest=digest))
 
 
 @command(app, "edit", _action)

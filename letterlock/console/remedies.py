@@ -50,7 +50,7 @@ async def edit(context: RequestContext, id: str) -> Response:
 
 @pages.post("/actions/{id}/reject")
 async def reject(context: RequestContext, id: str) -> Response:
-    await context.call.write(decisions.reject, id, wire.Rejection(reason=context.text("text").strip() or None).reason)
+    await context.call.write(decisions.reject, id, wire.Rejection(reason=context.text("text").strip() or None))
     return context.go("rejected")
 
 

@@ -56,8 +56,10 @@ def _standing(claim: Claim) -> Iterator[str]:
         yield f"This job is to take back what {claim.task.undoes} did. Undo the steps below, in the order shown."
     if claim.woken_by:
         yield f"This task has waited, and was woken because {_CAUSES[claim.woken_by.kind]}."
-    if replies := [wording.fate(action) for action in claim.actions[-3:]]:
-        yield " ".join([f"This task has made {len(claim.actions)} reply(s) already.", *replies])
+    if replies := situation.own_actions(claim):
+        yield " ".join([f"This task has made {len(replies)} reply(s) already.", *map(wording.fate, replies[-3:])])
+    if claim.sent_back:
+        yield situation.SENT_BACK
     if claim.refused:
         yield f"This task has {len(claim.refused)} refused reply(s), shown below. {situation.REFUSED}"
     if claim.unsent:
@@ -77,13 +79,15 @@ def _pieces(claim: Claim, view: Viewpoint) -> Iterator[Piece]:
         yield Piece("the task's title", task.title)
     if task.input is not None:
         yield Piece("the task's input", fences.as_json(task.input))
+    for quote in situation.sent_back(claim):  # Before the messages, which may fill the first page.
+        yield Piece(quote.label, quote.text)
     for message in claim.messages:
         yield pages.of_message(message, view, role="to answer: " if task.conversation else "expected: ")
         yield from pages.of_files(claim, message)
     for quote in [*situation.chat_name(claim), *situation.refused(claim), *situation.unsent(claim)]:
         yield Piece(quote.label, quote.text)
     yield from _long_work(claim)
-    for action in claim.actions:
+    for action in situation.own_actions(claim):
         yield _of_reply(action)
     for quote in [*situation.handed_on(claim), *situation.own_notes(claim)]:
         yield Piece(quote.label, quote.text)

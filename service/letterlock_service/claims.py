@@ -129,6 +129,7 @@ def build_claim(
     # A model reads this, whichever token claimed it.
     holder = replace(caller, role="task", task_id=task.id, conversation_id=task.conversation_id)
     answer = answers.answer_to(tx, task) if has_a_past else None
+    sent_back = answers.sent_back(tx, task) if answers.to_rewrite(tx, task) else []
     return wire.Claim(
         task=serializers.task(task),
         token=token,
@@ -136,6 +137,7 @@ def build_claim(
         messages=[serializers.message(message) for message in own],
         **_surroundings(tx, holder, task, own, is_woken=woken_by is not None),
         refused=corrections.refused(task),
+        sent_back=[serializers.sent_back(action) for action in sent_back],
         now=datetime.fromtimestamp(tx.now, ZoneInfo(timezone)),
         timezone=timezone,
         actions=[serializers.action(tx, holder, action) for action in answers.of_task(tx, task)] if has_a_past else [],

@@ -7,7 +7,7 @@ from letterlock_hub.store import Transaction
 from letterlock_hub.vault import Vault
 from letterlock_outbox.actions import access
 from letterlock_outbox.delivery import reconcile
-from letterlock_outbox.review import approvals
+from letterlock_outbox.review import approvals, rejections
 from letterlock_outbox.writing import edit_sent, edit_unsent
 from letterlock_service import searching, serializers, task_admin
 from letterlock_service.roles import WRITERS, requires
@@ -20,9 +20,9 @@ def approve(tx: Transaction, caller: Caller, action_id: str, approval: wire.Appr
 
 
 @requires(REVIEWERS)
-def reject(tx: Transaction, caller: Caller, action_id: str, reason: str | None) -> wire.Action:
+def reject(tx: Transaction, caller: Caller, action_id: str, wanted: wire.Rejection) -> wire.Action:
     access.action(tx, caller, action_id)
-    return serializers.action(tx, caller, approvals.reject(tx, action_id, reason))
+    return serializers.action(tx, caller, rejections.reject(tx, action_id, wanted))
 
 
 @requires(REVIEWERS)

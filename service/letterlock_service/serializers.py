@@ -163,11 +163,16 @@ def action(tx: Transaction, caller: Caller, row: Action) -> wire.Action:
         manifest=row.manifest_id,
         amends=row.amends_id,
         amendment=row.amendment_id,
+        rewrite=row.rewrite_id,
         approval=row.approver and {"by": row.approver, "at": row.approved_at},
         parts=[vars(part) for part in parts.of(tx, row)],
         next_try_at=row.next_try_at if row.state == "queued" else None,
         expires_at=row.expires_at if row.state in ("queued", "sending") else None,
     )
+
+
+def sent_back(row: Action) -> wire.SentBack:
+    return _as(wire.SentBack, row, action=row.id, guidance=row.detail, at=row.changed_at)
 
 
 def _as(model: type[Shown], row: object, /, **fields: Any) -> Shown:

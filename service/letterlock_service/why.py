@@ -144,10 +144,12 @@ def _of_action(action: Action, events: list[Event]) -> str:
     kind = "Progress action" if action.progress else "Interim action" if action.interim else "Action"
     kind = f"The {action.notice} notice" if action.notice else kind
     state = "rejected" if action.reason == "rejected" else action.state
+    rewrite = f" It was written again as {action.rewrite_id}." if action.rewrite_id else ""
+    back = f" It was sent back to its agent, with the detail as guidance.{rewrite}" if action.sent_back else ""
     approved = f" It was approved by {action.approver}." if action.approver else ""
     said = f"{kind} {action.id} by {action.author} is {state}{because(action.reason)}."
     run = f" It came from the run with manifest {action.manifest_id}." if action.manifest_id else ""
-    return f"{said}{run}{approved}{_decider(action, events)}{_quoted(action.detail)}"
+    return f"{said}{back}{run}{approved}{_decider(action, events)}{_quoted(action.detail)}"
 
 
 def _if_stale(tx: Transaction, caller: Caller, action: Action) -> list[str]:
@@ -168,6 +170,8 @@ def _conclusion(case: _Case) -> str:
         return "Nothing has gone out yet, because it waits for a person."
     if states & {"queued", "sending"}:
         return "Nothing has gone out yet, but it is on its way."
+    if any(action.sent_back and not action.rewrite_id for action in case.actions):
+        return "Nothing has gone out, because a reviewer sent the reply back, and the agent has not written another."
     if states:
         return "Nothing went out, because what was written failed or was cancelled."
     if case.message and case.message.reason in SET_ASIDE:

@@ -145,6 +145,8 @@ REASONS = {
     "loop_brake": "too many have gone to this conversation or correspondent",
     "no_reply_address": "it would go to a no-reply address",
     "over_budget": "its agent's outreach is over budget",
+    "sent_back": "a reviewer sent its reply back",
+    "rewritten": "a reviewer sent an earlier draft back",
     "edited": "a person's edit awaits approval",
     "author_deleted": "its author was deleted",
     "approver_deleted": "its approver was deleted",
@@ -190,6 +192,8 @@ def sentence(event: Event) -> str:
     what = EVENTS.get(event.type, event.type).format_map(_Blanks(event.data))
     if event.type == "message.admitted" and event.data.get("reason") == CHATTER:
         return "The message became history, since an allowed person pointed at it."
+    if event.type == "action.rejected" and event.data.get("retry"):
+        return "The action was sent back to its agent, to be written again."
     place = f", in the {event.data['place']}" if "place" in event.data else ""
     why = "" if event.type == "task.escalated" else because(event.data.get("reason") or event.data.get("rule"))
     return f"{what}{why}{place}."

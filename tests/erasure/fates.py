@@ -11,7 +11,7 @@ REMOVED = {
         recipient_count *to *cc *refused *subject *attachments *context operation manifest_id amends_id amendment_id
         *detail *passage approver_id approver approved_at was_held edited_by_person overtaken late despite_pause tries
         deferrals restored node deadline tried_at doubted_since probes resent proof bounced to_file sent_at *text
-        traceparent progress notice stale_count literal""",
+        traceparent progress notice stale_count literal sent_back rewrite_id""",
     "attachments": "id workspace_id message_id task_id uploader_id *filename *content_type size blob created_at",
     "blobs": "workspace_id digest *content",
     "checks": "id workspace_id task_id lease_id manifest_id number *name passed author created_at *evidence",
@@ -43,7 +43,7 @@ REMOVED = {
         has_notes releases time_limit lease_id lease_expires_at manifest_id creator_id parent_id depth children
         undoes_id undo_id has_dependents depends_on *requires *waits_for *title *detail *input *result traceparent
         read_through told_through corrected_at edited *corrections replied put_offs retrying_since
-        paused_conversation asked_for_no_pause""",
+        paused_conversation asked_for_no_pause sent_back""",
     "thread_keys": "digest conversation_id action_id position",
     "waits": "id workspace_id count claims began_at *step listens_in_id *expects *woken_by",
 }

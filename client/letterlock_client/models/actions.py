@@ -70,6 +70,8 @@ class Approval(Request):
 
 class Rejection(Request):
     reason: Reason | None = Field(None, description="The agent can read it, as the action's `detail`.")
+    retry: bool = Field(False, description="Give the task back to its agent, to write the reply again.")
+    digest: Line | None = Field(None, description="Refuse the rejection unless the action still has this digest.")
 
 
 class ApprovalRecord(Answer):
@@ -108,6 +110,8 @@ class Action(Answer):
     follow_up: bool
     progress: bool = False
     notice: str | None = Field(None, description="Of the hub's own fixed text: `stop`, `escalation` or `failure`.")
+    sent_back: bool = Field(False, description="It was rejected with `retry`.")
+    rewrite: str | None = Field(None, description="The reply that was written in its place, after it was sent back.")
     stale: bool = Field(False, description="A message came, or was edited, while it was held or scheduled.")
     answers: list[Excerpt] = Field([], description="While it is stale and unsent: what it was written in answer to.")
     newer: list[Excerpt] = Field([], description="While it is stale and unsent: the latest of what came since.")

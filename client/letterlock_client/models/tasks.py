@@ -126,6 +126,15 @@ class RefusedReply(Answer):
     at: Time
 
 
+class SentBack(Answer):
+    """A reply that a reviewer rejected with `retry`. It was never sent."""
+
+    action: str
+    text: str
+    guidance: str | None = Field(description="The reviewer's reason, which the sender has not seen.")
+    at: Time
+
+
 class Claim(Answer):
     task: Task
     token: str = Field(repr=False, description="The task token. It is the lease, and dies with it.")
@@ -135,6 +144,7 @@ class Claim(Answer):
     files: list[FilePreview] = Field([], description="What its messages' files say, if that is short.")
     newer: list[Message] = Field([], description="What its senders have written or edited that it has not taken in.")
     refused: list[RefusedReply] = Field([], description="Its replies that got `newer_message`, oldest first.")
+    sent_back: list[SentBack] = Field([], description="While it owes a rewrite: the drafts sent back, oldest first.")
     unsent: list[Action] = Field([], description="Other tasks' held and queued replies here. Its token may cancel one.")
     now: Time | None = Field(None, description="The hub's time, with the offset of `timezone`.")
     timezone: str = Field("UTC", description="The workspace's, such as Europe/Berlin.")

@@ -13,7 +13,7 @@ from letterlock_hub.tasks.table import Task, tasks, topic
 from letterlock_hub.tasks.transitions import offer
 
 
-def retry(tx: Transaction, task: Task, conversation: Conversation | None) -> None:
+def retry(tx: Transaction, task: Task, conversation: Conversation | None, *, is_sent_back: bool = False) -> None:
     """Give an ended or escalated task fresh attempts and its old place back, or hurry one that keeps failing."""
     if task.retrying_since and task.state in ("ready", "blocked"):
         tasks.update(tx, task, due_at=min(task.due_at, tx.now))
@@ -27,14 +27,16 @@ def retry(tx: Transaction, task: Task, conversation: Conversation | None) -> Non
         raise Conflict(f"Its messages went to {task.parent_id}, so there is nothing left of it to retry.")
     if failed := lifecycle.failed_dependency(tx, task):
         raise Conflict(f"{lifecycle.needs(failed)} Retry that one, or unlink it.")
+    # Only a reply is to be written again, so the keys of its jobs and other replies hold, unless steps were undone.
+    next_round = task.round if is_sent_back and task.undo_id is None else task.round + 1
     undo.before_retry(tx, task)
     tasks.update(tx, task, overtaken=False, failures=0)
     corrections.gather(tx, task)
     blocker: Blocker | None = (
         "dependency" if lifecycle.is_held_up(tx, task) else queueing.make_way(tx, task, conversation)
     )
-    afresh: dict[str, Any] = {"round": task.round + 1, "forgiven": 0, "releases": 0, "result": None}
-    offer(tx, task, "retry", "retried", blocker=blocker, due_at=tx.now, **afresh)
+    afresh: dict[str, Any] = {"round": next_round, "forgiven": 0, "releases": 0, "result": None}
+    offer(tx, task, "retry", "sent_back" if is_sent_back else "retried", blocker=blocker, due_at=tx.now, **afresh)
     dependencies.revive_dependents(tx, task)
 
 

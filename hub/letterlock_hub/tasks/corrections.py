@@ -35,6 +35,7 @@ _HAS_DONE_NOTHING = sa.and_(
     _t.reason.is_(None) | ~is_in(_t.reason, "escalated"),
     ~(_t.replied | _t.under_way | _t.overtaken | _t.has_notes),
     _t.corrections == "[]",
+    _t.sent_back == "[]",
     _t.children == 0,
 )
 """The task has not run, or has only failed. So another task can answer its messages instead."""

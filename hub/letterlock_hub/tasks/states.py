@@ -72,4 +72,4 @@ _Requeued = Literal["released", "put_off", "newer_message", "sender_withdrew", "
 _Failed = Literal["error", "lease_expired", "time_limit", "released_too_often", "dependency_failed"]
 _Done = Literal["replied", "no_reply", "answered_elsewhere", "deleted"]
 _Cancelled = Literal["cancelled", "abandoned", "merged", "stopped", "erased"]
-Reason = Literal["retried", Blocker, _Woken, _Requeued, _Failed, _Done, _Cancelled]
+Reason = Literal["retried", "sent_back", Blocker, _Woken, _Requeued, _Failed, _Done, _Cancelled]

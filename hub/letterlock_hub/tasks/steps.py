@@ -106,6 +106,13 @@ def link_reply(tx: Transaction, task: Task, key: str, action_id: str) -> None:
         steps.update(tx, step, action_id=action_id)
 
 
+def reopen_for(tx: Transaction, task: Task, action_id: str) -> None:
+    """Have the step that made this reply run again, under the same key, as it would after a crash."""
+    for step in standing(tx, task):
+        if step.action_id == action_id:
+            steps.update(tx, step, action_id=None, finished_at=None, result=None, size=len(to_json(step.input)))
+
+
 def named(tx: Transaction, task: Task, name: str) -> Step | None:
     return tx.first(_NAMED, task=task.id, name=name)
 

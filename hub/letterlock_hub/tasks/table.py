@@ -105,6 +105,8 @@ class Task:
     paused_conversation: bool = False
     """Its latest escalation was what paused its conversation."""
     asked_for_no_pause: bool = False
+    sent_back: list[str] = field(default_factory=list)
+    """The actions that reviewers have given it to write again, oldest first."""
 
     def is_held_by(self, lease_id: str | None, now: float) -> bool:
         return self.lease_id == lease_id and (self.lease_expires_at or 0) > now

@@ -15,7 +15,10 @@ from letterlock_hub.tasks.visibility import visible_tasks
 from letterlock_outbox.actions.table import Action, actions
 
 _c = actions.c
-_NO_OBJECTION_TO_THE_WORDS = ("policy", "paused", "stale", "unsent_text", "loop_brake", "no_reply_address", "edited")
+_NO_OBJECTION_TO_THE_WORDS = (
+    *("policy", "paused", "stale", "unsent_text", "loop_brake", "no_reply_address"),
+    *("edited", "rewritten"),
+)
 
 
 def action(tx: Transaction, caller: Caller, action_id: str, *, or_unsent: bool = False) -> Action:

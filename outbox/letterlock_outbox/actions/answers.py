@@ -66,7 +66,19 @@ def latest_state(tx: Transaction, conversation_id: str) -> str | None:
 
 
 def answer_to(tx: Transaction, task: Task) -> Action | None:
-    return tx.first(_ANSWER, task=task.id, newest=task.newest) if task.conversation_id else None
+    """A task that owes a rewrite has none, whatever else it has said."""
+    if task.conversation_id is None or to_rewrite(tx, task):
+        return None
+    return tx.first(_ANSWER, task=task.id, newest=task.newest)
+
+
+def sent_back(tx: Transaction, task: Task) -> list[Action]:
+    """Without any that has been erased."""
+    return [action for action_id in task.sent_back if (action := actions.get(tx, action_id))]
+
+
+def to_rewrite(tx: Transaction, task: Task) -> list[Action]:
+    return [action for action in sent_back(tx, task) if action.rewrite_id is None]
 
 
 def follows_a_reply(tx: Transaction, action: Action) -> bool:

@@ -96,6 +96,10 @@ class Action:
     """How many messages and edits came while it was held or scheduled."""
     literal: bool = False
     """Its text is not Markdown."""
+    sent_back: bool = False
+    """It was rejected, and its task was given back to write it again."""
+    rewrite_id: str | None = None
+    """The reply that was written in its place."""
 
     @property
     def automatic(self) -> bool:

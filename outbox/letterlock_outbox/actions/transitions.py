@@ -26,7 +26,8 @@ def move(
     if was:
         _trace(tx, was, action, ledger_type)
     digest = action.digest if event in ("approve", "edit", "edit_and_hold") else None
-    announce(tx, action, ledger_type, try_number=action.tries or None, digest=digest)
+    retry = (event == "reject" and action.sent_back) or None
+    announce(tx, action, ledger_type, try_number=action.tries or None, digest=digest, retry=retry)
 
 
 def give_up(tx: Transaction, action: Action, event: GivingUp, reason: Reason, detail: str | None = None) -> None:

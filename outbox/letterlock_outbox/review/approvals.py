@@ -40,15 +40,6 @@ def approve(tx: Transaction, caller: Caller, action_id: str, digest: str) -> Act
     return action
 
 
-def reject(tx: Transaction, action_id: str, why: str | None) -> Action:
-    action, _ = table.lock(tx, action_id)
-    if action.reason != "rejected":
-        if action.state != "held":
-            raise Conflict(f"The action is {action.state}. Only a held one can be rejected.")
-        give_up(tx, action, "reject", "rejected", why)
-    return action
-
-
 def still_stands(tx: Transaction, channel: Channel, conversation: Conversation, action: Action) -> bool:
     """Check, at the moment of sending, the authority that an action was queued on. Its lease plays no part."""
     decision = policy.decision(channel, action)

@@ -16,7 +16,7 @@ from letterlock_hub.store import Transaction
 from letterlock_outbox.actions.content import Content
 from letterlock_outbox.actions.states import GateReason
 from letterlock_outbox.gate.findings import VAULT_SECRET, Finding
-from letterlock_outbox.review import pausing, policy
+from letterlock_outbox.review import pausing, policy, rejections
 from letterlock_outbox.review.policy import Hold
 from letterlock_outbox.writing import restoring
 from letterlock_outbox.writing.drafts import Draft
@@ -24,6 +24,8 @@ from letterlock_outbox.writing.drafts import Draft
 UNSENT_TEXT = Hold(
     "unsent_text", "The agent wrote this as its last words, and did not send it. Check that it is an answer."
 )
+_ROUTINE = ("policy", "paused")
+"""These say nothing of the action itself."""
 ALARM = "Its reply held a secret from the vault, and was refused. Consider changing that secret."
 
 
@@ -54,7 +56,7 @@ def refusal(tx: Transaction, draft: Draft, review: Review, *, subject: ledger.Su
 def hold(tx: Transaction, draft: Draft, review: Review) -> Hold | None:
     """One approval covers every reason, so the one that a person most needs to see comes first."""
     usual, restored = _usual_hold(tx, draft, review), restoring.hold(tx, draft)
-    if restored and usual and usual not in (policy.BY_POLICY, policy.PAUSED):
+    if restored and usual and usual.reason not in _ROUTINE:
         return Hold(restored.reason, f"{restored.detail} {usual.detail}", usual.passage)
     return restored or usual
 
@@ -66,7 +68,10 @@ def _usual_hold(tx: Transaction, draft: Draft, review: Review) -> Hold | None:
         return Hold("held_by_filter" if result.outcome == "hold" else "filter_failed", result.explanation)
     if draft.is_unsent_text:
         return UNSENT_TEXT
-    return policy.hold(tx, draft.channel, draft.conversation, draft.action)
+    by_policy = policy.hold(tx, draft.channel, draft.conversation, draft.action)
+    if by_policy and by_policy.reason not in _ROUTINE:
+        return by_policy
+    return rejections.hold(tx, draft.task, draft.action) or by_policy
 
 
 def _raise_the_alarm(tx: Transaction, draft: Draft) -> str:

@@ -17,7 +17,7 @@ from letterlock_outbox.actions import parts
 from letterlock_outbox.actions.table import Action, actions
 from letterlock_outbox.actions.transitions import announce
 from letterlock_outbox.delivery import progress
-from letterlock_outbox.review import pausing, staleness
+from letterlock_outbox.review import pausing, rejections, staleness
 from letterlock_outbox.writing import drafts, screening
 from letterlock_outbox.writing.drafts import Draft, Repeated
 from letterlock_outbox.writing.screening import Review
@@ -51,7 +51,7 @@ def submit(
             return outdated
     store(tx, keys, draft, reviewed)
     key.use(tx, draft.action.id)
-    if key.lapses:
+    if key.lapses and draft.task is None:
         _trace_of(keys, key).use(tx, "used")
     if draft.task and key_header:
         steps.link_reply(tx, draft.task, key_header, draft.action.id)
@@ -92,6 +92,8 @@ def store(tx: Transaction, keys: Vault, draft: Draft, reviewed: Review) -> None:
     action.traceparent = traces.open_for(tx, "create action", action, within, **facts)
     actions.insert(tx, action)
     parts.plan(tx, draft.channel, conversation, action)
+    if draft.task:
+        rejections.note_rewrite(tx, draft.task, action)
     source = reviewed.finding.source_id if reviewed.finding else None
     announce(tx, action, "action.created", task=action.task_id, digest=action.digest, source=source)
     verdicts.record(tx, action, "action", reviewed.filter_results)
