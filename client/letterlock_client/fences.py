@@ -36,7 +36,8 @@ def label_of(message: Message, view: Viewpoint) -> str:
     is_ours = message.direction == "out"
     origin = f"sent by {view.author(message)}" if is_ours else f"from outside, {message.kind}, sender {proof}"
     changed = ", deleted since" if message.deleted_at else ", edited since" if message.edited_at else ""
-    answers = f", in reply to {message.refers_to}" if message.refers_to else ""
+    how = "a choice pressed on" if "choice" in message.flags else "in reply to"
+    answers = f", {how} {message.refers_to}" if message.refers_to else ""
     return f"{message.id} ({origin}, {view.time(message.received_at)}{changed}{answers})"
 
 
@@ -48,6 +49,7 @@ def text_of(message: Message, view: Viewpoint, *, whole: bool) -> str:
         "To": ", ".join(message.to),
         "Cc": ", ".join(message.cc),
         "Subject": message.subject,
+        "Choices offered": numbered(message.choices),
     }
     lines = [f"{name}: {_one_line(value)}" for name, value in headers.items() if value]
     lines += [
@@ -55,6 +57,15 @@ def text_of(message: Message, view: Viewpoint, *, whole: bool) -> str:
         for file in message.attachments
     ]
     return "\n".join([*lines, "", (message.text if whole else message.fresh_text).rstrip()])
+
+
+def numbered(choices: list[str]) -> str:
+    """As their reader may have seen them, so that a typed "2" can be understood."""
+    return " | ".join(f"{number}. {label}" for number, label in enumerate(choices, 1))
+
+
+def with_choices(text: str, choices: list[str]) -> str:
+    return f"{text}\n\nChoices offered: {numbered(choices)}" if choices else text
 
 
 def as_json(value: Any) -> str:

@@ -135,5 +135,6 @@ def _written(action: Action, answer: str | None) -> tuple[str, str, str]:
         standing = "a fixed notice of the hub, not yours"
     else:
         standing = "only a holding reply" if action.interim else "an earlier reply"
-    text = f"{action.text}\n\nWhy it is {action.state}: {action.detail}" if action.detail else action.text
+    text = fences.with_choices(action.text, action.choices)
+    text += f"\n\nWhy it is {action.state}: {action.detail}" if action.detail else ""
     return text, action.id, f"{action.id} ({action.state}; {standing})"

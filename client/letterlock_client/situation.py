@@ -6,6 +6,7 @@ Sentences and labels are the hub's own and go outside the fences. Each `Quote`'s
 from bisect import bisect
 from typing import NamedTuple
 
+from letterlock_client.fences import with_choices
 from letterlock_client.models import Action, Claim, Message, Note
 from letterlock_client.viewpoint import Viewpoint
 
@@ -101,7 +102,9 @@ def refused(claim: Claim) -> list[Quote]:
 def sent_back(claim: Claim) -> list[Quote]:
     quotes = []
     for each in claim.sent_back:
-        quotes.append(Quote(each.text, each.action, f"rejected draft {each.action} (never sent)"))
+        quotes.append(
+            Quote(with_choices(each.text, each.choices), each.action, f"rejected draft {each.action} (never sent)")
+        )
         if each.guidance:
             quotes.append(Quote(each.guidance, each.action, f"the reviewer's guidance on {each.action}"))
     return quotes
@@ -116,7 +119,11 @@ def own_actions(claim: Claim) -> list[Action]:
 def unsent(claim: Claim) -> list[Quote]:
     view = Viewpoint.of(claim)
     return [
-        Quote(each.text or each.detail or "", each.id, f"unsent reply {each.id} ({_waiting(each, view)})")
+        Quote(
+            with_choices(each.text, each.choices) or each.detail or "",
+            each.id,
+            f"unsent reply {each.id} ({_waiting(each, view)})",
+        )
         for each in claim.unsent
     ]
 

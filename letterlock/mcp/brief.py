@@ -129,4 +129,4 @@ def _of_outcome(role: str, task: TaskOutcome) -> Piece:
 def _of_reply(action: Action) -> Piece:
     remark = f"\n\nRemark on its state: {action.detail}" if action.detail else ""
     what = "the hub's notice" if action.notice else f"your {'interim ' * action.interim}reply"
-    return Piece(f"{what} {action.id} ({action.state})", action.text + remark)
+    return Piece(f"{what} {action.id} ({action.state})", fences.with_choices(action.text, action.choices) + remark)

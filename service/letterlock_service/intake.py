@@ -17,6 +17,7 @@ from letterlock_outbox.actions.table import actions
 from letterlock_outbox.delivery import recognition, reconcile
 from letterlock_outbox.review import pausing, staleness
 from letterlock_outbox.writing import stopping
+from letterlock_service import choosing
 from letterlock_service.runtime.filters import ArrivingMessage
 from letterlock_service.runtime.services import Services
 
@@ -53,7 +54,25 @@ def take(
             reconcile.prove(tx, arrival.answers_action, "cited")
 
 
-def clicked(tx: Transaction, keys: Vault, channel: Channel, mailbox: str, click: Click) -> str:
+async def judge_click(services: Services, channel: Channel, mailbox: str, click: Click) -> list[FilterResult] | None:
+    """Return None unless it is a customer's choice, which is a message like any other."""
+    chosen = await services.store.read(choosing.as_message, channel, mailbox, click) if choosing.is_for(click) else None
+    return await judge(services, channel, mailbox, chosen) if chosen else None
+
+
+def clicked(
+    tx: Transaction,
+    keys: Vault,
+    channel: Channel,
+    mailbox: str,
+    click: Click,
+    filter_results: Sequence[FilterResult] | None = None,
+) -> str:
+    """`filter_results` come from `judge_click`."""
+    if filter_results is not None and (chosen := choosing.as_message(tx, channel, mailbox, click)):
+        if not choosing.is_double_tap(tx, channel, chosen):
+            take(tx, keys, channel, mailbox, chosen, filter_results)
+        return f"You chose: {chosen.text}"
     return "This button no longer works."
 
 

@@ -104,6 +104,5 @@ async def _open(call: Call, action: Action) -> list[pieces.Opened]:
 def _proposed(tx: Transaction, conversation: Conversation, action: Action) -> ProposedAction:
     out = parts.outgoing(tx, conversation, action, with_bytes=True)
     workspace = workspaces.name_of(tx, action.workspace_id)
-    return ProposedAction(
-        workspace, action.channel, action.author, action.task_id, out.to, out.cc, out.subject, out.text, out.files
-    )
+    words = (out.to, out.cc, out.subject, action.content.text, out.files, tuple(action.content.choices))
+    return ProposedAction(workspace, action.channel, action.author, action.task_id, *words)

@@ -30,6 +30,7 @@ _WITHHELD: dict[str, Any] = {
     "text": "",
     "passage": None,
     "attachments": [],
+    "choices": [],
     "detail": "Its text is not shown to other tasks.",
 }
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from letterlock_client import fences
 from letterlock_client import models as wire
 from letterlock_hub import access, ledger
 from letterlock_hub.conversations.messages import CHATTER, STOP, Message
@@ -146,10 +147,11 @@ def _of_action(action: Action, events: list[Event]) -> str:
     state = "rejected" if action.reason == "rejected" else action.state
     rewrite = f" It was written again as {action.rewrite_id}." if action.rewrite_id else ""
     back = f" It was sent back to its agent, with the detail as guidance.{rewrite}" if action.sent_back else ""
+    offer = f" Its choices are: {fences.numbered(action.choices)}." if action.choices else ""
     approved = f" It was approved by {action.approver}." if action.approver else ""
     said = f"{kind} {action.id} by {action.author} is {state}{because(action.reason)}."
     run = f" It came from the run with manifest {action.manifest_id}." if action.manifest_id else ""
-    return f"{said}{back}{run}{approved}{_decider(action, events)}{_quoted(action.detail)}"
+    return f"{said}{offer}{back}{run}{approved}{_decider(action, events)}{_quoted(action.detail)}"
 
 
 def _if_stale(tx: Transaction, caller: Caller, action: Action) -> list[str]:

@@ -11,7 +11,7 @@ REMOVED = {
         recipient_count *to *cc *refused *subject *attachments *context operation manifest_id amends_id amendment_id
         *detail *passage approver_id approver approved_at was_held edited_by_person overtaken late despite_pause tries
         deferrals restored node deadline tried_at doubted_since probes resent proof bounced to_file sent_at *text
-        traceparent progress notice stale_count literal sent_back rewrite_id""",
+        traceparent progress notice stale_count literal sent_back rewrite_id *choices""",
     "attachments": "id workspace_id message_id task_id uploader_id *filename *content_type size blob created_at",
     "blobs": "workspace_id digest *content",
     "checks": "id workspace_id task_id lease_id manifest_id number *name passed author created_at *evidence",
@@ -30,7 +30,7 @@ REMOVED = {
     "messages": """id workspace_id conversation_id channel position direction status reason detail task_id action_id
         fingerprint raw_blob received_at provider_time characters kind *sender_address *sender_name sender_verified *to
         *cc *subject *attachments flags *reply *origin *fresh_text *text reactions edited_at deleted_at traceparent
-        refers_to_id is_routine""",
+        refers_to_id is_routine *choices""",
     "notes": "id workspace_id task_id author created_at *text audience",
     "parts": "action_id number state remote_ids is_text target removes *payload",
     "shares": """id workspace_id conversation_id secret_hash creator creator_token_hash created_at expires_at revoked_at

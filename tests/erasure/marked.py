@@ -109,7 +109,8 @@ class Dealings:
         lease.finish(word("step"), word("stepresult"))
         lease.upload(word("unsent"), word("unsentfile").encode())
         upload = lease.upload(word("upload"), word("uploaded").encode())
-        self.reply = lease.reply(word("reply"), attachments=[upload["id"]], reply_all=True, key=word("key"))
+        more = {"attachments": [upload["id"]], "choices": [word("choice")]}
+        self.reply = lease.reply(word("reply"), reply_all=True, key=word("key"), **more)
         self._deliver(self.reply)
         job = lease.post("/tasks", {"title": word("job"), "input": word("in")}, key="job")
         self.owner.post(f"{lease.path}/signals/{word('signal')}", {"payload": word("payload")}, key=word("key"))

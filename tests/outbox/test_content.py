@@ -25,8 +25,8 @@ RECIPIENTS = ("to", "cc")
 ADA, EVE = "ada@customer.test", "eve@elsewhere.test"
 PRIVATE = "My neighbour keeps the spare key of the blue garden shed under the third flowerpot from the left, he says."
 PLAN = File("plan.txt", "text/plain", PRIVATE.encode())
-OTHER = {"to": [EVE], "cc": [EVE], "subject": PRIVATE, "text": PRIVATE, "attachments": [PLAN]}
-NO_WORDS_OF_THE_AUTHOR = {"id", "mailbox", "context", "automatic", "at", "interim"}
+OTHER = {"to": [EVE], "cc": [EVE], "subject": PRIVATE, "text": PRIVATE, "attachments": [PLAN], "choices": [PRIVATE]}
+NO_WORDS_OF_THE_AUTHOR = {"id", "mailbox", "context", "automatic", "at", "interim", "literal"}
 
 
 @pytest.fixture
@@ -98,5 +98,6 @@ def test_connectors_and_filters_get_the_words_of_the_content_and_no_others(hub, 
         "files" if name == "attachments" else name: tuple(value) if isinstance(value, list) else value
         for name, value in OTHER.items()
     }
-    assert words(outgoing, NO_WORDS_OF_THE_AUTHOR) == expected
     assert words(proposed, {"workspace", "channel", "author", "task"}) == expected
+    listed = {"text": f"{expected['text']}\n\n1. {expected.pop('choices')[0]}", "buttons": ()}
+    assert words(outgoing, NO_WORDS_OF_THE_AUTHOR) == expected | listed

@@ -86,7 +86,8 @@ class ChannelSink:
         await self._commit(lambda tx, channel: changes.react(tx, channel, key, emoji, by, removed=removed), cursor)
 
     async def clicked(self, mailbox: str, click: Click) -> str:
-        return await self._commit(lambda tx, channel: intake.clicked(tx, self._vault, channel, mailbox, click))
+        judged = await intake.judge_click(self._services, self._channel, mailbox, click)
+        return await self._commit(lambda tx, channel: intake.clicked(tx, self._vault, channel, mailbox, click, judged))
 
     async def gap(self, fault: ChannelFault, cursor: Cursor | None = None) -> None:
         await self._commit(lambda tx, channel: health.gap(tx, channel, fault.reason, fault.detail), cursor)

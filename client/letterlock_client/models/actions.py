@@ -1,8 +1,9 @@
 """Outbox actions: the only way for words to reach a channel."""
 
-from typing import Literal, Self
+import unicodedata
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from letterlock_client.models.base import Answer, GivenTime, Line, Name, Open, Paging, Reason, Request, Text, Time
 from letterlock_client.models.messages import Attachment, Excerpt
@@ -11,9 +12,35 @@ from letterlock_client.units import DAY
 ActionState = Literal["held", "queued", "sending", "sent", "failed", "unknown", "cancelled", "retracted"]
 PartState = Literal["queued", "sending", "sent", "failed", "unknown"]
 
+MOST_CHOICES = 10
+LONGEST_CHOICE = 75
+"""In UTF-16 units, which is what every provider's button can show."""
+
+
+def _choice(label: str) -> str:
+    if not (label := label.strip()):
+        raise ValueError("must not be blank")
+    if any(unicodedata.category(character) in ("Cc", "Zl", "Zp") for character in label):
+        raise ValueError("must be one line, without tabs or control characters")
+    if len(label.encode("utf-16-le")) > 2 * LONGEST_CHOICE:
+        raise ValueError(f"must be at most {LONGEST_CHOICE} characters, of which an emoji counts as two")
+    return label
+
+
+def _distinct(labels: list[str]) -> list[str]:
+    if len({" ".join(label.casefold().split()) for label in labels}) < len(labels):
+        raise ValueError("must all differ, in more than case and spaces")
+    return labels
+
+
+Choices = Annotated[
+    list[Annotated[Line, AfterValidator(_choice)]], Field(max_length=MOST_CHOICES), AfterValidator(_distinct)
+]
+
 
 class NewAction(Request):
     text: Text = ""
+    choices: Choices = Field([], description="Answers to pick from: buttons, or a numbered list where there are none.")
     attachments: list[Line] = Field([], max_length=20, description="Ids of attachments that this token can read.")
     interim: bool = Field(False, description="A holding reply, which does not count as the answer.")
     follow_up: bool = Field(False, description="Send although the task is already answered.")
@@ -42,6 +69,12 @@ class NewAction(Request):
         return self
 
     @model_validator(mode="after")
+    def _asks_before_it_offers(self) -> Self:
+        if self.choices and (self.progress or not self.text.strip()):
+            raise ValueError("`choices` go under the `text` of a reply, so they need one, and cannot be `progress`")
+        return self
+
+    @model_validator(mode="after")
     def _progress_is_plain(self) -> Self:
         if self.progress and (self.attachments or self.send_at or self.follow_up or self.unsent_text):
             raise ValueError("`progress` is text that goes now: leave out attachments, send_at, follow_up, unsent_text")
@@ -58,6 +91,7 @@ class ActionEdit(Request):
     """Only the fields given change. Recipients never do."""
 
     text: Text | None = None
+    choices: Choices | None = Field(None, description="They replace its choices. An empty list removes them.")
     subject: Line | None = Field(None, description="Only of an action that opens a conversation.")
     attachments: list[Line] | None = Field(None, max_length=20)
     send_at: GivenTime | None = Field(None, description="Null sends it as soon as it may go.")
@@ -91,7 +125,7 @@ class Action(Answer):
     detail: str | None
     passage: str | None = Field(description="The words that made the gate hold it.")
     approval: ApprovalRecord | None
-    digest: str = Field(description="Covers the text, the files, the recipients and any `newer` messages.")
+    digest: str = Field(description="Covers the text, the choices, the files, the recipients and any `newer` messages.")
     conversation: str
     channel: str
     task: str | None
@@ -102,6 +136,7 @@ class Action(Answer):
     refused: list[str] = Field(description="Recipients whom the provider turned down while it took the others.")
     subject: str
     text: str
+    choices: list[str] = []
     attachments: list[Attachment]
     operation: Open[Literal["send", "edit", "retract"]]
     amends: str | None = Field(description="The sent action that this one edits or retracts.")

@@ -131,6 +131,7 @@ class SentBack(Answer):
 
     action: str
     text: str
+    choices: list[str] = []
     guidance: str | None = Field(description="The reviewer's reason, which the sender has not seen.")
     at: Time
 

@@ -18,6 +18,7 @@ MAX_TARGET = 1000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _LANGUAGE = re.compile(r"[A-Za-z0-9_+#.-]{0,30}")
 _UNFIT_LABEL = re.compile(r"[@\[\]\n]|://")  # It could notify, end the link early, or pose as another address.
+_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 _MARKS = {"strong": "bold", "em": "italic", "s": "strike"}
 
 
@@ -25,6 +26,12 @@ def parse(markdown: str) -> Document:
     markdown = _SURROGATE.sub("\ufffd", markdown)
     document = Document(_Blocks().read(tokens(markdown) or []))
     return document if document.text.strip() else Document([Run(markdown)])
+
+
+def as_list_item(line: str) -> str:
+    """Markdown that shows a line of plain text as it is. It escapes only if it must, since plain mail shows that."""
+    item = f"1. {line}"
+    return line if parse(item).text == item else _PUNCTUATION.sub(r"\\\g<0>", line)
 
 
 class _Blocks:

@@ -65,6 +65,8 @@ class Message:
     """The message of this conversation that it points at."""
     is_routine: bool = False
     """It is set aside and nobody need be told, as with an absence notice that answers our mail."""
+    choices: list[str] = field(default_factory=list)
+    """The answers that a message of ours offered."""
 
 
 class Envelope(NamedTuple):
@@ -87,6 +89,8 @@ class Envelope(NamedTuple):
 CHATTER = "chatter"
 SPAM = "spam"
 STOP = "stop"
+CHOICE = "choice"
+"""The flag of a message that is a press of a button."""
 UNREADABLE_PREFIX = "unreadable_"
 _UNREADABLE = "status = 'ignored' AND substr(reason, 1, 11) = 'unreadable_'"
 
@@ -124,6 +128,13 @@ _INBOUND_BETWEEN = messages.query(
     _c.sender_address == sa.func.coalesce(sa.cast(param("sender"), sa.Text), _c.sender_address),
     order_by=[_c.position.desc()],
     limit=10,
+)
+_LATEST_FROM = messages.query(
+    IN_CONVERSATION,
+    is_in(_c.direction, "in"),
+    _c.sender_address == param("sender"),
+    order_by=[_c.position.desc()],
+    limit=1,
 )
 _NEWEST_SEEN = messages.query(
     IN_CONVERSATION,
@@ -186,6 +197,11 @@ def newest_first(tx: Transaction, conversation_id: str, only: Conditions | None 
 def latest_inbound(tx: Transaction, conversation_id: str) -> list[Message]:
     """The newest accepted inbound message, in a list that is empty if there is none."""
     return tx.all(_LATEST_INBOUND, conversation=conversation_id)
+
+
+def latest_from(tx: Transaction, conversation_id: str, sender: str) -> Message | None:
+    """Whether or not it was accepted."""
+    return tx.first(_LATEST_FROM, conversation=conversation_id, sender=sender)
 
 
 def latest_between(

@@ -9,7 +9,7 @@ from letterlock_connectors.loading import registry
 from letterlock_hub.channels.patterns import matches
 from letterlock_hub.channels.table import Channel, channels
 from letterlock_hub.conversations import messages, parties
-from letterlock_hub.conversations.messages import CHATTER, SPAM, UNREADABLE_PREFIX, Message
+from letterlock_hub.conversations.messages import CHATTER, CHOICE, SPAM, UNREADABLE_PREFIX, Message
 from letterlock_hub.conversations.table import Conversation, conversations, widened
 from letterlock_hub.inbox.verdicts import FilterResult
 from letterlock_hub.store import Transaction
@@ -93,6 +93,8 @@ def _why_routine(conversation: Conversation, message: Message) -> str | None:
 def is_stop_word(channel: Channel, incoming: Incoming) -> bool:
     """Case, a mention of the bot and a full stop or exclamation mark at the end make no difference."""
     if not channel.connector.limits.is_chat or incoming.files or len(incoming.fresh_text) > LONGEST_STOP:
+        return False
+    if CHOICE in incoming.flags:  # The agent chose that word, as an answer to its own question.
         return False
     said = _bare(incoming.fresh_text.casefold().replace(incoming.reply.sender.casefold(), ""))
     return any(said == _bare(word.casefold()) for word in channel.rules.stop_words)

@@ -87,7 +87,7 @@ def blank_out(tx: Transaction, message: Message) -> None:
     """Its raw bytes stay, for operators."""
     if message.deleted_at is None:
         reword(tx, message, "")
-        messages.update(tx, message, deleted_at=tx.now, attachments=[])
+        messages.update(tx, message, deleted_at=tx.now, attachments=[], choices=[])
         ledger.record(tx, "message.deleted", message)
 
 

@@ -4,7 +4,7 @@ The digest, the gate, users' filters, erasure and the connectors all read this o
 fails for a new field until each of them covers it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from letterlock_hub.conversations.files import Listed
 
@@ -18,6 +18,7 @@ class Content:
     subject: str
     text: str
     attachments: list[Listed]
+    choices: list[str] = field(default_factory=list)
 
     @property
     def recipients(self) -> list[str]:
@@ -26,4 +27,4 @@ class Content:
     def for_digest(self) -> tuple[object, ...]:
         """Stored digests were made from this form, so it must not change for an action that exists."""
         files = [(file["filename"], file["content_type"], file["blob"]) for file in self.attachments]
-        return self.to, self.cc, self.subject, self.text, files
+        return self.to, self.cc, self.subject, self.text, files, *([self.choices] if self.choices else [])

@@ -8,12 +8,13 @@ import sqlalchemy as sa
 
 from letterlock_connectors.contract import File, Outgoing, Part
 from letterlock_connectors.loading.missing import MissingKind
-from letterlock_hub.channels.table import Channel
+from letterlock_hub.channels.table import Channel, channels
 from letterlock_hub.conversations import files, threads
 from letterlock_hub.conversations.files import Listed
 from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.errors import CannotReply, Invalid
 from letterlock_hub.store import Table, Transaction, belongs_to, is_in, param
+from letterlock_outbox.actions import choices
 from letterlock_outbox.actions.states import PartState
 from letterlock_outbox.actions.table import Action, actions
 
@@ -167,17 +168,22 @@ def outgoing(tx: Transaction, conversation: Conversation, action: Action, *, wit
         return File(listed["filename"], listed["content_type"], data)
 
     content = action.content
+    channel = channels.get(tx, action.channel_id) if content.choices else None
+    has_buttons = channel is not None and channel.connector.limits.buttons >= len(content.choices)
     return Outgoing(
         id=action.id,
         mailbox=conversation.mailbox,
         to=tuple(content.to),
         cc=tuple(content.cc),
         subject=content.subject,
-        text=content.text,
+        text=content.text
+        if has_buttons
+        else choices.listed_after(content.text, content.choices, literal=action.literal),
         files=tuple(map(file, content.attachments)),
         context=action.context,
         automatic=action.automatic,
         at=action.due_at,
         interim=action.interim,
         literal=action.literal,
+        buttons=choices.buttons(content.choices) if has_buttons else (),
     )

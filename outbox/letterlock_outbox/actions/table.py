@@ -100,6 +100,7 @@ class Action:
     """It was rejected, and its task was given back to write it again."""
     rewrite_id: str | None = None
     """The reply that was written in its place."""
+    choices: list[str] = field(default_factory=list)
 
     @property
     def automatic(self) -> bool:
@@ -121,7 +122,7 @@ class Action:
 
     @property
     def content(self) -> Content:
-        return Content(self.to, self.cc, self.subject, self.text, self.attachments)
+        return Content(self.to, self.cc, self.subject, self.text, self.attachments, self.choices)
 
 
 def _in_state(state: str, *columns: str, unique: bool = False) -> sa.Index:

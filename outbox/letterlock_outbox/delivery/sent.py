@@ -77,6 +77,7 @@ def _record_message(tx: Transaction, action: Action, conversation: Conversation)
         origin={},
         fresh_text=None,
         text=action.text,
+        choices=action.choices,
     )
     messages.insert(tx, message)
     threads.remember_subject(tx, conversation, message)

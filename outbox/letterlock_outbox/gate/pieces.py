@@ -62,6 +62,8 @@ def read(containers: list[Opened]) -> None:
 
 def of(channel: Channel | None, action: Action, opened: Sequence[Opened]) -> Iterator[Piece]:
     yield Piece("text", action.content.text, is_markdown=True, as_shown=channel.connector.as_shown if channel else None)
+    if action.content.choices:
+        yield Piece("list of choices", "\n".join(action.content.choices))
     if action.opens_conversation:  # Any other subject is the conversation's own, which the author cannot mend.
         yield Piece("subject", action.content.subject)
     for number, each in enumerate(opened, 1):

@@ -259,6 +259,7 @@ def compose(
         attachments=attachments_for(tx, caller, channel, new.attachments),
         context=paths[-1]["context"],
         text=new.text,
+        choices=new.choices,
     )
 
 

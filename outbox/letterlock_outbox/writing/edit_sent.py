@@ -110,4 +110,5 @@ def _amendment(
     )
     # New words from an agent that holds no task are outreach, whatever they replace.
     task_id = original.task_id if caller.is_operator or operation == "retract" else caller.task_id
-    return replace(action, task_id=task_id, amends_id=original.id, operation=operation)
+    choices = original.choices if operation == "edit" else []
+    return replace(action, task_id=task_id, amends_id=original.id, operation=operation, choices=choices)

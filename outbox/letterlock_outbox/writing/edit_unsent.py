@@ -47,20 +47,22 @@ def prepare_edit(tx: Transaction, caller: Caller, action_id: str, edit: ActionEd
     action, conversation, task = lock(tx, caller, action_id)
     if action.state not in ("held", "queued") or action.sent_at or action.resent:
         raise Conflict(f"The action is {action.state} and may have reached someone, so it is too late to edit it.")
-    if action.amends_id and (action.operation == "retract" or edit.attachments is not None):
+    if action.amends_id and (action.operation == "retract" or (edit.attachments, edit.choices) != (None, None)):
         raise Invalid(("", "only the text of an edit can change; cancel the action instead"))
     if edit.digest not in (None, staleness.digest(action)):
         raise StaleDigest
     if edit.subject is not None and not action.opens_conversation:
         raise Invalid(("subject", "only an action that opens a conversation has a subject of its own"))
     channel = drafts.channel_of(tx, conversation.channel_id)
-    edited = replace(action, **edit.model_dump(include={"text", "subject"}, exclude_none=True))
+    edited = replace(action, **edit.model_dump(include={"text", "subject", "choices"}, exclude_none=True))
     if edit.attachments is not None:
         edited.attachments = drafts.attachments_for(tx, caller, channel, edit.attachments, kept=action.attachments)
     if "send_at" in edit.model_fields_set:
         edited.send_at = edit.send_at.timestamp() if edit.send_at else None
     if not edited.text.strip() and not edited.attachments:
         raise Invalid(("", "the edit leaves neither `text` nor `attachments`; cancel the action instead"))
+    if edited.choices and (edited.progress or not edited.text.strip()):
+        raise Invalid(("choices", "go under the `text` of a reply, so they need one, and cannot be `progress`"))
     drafts.check(channel, edited)
     edited.due_at = policy.due_at(tx, channel, edited.send_at)
     return Draft(edited, channel, conversation, task, is_typed=caller.in_console)

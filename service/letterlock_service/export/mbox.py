@@ -14,7 +14,7 @@ from letterlock_hub.conversations import files
 from letterlock_hub.conversations.messages import Message
 from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.store import Transaction
-from letterlock_outbox.actions import parts
+from letterlock_outbox.actions import choices, parts
 from letterlock_outbox.actions.table import actions
 from letterlock_service.export.own_mail import Own
 
@@ -68,7 +68,7 @@ def _transcribed(tx: Transaction, conversation: Conversation, message: Message) 
         at=message.provider_time,
         own_id=f"<{message.id}@{domain}>",
         thread_id=f"<{conversation.id}@{domain}>",
-        text=message.text,
+        text=choices.listed_after(message.text, message.choices, literal=True),
         files=[
             File(each["filename"], each["content_type"], files.content_of(tx, message.workspace_id, each["blob"]))
             for each in message.attachments

@@ -18,7 +18,7 @@ from letterlock_service.erasure.finding import Search
 
 _SHOWN = {
     *("id", "conversation", "channel", "direction", "to", "cc", "subject", "text", "fresh_text", "attachments"),
-    *("refers_to", "edited_at", "deleted_at", "received_at"),
+    *("choices", "refers_to", "edited_at", "deleted_at", "received_at"),
 }
 # The others are added on the way in, or are the sender's secret, and can name people: Received, Delivered-To, Bcc.
 _SEEN_BY_ALL = rb"from|to|cc|reply-to|subject|date|message-id|in-reply-to|references|mime-version|content-[\w-]+"

@@ -56,6 +56,7 @@ class ProposedAction:
     subject: str
     text: str
     files: tuple[File, ...]
+    choices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
