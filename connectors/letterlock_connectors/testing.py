@@ -10,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, Self
+from typing import Any, Literal, Protocol, Self, runtime_checkable
 
 SendFault = Literal["throttle", "error_before", "error_after", "hang_up_before", "hang_up_after"]
 """A throttle with `Retry-After`, a 5xx, or a dropped connection; before or after the provider has stored the post."""
@@ -22,6 +22,8 @@ class Posted:
 
     chat: int
     text: str
+    buttons: tuple[str, ...] = ()
+    """Their labels."""
 
 
 class Stall:
@@ -72,3 +74,23 @@ class LocalProvider(Protocol):
     @property
     def posted(self) -> list[Posted]:
         """The provider's own record, in order."""
+
+
+@runtime_checkable
+class PressesButtons(Protocol):
+    """For the local provider of a kind that has buttons."""
+
+    def click(self, label: str, *, post: int = -1, chat: int | None = None, by: int | None = None) -> str:
+        """Press a button that `posted[post]` has or once had, as the user of that direct chat or as user number `by`.
+
+        With `chat`, only the posts in that chat are counted. Return the line that the clicker is shown, which may be
+        empty. Raise `TimeoutError` if the hub does not acknowledge the press in time.
+        """
+
+
+@runtime_checkable
+class WritesReplies(Protocol):
+    """For a local provider whose users can answer one particular message."""
+
+    def reply(self, text: str, *, post: int = -1) -> None:
+        """Have the user of that direct chat reply to `posted[post]`, in the provider's own way."""

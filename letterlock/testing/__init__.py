@@ -17,7 +17,7 @@ from letterlock_connectors.imessage.testing.provider import LocalBlueBubbles
 from letterlock_connectors.slack.testing.provider import LocalSlack
 from letterlock_connectors.teams.testing.provider import LocalTeams
 from letterlock_connectors.telegram.testing import LocalTelegram
-from letterlock_connectors.testing import LocalProvider, Posted, SendFault, Stall
+from letterlock_connectors.testing import LocalProvider, Posted, PressesButtons, SendFault, Stall, WritesReplies
 
 __all__ = [
     "ConformanceSuite",
@@ -31,6 +31,8 @@ __all__ = [
     "LocalTeams",
     "LocalTelegram",
     "Posted",
+    "PressesButtons",
     "SendFault",
     "Stall",
+    "WritesReplies",
 ]

@@ -25,6 +25,8 @@ _rendered = lru_cache(maxsize=64)(pieces)
 
 class ChatKind:
     dialect: ClassVar[Dialect]
+    dialect_with_buttons: ClassVar[Dialect | None] = None
+    """Where a message that has buttons is written otherwise."""
 
     def account(self, settings: Any) -> None:
         return None  # Only the token says which bot it is.
@@ -48,7 +50,11 @@ class ChatKind:
         return list(_rendered(text, self.dialect, literal=False))
 
     def pieces_of(self, message: Outgoing) -> list[Piece]:
-        return list(_rendered(message.text, self.dialect, literal=message.literal))
+        if not message.buttons:
+            return list(_rendered(message.text, self.dialect, literal=message.literal))
+        dialect = self.dialect_with_buttons or self.dialect
+        # No provider shows buttons without a text.
+        return list(_rendered(message.text, dialect, literal=message.literal) or _rendered("…", dialect))
 
     def as_shown(self, text: str) -> str:
         return "\n".join(self.dialect.as_shown(piece) for piece in self.pieces(text))

@@ -72,9 +72,9 @@ class LocalServer(ABC):
     def url(self) -> str:
         return f"http://127.0.0.1:{self.port}"
 
-    def run(self, work: Coroutine[Any, Any, T]) -> T:
+    def run(self, work: Coroutine[Any, Any, T], seconds: float = _PATIENCE) -> T:
         """Run a coroutine on the server's loop, from another thread, and wait for it."""
-        return asyncio.run_coroutine_threadsafe(work, self._started.result(_PATIENCE)[0]).result(_PATIENCE)
+        return asyncio.run_coroutine_threadsafe(work, self._started.result(_PATIENCE)[0]).result(seconds)
 
     def call(self, function: Callable[[], T]) -> T:
         """As `run`, for a plain function. On the server's own thread, or once it has stopped, it is simply called."""
@@ -89,6 +89,10 @@ class LocalServer(ABC):
     @property
     def posted(self) -> list[Posted]:
         return self.call(lambda: list(self.record.values()))
+
+    def key_of_post(self, post: int, chat: int | None = None) -> Any:
+        """The key in `record` of `posted[post]`. With `chat`, only the posts in that chat are counted."""
+        return self.call(lambda: [key for key, each in self.record.items() if chat in (None, each.chat)][post])
 
     @property
     def is_cued(self) -> bool:

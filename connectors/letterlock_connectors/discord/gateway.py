@@ -1,4 +1,4 @@
-"""Hold a connection to the gateway, and pass on its events in the order in which they came.
+"""Hold a connection to the gateway, and pass on its events in the order in which they came. A click goes ahead.
 
 discord.py speaks the protocol. Its own loop is not used: that reconnects without limit, knows one gateway for the
 whole process, and gives each event a task of its own.
@@ -20,6 +20,7 @@ from discord.gateway import DiscordWebSocket, ReconnectWebSocket
 from letterlock_connectors.chat.urls import checked_url
 from letterlock_connectors.contract import ChannelFault
 from letterlock_connectors.discord import faults
+from letterlock_connectors.discord.clicks import Clicks
 from letterlock_connectors.discord.rest import Rest, Unanswered
 
 INTENTS = discord.Intents(
@@ -36,6 +37,7 @@ MESSAGE_EVENTS = (
 PULSE = "PULSE"
 """Stands for any other frame, such as the answer to a heartbeat."""
 
+_INTERACTION = "INTERACTION_CREATE"
 _SETTLED_SECONDS = 60.0
 _QUICK_RECONNECTS = 3
 
@@ -62,10 +64,16 @@ class Event:
 
 class Gateway:
     def __init__(
-        self, rest: Rest, log_in: Callable[[], Awaitable[str]], events: asyncio.Queue[Event], *, message_content: bool
+        self,
+        rest: Rest,
+        log_in: Callable[[], Awaitable[str]],
+        events: asyncio.Queue[Event],
+        clicks: Clicks,
+        *,
+        message_content: bool,
     ) -> None:
         """`log_in` is asked before each new session, and returns the gateway's URL."""
-        self._rest, self._log_in, self._events = rest, log_in, events
+        self._rest, self._log_in, self._events, self._clicks = rest, log_in, events, clicks
         self._intents = INTENTS if message_content else INTENTS & ~discord.Intents(message_content=True)
         self._session: Session | None = None
 
@@ -113,13 +121,16 @@ class Gateway:
         frame: dict[str, Any] = {}
         # In place of the SDK's models, which cache whole servers and fail on what they do not expect.
         socket._discord_parsers = {
-            name: partial(frame.__setitem__, name) for name in ("READY", "RESUMED", *MESSAGE_EVENTS)
+            name: partial(frame.__setitem__, name) for name in ("READY", "RESUMED", _INTERACTION, *MESSAGE_EVENTS)
         }
         is_current = False
         while True:
             await socket.poll_event()
             name, data = frame.popitem() if frame else (PULSE, None)
             is_current = is_current or name in ("READY", "RESUMED")
+            if name == _INTERACTION:
+                self._clicks.put(data, is_replayed=not is_current)
+                name, data = PULSE, None
             if socket.session_id and socket.sequence is not None and (is_current or name != PULSE):
                 self._session = Session(socket.session_id, str(socket.gateway), socket.sequence)
                 # A replayed event is no sign that everything until now has been heard.

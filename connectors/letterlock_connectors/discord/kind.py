@@ -3,6 +3,7 @@
 import hashlib
 from typing import Any
 
+from letterlock_connectors.chat.buttons import MOST_BUTTONS, with_buttons
 from letterlock_connectors.chat.kind import ChatKind, chat_limits
 from letterlock_connectors.contract import Check, Credentials, Outgoing, Part, Receiver, Sender, Sink
 from letterlock_connectors.discord import snowflakes
@@ -25,6 +26,7 @@ class DiscordKind(ChatKind):
         attachment_bytes=10 * 2**20,
         typing_seconds=8,
         longest_backoff=300,  # At most 320 starts a day, of the 1,000 logins that Discord allows.
+        buttons=MOST_BUTTONS,
     )
 
     def check_secrets(self, settings: DiscordSettings, names: frozenset[str]) -> None:
@@ -50,7 +52,7 @@ class DiscordKind(ChatKind):
         return {}
 
     def split(self, settings: DiscordSettings, message: Outgoing) -> list[Part]:
-        payloads: list[dict[str, Any]] = [{"text": piece.text} for piece in self.pieces_of(message)]
+        payloads = with_buttons([{"text": piece.text} for piece in self.pieces_of(message)], message)
         numbers = list(range(len(message.files)))
         payloads += [{"files": numbers[at : at + _FILES_PER_MESSAGE]} for at in numbers[::_FILES_PER_MESSAGE]]
         if payloads and "answers" in message.context:

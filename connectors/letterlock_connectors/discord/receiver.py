@@ -14,6 +14,7 @@ from discord.http import Route
 from letterlock_connectors.contract import ChannelFault, Credentials, Sink
 from letterlock_connectors.discord import faults, logins
 from letterlock_connectors.discord.catch_up import CatchUp
+from letterlock_connectors.discord.clicks import Clicks
 from letterlock_connectors.discord.directory import Directory
 from letterlock_connectors.discord.gateway import MESSAGE_EVENTS, PULSE, Event, Gateway
 from letterlock_connectors.discord.intake import Intake
@@ -36,18 +37,23 @@ class DiscordReceiver:
 
     async def run(self) -> None:
         try:
-            async with opened(self._settings.api_url, self._credentials) as rest:
-                await self._receive(rest)
+            # A client knows only its latest request's rate limit, so clicks have their own.
+            async with (
+                opened(self._settings.api_url, self._credentials) as rest,
+                opened(self._settings.api_url, self._credentials) as for_clicks,
+            ):
+                await self._receive(rest, for_clicks)
         except (Rejected, Unanswered) as error:
             raise faults.of_call(error) from None
 
-    async def _receive(self, rest: Rest) -> None:
+    async def _receive(self, rest: Rest, for_clicks: Rest) -> None:
         settings, sink, directory = self._settings, self._sink, Directory(rest)
         me = await rest.whoami()
         identity = [str(me["id"]), settings.api_url, settings.gateway_url or ""]
         # A session keeps the intents with which it began.
         progress = await Progress.load(sink, identity if settings.message_content else [*identity, "without content"])
-        intake = Intake(sink, Reader(directory, me, settings), progress)
+        reader = Reader(directory, me, settings)
+        intake, clicks = Intake(sink, reader, progress), Clicks(for_clicks, reader, sink)
         catch_up = CatchUp(sink, directory, progress, intake, self._pulse)
 
         async def log_in() -> str:
@@ -55,10 +61,11 @@ class DiscordReceiver:
             await logins.spend(sink, offer["session_start_limit"])
             return settings.gateway_url or str(offer["url"])
 
-        gateway = Gateway(rest, log_in, self._events, message_content=settings.message_content)
+        gateway = Gateway(rest, log_in, self._events, clicks, message_content=settings.message_content)
         tasks = [
             asyncio.create_task(gateway.run(progress.session)),
             asyncio.create_task(self._work(progress, intake, catch_up)),
+            asyncio.create_task(clicks.run()),
         ]
         try:
             await asyncio.gather(*tasks)

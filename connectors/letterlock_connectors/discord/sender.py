@@ -12,8 +12,10 @@ from typing import Any
 import discord
 from discord.http import HTTPClient, handle_message_parameters
 
+from letterlock_connectors.chat.buttons import buttons_of
 from letterlock_connectors.contract import Accepted, Credentials, Doubt, Outcome, Outgoing, Part
 from letterlock_connectors.discord import faults, snowflakes
+from letterlock_connectors.discord.clicks import view_of
 from letterlock_connectors.discord.rest import Json, Rejected, Rest, Unanswered, opened
 from letterlock_connectors.discord.settings import DiscordSettings
 from letterlock_connectors.discord.snowflakes import USER
@@ -105,6 +107,8 @@ async def create(http: HTTPClient, channel: str, message: Outgoing, part: Part, 
     options = _quiet()
     if as_reply and "answers" in part.payload:
         options["message_reference"] = {"message_id": part.payload["answers"], "fail_if_not_exists": False}
+    if view := view_of(buttons_of(part)):
+        options["view"] = view
     if files := [message.files[number] for number in part.payload.get("files", ())]:
         options["files"] = [discord.File(io.BytesIO(file.content), file.filename or "file") for file in files]
     with handle_message_parameters(part.payload.get("text", ""), nonce=part.payload["nonce"], **options) as params:
@@ -117,7 +121,8 @@ async def create(http: HTTPClient, channel: str, message: Outgoing, part: Part, 
 
 
 async def rewrite(http: HTTPClient, channel: str, message_id: str, part: Part) -> None:
-    with handle_message_parameters(part.payload["text"], **_quiet()) as params:
+    # A view of None removes the buttons that it had.
+    with handle_message_parameters(part.payload["text"], view=view_of(buttons_of(part)), **_quiet()) as params:
         await http.edit_message(channel, message_id, params=params)
 
 

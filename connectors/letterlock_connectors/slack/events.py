@@ -1,17 +1,19 @@
-"""Take Slack's events through Bolt, over HTTP or the socket. Bolt answers 200 only once the event is committed."""
+"""Take Slack's events and clicks through Bolt, over HTTP or the socket. An event gets 200 only once it is committed."""
 
 import json
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from typing import Any
+from urllib.parse import unquote_plus
 
 from slack_bolt import BoltResponse
-from slack_bolt.async_app import AsyncApp, AsyncBoltContext, AsyncBoltRequest
+from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltContext, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.middleware.async_middleware import AsyncMiddleware
 
+from letterlock_connectors.chat.buttons import OURS, start
 from letterlock_connectors.contract import Credentials, HookRequest, HookResponse, Sink
-from letterlock_connectors.slack import wire
+from letterlock_connectors.slack import clicks, wire
 from letterlock_connectors.slack.api import SILENT, connect
 from letterlock_connectors.slack.directory import known_bot
 from letterlock_connectors.slack.reader import Reader
@@ -19,13 +21,20 @@ from letterlock_connectors.slack.settings import SlackSettings
 
 _SIGNATURE = ("x-slack-signature", "x-slack-request-timestamp")
 """Bolt gets no other header, since an unsigned one can make it skip its listeners."""
+_INTERACTION = "payload="
+"""Over HTTP, an interaction is a form with this one field."""
 
 
 class Events:
     """`commit` also gets what Bolt cannot route, so that it is kept as unreadable. What it raises is raised here."""
 
-    def __init__(self, commit: Callable[[Any], Awaitable[None]], signing_secret: str = "") -> None:
-        self._commit = commit
+    def __init__(
+        self,
+        commit: Callable[[Any], Awaitable[None]],
+        take_click: Callable[[Any], Coroutine[Any, Any, None]],
+        signing_secret: str = "",
+    ) -> None:
+        self._commit, self._take_click = commit, take_click
         self._app = AsyncApp(
             name="letterlock",
             logger=SILENT,
@@ -37,18 +46,23 @@ class Events:
             attaching_conversation_kwargs_enabled=False,
         )
         self._app.event(re.compile(".*"))(self._listen)
+        self._app.block_action(re.compile(f"^{OURS}"))(self._listen_for_click)
 
-    async def from_socket(self, payload: Any) -> None:
-        await self._dispatch(payload, "socket_mode")
+    async def from_socket(self, payload: Any, *, is_event: bool = True) -> None:
+        await self._dispatch(payload, "socket_mode", is_event=is_event)
 
     async def from_http(self, body: str, headers: Mapping[str, str]) -> BoltResponse:
+        is_event = not body.startswith(_INTERACTION)
         try:
-            payload = json.loads(body)
+            payload = json.loads(body if is_event else unquote_plus(body.removeprefix(_INTERACTION)))
         except (ValueError, RecursionError):
             payload = {"ssl_check": "1"} if body.startswith("ssl_check=") else body
-        return await self._dispatch(payload, "http", body, {name: headers.get(name, "") for name in _SIGNATURE})
+        signature = {name: headers.get(name, "") for name in _SIGNATURE}
+        return await self._dispatch(payload, "http", body, signature, is_event=is_event)
 
-    async def _dispatch(self, payload: Any, mode: str, body: str = "", headers: Any = None) -> BoltResponse:
+    async def _dispatch(
+        self, payload: Any, mode: str, body: str = "", headers: Any = None, *, is_event: bool
+    ) -> BoltResponse:
         try:
             request = AsyncBoltRequest(body=payload if isinstance(payload, dict) else {}, mode="socket_mode")
         except (AttributeError, LookupError, TypeError, RecursionError):  # Bolt trusts the shape of an event.
@@ -62,7 +76,8 @@ class Events:
             return response
         if not request.context.get("is_trusted"):
             return BoltResponse(status=401, body="The signature is wrong, or more than five minutes old.")
-        await self._commit(payload)
+        if is_event:  # Any other interaction is not ours, and holds nothing that a person wrote.
+            await self._commit(payload)
         return BoltResponse(status=200)
 
     async def _listen(self, body: dict[str, Any], context: AsyncBoltContext) -> None:
@@ -71,6 +86,12 @@ class Events:
         except Exception as error:
             context["failure"] = error  # Bolt would swallow it.
             raise
+
+    async def _listen_for_click(self, body: dict[str, Any], context: AsyncBoltContext, ack: AsyncAck) -> None:
+        work = await start(self._take_click(body), clicks.ACKNOWLEDGE_SECONDS)
+        if work.done():
+            context["failure"] = work.exception()
+        await ack()
 
 
 async def take_hook(
@@ -86,9 +107,13 @@ async def take_hook(
             else:
                 await reader.event(payload)
 
+    async def take_click(payload: Any) -> None:
+        async with connect(settings, credentials) as api:
+            await clicks.take(api, sink, payload)
+
     if not (secret := (await credentials.get("signing_secret") or "").strip()):
         return HookResponse(401, b"This channel has no signing secret.")
-    answer = await Events(commit, secret).from_http(request.body.decode(errors="replace"), request.headers)
+    answer = await Events(commit, take_click, secret).from_http(request.body.decode(errors="replace"), request.headers)
     return HookResponse(answer.status, answer.body.encode(), answer.first_headers()["content-type"])
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from letterlock_connectors.chat.buttons import MOST_BUTTONS, with_buttons
 from letterlock_connectors.chat.kind import ChatKind, chat_limits
 from letterlock_connectors.contract import (
     Check,
@@ -14,6 +15,7 @@ from letterlock_connectors.contract import (
     Sender,
     Sink,
 )
+from letterlock_connectors.slack.buttons import SectionDialect
 from letterlock_connectors.slack.dialect import SlackDialect
 from letterlock_connectors.slack.ids import DESTINATION, FILE_PREFIX, is_direct, is_user, root_of
 from letterlock_connectors.slack.settings import SlackSettings
@@ -25,10 +27,12 @@ class SlackKind(ChatKind):
     settings = SlackSettings
     secrets = frozenset({"bot_token", "app_token", "signing_secret"})
     dialect = SlackDialect()
+    dialect_with_buttons = SectionDialect()
     limits = chat_limits(
         send_seconds=120,
         attachment_bytes=20 * 2**20,
         typing_seconds=30,  # The status line lasts for two minutes, but an interim reply ends it.
+        buttons=MOST_BUTTONS,
     )
 
     def check_secrets(self, settings: SlackSettings, names: frozenset[str]) -> None:
@@ -58,10 +62,11 @@ class SlackKind(ChatKind):
 
     def split(self, settings: SlackSettings, message: Outgoing) -> list[Part]:
         texts = [
-            Part({"text": piece.text, "marker": f"{message.id}-{number}"})
+            {"text": piece.text, "marker": f"{message.id}-{number}"}
             for number, piece in enumerate(self.pieces_of(message), 1)
         ]
-        return texts + [Part({"file": index}, is_text=False) for index in range(len(message.files))]
+        files = [Part({"file": index}, is_text=False) for index in range(len(message.files))]
+        return [*map(Part, with_buttons(texts, message)), *files]
 
     def sender(self, settings: SlackSettings, credentials: Credentials) -> Sender:
         from letterlock_connectors.slack.sender import SlackSender

@@ -56,6 +56,9 @@ class Reader:
         else:
             await self._message(room, message, source)
 
+    async def as_typed(self, room: str, message: Message) -> Incoming:
+        return self._incoming(room, message, {}, await self._names([message]))
+
     async def unreadable(self, raw: bytes) -> None:
         await self._take(events.unreadable(raw))
 

@@ -7,12 +7,13 @@ finds the message in history whether or not Slack sends it again.
 import asyncio
 import time
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from random import random
 from typing import Any
 
 from letterlock_client.backoff import backoff
 from letterlock_connectors.contract import ChannelFault, Credentials, Sink
-from letterlock_connectors.slack import faults
+from letterlock_connectors.slack import clicks, faults
 from letterlock_connectors.slack.api import Api, connect
 from letterlock_connectors.slack.directory import log_in
 from letterlock_connectors.slack.events import Events
@@ -58,22 +59,25 @@ class SlackReceiver:
             socket = await stack.enter_async_context(open_socket(api, app_token)) if app_token else None
             async with asyncio.TaskGroup() as tasks:
                 if socket:
-                    tasks.create_task(self._listen(socket, history, sequencer, tasks))
+                    events = Events(sequencer.take, partial(clicks.take, api, self._sink))
+                    tasks.create_task(self._listen(socket, events, history, sequencer, tasks))
                     async with in_time():
                         await self._connected.wait()  # What comes between a catch-up and the socket would be missed.
                 tasks.create_task(self._keep_up(history, sequencer))
                 await self._keep_proving(api, socket)
 
-    async def _listen(self, socket: Socket, history: History, sequencer: Sequencer, tasks: asyncio.TaskGroup) -> None:
-        room, events = asyncio.Semaphore(MOST_AT_ONCE), Events(sequencer.take)
+    async def _listen(
+        self, socket: Socket, events: Events, history: History, sequencer: Sequencer, tasks: asyncio.TaskGroup
+    ) -> None:
+        room = asyncio.Semaphore(MOST_AT_ONCE)
 
         async def take(frame: dict[str, Any]) -> None:
-            try:
-                if frame.get("type") == "events_api":
+            if frame.get("type") == "events_api":
+                async with room:
                     await events.from_socket(frame.get("payload"))
-                await socket.acknowledge(frame["envelope_id"])
-            finally:
-                room.release()
+            elif frame.get("type") == "interactive":  # It cannot wait for room.
+                await events.from_socket(frame.get("payload"), is_event=False)
+            await socket.acknowledge(frame["envelope_id"])
 
         while True:
             frame = await socket.next_frame()
@@ -84,7 +88,6 @@ class SlackReceiver:
                 self._faults["socket"], sequencer.is_behind, history.listening_since = shared, True, time.time()
                 self._connected.set()
             elif "envelope_id" in frame:
-                await room.acquire()
                 tasks.create_task(take(frame))
 
     async def _keep_up(self, history: History, sequencer: Sequencer) -> None:

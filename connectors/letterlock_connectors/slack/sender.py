@@ -12,6 +12,7 @@ from typing import Any
 from letterlock_connectors.contract import Accepted, Credentials, Deferred, Doubt, Outcome, Outgoing, Part, Refused
 from letterlock_connectors.slack import faults, files
 from letterlock_connectors.slack.api import Api, connect
+from letterlock_connectors.slack.buttons import blocks_of
 from letterlock_connectors.slack.directory import known_bot
 from letterlock_connectors.slack.faults import SlackFault
 from letterlock_connectors.slack.ids import FILE_PREFIX, conversation_of, is_direct, is_user, key_of, root_of, ts_at
@@ -68,6 +69,7 @@ class SlackSender:
                 channel=room,
                 thread_ts=thread_ts,
                 text=part.payload["text"],
+                blocks=blocks_of(part) or None,
                 metadata=_metadata(part),
                 unfurl_links=False,
                 unfurl_media=False,
@@ -82,7 +84,8 @@ class SlackSender:
     async def edit(self, message: Outgoing, part: Part, ids: tuple[str, ...]) -> Outcome:
         async def update(api: Api) -> Accepted:
             room, _, ts = ids[0].partition(":")
-            await api.call(api.web.chat_update, channel=room, ts=ts, text=part.payload["text"], **_AS_WRITTEN)
+            text, blocks = part.payload["text"], blocks_of(part)  # An empty list removes the buttons that it had.
+            await api.call(api.web.chat_update, channel=room, ts=ts, text=text, blocks=blocks, **_AS_WRITTEN)
             return Accepted(ids)
 
         return await self._once(update)

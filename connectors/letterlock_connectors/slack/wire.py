@@ -140,6 +140,34 @@ class Reaction(Shape):
     item: Item
 
 
+class Presser(Shape):
+    id: Id
+
+
+class Container(Shape):
+    channel_id: Id
+    message_ts: Ts
+    thread_ts: Ts | None = None
+
+
+class Threaded(Shape):
+    thread_ts: Ts | None = None
+
+
+class Action(Shape):
+    action_id: str
+    action_ts: str
+
+
+class Interaction(Shape):
+    """A press of a button under a message."""
+
+    user: Presser
+    container: Container
+    message: Threaded = Threaded()
+    actions: tuple[Action]
+
+
 def read_event(event: Any) -> Said | Changed | Deleted | Reaction | None:
     """Return None for an event about something other than messages."""
     match event:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,9 +14,11 @@ from microsoft_teams.api.activities.message import (
 )
 from microsoft_teams.api.models import Account, ActivityBase
 
+from letterlock_connectors.chat.buttons import click_on
 from letterlock_connectors.chat.events import Deletion, Event, Reaction, Received, unreadable
-from letterlock_connectors.contract import Incoming, Person, Reference, ReplyPath
+from letterlock_connectors.contract import Click, Incoming, Person, Reference, ReplyPath
 from letterlock_connectors.support.text import one_line
+from letterlock_connectors.teams.cards import VERB
 from letterlock_connectors.teams.files import Offered, offered
 from letterlock_connectors.teams.ids import (
     ACTIVITY,
@@ -56,6 +59,22 @@ def read(activity: dict[str, Any]) -> list[Event[Offered]]:
         return _events(activity, raw)
     except (ValueError, OverflowError, RecursionError):
         return [Received(unreadable(raw, "activity"))]
+
+
+def is_card_action(activity: dict[str, Any]) -> bool:
+    return activity.get("type") == "invoke" and activity.get("name") == "adaptiveCard/action"
+
+
+def read_click(activity: dict[str, Any]) -> Click | None:
+    """Return None for what is not a press of a button of ours, such as a card's automatic refresh."""
+    action = _at(activity, "value", "action")
+    if _at(action, "verb") != VERB or _at(activity, "value", "trigger") not in (None, "manual"):
+        return None
+    with suppress(KeyError, ValueError, OverflowError, RecursionError):
+        typed = {name: activity[name] for name in ("channelId", "from", "recipient", "conversation")}
+        said = _said(MessageActivity.model_validate({**typed, "id": activity["replyToId"], "text": VERB}), b"")
+        return click_on(said.message, _at(action, "data", "value"), activity["id"])
+    return None
 
 
 def _events(fields: dict[str, Any], raw: bytes) -> list[Event[Offered]]:

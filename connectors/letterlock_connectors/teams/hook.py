@@ -6,6 +6,7 @@ from typing import Any
 
 import structlog
 
+from letterlock_connectors.chat.buttons import line_for, start
 from letterlock_connectors.chat.events import store
 from letterlock_connectors.chat.urls import checked_url
 from letterlock_connectors.contract import ChannelFault, HookRequest, HookResponse, Sink
@@ -16,6 +17,10 @@ from letterlock_connectors.teams.settings import TeamsSettings
 from letterlock_connectors.teams.signature import Unsigned, signed_service_url
 
 log = structlog.get_logger(__name__)
+
+ANSWER_SECONDS = 8.0
+"""After about ten, Teams tells the clicker that the press has failed."""
+STILL_WORKING = "This is taking longer than usual. If nothing changes, please try again."
 
 
 async def take_hook(settings: TeamsSettings, sink: Sink, request: HookRequest) -> HookResponse:
@@ -35,10 +40,22 @@ async def take_hook(settings: TeamsSettings, sink: Sink, request: HookRequest) -
         return _refusal(settings, 403, why)
     if found := activities.place_of(activity, service_url):
         await places.note(settings, sink, *found)
+    if activities.is_card_action(activity):
+        await endpoint.heard_at(sink, request.url)  # First, since an error must mean that the press did nothing.
+        return await _answer_card(sink, activity)
     for event in activities.read(activity):
         await store(sink, event, partial(files.with_files, service_url))
     await endpoint.heard_at(sink, request.url)
     return HookResponse(200)
+
+
+async def _answer_card(sink: Sink, activity: dict[str, Any]) -> HookResponse:
+    line = ""
+    if click := activities.read_click(activity):
+        work = await start(line_for(sink, click), ANSWER_SECONDS)
+        line = work.result() if work.done() else STILL_WORKING
+    answer = {"statusCode": 200, "type": "application/vnd.microsoft.activity.message", "value": line}
+    return HookResponse(200, json.dumps(answer).encode(), "application/json")
 
 
 def _parsed(body: bytes) -> dict[str, Any] | None:

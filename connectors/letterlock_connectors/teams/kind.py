@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from importlib.metadata import PackageNotFoundError, distribution
 from typing import Any
 
+from letterlock_connectors.chat.buttons import MOST_BUTTONS, with_buttons
 from letterlock_connectors.chat.kind import ChatKind, chat_limits
 from letterlock_connectors.contract import (
     Check,
@@ -17,6 +18,7 @@ from letterlock_connectors.contract import (
     Sender,
     Sink,
 )
+from letterlock_connectors.teams.cards import CardDialect
 from letterlock_connectors.teams.dialect import TeamsDialect
 from letterlock_connectors.teams.ids import CONVERSATION, PERSON, activity_of, may_be_channel
 from letterlock_connectors.teams.settings import TeamsSettings
@@ -28,10 +30,12 @@ class TeamsKind(ChatKind):
     settings = TeamsSettings
     secrets = frozenset({"client_secret"})
     dialect = TeamsDialect()
+    dialect_with_buttons = CardDialect()
     limits = chat_limits(
         send_seconds=120,
         attachment_bytes=0,  # A bot's file needs its reader's consent, or Microsoft Graph.
         typing_seconds=4,
+        buttons=MOST_BUTTONS,
     )
 
     def __init__(self) -> None:
@@ -67,7 +71,8 @@ class TeamsKind(ChatKind):
         return {"root": activity_of(ids[0])} if ids and not message.context else message.context
 
     def split(self, settings: TeamsSettings, message: Outgoing) -> list[Part]:
-        return [Part({"text": piece.text}) for piece in self.pieces_of(message)]
+        texts = [{"card" if message.buttons else "text": piece.text} for piece in self.pieces_of(message)]
+        return [*map(Part, with_buttons(texts, message))]
 
     def sender(self, settings: TeamsSettings, credentials: Credentials) -> Sender:
         from letterlock_connectors.teams.sender import TeamsSender

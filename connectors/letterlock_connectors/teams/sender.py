@@ -3,6 +3,7 @@
 Teams neither recognises a repeat nor lets a bot look a message up, so an attempt in doubt stays in doubt.
 """
 
+import json
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -14,7 +15,9 @@ import httpx
 from microsoft_teams.api.activities import TypingActivityInput
 from microsoft_teams.api.activities.message import MessageActivityInput
 from microsoft_teams.api.clients.conversation import ConversationActivityClient
+from microsoft_teams.api.models import Attachment
 
+from letterlock_connectors.chat.buttons import buttons_of
 from letterlock_connectors.contract import (
     Accepted,
     ChannelFault,
@@ -28,7 +31,7 @@ from letterlock_connectors.contract import (
 )
 from letterlock_connectors.support.reading import json_object
 from letterlock_connectors.support.stopping import unsent_if_cancelled
-from letterlock_connectors.teams import login, places
+from letterlock_connectors.teams import cards, login, places
 from letterlock_connectors.teams.api import Api
 from letterlock_connectors.teams.ids import ACTIVITY, activity_of, in_thread, key_of
 from letterlock_connectors.teams.places import Place
@@ -129,7 +132,11 @@ def _conversation(place: Place, to: tuple[str, ...], context: dict[str, Any]) ->
 
 
 def _text(part: Part) -> MessageActivityInput:
-    return MessageActivityInput(text=part.payload["text"], text_format="markdown")
+    if "card" not in part.payload:
+        return MessageActivityInput(text=part.payload["text"], text_format="markdown")
+    blocks = json.loads(part.payload["card"])
+    card = Attachment(content_type=cards.CONTENT_TYPE, content=cards.card_of(blocks, buttons_of(part)))
+    return MessageActivityInput(attachments=[card], summary=cards.summary_of(blocks))
 
 
 def _in_url(ids: tuple[str, ...]) -> str:

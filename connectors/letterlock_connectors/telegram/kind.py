@@ -2,6 +2,7 @@
 
 import re
 
+from letterlock_connectors.chat.buttons import MOST_BUTTONS, with_buttons
 from letterlock_connectors.chat.kind import ChatKind, chat_limits
 from letterlock_connectors.contract import Check, Credentials, Outgoing, Part, Receiver, Sender, Sink
 from letterlock_connectors.telegram.dialect import TelegramDialect
@@ -20,6 +21,7 @@ class TelegramKind(ChatKind):
         send_seconds=180,
         attachment_bytes=50 * 10**6,
         typing_seconds=4,  # The sign lasts for five.
+        buttons=MOST_BUTTONS,
     )
 
     def check_secrets(self, settings: TelegramSettings, names: frozenset[str]) -> None:
@@ -41,10 +43,11 @@ class TelegramKind(ChatKind):
 
     def split(self, settings: TelegramSettings, message: Outgoing) -> list[Part]:
         texts = [
-            Part({"text": piece.text, "entities": list(piece.entities), "first": number == 0})
+            {"text": piece.text, "entities": list(piece.entities), "first": number == 0}
             for number, piece in enumerate(self.pieces_of(message))
         ]
-        return [*texts, *(Part({"file": number}, is_text=False) for number in range(len(message.files)))]
+        files = [Part({"file": number}, is_text=False) for number in range(len(message.files))]
+        return [*map(Part, with_buttons(texts, message)), *files]
 
     def sender(self, settings: TelegramSettings, credentials: Credentials) -> Sender:
         from letterlock_connectors.telegram.sender import TelegramSender

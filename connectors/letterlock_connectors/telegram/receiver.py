@@ -2,12 +2,16 @@
 
 No offset is stored, or kept beyond the poll that confirms a batch. Telegram holds whatever is unconfirmed, and after
 a quiet week it numbers updates afresh, so an old offset could confirm what was never read.
+
+A press of a button must be answered within seconds. So while a batch takes long, as when files are fetched, further
+polls look for presses behind it.
 """
 
 import asyncio
 import math
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -19,6 +23,7 @@ from letterlock_connectors.chat.events import store
 from letterlock_connectors.contract import ChannelFault, Credentials, Cursor, Incoming, Sink
 from letterlock_connectors.telegram import files, updates
 from letterlock_connectors.telegram.api import Api
+from letterlock_connectors.telegram.clicks import Clicks
 from letterlock_connectors.telegram.faults import SECOND_POLLER, fault_of
 from letterlock_connectors.telegram.settings import TelegramSettings
 
@@ -26,6 +31,7 @@ POLL_SECONDS = 25
 BATCH = 100
 KEPT_SECONDS = DAY
 CURSOR = "updates"
+LOOK_AHEAD_SECONDS = 1.0
 
 _NOTE_SECONDS = 300
 _ALIVE_SECONDS = 10
@@ -46,6 +52,8 @@ class TelegramReceiver:
         self._reported_at = -math.inf
         self._rival: ChannelFault | None = None
         self._rival_at = -math.inf
+        self._offset: int | None = None
+        """What confirms the stored updates of the batch in hand."""
 
     async def run(self) -> None:
         position = await self._sink.position(CURSOR) or {}
@@ -53,37 +61,64 @@ class TelegramReceiver:
         self._is_diverted = position.get("diverted", False)
         try:
             async with self._api:
-                await self._receive(await self._api.bot.get_me())
+                me = await self._api.bot.get_me()
+                clicks = Clicks(self._api.bot, me, self._sink)
+                try:
+                    await self._receive(me, clicks)
+                finally:
+                    clicks.cancel()
         except TelegramError as error:
             raise fault_of(error) from None
 
-    async def _receive(self, me: User) -> None:
-        offset, wait = None, 0  # The first poll does not wait, so that health is known at once.
+    async def _receive(self, me: User, clicks: Clicks) -> None:
+        wait = 0  # The first poll does not wait, so that health is known at once.
         while True:
             asked_at = self._clock()
-            batch = await self._poll(offset, wait)
-            offset, wait = None, POLL_SECONDS
+            batch = await self._poll(self._offset, wait)
+            self._offset, wait = None, POLL_SECONDS
             if batch is None:
                 continue
             await self._show_any_gap()
-            for update in batch:
-                for event in updates.read(update, me, self._sink.since):
-                    await store(self._sink, event, self._with_files)
-                offset = update["update_id"] + 1
-                await self._report_alive()
+            await self._take_batch(batch, me, clicks)
             if len(batch) < BATCH and asked_at - self._drained_at > _NOTE_SECONDS:
                 self._drained_at = asked_at
                 await self._sink.advance(self._cursor)
             await self._report_alive()
 
+    async def _take_batch(self, batch: list[dict[str, Any]], me: User, clicks: Clicks) -> None:
+        is_done = asyncio.Event()
+        looking = asyncio.create_task(self._look_ahead(clicks, is_done))
+        try:
+            for update in batch:
+                await clicks.take(update)
+                for event in updates.read(update, me, self._sink.since):
+                    await store(self._sink, event, self._with_files)
+                self._offset = update["update_id"] + 1
+                await self._report_alive()
+            is_done.set()
+            await looking  # A poll that is still on its way would cut the next one short, as a rival's does.
+        finally:
+            looking.cancel()
+        clicks.forget(batch)
+
+    async def _look_ahead(self, clicks: Clicks, is_done: asyncio.Event) -> None:
+        while not is_done.is_set():
+            try:
+                await asyncio.wait_for(is_done.wait(), LOOK_AHEAD_SECONDS)
+            except TimeoutError:
+                with suppress(TelegramError):  # The next batch's poll reports a fault that lasts.
+                    for update in await self._updates(self._offset, 0):
+                        clicks.begin(update)
+
+    async def _updates(self, offset: int | None, wait: int) -> list[dict[str, Any]]:
+        asked = {"offset": offset, "timeout": wait, "limit": BATCH, "allowed_updates": updates.WANTED}
+        # Raw, since `get_updates` fails the whole batch for one update that it cannot parse.
+        return list(await self._api.bot.do_api_request("getUpdates", asked, read_timeout=wait + 15))
+
     async def _poll(self, offset: int | None, wait: int) -> list[dict[str, Any]] | None:
         """Return None if another poller cut this one short."""
-        asked = {"offset": offset, "timeout": wait, "limit": BATCH, "allowed_updates": updates.WANTED}
         try:
-            # Raw, since `get_updates` fails the whole batch for one update that it cannot parse.
-            batch: list[dict[str, Any]] = await self._api.bot.do_api_request(
-                "getUpdates", asked, read_timeout=wait + 15
-            )
+            return await self._updates(offset, wait)
         except Conflict as error:
             fault = fault_of(error)
             if not self._is_diverted:  # Health mends by itself, but what the other took stays lost.
@@ -95,7 +130,6 @@ class TelegramReceiver:
             await self._sink.impaired(fault)
             await asyncio.sleep(_RIVAL_PAUSE_SECONDS)
             return None
-        return batch
 
     async def _with_files(self, message: Incoming, offered: Sequence[files.Offered]) -> Incoming:
         message = await files.with_files(self._api.bot, message, offered)

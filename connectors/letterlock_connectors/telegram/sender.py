@@ -13,10 +13,12 @@ from telegram import InputFile, LinkPreviewOptions, MessageEntity, ReplyParamete
 from telegram.constants import ChatAction
 from telegram.error import BadRequest, ChatMigrated, Forbidden, InvalidToken, RetryAfter, TelegramError
 
+from letterlock_connectors.chat.buttons import buttons_of
 from letterlock_connectors.contract import Accepted, Credentials, Deferred, Outcome, Outgoing, Part, Refused, Unknown
 from letterlock_connectors.support.stopping import unsent_if_cancelled
 from letterlock_connectors.support.text import one_line
 from letterlock_connectors.telegram.api import Api
+from letterlock_connectors.telegram.clicks import keyboard
 from letterlock_connectors.telegram.faults import fault_of
 from letterlock_connectors.telegram.keys import Key
 from letterlock_connectors.telegram.settings import TelegramSettings
@@ -85,8 +87,12 @@ async def _post(api: Api, chat: int, message: Outgoing, part: Part) -> Accepted:
 
 
 def _text(part: Part) -> dict[str, Any]:
-    entities = MessageEntity.de_list(part.payload["entities"])
-    return {"text": part.payload["text"], "entities": entities or None, "link_preview_options": _NO_PREVIEW}
+    return {
+        "text": part.payload["text"],
+        "entities": MessageEntity.de_list(part.payload["entities"]) or None,
+        "link_preview_options": _NO_PREVIEW,
+        "reply_markup": keyboard(buttons_of(part)),  # An edit that has none removes them.
+    }
 
 
 def _answered(api: Api, chat: int, message: Outgoing) -> ReplyParameters | None:

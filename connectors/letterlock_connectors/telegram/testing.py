@@ -1,7 +1,7 @@
 """A local Bot API server, for tests and the demo.
 
 As Telegram does, it keeps an update until an offset passes it or a day is over, has no history, serves one poller at a
-time, and posts a repeated send twice.
+time, and posts a repeated send twice. A press of a button is kept for only 150 seconds.
 """
 
 import asyncio
@@ -17,19 +17,22 @@ from typing import Any
 from aiohttp import web
 
 from letterlock_client.units import DAY
-from letterlock_connectors.chat.serving import LocalServer, on_loop
-from letterlock_connectors.testing import Posted
+from letterlock_connectors.chat.pressing import ButtonServer, Press
+from letterlock_connectors.chat.serving import on_loop
 
 Json = dict[str, Any]
 
 _BY_REQUEST_ONLY = ("message_reaction", "message_reaction_count", "chat_member")
+_PRESS_KEPT_SECONDS = 150
 
 
 def user(number: int, **more: Any) -> Json:
     return {"id": number, "is_bot": False, "first_name": f"User {number}", **more}
 
 
-class LocalTelegram(LocalServer):
+class LocalTelegram(ButtonServer):
+    click_seconds = 10.0
+
     def __init__(self, clock: Callable[[], float] = time.time, *, bot_id: int = 7_000_000_001) -> None:
         super().__init__()
         self.clock = clock
@@ -51,6 +54,7 @@ class LocalTelegram(LocalServer):
         self._numbers: defaultdict[int, itertools.count[int]] = defaultdict(lambda: itertools.count(1))
         self._sent: dict[tuple[int, int], tuple[float, Json]] = {}
         self._newest: Json = {}
+        self._presses: dict[str, Press] = {}
         self._poll: asyncio.Future[str | None] | None = None
 
     def channel(self) -> Json:
@@ -68,6 +72,16 @@ class LocalTelegram(LocalServer):
         if chat > 0 or not self.privacy_mode or self._is_for_the_bot(self._newest):
             self.push(message=self._newest)
         return self._newest
+
+    def reply(self, text: str, *, post: int = -1) -> None:
+        key = self.key_of_post(post)
+        self.write(key[0], text=text, reply_to_message=dict(self._sent[key][1]))
+
+    async def press(self, key: tuple[int, int], button: Json, by: int) -> str:
+        self._presses[name := str(secrets.randbits(63))] = press = Press(self.click_seconds)
+        query = {"id": name, "from": user(by), "message": dict(self._sent[key][1]), "chat_instance": str(key[0])}
+        self.push(callback_query={**query, "data": button["callback_data"]})
+        return await press.line()
 
     def paste(self, *blocks: Json, chat: int = 1) -> Json:
         """Have a formatted message written. It has no `text`."""
@@ -100,7 +114,7 @@ class LocalTelegram(LocalServer):
 
     @property
     def unconfirmed(self) -> list[Json]:
-        return self.call(lambda: [update for at, update in self._queue if self.clock() - at < DAY])
+        return self.call(lambda: [update for at, update in self._queue if self.clock() - at < _kept_for(update)])
 
     @property
     def is_polled(self) -> bool:
@@ -140,6 +154,8 @@ class LocalTelegram(LocalServer):
                 return self._chat_refusal(given) or _content_refusal(given) or self._edit(given)
             case "deleteMessage":
                 return self._chat_refusal(given) or self._delete(given)
+            case "answerCallbackQuery":
+                return self._answer_press(given)
             case "sendChatAction":
                 return self._chat_refusal(given) or _result(True)
         return _refusal(404, "Not Found")
@@ -158,6 +174,16 @@ class LocalTelegram(LocalServer):
                 if conflict := await asyncio.wait_for(self._poll, int(given.get("timeout", 0))):
                     return _refusal(409, conflict)
         return _result(self.unconfirmed[: min(int(given.get("limit", 100)), 100)])
+
+    def _answer_press(self, given: Json) -> web.Response:
+        press = self._presses.get(given["callback_query_id"])
+        if press is None or press.is_late or press.is_acknowledged:
+            return _refusal(400, "Bad Request: query is too old and response timeout expired or query ID is invalid")
+        if len(line := given.get("text", "")) > 200:
+            return _refusal(400, "Bad Request: MESSAGE_TOO_LONG")
+        press.show(line)
+        press.acknowledge()
+        return _result(True)
 
     def _is_for_the_bot(self, message: Json) -> bool:
         first = message.get("text", "").partition(" ")[0]
@@ -201,9 +227,11 @@ class LocalTelegram(LocalServer):
             fields: Json = {"document": {"file_id": file_id, "file_unique_id": file_id, "file_name": name}}
         else:
             fields = _text(given)
+        if "message_thread_id" in given:
+            fields |= {"message_thread_id": int(given["message_thread_id"]), "is_topic_message": True}
         message = self._message(chat, {"from": self.me, **fields})
         self._sent[chat, message["message_id"]] = self.clock(), message
-        self.record[chat, message["message_id"]] = Posted(chat, message.get("text", ""))
+        self.note((chat, message["message_id"]), chat, message.get("text", ""), _buttons(message))
         return _result(message)
 
     def _edit(self, given: Json) -> web.Response:
@@ -212,10 +240,11 @@ class LocalTelegram(LocalServer):
         _, message = self._sent[key]
         if "text" not in message:
             return _refusal(400, "Bad Request: there is no text in the message to edit")
-        if _text(given).items() <= message.items():
+        if _text(given).items() <= message.items() and _buttons(_text(given)) == _buttons(message):
             return _refusal(400, "Bad Request: message is not modified: specified new message content is the same")
+        message.pop("reply_markup", None)
         message.update(_text(given), edit_date=int(self.clock()))
-        self.record[key] = Posted(key[0], message["text"])
+        self.note(key, key[0], message["text"], _buttons(message))
         return _result(message)
 
     def _delete(self, given: Json) -> web.Response:
@@ -227,8 +256,19 @@ class LocalTelegram(LocalServer):
         return _result(True)
 
 
+def _kept_for(update: Json) -> float:
+    return _PRESS_KEPT_SECONDS if "callback_query" in update else DAY
+
+
 def _text(given: Json) -> Json:
-    return {"text": given["text"].strip(), "entities": json.loads(given.get("entities", "[]"))}
+    markup = {"reply_markup": json.loads(given["reply_markup"])} if "reply_markup" in given else {}
+    return {"text": given["text"].strip(), "entities": json.loads(given.get("entities", "[]")), **markup}
+
+
+def _buttons(message: Json) -> list[tuple[str, Json]]:
+    """Telegram drops those beyond 8 in a row and 100 in all."""
+    rows = message.get("reply_markup", {}).get("inline_keyboard", [])
+    return [(button["text"], button) for row in rows for button in row[:8]][:100]
 
 
 def _content_refusal(given: Json) -> web.Response | None:
@@ -241,6 +281,8 @@ def _content_refusal(given: Json) -> web.Response | None:
     units = len(text.encode("utf-16-le")) // 2
     if any(entity["offset"] + entity["length"] > units for entity in _text(given)["entities"]):
         return _refusal(400, "Bad Request: can't parse entities: entity ends after the end of the text")
+    if any(not 1 <= len(button.get("callback_data", "").encode()) <= 64 for _, button in _buttons(_text(given))):
+        return _refusal(400, "Bad Request: BUTTON_DATA_INVALID")
     return None
 
 

@@ -8,15 +8,17 @@ from typing import Any
 
 from telegram import Chat, Message, MessageReactionUpdated, ReactionType, Update, User
 
+from letterlock_connectors.chat.buttons import click_on
 from letterlock_connectors.chat.events import Event, Reaction, Received, unreadable
-from letterlock_connectors.contract import Incoming, Person, Reference, ReplyPath
+from letterlock_connectors.contract import Click, Incoming, Person, Reference, ReplyPath
 from letterlock_connectors.support.text import one_line, storable_json
 from letterlock_connectors.telegram.files import Offered
 from letterlock_connectors.telegram.keys import Key
 from letterlock_connectors.telegram.words import author_of, content_of, name_of, parsed
 
-WANTED = ["message", "edited_message", "message_reaction"]
+WANTED = ["message", "edited_message", "message_reaction", "callback_query"]
 
+_PLACE = ("message_id", "date", "chat", "message_thread_id", "is_topic_message")
 # Prefixes of the fields that mark a message as Telegram's own notice, such as that someone joined.
 _NOTICES = (
     *("new_chat_", "left_chat_", "delete_chat_", "group_chat_", "supergroup_chat_", "channel_chat_", "migrate_"),
@@ -38,11 +40,22 @@ def read(update: dict[str, Any], me: User, since: float) -> Sequence[Event[Offer
             return _said(update["message"], raw, me, since)
         if "edited_message" in update:
             return _edited(update, raw, me, since)
-        if not update.keys().isdisjoint(Update.ALL_TYPES):  # Queued before we said which we want.
+        if not update.keys().isdisjoint(Update.ALL_TYPES):  # A press, or queued before we said which we want.
             return []
     except Exception:  # The SDK checks no types, so a strange update can raise anything.
         pass
     return [Received(unreadable(raw, f"{me.id}:update"))]
+
+
+def read_click(query: Any, me: User) -> Click | None:
+    """Return None for a press that is not of a button of ours, or whose message the bot may no longer see."""
+    with suppress(Exception):
+        query = json.loads(storable_json(query))
+        shown = query["message"]
+        if shown["date"]:  # It is 0 for an inaccessible message.
+            typed = {name: shown[name] for name in _PLACE if name in shown} | {"from": query["from"]}
+            return click_on(_translated(typed, b"", me, 0).message, query["data"], query["id"])
+    return None
 
 
 def _edited(update: dict[str, Any], raw: bytes, me: User, since: float) -> list[Received[Offered]]:

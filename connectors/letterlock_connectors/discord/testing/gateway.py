@@ -43,6 +43,11 @@ class LocalGateway:
                 is_blank = in_guild and not session.intents & _MESSAGE_CONTENT and "content" in data
                 session.dispatch(name, without_content(data) if is_blank else data)
 
+    def interact(self, data: object) -> None:
+        """It needs no intent."""
+        for session in self._sessions.values():
+            session.dispatch("INTERACTION_CREATE", data)
+
     def reconnect(self, *, resumable: bool) -> None:
         for session in self._sessions.values():
             if session.outlet:

@@ -1,10 +1,12 @@
 """A Discord on loopback, for tests and the demo: what its people can do, and what can befall its gateway."""
 
+import secrets
 from typing import Any
 
+from letterlock_connectors.chat.pressing import Press
 from letterlock_connectors.chat.serving import on_loop
 from letterlock_connectors.discord.testing.server import LocalApi
-from letterlock_connectors.discord.testing.world import TEXT, THREAD, Json, Room, now, user
+from letterlock_connectors.discord.testing.world import BOT, TEXT, THREAD, Json, Room, now, user
 
 
 class LocalDiscord(LocalApi):
@@ -18,6 +20,30 @@ class LocalDiscord(LocalApi):
 
     def say(self, text: str, *, chat: int = 1) -> None:
         self.write(self.direct(chat), text, author=user(chat))
+
+    @on_loop
+    def reply(self, text: str, *, post: int = -1) -> None:
+        room = self.world.room_of(key := self.key_of_post(post))
+        self.write(room, text, author=user(room.chat or 1), answers=key)
+
+    async def press(self, key: str, button: Json, by: int) -> str:
+        room, token = self.world.room_of(key), secrets.token_urlsafe(48)
+        self.presses[token] = press = Press(self.click_seconds)
+        self.gateway.interact(
+            {
+                "id": self.world.new_id(),
+                "application_id": BOT["id"],
+                "type": 3,
+                "token": token,
+                "channel_id": room.id,
+                "channel": room.json(),
+                **room.guild,
+                **({"member": {"user": user(by)}} if room.guild else {"user": user(by)}),
+                "message": room.messages[key],
+                "data": {"component_type": 2, "custom_id": button["custom_id"]},
+            }
+        )
+        return await press.line()
 
     def redeliver(self) -> None:
         if newest := self._newest:

@@ -8,7 +8,7 @@ from typing import Any
 
 from aiohttp import web
 
-from letterlock_connectors.chat.serving import LocalServer
+from letterlock_connectors.chat.pressing import ButtonServer, Press
 from letterlock_connectors.discord.testing.gateway import LocalGateway
 from letterlock_connectors.discord.testing.world import (
     BOT,
@@ -24,10 +24,10 @@ from letterlock_connectors.discord.testing.world import (
     number_of,
     without_content,
 )
-from letterlock_connectors.testing import Posted
 
 _NONCE_SECONDS = 120.0
 _CONTENT_INTENT = 1 << 19
+_EPHEMERAL = 1 << 6
 
 
 class _Refusal(Exception):
@@ -40,7 +40,9 @@ def _json(body: Any, status: int = 200, headers: dict[str, str] | None = None) -
     return web.Response(body=json.dumps(body).encode(), status=status, headers=headers)
 
 
-class LocalApi(LocalServer):
+class LocalApi(ButtonServer):
+    click_seconds = 3.0
+
     def __init__(self) -> None:
         super().__init__()
         self.token = f"local.{secrets.token_urlsafe(24)}"
@@ -53,6 +55,8 @@ class LocalApi(LocalServer):
         self.bucket = {"X-RateLimit-Limit": "5", "X-RateLimit-Remaining": "4", "X-RateLimit-Reset-After": "1.0"}
         self.permissions = 274_878_008_320
         self.serves_history = True
+        self.presses: dict[str, Press] = {}
+        """By the interaction's token."""
 
     def routes(self) -> list[web.RouteDef]:
         guild, channel = f"/guilds/{GUILD}", "/channels/{channel}"
@@ -73,6 +77,8 @@ class LocalApi(LocalServer):
             ("GET", f"{channel}/messages/{{message}}"): self._read_message,
             ("PATCH", f"{channel}/messages/{{message}}"): self._edit,
             ("DELETE", f"{channel}/messages/{{message}}"): self._delete,
+            ("POST", "/interactions/{id}/{token}/callback"): self._answer_press,
+            ("POST", f"/webhooks/{BOT['id']}/{{token}}"): self._follow_up,
         }
         api = [web.route(method, f"/api/v10{path}", self._handler(call)) for (method, path), call in calls.items()]
         return [*api, web.get("/gateway", self.gateway.serve), web.get("/attachments/{id}", self._download)]
@@ -185,6 +191,8 @@ class LocalApi(LocalServer):
         self.bodies.append(body)
         if len(body["content"].encode("utf-16-le")) > 2 * 2000 or len(body.get("nonce", "")) > 25 or len(files) > 10:
             raise _Refusal(400, 50035)
+        if not _are_valid(body.get("components", [])):
+            raise _Refusal(400, 50035)
         if not (body["content"].strip() or files):
             raise _Refusal(400, 50006)
         if any(len(content) > 10 * 2**20 for _, content in files):
@@ -207,9 +215,10 @@ class LocalApi(LocalServer):
                 return _json({**room.messages[earlier], "nonce": nonce}, headers=self.bucket)
             attachments = [self.attach(*file) for file in files]
             message = self.world.write(room, BOT, body["content"], answers=answers, attachments=attachments)
+            message["components"] = body.get("components", [])
             if nonce:
                 self.nonces[nonce] = (message["id"], time.monotonic())
-            self.record[message["id"]] = Posted(room.chat, as_read(message["content"]))
+            self._note(room, message)
             self.announce("MESSAGE_CREATE", room, {**message, "nonce": nonce})
             return _json({**message, "nonce": nonce}, headers=self.bucket)
 
@@ -220,10 +229,49 @@ class LocalApi(LocalServer):
         if message["author"] != BOT:
             raise _Refusal(403, 50005)
         message |= {"content": body["content"].strip(), "edited_timestamp": now()}
-        self.record[message["id"]] = Posted(room.chat, as_read(message["content"]))
+        message["components"] = body.get("components", message["components"])  # Those that are not named stay.
+        self._note(room, message)
         self.announce("MESSAGE_UPDATE", room, message)
         return message
 
     def _delete(self, request: web.Request) -> web.Response:
         self.erase(self._message(request)["id"])
         return web.Response(status=204)
+
+    def _note(self, room: Room, message: Json) -> None:
+        buttons = [(each["label"], each) for row in message["components"] for each in row["components"]]
+        self.note(message["id"], room.chat, as_read(message["content"]), buttons)
+
+    async def _answer_press(self, request: web.Request) -> web.Response:
+        body, press = await request.json(), self.presses.get(request.match_info["token"])
+        if press and press.is_acknowledged:
+            raise _Refusal(400, 40060)
+        if press is None or press.is_late:
+            raise _Refusal(404, 10062)
+        if body["type"] == 4:
+            _show(press, body["data"])
+        press.acknowledge()
+        return web.Response(status=204)
+
+    async def _follow_up(self, request: web.Request) -> Json:
+        if (press := self.presses.get(request.match_info["token"])) is None or not press.is_acknowledged:
+            raise _Refusal(404, 10015)
+        _show(press, await request.json())
+        return {"id": self.world.new_id()}
+
+
+def _show(press: Press, message: Json) -> None:
+    """Only a line for the clicker alone is known here."""
+    if not (message["content"].strip() and message.get("flags", 0) & _EPHEMERAL):
+        raise _Refusal(400, 50035)
+    press.show(as_read(message["content"]))
+
+
+def _are_valid(rows: list[Json]) -> bool:
+    buttons = [each for row in rows for each in row["components"]]
+    return (
+        len(rows) <= 5
+        and all(1 <= len(row["components"]) <= 5 for row in rows)
+        and all(1 <= len(each["label"]) <= 80 and 1 <= len(each["custom_id"]) <= 100 for each in buttons)
+        and len({each["custom_id"] for each in buttons}) == len(buttons)
+    )

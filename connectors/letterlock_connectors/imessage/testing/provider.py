@@ -22,6 +22,10 @@ class LocalBlueBubbles(LocalApi):
     def say(self, text: str, *, chat: int = 1) -> None:
         self.write(text, sender=phone(chat))
 
+    def reply(self, text: str, *, post: int = -1) -> None:
+        guid = self.key_of_post(post)
+        self.write(text, sender=phone(self.record[guid].chat), threadOriginatorGuid=guid)
+
     def redeliver(self) -> None:
         if guid := self._newest:
             self.call(lambda: self.announce("new-message", guid))

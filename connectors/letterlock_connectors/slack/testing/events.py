@@ -1,4 +1,7 @@
-"""A local Slack's side of Socket Mode. An event goes to one socket, and is tried three more times at most."""
+"""A local Slack's side of Socket Mode. An event goes to one socket, and is tried three more times at most.
+
+An interaction is tried once.
+"""
 
 import asyncio
 import itertools
@@ -8,6 +11,7 @@ from dataclasses import dataclass
 
 from aiohttp import WSMsgType, web
 
+from letterlock_connectors.chat.pressing import Press
 from letterlock_connectors.slack.testing.workspace import APP, TEAM, Json
 
 RETRY_SECONDS = (3.0, 60.0, 300.0)
@@ -27,6 +31,7 @@ class Events:
         self.unacknowledged: dict[str, _Delivery] = {}
         self._tickets: set[str] = set()
         self._envelopes: dict[str, str] = {}
+        self._presses: dict[str, Press] = {}
         self._numbers = itertools.count(1)
         self._sending: set[asyncio.Task[None]] = set()
 
@@ -44,6 +49,12 @@ class Events:
             self._forget(payload["event_id"])
             self.unacknowledged[payload["event_id"]] = delivery = _Delivery(payload, tries)
             self._try(delivery)
+
+    def interact(self, payload: object, press: Press) -> None:
+        if self.sockets:
+            self._presses[envelope_id := secrets.token_hex(8)] = press
+            frame = {"type": "interactive", "envelope_id": envelope_id, "accepts_response_payload": False}
+            self.tell(secrets.choice(self.sockets), frame | {"payload": payload})
 
     def retry_now(self) -> None:
         for delivery in list(self.unacknowledged.values()):
@@ -69,7 +80,9 @@ class Events:
             await socket.send_json(hello)
             async for frame in socket:
                 if frame.type == WSMsgType.TEXT:
-                    self._forget(self._envelopes.pop(frame.json().get("envelope_id"), ""))
+                    self._forget(self._envelopes.pop(envelope_id := frame.json().get("envelope_id"), ""))
+                    if press := self._presses.pop(envelope_id, None):
+                        press.acknowledge()
         finally:
             self.sockets.remove(socket)
         return socket

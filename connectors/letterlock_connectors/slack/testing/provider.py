@@ -3,12 +3,24 @@
 User number 1 is `U000001`, and their direct chat `D000001`. A room exists once something is written in it.
 """
 
+import secrets
 from typing import Any
 
+from letterlock_connectors.chat.pressing import Press
 from letterlock_connectors.chat.serving import on_loop
 from letterlock_connectors.slack.dialect import SlackDialect
+from letterlock_connectors.slack.testing.events import VERIFICATION_TOKEN
 from letterlock_connectors.slack.testing.server import SlackServer
-from letterlock_connectors.slack.testing.workspace import BOT_USER, Json, StoredFile, direct_chat, user_of
+from letterlock_connectors.slack.testing.workspace import (
+    APP,
+    BOT_USER,
+    TEAM,
+    Json,
+    StoredFile,
+    direct_chat,
+    number_of,
+    user_of,
+)
 
 
 class LocalSlack(SlackServer):
@@ -30,6 +42,40 @@ class LocalSlack(SlackServer):
         late = self.newest
         self.say(second, chat=chat)
         self.events.deliver(late)
+
+    @on_loop
+    def reply(self, text: str, *, post: int = -1) -> None:
+        room, ts = self.key_of_post(post)
+        root = self.workspace.message(room, ts).get("thread_ts", ts)
+        self.write(room, SlackDialect().escape(text), user=user_of(number_of(room) or 1), thread_ts=root)
+
+    async def press(self, key: tuple[str, str], button: Json, by: int) -> str:
+        self.presses[press := Press(self.click_seconds)] = key[0], user_of(by)
+        try:
+            self.events.interact(self.interaction(key, button, by), press)
+            return await press.line()
+        finally:
+            del self.presses[press]
+
+    @on_loop
+    def interaction(self, key: tuple[str, str], button: Json, by: int) -> Json:
+        """Return the payload of a press, without delivering it."""
+        room, ts = key
+        message = dict(self.workspace.message(room, ts))
+        thread = {"thread_ts": message["thread_ts"]} if message.get("thread_ts", ts) != ts else {}
+        return {
+            "type": "block_actions",
+            "token": VERIFICATION_TOKEN,
+            "api_app_id": APP,
+            "team": {"id": TEAM},
+            "user": {"id": user_of(by), "team_id": TEAM},
+            "channel": {"id": room},
+            "container": {"type": "message", "channel_id": room, "message_ts": ts, "is_ephemeral": False, **thread},
+            "message": message,
+            "trigger_id": secrets.token_hex(12),
+            "response_url": f"{self.url}/actions/{secrets.token_hex(12)}",
+            "actions": [{**button, "block_id": "b1", "action_ts": self.workspace.next_ts()}],
+        }
 
     def redeliver(self) -> None:
         self.call(lambda: self.events.deliver(self.newest, tries=1))

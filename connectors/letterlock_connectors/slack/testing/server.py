@@ -9,8 +9,9 @@ from functools import partial
 from aiohttp import web
 
 from letterlock_connectors.chat.markdown import Piece
-from letterlock_connectors.chat.serving import LocalServer
+from letterlock_connectors.chat.pressing import ButtonServer, Press
 from letterlock_connectors.slack.dialect import SlackDialect
+from letterlock_connectors.slack.testing import layout
 from letterlock_connectors.slack.testing.events import Events
 from letterlock_connectors.slack.testing.reads import READS
 from letterlock_connectors.slack.testing.workspace import (
@@ -22,13 +23,19 @@ from letterlock_connectors.slack.testing.workspace import (
     Workspace,
     number_of,
 )
-from letterlock_connectors.testing import Posted, Stall
+from letterlock_connectors.testing import Stall
 
 LONGEST_TEXT = 4000
 RETRY_AFTER = 2
 
 _NEEDS = {
-    "chat:write": ("chat.postMessage", "chat.update", "chat.delete", "assistant.threads.setStatus"),
+    "chat:write": (
+        "chat.postMessage",
+        "chat.postEphemeral",
+        "chat.update",
+        "chat.delete",
+        "assistant.threads.setStatus",
+    ),
     "files:write": ("files.getUploadURLExternal", "files.completeUploadExternal", "files.delete"),
     "im:write": ("conversations.open",),
     "im:read": ("users.conversations",),
@@ -38,7 +45,9 @@ _NEEDS = {
 _POSTS = ("chat.postMessage", "files.completeUploadExternal")
 
 
-class SlackServer(LocalServer):
+class SlackServer(ButtonServer):
+    click_seconds = 3.0
+
     def __init__(self) -> None:
         super().__init__()
         self.bot_token, self.app_token = f"xoxb-{secrets.token_hex(12)}", f"xapp-{secrets.token_hex(12)}"
@@ -50,6 +59,8 @@ class SlackServer(LocalServer):
         """By method, the errors with which to answer its next calls."""
         self.stalls: dict[str, Stall] = {}
         """By method, or `download`, where to hold every call."""
+        self.presses: dict[Press, tuple[str, str]] = {}
+        """Those whose clicker still watches, with the room and the user."""
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -110,6 +121,7 @@ class SlackServer(LocalServer):
             },
             "conversations.open": lambda arguments: {"channel": {"id": self._direct_chat(arguments["users"])}},
             "chat.postMessage": self._post_message,
+            "chat.postEphemeral": self._post_ephemeral,
             "chat.update": self._update,
             "chat.delete": lambda arguments: self._delete(arguments["channel"], arguments["ts"]),
             "assistant.threads.setStatus": self._set_status,
@@ -135,9 +147,19 @@ class SlackServer(LocalServer):
         room = self._direct_chat(room) if room.startswith("U") else room
         metadata = arguments.get("metadata") or {}
         kept = {"metadata": metadata} if re.fullmatch(r"[\w-]+", metadata.get("event_type", "")) else {}
+        if blocks := layout.checked(arguments.get("blocks")):
+            kept["blocks"] = blocks
         for start in range(0, len(text), LONGEST_TEXT):  # Slack makes several messages of a long one.
             message = self._publish(room, arguments, {"text": text[start : start + LONGEST_TEXT], **kept})
         return {"channel": room, "ts": message["ts"], "message": message}
+
+    def _post_ephemeral(self, arguments: Json) -> Json:
+        self.workspace.room(arguments["channel"])
+        for press, where in self.presses.items():
+            if where == (arguments["channel"], arguments["user"]) and not press.is_shown:
+                press.show(SlackDialect().as_shown(Piece(arguments["text"])))
+                break
+        return {"message_ts": self.workspace.next_ts()}
 
     def _publish(self, room: str, arguments: Json, fields: Json) -> Json:
         self.workspace.room(room)
@@ -153,7 +175,8 @@ class SlackServer(LocalServer):
         return message
 
     def _note(self, room: str, message: Json) -> None:
-        self.record[room, message["ts"]] = Posted(number_of(room), SlackDialect().as_shown(Piece(message["text"])))
+        shown = SlackDialect().as_shown(Piece(layout.markup_in(message)))
+        self.note((room, message["ts"]), number_of(room), shown, layout.buttons_in(message))
 
     def _update(self, arguments: Json) -> Json:
         message = self.workspace.message(room := arguments["channel"], arguments["ts"])
@@ -161,6 +184,8 @@ class SlackServer(LocalServer):
             raise Refusal("cant_update_message")
         if len(arguments["text"].encode()) > LONGEST_TEXT:  # An edit is counted in bytes.
             raise Refusal("msg_too_long")
+        if "blocks" in arguments:  # Otherwise they stay.
+            message["blocks"] = layout.checked(arguments["blocks"])
         message |= {"text": arguments["text"], "edited": {"user": BOT_USER, "ts": self.workspace.next_ts()}}
         self._note(room, message)
         return {"channel": room, "ts": message["ts"]}

@@ -4,7 +4,9 @@ As Teams does, it signs each activity, keeps none for a hub that is down, has no
 twice. A chat with a positive number is that user's personal chat; `GROUP` and `CHANNEL` are the others.
 """
 
+import asyncio
 import html
+import json
 import re
 import secrets
 import time
@@ -13,18 +15,20 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from aiohttp import web
+from aiohttp import ClientError, web
 from markdown_it import MarkdownIt
 
-from letterlock_connectors.chat.serving import LocalServer
+from letterlock_connectors.chat.pressing import ButtonServer
+from letterlock_connectors.teams.cards import CONTENT_TYPE, words_in
 from letterlock_connectors.teams.testing.identity import Identity, Json
 from letterlock_connectors.teams.testing.pushing import Pusher, post
-from letterlock_connectors.testing import Posted
 
 GROUP, CHANNEL = -1, -2
 
 _ROOMS = {GROUP: ("19:group@thread.v2", "groupChat"), CHANNEL: ("19:general@thread.tacv2", "channel")}
 _LARGEST_MESSAGE = 100_000
+_MOST_ACTIONS = 6
+"""Of one set. Any more are not shown."""
 _MARKDOWN = MarkdownIt("commonmark").enable("strikethrough")
 _BLOCK_END = re.compile(r"</(?:p|pre|li|h\d)>")
 
@@ -37,7 +41,9 @@ def room(chat: int) -> str:
     return _ROOMS[chat][0] if chat in _ROOMS else f"a:chat-{chat}"
 
 
-class LocalTeams(LocalServer):
+class LocalTeams(ButtonServer):
+    click_seconds = 10.0
+
     def __init__(self, clock: Callable[[], float] = time.time) -> None:
         super().__init__()
         self.clock = clock
@@ -53,6 +59,8 @@ class LocalTeams(LocalServer):
         self._pusher = Pusher(lambda: self.identity.sign(self.service_url))
         self._files: dict[str, bytes] = {}
         self._newest: Json = {}
+        self._roots: dict[str, str] = {}
+        """By the id of a message of the bot's, the first post of its thread."""
         self._last_id = 0
 
     @property
@@ -70,6 +78,39 @@ class LocalTeams(LocalServer):
     def say(self, text: str, *, chat: int = 1) -> None:
         self._newest = self.activity(chat, text=text)
         self.redeliver()
+
+    def reply(self, text: str, *, post: int = -1) -> None:
+        chat, name = key = self.key_of_post(post)
+        preview = self.record[key].text[:200]
+        quote = {"messageId": name, "senderId": self.bot["id"], "senderName": self.bot["name"], "preview": preview}
+        self._newest = self.activity(
+            chat,
+            root=self._roots[name],
+            text=f'<quoted messageId="{name}"/>{text}',
+            entities=[{"type": "quotedReply", "quotedReply": quote}],
+        )
+        self.redeliver()
+
+    async def press(self, key: tuple[int, str], button: Json, by: int) -> str:
+        if self._pusher.hook_url is None:
+            raise RuntimeError("call `connect` first")
+        try:
+            async with asyncio.timeout(self.click_seconds):
+                invoke, token = self.invoke(key, button, by), self.identity.sign(self.service_url)
+                status, answer = await post(self._pusher.hook_url(), invoke, token)
+        except ClientError:
+            status = 502
+        if status != 200:
+            raise TimeoutError(f"Teams is unable to reach the app: status {status}")
+        return str(json.loads(answer)["value"])
+
+    def invoke(self, key: tuple[int, str], button: Json, by: int) -> Json:
+        """Make the activity of a press, without delivering it."""
+        chat, name = key
+        fields = {"type": "invoke", "name": "adaptiveCard/action", "id": f"f:{uuid.uuid4()}", "replyToId": name}
+        return self.activity(
+            chat, by=by, root=self._roots[name], value={"action": button, "trigger": "manual"}, **fields
+        )
 
     def redeliver(self) -> None:
         self.call(lambda: self._pusher.push(self._newest))
@@ -149,7 +190,7 @@ class LocalTeams(LocalServer):
         if request.method != "DELETE" and (refusal := _content_refusal(body)):
             return refusal
         if request.method == "POST":
-            return await self.post(request, lambda: self._store(chat, self._next_id(), body, 201))
+            return await self.post(request, lambda: self._create(chat, conversation, body))
         if (key := (chat, request.match_info["id"])) not in self.record:
             return _refusal(404, "ActivityNotFoundInConversation")
         if request.method == "PUT":
@@ -157,9 +198,20 @@ class LocalTeams(LocalServer):
         del self.record[key]
         return web.Response()
 
+    def _create(self, chat: int, conversation: str, body: Json) -> web.Response:
+        name = self._next_id()
+        self._roots[name] = conversation.partition(";messageid=")[2] or name
+        return self._store(chat, name, body, 201)
+
     def _store(self, chat: int, name: str, body: Json, status: int) -> web.Response:
-        is_plain = body.get("textFormat") == "plain"
-        self.record[chat, name] = Posted(chat, body["text"] if is_plain else shown(body["text"]))
+        if blocks := _card_in(body):
+            actions = [each for block in blocks for each in block.get("actions", [])[:_MOST_ACTIONS]]
+            text = words_in([block for block in blocks if block["type"] == "RichTextBlock"])
+            self.note((chat, name), chat, text, [(each["title"], each) for each in actions])
+        else:
+            self.note(
+                (chat, name), chat, body["text"] if body.get("textFormat") == "plain" else shown(body["text"]), []
+            )
         return web.json_response({"id": name}, status=status)
 
     def _next_id(self) -> str:
@@ -167,7 +219,17 @@ class LocalTeams(LocalServer):
         return str(self._last_id)
 
 
+def _card_in(body: Json) -> list[Json]:
+    cards = [each["content"] for each in body.get("attachments") or () if each["contentType"] == CONTENT_TYPE]
+    return cards[0]["body"] if cards else []
+
+
 def _content_refusal(body: Json) -> web.Response | None:
+    if blocks := _card_in(body):
+        if body.get("text"):  # Teams would post two messages, which can then be neither named nor changed.
+            return _refusal(400, "BadSyntax")
+        size = len(json.dumps(blocks, ensure_ascii=False, separators=(",", ":")).encode("utf-16-le"))
+        return _refusal(413, "MessageSizeTooBig") if size > _LARGEST_MESSAGE else None
     if body.get("type") != "message" or not body.get("text", "").strip():
         return _refusal(400, "BadSyntax")
     return _refusal(413, "MessageSizeTooBig") if len(body["text"].encode("utf-16-le")) > _LARGEST_MESSAGE else None
