@@ -37,7 +37,7 @@ def retry(tx: Transaction, task: Task, conversation: Conversation | None, *, is_
     )
     afresh: dict[str, Any] = {"round": next_round, "forgiven": 0, "releases": 0, "result": None}
     offer(tx, task, "retry", "sent_back" if is_sent_back else "retried", blocker=blocker, due_at=tx.now, **afresh)
-    dependencies.revive_dependents(tx, task)
+    dependencies.reopen_dependents(tx, task)
 
 
 def cancel(tx: Transaction, task: Task, conversation: Conversation | None, *, abandoned: bool) -> None:

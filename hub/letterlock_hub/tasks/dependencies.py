@@ -1,4 +1,4 @@
-"""Hold a job back until other tasks are done. Its state is stored as they change, so a claim never looks at them."""
+"""Hold a job back until other tasks are done. Its state is stored as they change, so no claim has to search."""
 
 from collections import deque
 
@@ -38,7 +38,7 @@ def unlink(tx: Transaction, job: Task, needed_id: str) -> None:
     tasks.update(tx, job, depends_on=[each for each in job.depends_on if each != needed_id])
     ledger.record(tx, "task.unlinked", job, needs=needed_id)
     if _revive(tx, job):
-        revive_dependents(tx, job)
+        reopen_dependents(tx, job)
     elif job.reason == "dependency":
         recompute_state(tx, job)
 
@@ -54,13 +54,17 @@ def recompute_state(tx: Transaction, job: Task) -> None:
         offer(tx, job, "unblock", due_at=tx.now)
 
 
-def revive_dependents(tx: Transaction, task: Task) -> None:
-    """Retrying a task brings back those that failed only because it had."""
-    revived = deque([task])
-    while revived:
-        for each in links.needing(tx, revived.popleft()):
-            if each.kind == "depends" and _revive(tx, dependent := tasks.lock(tx, each.task_id)):
-                revived.append(dependent)
+def reopen_dependents(tx: Transaction, task: Task) -> None:
+    """For a task that is open again. Jobs that it had let go wait for it, and those that failed with it come back."""
+    reopened = deque([task])
+    while reopened:
+        for each in links.needing(tx, reopened.popleft()):
+            if each.kind != "depends":
+                continue
+            if (dependent := tasks.lock(tx, each.task_id)).state == "ready":
+                move(tx, dependent, "block", "dependency")
+            elif _revive(tx, dependent):
+                reopened.append(dependent)
 
 
 def _revive(tx: Transaction, job: Task) -> bool:

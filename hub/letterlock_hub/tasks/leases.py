@@ -17,7 +17,7 @@ from letterlock_hub.identity import tokens
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.ids import new_id
 from letterlock_hub.store import Missing, Statement, Table, Transaction, is_in, param
-from letterlock_hub.tasks import table
+from letterlock_hub.tasks import dependencies, lifecycle, table
 from letterlock_hub.tasks.table import Task, tasks
 from letterlock_hub.tasks.transitions import move
 
@@ -98,13 +98,11 @@ def claim(
     tx: Transaction, agent: Caller, wanted: ClaimRequest, round_robin: RoundRobin | None = None
 ) -> tuple[Task, Lease, str] | None:
     """Lease the agent's longest-waiting task. In a backlog, every few claims go to the next channel instead."""
-    offered = {"workspace": agent.workspace_id, "agent": agent.name, "now": tx.now}
-    if (task := tx.first(_NEXT, **offered)) is None:
+    # A job that ran or waited while a dependency was retried has come back as ready, and must not get a null result.
+    while (task := _next(tx, agent, round_robin)) and lifecycle.is_held_up(tx, task):
+        dependencies.recompute_state(tx, task)
+    if task is None:
         return None
-    if round_robin and task.due_at < tx.now - BACKLOG_SECONDS and round_robin.is_due():
-        later = tx.first(_OF_A_LATER_CHANNEL, first=round_robin.first, **offered)
-        task = later or tx.first(_OF_A_LATER_CHANNEL, first="", **offered) or task
-        round_robin.first = f"{task.channel_id}!"  # Just past this channel's id.
     token = tokens.mint("task")
     lease = Lease(
         id=new_id("lse"),
@@ -204,6 +202,16 @@ def first_answer(tx: Transaction, caller: Caller, call: str) -> Task:
     if not (lease and task) or lease.ended_by != call or lease.answer is None:
         raise LeaseLost
     return replace(task, **lease.answer)
+
+
+def _next(tx: Transaction, agent: Caller, round_robin: RoundRobin | None) -> Task | None:
+    offered = {"workspace": agent.workspace_id, "agent": agent.name, "now": tx.now}
+    task = tx.first(_NEXT, **offered)
+    if task and round_robin and task.due_at < tx.now - BACKLOG_SECONDS and round_robin.is_due():
+        later = tx.first(_OF_A_LATER_CHANNEL, first=round_robin.first, **offered)
+        task = later or tx.first(_OF_A_LATER_CHANNEL, first="", **offered) or task
+        round_robin.first = f"{task.channel_id}!"  # Just past this channel's id.
+    return task
 
 
 def _renewed(tx: Transaction, lease: Lease) -> float:

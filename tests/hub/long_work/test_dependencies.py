@@ -145,3 +145,49 @@ def test_only_tasks_that_a_token_may_see_or_made_can_be_depended_on(hub):
     for api, hidden in [(hub.owner, foreign), (hub.agent, foreign), (hub.agent, others), (lease, hub.job())]:
         assert api.refused("POST", "/tasks", {"agent": "triage", "depends_on": [hidden]})["code"] == "not_found"
     assert hub.standing(hub.job(depends_on=[hub.job(agent="other")])) == BLOCKED
+
+
+def test_retrying_a_done_job_blocks_what_has_not_started_and_no_claim_gets_a_null_result(hub):
+    first = hub.take_job()
+    first.do("complete", result="old")
+    done, running, waiting = (hub.take_job(depends_on=[first.id]) for _ in range(3))
+    done.do("complete"), waiting.do("wait", signal="go")
+    unstarted = hub.job(depends_on=[first.id])
+    after_unstarted, after_done = hub.job(depends_on=[unstarted]), hub.job(depends_on=[done.id])
+
+    hub.owner.post(f"{first.path}/retry")
+
+    assert [hub.standing(unstarted), hub.standing(after_unstarted)] == [BLOCKED] * 2
+    assert [hub.standing(each)[0] for each in (done.id, running.id, after_done)] == ["done", "running", "ready"]
+    hub.owner.post(f"/tasks/{after_done}/cancel")
+    again = hub.agent.claim()
+    running.do("release"), hub.owner.post(f"{waiting.path}/signals/go")
+    assert (again.id, hub.agent.claim()) == (first.id, None)
+    assert [hub.standing(running.id), hub.standing(waiting.id)] == [BLOCKED] * 2
+    again.do("complete", result="new")
+    given = {lease.id: lease.claim["dependencies"][0]["result"] for lease in iter(hub.agent.claim, None)}
+    assert given == dict.fromkeys([running.id, waiting.id, unstarted], "new")
+
+
+def test_a_retry_that_fails_takes_the_jobs_that_it_blocked_again_with_it(hub):
+    head, *rest = chain(hub.agent, 3)
+    hub.agent.claim().do("complete")
+    hub.owner.post(f"/tasks/{head}/retry")
+
+    hub.agent.claim().do("fail", error="No.", retry=False)
+
+    assert [hub.standing(each) for each in rest] == [FAILED] * 2
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_claim_during_a_retry_gets_the_old_result_or_not_the_dependent(hub, order):
+    head, dependent = chain(hub.agent, 2)
+    hub.agent.claim().do("complete", result="old")
+    calls = [hub.agent.claim, partial(hub.owner.post, f"/tasks/{head}/retry")]
+
+    lease, _ = overlapping(hub, *calls[::order])[::order]
+
+    if lease and lease.id == dependent:
+        assert [(each["state"], each["result"]) for each in lease.claim["dependencies"]] == [("done", "old")]
+    else:
+        assert hub.standing(dependent) == BLOCKED
