@@ -83,6 +83,7 @@ _SENDS = _newest_first(
     _a.channel,
     _a.state,
     _a.operation,
+    _a.tries,
 )
 
 
@@ -145,8 +146,9 @@ def _count_all(tx: Transaction, caller: Caller, wanted: wire.OutcomeFilter) -> w
             tally.reworked += bool(is_reworked)
             tally.waits += [] if first is None else [max(0, first - at)]
             tally.cost = tally.cost if cost is None else (tally.cost or 0) + cost
-    for at, agent, channel, state, operation in made[1]:
-        for tally in tallies(at, agent, channel) if operation == "send" and state != "cancelled" else ():
+    for at, agent, channel, state, operation, tries in made[1]:
+        is_send = operation == "send" and state not in ("held", "cancelled") and (state != "queued" or tries > 0)
+        for tally in tallies(at, agent, channel) if is_send else ():
             tally.sends += 1
             tally.failed_sends += state == "failed"
     return wire.Outcomes.model_validate(

@@ -76,3 +76,21 @@ def test_the_period_bounds_what_is_counted_and_says_when_it_was_cut(hub, monkeyp
     )
     monkeypatch.setattr(outcomes, "MOST_COUNTED", 2)
     assert (count(since=times[0]), hub.owner.get("/outcomes", since=times[0])["since"]) == (2, times[3])
+
+
+def test_a_reply_is_a_send_only_once_it_has_been_tried(hub):
+    def sends():
+        total = hub.owner.get("/outcomes")["total"]
+        return total["sends"], total["failed_sends"]
+
+    hub.take().reply(send_at=datetime.fromtimestamp(hub.clock() + 60, UTC).isoformat())
+    hub.add_channel("sales", "sales@hub.test", policy={"reply": "hold"})
+    hub.receive(mail(to="sales@hub.test"), to=["sales@hub.test"])
+    assert hub.agent.claim().reply()["state"] == "held"
+    hub.deliver()
+    assert sends() == (0, 0)
+
+    hub.provider.refuse("rcpt", "451 Later")
+    hub.after(61), hub.deliver()
+
+    assert (sends(), len(hub.owner.items("/outbox", state="queued"))) == ((1, 0), 1)

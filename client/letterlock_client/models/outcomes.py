@@ -27,7 +27,7 @@ class Figures(Answer):
     needed_person_share: float | None
     reworked: int = Field(description="Attempted again, failed a check, or had a reply edited or rejected.")
     reworked_share: float | None
-    sends: int
+    sends: int = Field(description="Not those that are held, were cancelled, or wait for their first attempt.")
     failed_sends: int
     cost: float | None = Field(description="In US dollars, of the runs that reported one.")
 
