@@ -8,6 +8,7 @@ from urllib.parse import quote
 from fastapi import Request, Response
 from pydantic_core import from_json
 
+from letterlock_client.units import size
 from letterlock_hub.errors import BadRequest, TooLarge
 from letterlock_service.files.transfer import ANY_BYTES, media_type
 
@@ -27,7 +28,7 @@ class BoundedRequest(Request):
             self.room.release()
 
     async def stream(self) -> AsyncGenerator[bytes, None]:
-        refusal = TooLarge(f"This route takes a body of at most {self.limit // 2**20} MiB. Send less.")
+        refusal = TooLarge(f"That is more than the {size(self.limit)} that can be sent here at once. Send less.")
         if float(self.headers.get("content-length", 0)) > self.limit:  # `int` refuses thousands of leading zeros.
             raise refusal
         received = 0

@@ -4,6 +4,7 @@ import sqlalchemy as sa
 
 from letterlock_hub import gauges
 from letterlock_hub.store import Transaction, is_in, paging
+from letterlock_hub.tasks import titles
 from letterlock_hub.tasks.states import OPEN_TASKS
 from letterlock_hub.tasks.table import Task, tasks
 
@@ -24,4 +25,4 @@ def latest(
         where = [_c.id.in_(chosen.order_by((_c.id + "").desc()).limit(most))]
     else:
         where += [is_in(_c.state, "done", "cancelled"), _c.workspace_id == workspace_id]
-    return tx.all(tasks.query(*where, order_by=[_c.id.desc()], limit=most))
+    return titles.filled(tx, tx.all(tasks.query(*where, order_by=[_c.id.desc()], limit=most)))

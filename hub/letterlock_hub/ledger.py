@@ -121,6 +121,13 @@ _FOLLOWING, _FOLLOWING_IN_SCOPE = (
     )
     for where in (_IN_WORKSPACE, (IS_SEQUENCED, events.c.scope_id == param("scope")))
 )
+# Comparing an expression keeps the database on the index of scopes, and off that of the whole workspace.
+_OF_A_KIND = events.query(
+    IS_SEQUENCED,
+    events.c.scope_id.between(param("first"), param("last")),
+    events.c.type == param("type"),
+    events.c.workspace_id + "" == param("workspace"),
+)
 _SEQUENCE = Statement(
     sa.update(events.sql).where(events.c.number == param("of")).values(position=param("position"), link=param("link"))
 )
@@ -277,6 +284,12 @@ def _of_type(pattern: str | None) -> paging.Conditions:
     if pattern and pattern.endswith("*"):
         return [sa.func.substr(events.c.type, 1, len(pattern) - 1) == pattern[:-1]]
     return paging.matching([(events.c.type, pattern)])
+
+
+def deleted_names(tx: Transaction, workspace_id: str, kind: str, id_prefix: str) -> set[str]:
+    """Of the workspace's deleted agents or channels, which only the ledger still lists."""
+    scopes = {"first": f"{id_prefix}_", "last": f"{id_prefix}_~"}
+    return {each.data["name"] for each in tx.all(_OF_A_KIND, workspace=workspace_id, type=f"{kind}.deleted", **scopes)}
 
 
 def about(tx: Transaction, scope_id: str, subject_ids: list[str], most: int) -> list[Event]:

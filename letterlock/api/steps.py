@@ -62,7 +62,7 @@ async def link(call: AsAgentOrReviewer, id: str, other: str, body: wire.Nothing 
 
 
 @router.delete("/tasks/{id}/dependencies/{other}")
-async def unlink(call: AsAgentOrReviewer, id: str, other: str) -> wire.Task:
+async def unlink(call: Annotated[Call, as_for(task_admin.unlink)], id: str, other: str) -> wire.Task:
     return serializers.task(await call.write(task_admin.unlink, id, other))
 
 

@@ -24,6 +24,7 @@ from letterlock_hub.tasks import jobs, manifests, notes
 from letterlock_service import claims, runs, serializers, task_admin, work
 from letterlock_service.files import previews
 from letterlock_service.runtime.hub import Call
+from letterlock_service.views import task as task_view
 
 router = guarded_router("tasks")
 
@@ -66,12 +67,12 @@ async def create_chain(
 
 @router.get("/tasks")
 async def list_tasks(call: AsAnyone, wanted: Annotated[wire.TaskFilter, Query()]) -> wire.Page[wire.Task]:
-    return serializers.page(await call.read(access.task_page, wanted), serializers.task)
+    return await call.read(task_view.page, wanted)
 
 
 @router.get("/tasks/{id}")
 async def get_task(call: AsAnyone, id: str) -> wire.Task:
-    return serializers.task(await call.read(access.task, id))
+    return await call.read(task_view.get, id)
 
 
 @router.get("/tasks/{id}/claim")

@@ -9,6 +9,7 @@ import typer
 
 from letterlock.cli import progress, terminal
 from letterlock.cli.options import AsJson, DatabaseUrl, Home
+from letterlock_client.units import size
 
 if TYPE_CHECKING:
     from letterlock_ops.verify import Fault
@@ -39,7 +40,7 @@ def backup(
     if as_json:
         terminal.as_json(_with_times(asdict(made)))
     else:
-        say(f"Wrote {_messages(made.messages)} to {made.path} ({made.size / 1e6:.1f} MB), and read it back.")
+        say(f"Wrote {_messages(made.messages)} to {made.path} ({size(made.size)}), and read it back.")
     say(f"It is encrypted under the vault key {made.key}." if made.encrypted else "It holds your mail unencrypted.")
     say(f"The vault key is not in it, and a restore needs it. Keep a copy of {key_source.source(loaded)} elsewhere.")
     if not made.has_every_column:

@@ -9,7 +9,7 @@ import typer
 from letterlock.cli import terminal
 from letterlock.cli.failure import Failure
 from letterlock.cli.options import AsJson
-from letterlock_client import retention, routes
+from letterlock_client import retention, routes, units
 from letterlock_client.connection import Connection
 
 
@@ -50,4 +50,4 @@ def export(
     if as_json:
         terminal.as_json({"path": str(file), "format": chosen, "size": size})
     else:
-        terminal.say(f"Wrote {size} bytes to {file}. No erasure reaches this copy.")
+        terminal.say(f"Wrote {units.size(size)} to {file}. No erasure reaches this copy.")

@@ -40,7 +40,7 @@ def _items(items: list[views.Item]) -> None:
         senders = item.get("senders")
         if (about := item["about"]) and not senders:
             _, names = _SUBJECTS[item["subject"].partition("_")[0]]
-            shown |= {name: views.value(about, name) for name in names}
+            shown |= {name: views.value(views.titled(about), name) for name in names}
         shown |= {"advice": item["advice"], "act": item.get("command") or ""}
         shown["dismiss"] = f"letterlock attention dismiss {item['id']}"
         terminal.fields({name: value for name, value in shown.items() if value})

@@ -35,7 +35,11 @@ app = group("List, claim, work on, retry and cancel tasks.", _Tasks)
 app.add_typer(work.app)
 
 
-@listing(app, "list", views.columns("id", "state", "reason", "agent", "title"))
+def _tasks(tasks: list[views.Item]) -> None:
+    views.columns("id", "state", "reason", "agent", "title")([views.titled(task) for task in tasks])
+
+
+@listing(app, "list", _tasks)
 def list_(
     hub: Connection,
     state: Only = None,
@@ -51,7 +55,7 @@ def list_(
     )
 
 
-@command(app, "show", views.record)
+@command(app, "show", lambda task: views.record(views.titled(task)))
 def show(hub: Connection, task: OwnId = None) -> Any:
     """Show a task."""
     return hub.call(routes.task(work.task_id(hub, task)))

@@ -16,6 +16,7 @@ from rich.text import Text
 
 from letterlock.cli.escaping import lines, one_line
 from letterlock.cli.failure import Failure
+from letterlock_client.units import size
 
 WIDEST_CELL = 100
 NARROWEST_LAST_COLUMN = 24
@@ -77,7 +78,7 @@ def deliver(content: bytes, output: Path | None, wants_json: bool) -> None:
         where = {"path": str(output)} if output else {"base64": base64.b64encode(content).decode()}
         as_json({"size": len(content), **where})
     elif output:
-        say(f"Wrote {len(content)} bytes to {output}.")
+        say(f"Wrote {size(len(content))} to {output}.")
     elif sys.stdout.isatty():
         quote(content.decode(errors="backslashreplace"))
     else:

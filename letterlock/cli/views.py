@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from letterlock.cli import terminal
+from letterlock_client import units
 
 Item = dict[str, Any]
 View = Callable[[Any], None]
@@ -25,7 +26,7 @@ def value(item: Item, name: str) -> str:
     if name == "allow" and not found:
         return "no one"
     if name == "attachments":
-        return "; ".join(f"{file['id']} {file['filename']} ({file['size']} bytes)" for file in found)
+        return "; ".join(f"{file['id']} {file['filename']} ({units.size(file['size'])})" for file in found)
     if name == "parts":  # Whoever resolves a long message must know which piece to look for.
         is_worth_showing = len(found) > 1 and any(part["state"] != "sent" for part in found)
         return ", ".join(f"{part['number']} {part['state']}" for part in found) if is_worth_showing else ""
@@ -84,6 +85,12 @@ def records(items: Sequence[Item]) -> None:
     for item in items:
         record(item)
         terminal.say()
+
+
+def titled(item: Item) -> Item:
+    """A task with the title that a person knows it by. Anything else stays as it is."""
+    shown = dict(item)
+    return shown | {"title": title} if (title := shown.pop("display_title", None)) else shown
 
 
 def columns(*names: str) -> View:

@@ -35,7 +35,8 @@ async def board_page(context: RequestContext) -> Response:
             state: board.latest(tx, caller.workspace_id, state, wanted.agent, wanted.after, most + 1)
             for state in ([chosen] if chosen else COLUMNS)
         }
-        return {"counts": counts, "columns": columns, "agents": sorted({*agents, *(agent for agent, _ in counts)})}
+        counted = sorted({*agents, *(agent for agent, _ in counts)})
+        return {"counts": counts, "columns": columns, "counted": counted, **choices.for_filters(tx, caller)}
 
     values = await context.call.read(read)
     return await context.page("board.html", filters=filters, most=most, states=board.COUNTED, **values)
@@ -49,8 +50,14 @@ async def task_page(context: RequestContext, id: str) -> Response:
 
 @pages.post("/tasks/{id}/retry")
 async def retry(context: RequestContext, id: str) -> Response:
-    await context.call.write(task_admin.retry, id)
+    await context.call.write(task_admin.retry_as_shown, id, context.text("round"))
     return context.go("retried")
+
+
+@pages.post("/tasks/{id}/unlink")
+async def unlink(context: RequestContext, id: str) -> Response:
+    await context.call.write(task_admin.unlink, id, context.text("needed"))
+    return context.go("dependency_unlinked")
 
 
 @pages.post("/tasks/{id}/cancel")

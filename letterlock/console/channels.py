@@ -85,7 +85,9 @@ async def _form(
 def _typed(context: RequestContext, kind: Kind[Any]) -> dict[str, Any]:
     secrets: dict[str, str | None] = {name: None for name in kind.secrets if context.text(f"remove.{name}")}
     secrets |= {name: value for name in kind.secrets if (value := context.text(f"secrets.{name}").strip())}
-    return channel_form.changes(channel_form.fields(kind, [], None), context.text) | {"secrets": secrets}
+    places = channel_form.fields(kind, [], None)
+    context.labels = {each.path: each.label for place in places.values() for each in place}
+    return channel_form.changes(places, context.text) | {"secrets": secrets}
 
 
 def _saved(context: RequestContext, typed: dict[str, Any], channel: wire.Channel) -> Response:

@@ -22,6 +22,8 @@ class PublicContext:
 
     request: Request
     form: FormData = field(default_factory=FormData)
+    labels: dict[str, str] = field(default_factory=dict)
+    """What the form calls its fields, for an error to name them by."""
 
     @property
     def hub(self) -> Hub:

@@ -33,7 +33,7 @@ async def conversations_page(context: RequestContext) -> Response:
     def read(tx: Transaction, caller: Caller) -> dict[str, Any]:
         lines, has_more = overview.page(tx, caller, wanted, wanted.only, wanted.before)
         sends = {line.conversation.id: answers.latest_state(tx, line.conversation.id) for line in lines}
-        return {"lines": lines, "sends": sends, "has_more": has_more, **choices.of(tx, caller)}
+        return {"lines": lines, "sends": sends, "has_more": has_more, **choices.for_filters(tx, caller)}
 
     return await context.page("conversations.html", filters=filters, **await context.call.read(read))
 

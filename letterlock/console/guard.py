@@ -14,6 +14,7 @@ from starlette.routing import Route
 from letterlock.console import wording
 from letterlock.console.context import PublicContext, RequestContext
 from letterlock.web import MOST_JSON_BYTES, BoundedRequest
+from letterlock_client.units import size
 from letterlock_hub.errors import BadRequest, Forbidden, HubError, NotFound, Unauthenticated
 from letterlock_hub.identity import sign_ins
 from letterlock_hub.validation import invalid
@@ -99,7 +100,9 @@ async def _read_form(context: PublicContext, files: int, stack: AsyncExitStack) 
         form = bounded.form(max_files=files, max_fields=MOST_FIELDS, max_part_size=MOST_JSON_BYTES)
         context.form = await stack.enter_async_context(form)
     except (HTTPException, ValueError):
-        raise BadRequest(f"The form cannot be read. It may hold {files} files.") from None
+        raise BadRequest(
+            f"The form cannot be read. It may hold at most {files} files, and {size(MOST_JSON_BYTES)} of text."
+        ) from None
     has_a_cookie = context.cookie_name in context.request.cookies
     if not (has_a_cookie and hmac.compare_digest(context.text("csrf").encode(), context.csrf.encode())):
         raise refusal
@@ -107,7 +110,11 @@ async def _read_form(context: PublicContext, files: int, stack: AsyncExitStack) 
 
 async def _problem(context: PublicContext, error: HubError) -> Response:
     """It repeats what was written, for a browser that runs no script and so has left the form's page."""
-    values: dict[str, Any] = {"status": error.status, "problem": wording.problem(error), "typed": context.text("text")}
+    values: dict[str, Any] = {
+        "status": error.status,
+        "problem": wording.problem(error, context.labels),
+        "typed": context.text("text"),
+    }
     if is_outage(error):
         outage.note(error)
     elif isinstance(context, RequestContext):

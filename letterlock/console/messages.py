@@ -43,7 +43,7 @@ async def search_page(context: RequestContext) -> Response:
         found=found,
         typed=typed,
         excerpts={each.id: _excerpt(each.text, typed) for each in (found.items if found else ())},
-        **await context.call.read(choices.of),
+        **await context.call.read(choices.for_filters),
     )
 
 

@@ -34,5 +34,5 @@ async def outcomes_page(context: RequestContext) -> Response:
         is_cut=found.since - since > timedelta(seconds=1),
         calendar=[(day, by_day.get(day)) for day in dates],
         filters=filters | {"days": str(days)},
-        **await context.call.read(choices.of),
+        **await context.call.read(choices.for_filters),
     )

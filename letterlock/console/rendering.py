@@ -14,7 +14,7 @@ from uuid import uuid4
 from markupsafe import Markup, escape
 
 from letterlock.console import wording
-from letterlock_client.units import DAY
+from letterlock_client.units import DAY, size
 from letterlock_hub.identity.caller import OWNERS, REVIEWERS
 from letterlock_service.wording import because
 
@@ -47,7 +47,7 @@ def _environment() -> "Environment":
         finalize=_visible,
     )
     filters: list[Callable[..., Any]] = [when, duration, number, size, share, money, counted, who, words, marked]
-    environment.filters |= {each.__name__: each for each in (*filters, as_json, without_ids)}
+    environment.filters |= {each.__name__: each for each in (*filters, as_json, without_ids, around_task_ids)}
     environment.globals |= {
         "wording": wording,
         "because": because,
@@ -100,10 +100,6 @@ def number(value: float) -> str:
     return str(value).removesuffix(".0")
 
 
-def size(count: int) -> str:
-    return f"{count / 1e6:.1f} MB" if count >= 1e6 else f"{count / 1e3:.0f} kB" if count >= 1e3 else f"{count} bytes"
-
-
 def share(part: float) -> str:
     """Never 100% while one is missing, nor 0% while there is one."""
     return f"{part:.0%}" if part in (0, 1) else f"{min(0.99, max(0.01, part)):.0%}"
@@ -128,6 +124,10 @@ def words(code: str) -> str:
 
 def without_ids(sentence: str) -> str:
     return re.sub(r"^(Message|Task|Action) \w{3}_\w{27}\b", lambda found: f"The {found[1].lower()}", sentence)
+
+
+def around_task_ids(sentence: str) -> list[str]:
+    return re.split(r"\b(tsk_\w{27})\b", sentence)
 
 
 def marked(text: str, *parts: str | None) -> Markup:

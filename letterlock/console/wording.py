@@ -1,6 +1,11 @@
 """The console's own sentences. The hub words its advice for programs, and these take its place."""
 
-from letterlock_hub.errors import HubError, NotFound
+import re
+from collections.abc import Mapping
+
+from letterlock_client import models as wire
+from letterlock_hub.errors import HubError, Invalid, NotFound
+from letterlock_hub.tasks.table import Task
 
 SIGNED_OUT = "You are signed out, so nothing was done. Sign in again in another tab, and copy your text there."
 
@@ -16,6 +21,7 @@ DONE = {
     "admitted": "Admitted.",
     "dismissed": "Dismissed.",
     "retried": "The task is back with its agent.",
+    "dependency_unlinked": "Unlinked. It no longer depends on that task.",
     "assigned": "Reassigned.",
     "signalled": "The signal was sent.",
     "paused": "Paused. Its agent gets no more tasks here until you hand it back.",
@@ -48,10 +54,71 @@ _PROBLEMS = {
     "cannot_reply": "Nobody can be answered here: no admitted message gives an address, or the channel is gone.",
     "idempotency_key_reused": "This form has already sent other words. Copy your text, and reload the page.",
     "unavailable": "The hub cannot use its database just now. Try again shortly.",
+    "stale_digest": "It has changed, or a newer message has come, so nothing was done. Read it again.",
 }
+# What the API says to a program, and what a person is told in its place.
+_PHRASES = (
+    (r", (act|tsk)_\w{27},", ""),
+    (r"\bact_\w{27}", "another reply"),
+    (r"\btsk_\w{27}", "another task"),
+    (r"\b([Aa]n?|[Tt]he|[Tt]his) action\b", r"\1 reply"),
+    (r"\b([Aa])n reply\b", r"\1 reply"),
+    (r"\bRepeat the call\b", "Try again"),
+    (r", or escalate the task\.", "."),
+    (r"\bwith `remember`", "for good"),
+    (r"\bunlink it\.$", "unlink it. Reload the page to see which."),
+)
+_LABELS = {
+    "attachments": "Files",
+    "audience": "Who can read it",
+    "expires_in": "It opens for",
+    "outreach_per_day": "Recipients of outreach in a day",
+    "payload": "Payload",
+    "remember": "Allow this sender",
+    "retry": "Seconds to wait after each failed attempt",
+    "timezone": "Time zone",
+}
+_SECTIONS = ("", "settings", "secrets", "policy")
+_VERBS = ("must ", "is ", "has ", "holds ", "names ", "needs ", "cannot ")
 
 
-def problem(error: HubError) -> str:
+def task_title(task: Task | wire.Task) -> str:
+    return task.title.strip() or "Untitled task"
+
+
+def problem(error: HubError, labels: Mapping[str, str]) -> str:
+    """`labels` has what the form calls its fields, by their paths in the API."""
     if isinstance(error, NotFound):
         return "That is not here. It may have been deleted, or someone else may have dealt with it."
-    return _PROBLEMS.get(error.code, error.detail)
+    if isinstance(error, Invalid):
+        return " ".join(_about_a_field(path, fault, {**_LABELS, **labels}) for path, fault in error.problems)
+    return _PROBLEMS.get(error.code) or _plain(error.detail)
+
+
+def _about_a_field(path: str, fault: str, labels: Mapping[str, str]) -> str:
+    by_name = {each.rpartition(".")[2]: label for each, label in labels.items()}
+    fault = re.sub(r"`(\w+)`", lambda name: f"“{by_name[name[1]]}”" if name[1] in by_name else name[0], _plain(fault))
+    if subject := _field(path, labels):
+        fault = f"{subject} {fault}" if fault.startswith(_VERBS) else f"{subject}: {fault}"
+    return fault[:1].upper() + fault[1:] + ("" if fault.endswith((".", "?")) else ".")
+
+
+def _field(path: str, labels: Mapping[str, str]) -> str:
+    """Such as “Routes” (entry 2, agent), for `routes[1].agent`. A section of a form is not named."""
+    if path in _SECTIONS:
+        return ""
+    steps = re.findall(r"[^.\[\]]+", path)
+    known = next((n for n in range(len(steps), 0, -1) if ".".join(steps[:n]) in labels), 0)
+    words = [f"entry {int(step) + 1}" if step.isdecimal() else step.replace("_", " ") for step in steps]
+    if known:
+        label, within = labels[".".join(steps[:known])], words[known:]
+    else:
+        label, *within = words[steps[0] in _SECTIONS :]
+        label = label.capitalize()
+    return f"“{label}” ({', '.join(within)})" if within else f"“{label}”"
+
+
+def _plain(sentence: str) -> str:
+    for pattern, words in _PHRASES:
+        sentence = re.sub(pattern, words, sentence)
+    return sentence

@@ -11,6 +11,7 @@ from letterlock.runner import wording
 from letterlock_client.errors import ApiError
 from letterlock_client.models import Attachment
 from letterlock_client.prompt import Prompt
+from letterlock_client.units import size
 from letterlock_client.work import AsyncWork
 
 log = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ async def lay_out(work: AsyncWork, folder: Path, prompt: Prompt) -> None:
     for file in (file for message in (*work.claim.messages, *work.claim.newer) for file in message.attachments):
         name = safe_name(file, taken)
         if file.size > room:
-            obstacle: str | None = f"the folder holds at most {MOST_BYTES // 2**20} MiB"
+            obstacle: str | None = f"the folder holds at most {size(MOST_BYTES)}"
         else:
             obstacle = await _fetch(work, file, folder / name)
         if obstacle:

@@ -4,7 +4,7 @@ from letterlock_client.models import Admission, ConversationChange, NewCheck, Ne
 from letterlock_hub import access
 from letterlock_hub.conversations.messages import Message
 from letterlock_hub.conversations.table import Conversation, conversations
-from letterlock_hub.errors import Forbidden, NotFound
+from letterlock_hub.errors import Conflict, Forbidden, NotFound
 from letterlock_hub.identity.caller import AGENTS, REVIEWERS, Caller
 from letterlock_hub.inbox import set_aside
 from letterlock_hub.store import Transaction
@@ -28,6 +28,15 @@ def retry(tx: Transaction, caller: Caller, task_id: str) -> Task:
     if ends_a_pause and conversation:
         pausing.set_paused(tx, conversation, paused=False)
     return tasks.must_get(tx, task.id)
+
+
+@requires(REVIEWERS)
+def retry_as_shown(tx: Transaction, caller: Caller, task_id: str, done_in_round: str) -> Task:
+    """A task that is done is retried only by someone who saw it done, and so was told what that loses."""
+    task, _ = _lock(tx, caller, task_id)
+    if task.state == "done" and done_in_round != str(task.round):
+        raise Conflict("The task has been done since this page was shown, so it was not retried. Reload the page.")
+    return retry(tx, caller, task_id)
 
 
 @requires(AGENTS | REVIEWERS)
@@ -72,6 +81,7 @@ def link(tx: Transaction, caller: Caller, task_id: str, needed_id: str) -> Task:
     return task
 
 
+@requires(AGENTS | REVIEWERS)
 def unlink(tx: Transaction, caller: Caller, task_id: str, needed_id: str) -> Task:
     task, _ = _lock(tx, caller, task_id)
     dependencies.unlink(tx, task, needed_id)

@@ -105,7 +105,9 @@ def test_an_unknown_audience_is_refused(hub):
 def test_the_console_asks_who_may_read_a_note_and_shows_the_answer(hub):
     lease = hub.take()
     with closing(Console(hub, hub.owner.token)) as console:
-        assert "audience" in problem_of(console.submit(f"{lease.path}/notes", text=PRIVATE, audience="all")).lower()
+        assert (
+            "who can read it" in problem_of(console.submit(f"{lease.path}/notes", text=PRIVATE, audience="all")).lower()
+        )
         for text, audience in ((HANDOVER, "agent"), (PRIVATE, "team")):
             assert console.submit(f"{lease.path}/notes", text=text, audience=audience).status_code == 303
         pages = [console.page(path) for path in (lease.path, f"/conversations/{lease.conversation}")]

@@ -11,7 +11,7 @@ from letterlock_hub.conversations.parties import Sight
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
 from letterlock_hub.store.sqlite import _DIALECT
-from letterlock_hub.tasks import notes
+from letterlock_hub.tasks import notes, titles
 from letterlock_hub.tasks.table import Task
 from letterlock_ops.home import open_hub
 from letterlock_ops.telemetry import readings
@@ -31,6 +31,8 @@ READS = {
     ),
     "held actions": lambda tx, who: outbox_access.action_page(tx, who, wire.ActionFilter(state="held")),
     "timeline": lambda tx, who: ledger.feed(tx, "wsp_1", wire.EventFilter(conversation="c")),
+    "deleted names": lambda tx, _: ledger.deleted_names(tx, "wsp_1", "agent", "agt"),
+    "titles": lambda tx, _: titles.filled(tx, [Task("t", "wsp_1", "a", "ready", 0, 0, 0, conversation_id="c")]),
     "attention": lambda tx, _: attention.items(tx, OWNER, wire.AttentionFilter()),
     "metrics of the hub": lambda tx, _: readings.read(tx, None, readings.read(tx, None, None)),
     "metrics of a workspace": lambda tx, _: readings.read(tx, "wsp_1", readings.read(tx, "wsp_1", None)),

@@ -65,7 +65,7 @@ class NewAction(Request):
     @model_validator(mode="after")
     def _says_something(self) -> Self:
         if not self.text.strip() and not self.attachments:
-            raise ValueError("needs `text` or `attachments`")
+            raise ValueError("The message is empty. Write some text, or attach a file.")
         return self
 
     @model_validator(mode="after")

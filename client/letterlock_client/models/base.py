@@ -7,6 +7,8 @@ from typing import Annotated, Any, Generic, Literal, TypeVar, get_args
 from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, GetCoreSchemaHandler
 from pydantic_core import CoreSchema, core_schema, to_json
 
+from letterlock_client.units import size
+
 MAX_TEXT_CHARACTERS = 500_000
 MAX_JSON_BYTES = 256 * 1024
 MAX_JSON_DEPTH = 64
@@ -26,7 +28,7 @@ def _not_blank(text: str) -> str:
 
 def _storable(value: Any) -> Any:
     if len(to_json(value)) > MAX_JSON_BYTES:
-        raise ValueError(f"must be at most {MAX_JSON_BYTES} bytes as JSON")
+        raise ValueError(f"must be at most {size(MAX_JSON_BYTES)} as JSON")
     level = [value]
     for _ in range(MAX_JSON_DEPTH + 1):
         if any(isinstance(item, float) and not math.isfinite(item) for item in level):

@@ -63,6 +63,9 @@ class Task(Answer):
     undoes: str | None = Field(description="Set on an undo task: the task whose steps it takes back.")
     undo: str | None = Field(description="The undo task that was opened when this one failed or was cancelled.")
     title: str
+    display_title: str | None = Field(
+        None, description="Set when an operator lists or gets tasks: the title, or else the task's first words."
+    )
     input: Any
     result: Any
     attempt: int

@@ -10,6 +10,8 @@ from letterlock_hub.tasks.states import ENDED, Ending, Reason
 from letterlock_hub.tasks.table import Task
 from letterlock_hub.tasks.transitions import move, offer
 
+GIVEN_UP = ("failed", "cancelled")
+
 
 def end(tx: Transaction, task: Task, event: Ending, reason: Reason | None, **changes: Any) -> None:
     """Takes the task locked. The caller then calls `queueing.promote`."""
@@ -32,7 +34,7 @@ def end(tx: Transaction, task: Task, event: Ending, reason: Reason | None, **cha
 
 def failed_dependency(tx: Transaction, task: Task) -> str | None:
     states = links.states(tx, task, "depends") if task.depends_on else {}
-    return next((task_id for task_id, state in states.items() if state in ("failed", "cancelled")), None)
+    return next((task_id for task_id, state in states.items() if state in GIVEN_UP), None)
 
 
 def is_held_up(tx: Transaction, task: Task) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic_core import to_json
 
+from letterlock_client import units
 from letterlock_client.models import Page, Paging, StepBeginning, StepEnd
 from letterlock_hub import ledger
 from letterlock_hub.errors import Invalid, LimitReached
@@ -138,6 +139,6 @@ def _require_room(tx: Transaction, task: Task, size: int, *, more_steps: int) ->
     ((count, used),) = tx.tuples(_USED, task=task.id)
     if count + more_steps > MOST_STEPS or used + size > MOST_BYTES:
         raise LimitReached(
-            f"A task holds at most {MOST_STEPS} steps, with {MOST_BYTES // 2**20} MiB of results together. "
+            f"A task holds at most {MOST_STEPS} steps, with {units.size(MOST_BYTES)} of results together. "
             "Store references instead of data, or split the work into follow-on tasks."
         )

@@ -10,6 +10,8 @@ from letterlock_hub.tasks.steps import Step
 from letterlock_hub.tasks.table import Task, blank, tasks
 from letterlock_hub.tasks.transitions import create
 
+PREFIX = "Undo: "
+
 
 def open_for(tx: Transaction, task: Task, lease_until: float | None) -> None:
     """`lease_until` is set if the task was taken from a worker that does not know it yet."""
@@ -17,7 +19,7 @@ def open_for(tx: Transaction, task: Task, lease_until: float | None) -> None:
         return
     # If the task was assigned away, its new agent may not know these undos.
     undo = blank(tx, task.workspace_id, undoable[-1].agent)
-    undo.title, undo.input, undo.time_limit = f"Undo: {task.title}"[:TITLE_CHARACTERS], task.input, task.time_limit
+    undo.title, undo.input, undo.time_limit = (PREFIX + task.title)[:TITLE_CHARACTERS], task.input, task.time_limit
     undo.parent_id, undo.undoes_id, undo.depth, undo.traceparent = task.id, task.id, task.depth, task.traceparent
     if lease_until and any(step.finished_at is None for step in undoable):
         # That worker may be in the middle of an effect, which an undo that came first would not find.
@@ -30,18 +32,27 @@ def carried(tx: Transaction, undo: Task) -> list[Step]:
     return steps.standing(tx, tasks.must_get(tx, undo.undoes_id))[::-1] if undo.undoes_id else []
 
 
-def before_retry(tx: Transaction, task: Task) -> None:
-    """Free the steps that were undone to run again. A task and its undo are never open together."""
+def obstacle_to_retry(tx: Transaction, task: Task) -> str | None:
+    """A task and its undo are never open together. This only reads."""
     if task.undoes_id and tasks.must_get(tx, task.undoes_id).undo_id != task.id:
-        raise Conflict(f"{task.undoes_id} has been retried since, so this undo is out of date.")
+        return f"{task.undoes_id} has been retried since, so this undo is out of date."
     if task.undo_id is None:
+        return None
+    if (undo := tasks.must_get(tx, task.undo_id)).state not in ENDED:
+        return f"Its undo task, {undo.id}, is {undo.state}. Let that finish, or cancel it, and then retry."
+    if undo.state != "done" and any(step.finished_at is None for step in steps.standing(tx, undo)):
+        return f"Its undo task, {undo.id}, stopped in the middle of a step. Retry that one first."
+    return None
+
+
+def before_retry(tx: Transaction, task: Task) -> None:
+    """Free the steps that were undone to run again."""
+    undo = tasks.lock(tx, task.undo_id) if task.undo_id else None
+    if obstacle := obstacle_to_retry(tx, task):
+        raise Conflict(obstacle)
+    if undo is None:
         return
-    undo = tasks.lock(tx, task.undo_id)
-    if undo.state not in ENDED:
-        raise Conflict(f"Its undo task, {undo.id}, is {undo.state}. Let that finish, or cancel it, and then retry.")
     reached = {step.name: step for step in steps.standing(tx, undo)}
-    if undo.state != "done" and any(step.finished_at is None for step in reached.values()):
-        raise Conflict(f"Its undo task, {undo.id}, stopped in the middle of a step. Retry that one first.")
     # The effect of these is still there, so running them again would double it.
     kept = {name for name, step in reached.items() if isinstance(step.result, dict) and CANNOT_UNDO in step.result}
     for step in steps.standing(tx, task):

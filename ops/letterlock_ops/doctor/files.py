@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from letterlock_client.units import size
 from letterlock_ops import database, disk, home, key_source
 from letterlock_ops.doctor.context import Context
-from letterlock_ops.doctor.findings import Finding, fault, ok, size, skipped, warning
+from letterlock_ops.doctor.findings import Finding, fault, ok, skipped, warning
 
 NODE_BYTES = 2**20
 """On PostgreSQL, a home holds little more than a name."""

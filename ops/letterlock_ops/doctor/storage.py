@@ -7,12 +7,13 @@ from dataclasses import replace
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
+from letterlock_client.units import size
 from letterlock_hub import vault
 from letterlock_hub.errors import CannotStart
 from letterlock_hub.identity import workspaces
 from letterlock_ops import database, direct
 from letterlock_ops.doctor.context import Context
-from letterlock_ops.doctor.findings import Finding, fault, ok, refused, size, skipped, warning
+from letterlock_ops.doctor.findings import Finding, fault, ok, refused, skipped, warning
 from letterlock_ops.schema import metadata
 
 RESTORE = "Stop the hub, keep a copy of the database, and run `letterlock restore` on your newest backup in a new home."

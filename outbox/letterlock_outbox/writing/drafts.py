@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from letterlock_client.models import NewAction
+from letterlock_client.units import size
 from letterlock_hub import access
 from letterlock_hub.channels import table as channel_rows
 from letterlock_hub.channels.patterns import base_address
@@ -96,7 +97,7 @@ def _scope(task: Task, newest: int) -> str:
 def check(channel: Channel, action: Action) -> None:
     policy.require_permitted(channel, action)
     if (most := channel.connector.limits.text_characters) and len(action.text) > most:
-        raise TooLarge(f"On this channel an action's text may have {most} characters. Send the rest as a file.")
+        raise TooLarge(f"On this channel a message may have {most:,} characters. Send the rest as a file.")
 
 
 def attachments_for(
@@ -108,9 +109,7 @@ def attachments_for(
     if attached and not most:
         raise TooLarge("This channel cannot send attachments. Send a link instead.")
     if sum(file["size"] for file in attached) > most:
-        raise TooLarge(
-            f"On this channel an action's attachments may hold {most} bytes together. Send fewer, or a link."
-        )
+        raise TooLarge(f"On this channel a message's files may hold {size(most)} together. Send fewer, or a link.")
     return attached
 
 

@@ -60,9 +60,11 @@ def prepare_edit(tx: Transaction, caller: Caller, action_id: str, edit: ActionEd
     if "send_at" in edit.model_fields_set:
         edited.send_at = edit.send_at.timestamp() if edit.send_at else None
     if not edited.text.strip() and not edited.attachments:
-        raise Invalid(("", "the edit leaves neither `text` nor `attachments`; cancel the action instead"))
+        raise Invalid(("", "The edit leaves no text and no file. To send nothing, reject or cancel it instead."))
     if edited.choices and (edited.progress or not edited.text.strip()):
-        raise Invalid(("choices", "go under the `text` of a reply, so they need one, and cannot be `progress`"))
+        raise Invalid(
+            ("choices", "must go under the text of a reply, so the text cannot be empty or a progress message")
+        )
     drafts.check(channel, edited)
     edited.due_at = policy.due_at(tx, channel, edited.send_at)
     return Draft(edited, channel, conversation, task, is_typed=caller.in_console)

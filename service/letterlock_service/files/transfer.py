@@ -3,6 +3,7 @@
 import re
 
 from letterlock_client import models as wire
+from letterlock_client.units import size
 from letterlock_connectors.contract import File
 from letterlock_hub import access
 from letterlock_hub.conversations import files
@@ -24,7 +25,7 @@ def upload(
     tx: Transaction, caller: Caller, filename: str | None, content_type: str | None, content: bytes
 ) -> wire.Attachment:
     if len(content) > MOST_FILE_BYTES:
-        raise TooLarge(f"A file may hold at most {MOST_FILE_BYTES // 2**20} MiB. Send a link instead.")
+        raise TooLarge(f"A file may hold at most {size(MOST_FILE_BYTES)}. Send a link instead.")
     if caller.role == "task":
         leases.require_lease(tx, caller)
     name = "".join(filter(str.isprintable, re.split(r"[/\\]", filename or "")[-1]))[-LONGEST_FILENAME:]

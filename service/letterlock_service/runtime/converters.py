@@ -22,6 +22,8 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, SecretStr, model_validator
 
+from letterlock_client.units import size
+
 MOST_BYTES = 4 * 2**20
 """Of the text."""
 PLACEHOLDER = "{file}"
@@ -63,7 +65,7 @@ class NotConverted(Exception):
         self.may_pass = may_pass
 
 
-_TOO_LONG = f"the hub's converter gave more than {MOST_BYTES // 2**20} MiB for it"
+_TOO_LONG = f"the hub's converter gave more than {size(MOST_BYTES)} for it"
 
 
 class Converter(BaseModel):

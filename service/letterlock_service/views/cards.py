@@ -11,12 +11,12 @@ from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.identity import principals
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import task_messages
+from letterlock_hub.tasks import task_messages, titles
 from letterlock_hub.tasks.table import tasks
 from letterlock_hub.webhooks.table import webhooks
 from letterlock_outbox.actions.table import actions
 from letterlock_service import attention, serializers
-from letterlock_service.views import editable
+from letterlock_service.views import editable, retrying
 
 
 @dataclass
@@ -28,6 +28,8 @@ class Card:
     conversation: Conversation | None = None
     asked: wire.Message | None = None
     """The latest that the conversation's people wrote or, where it has gone on without a task, that task's latest."""
+    outlook: retrying.Outlook | None = None
+    """Of its task, if it may offer a retry."""
 
     @property
     def kind(self) -> Kind:
@@ -55,7 +57,7 @@ def _card(tx: Transaction, caller: Caller, item: wire.AttentionItem) -> Card:
         case "act":
             card = Card(item, "action", editable.of(tx, caller, actions.must_get(tx, item.subject)))
         case "tsk":
-            card = Card(item, "task", serializers.task(tasks.must_get(tx, item.subject)))
+            card = Card(item, "task", serializers.task(titles.filled(tx, [tasks.must_get(tx, item.subject)])[0]))
         case "msg":
             card = Card(item, "message", serializers.message(messages.messages.must_get(tx, item.subject)))
         case "chn":
@@ -66,6 +68,9 @@ def _card(tx: Transaction, caller: Caller, item: wire.AttentionItem) -> Card:
             return Card(item, "webhook", webhooks.must_get(tx, item.subject))
         case _:
             return Card(item, "hub")
+    if card.about == "task" or (item.kind == "action_failed" and card.subject.task):
+        task_id = item.subject if card.about == "task" else card.subject.task
+        card.outlook = retrying.outlook(tx, task) if (task := tasks.get(tx, task_id)) else None
     if conversation_id := card.subject.conversation:
         card.conversation = conversations.must_get(tx, conversation_id)
         asked = messages.latest_inbound(tx, conversation_id)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from letterlock_hub import ledger
 from letterlock_hub.channels import table
 from letterlock_hub.identity import principals, workspaces
 from letterlock_hub.identity.caller import OWNERS, Caller
@@ -11,12 +12,24 @@ from letterlock_service.roles import requires
 
 
 def of(tx: Transaction, caller: Caller) -> dict[str, Any]:
-    """What a filter or a reassignment offers. Every operator sees these names on tasks and messages anyway."""
+    """What a reassignment offers. Every operator sees these names on tasks and messages anyway."""
     everyone = principals.everyone(tx, caller.workspace_id)
     return {
         "agents": sorted(each.name for each in everyone if each.kind == "agent"),
         "channels": sorted(each.name for each in table.of_workspace(tx, caller.workspace_id)),
     }
+
+
+def for_filters(tx: Transaction, caller: Caller) -> dict[str, Any]:
+    """Values and their labels. What was deleted comes last, since its tasks and messages are still there."""
+    offered = of(tx, caller)
+    for plural, kind, prefix in (("agents", "agent", "agt"), ("channels", "channel", "chn")):
+        gone = ledger.deleted_names(tx, caller.workspace_id, kind, prefix) - set(offered[plural])
+        offered[plural] = [
+            *((name, name) for name in offered[plural]),
+            *((name, f"{name} (deleted)") for name in sorted(gone)),
+        ]
+    return offered
 
 
 @requires(OWNERS)

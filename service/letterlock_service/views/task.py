@@ -1,4 +1,4 @@
-"""One task in full, with the tasks that it is tied to."""
+"""Tasks as they are shown: with their titles, and one in full with the tasks that it is tied to."""
 
 from typing import Any
 
@@ -6,20 +6,40 @@ from letterlock_client import models as wire
 from letterlock_hub import access
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import checks, corrections, links, manifests, notes, steps
+from letterlock_hub.tasks import checks, corrections, links, manifests, notes, steps, titles
 from letterlock_hub.tasks.table import Task, tasks
 from letterlock_outbox.actions import answers
-from letterlock_service.views import choices, editable
+from letterlock_service import serializers
+from letterlock_service.views import choices, editable, retrying
 
 MOST_RELATED = 100
 MOST_RUNS = 10
 
 
+def get(tx: Transaction, caller: Caller, task_id: str) -> wire.Task:
+    return _shown(tx, caller, [access.task(tx, caller, task_id)])[0]
+
+
+def page(tx: Transaction, caller: Caller, wanted: wire.TaskFilter) -> wire.Page[wire.Task]:
+    found = access.task_page(tx, caller, wanted)
+    return wire.Page(items=_shown(tx, caller, found.items), next=found.next)
+
+
+def _shown(tx: Transaction, caller: Caller, listed: list[Task]) -> list[wire.Task]:
+    shown = [serializers.task(task) for task in listed]
+    if caller.is_operator:  # An agent may see a task and not its messages.
+        for each, titled in zip(shown, titles.filled(tx, listed), strict=True):
+            each.display_title = titled.title
+    return shown
+
+
 def read(tx: Transaction, caller: Caller, task_id: str, asked: dict[str, str]) -> dict[str, Any]:
-    task = access.task(tx, caller, task_id)
+    (task,) = titles.filled(tx, [access.task(tx, caller, task_id)])
+    related = {title: titles.filled(tx, found) for title, found in _related(tx, caller, task).items() if found}
     return {
         "task": task,
-        "related": {title: found for title, found in _related(tx, caller, task).items() if found},
+        "related": related,
+        "outlook": retrying.outlook(tx, task),
         "steps": steps.listing(tx, task, wire.Paging.model_validate(asked)),
         "checks": checks.listing(tx, task, wire.Paging(order="desc", limit=MOST_RELATED)),
         "runs": manifests.listing(tx, task, wire.Paging(order="desc", limit=MOST_RUNS)),

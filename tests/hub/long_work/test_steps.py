@@ -57,7 +57,7 @@ def test_the_limits_refuse_a_step_and_lose_none(sqlite_hub, monkeypatch):
     def refusal(name, result):
         return lease.refused("PUT", f"{lease.path}/steps/{name}", {"result": result})
 
-    assert "262144 bytes" in refusal("b", "x" * 2**18)["detail"]
+    assert "256 KB" in refusal("b", "x" * 2**18)["detail"]
     assert refusal("b", "x" * 200)["code"] == "limit_reached"
     lease.finish("b")
     assert refusal("c", None)["code"] == "limit_reached"

@@ -112,3 +112,11 @@ def test_a_list_says_when_there_is_more_and_how_to_read_on(hub, owner):
     assert owner.ids("task", "list", "--after", jobs[1]) == jobs[2:]
     assert owner.ids("task", "list", "--all", "--limit", 1, "--newest") == jobs[::-1]
     assert owner.run("task", "list").stderr == ""
+
+
+def test_a_task_with_no_subject_is_shown_under_its_first_words(hub, owner):
+    lease = hub.take(mail("Where is it?", subject=""))
+    lease.do("fail", error="No.", retry=False)
+
+    for words in (("task", "list"), ("task", "show", lease.id), ("attention", "list")):
+        assert "Where is it?" in owner(*words)

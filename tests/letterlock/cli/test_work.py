@@ -132,7 +132,7 @@ def test_a_reply_comes_from_standard_input_and_can_go_to_all(hub, owner):
         (["-"], "not UTF-8"),
         (["caf\udce9"], "not valid UTF-8"),
         (["Hi", "--key", "clé"], "printable ASCII"),
-        ([" "], "needs `text` or `attachments`"),
+        ([" "], "The message is empty."),
     ],
 )
 def test_a_reply_that_cannot_be_made_sends_nothing(hub, task, words, cause):

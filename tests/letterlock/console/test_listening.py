@@ -181,7 +181,7 @@ def test_an_owner_sets_an_agents_retries_and_nothing_else_of_it(hub, console):
         assert (agent["retry"], console.field("/agents", "retry")) == (stored, shown)
     console.submit("/agents/triage/retry", retry="5")
     assert hub.owner.items("/agents")[0]["outreach_per_day"] == 7
-    assert "retry" in problem_of(console.submit("/agents/triage/retry", retry="soon"))
+    assert "attempt” (entry 1) must be a number." in problem_of(console.submit("/agents/triage/retry", retry="soon"))
 
 
 def test_an_owner_sets_the_time_zone_of_their_own_workspace(hub, console, console_of):

@@ -149,7 +149,7 @@ def test_saving_a_channel_changes_only_what_was_typed_and_shows_no_secret(hub, c
     shown = dict(re.findall(r'name="was\.([\w.]+)" value="([^"]*)"', page))
     form = shown | {f"was.{name}": value for name, value in shown.items()}
     hub.owner.patch("/channels/support", {"allow": ["added@meanwhile.test"]})
-    assert "routes: is not valid JSON" in problem_of(console.submit("/channels/support", **form | {"routes": "["}))
+    assert "“Routes” is not valid JSON" in problem_of(console.submit("/channels/support", **form | {"routes": "["}))
 
     typed = {"policy.reply": "hold", "settle": "", "settings.poll_seconds": "5", "secrets.password": " short\n"}
     saved = console.submit("/channels/support", **form | typed)

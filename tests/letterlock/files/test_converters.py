@@ -73,7 +73,7 @@ def test_a_command_that_runs_out_of_time_is_killed_with_its_children(hub, readin
     until(lambda: not psutil.pid_exists(child) or psutil.Process(child).status() == psutil.STATUS_ZOMBIE)
 
 
-@pytest.mark.parametrize(("command", "cause"), [("yes", "more than 4 MiB"), ("/no/such", "could not be started")])
+@pytest.mark.parametrize(("command", "cause"), [("yes", "more than 4 MB"), ("/no/such", "could not be started")])
 def test_a_broken_command_is_named_as_the_cause(hub, reading, command, cause):
     reading.converts({"command": command})
 

@@ -50,6 +50,7 @@ def fill(hub):
     lease.do("escalate", reason=MARKUP)
     hub.agent.claim().do("wait", signal=label)
     hub.take(hostile()).do("fail", error=MARKUP, retry=False)
+    hub.job(title=MARKUP, depends_on=[hub.owner.items("/tasks", state="failed")[0]["id"]])
     corrected = hub.take(question := hostile())
     hub.receive(answer(question, MARKUP)), corrected.cannot_reply(MARKUP)
     stale = corrected.reply(MARKUP, unsent_text=True)

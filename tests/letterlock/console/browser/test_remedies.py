@@ -175,7 +175,7 @@ def test_a_new_hub_is_set_up_without_a_terminal(hub, open_page):
     press(page, "More settings")
     page.get_by_label("verify_sender").select_option("no")
     press(page, "Add the channel")
-    expect(page.get_by_role("alert")).to_contain_text("settings.smtp")
+    expect(page.get_by_role("alert")).to_contain_text("give a URL of the form")
     page.get_by_label("smtp", exact=True).fill(hub.provider.url)
     press(page, "Add the channel")
     expect(page.get_by_role("heading", level=1)).to_have_text("front")
