@@ -31,7 +31,7 @@ async def add(call: Call, new: wire.NewWebhook) -> wire.IssuedWebhook:
     def store(tx: Transaction, caller: Caller) -> wire.IssuedWebhook:
         principals.lock_principal(tx, caller)  # Or a deletion of the workspace that is under way would miss it.
         webhook, secret = configure.add(tx, call.hub.vault, caller.workspace_id, new)
-        return wire.IssuedWebhook(**_fields(webhook), secret=secret, warnings=warnings)
+        return wire.IssuedWebhook(**_fields(webhook), secret=secret, warnings=warnings + _missed(new.events))
 
     warnings = await _check_address(call, str(new.url), new.allow_networks)
     await sequencing.sequence_events(call.hub.store, call.hub.vault)  # So that it starts after all that has happened.
@@ -43,7 +43,7 @@ async def change(call: Call, webhook_id: str, wanted: wire.WebhookChange) -> wir
     def store(tx: Transaction, caller: Caller) -> wire.Webhook:
         webhook = _locked(tx, caller, webhook_id)
         configure.change(tx, call.hub.vault, webhook, wanted)
-        return wire.Webhook(**_fields(webhook), warnings=warnings)
+        return wire.Webhook(**_fields(webhook), warnings=warnings + _missed(wanted.events or []))
 
     warnings: list[str] = []
     if wanted.url is not None:
@@ -88,6 +88,17 @@ def deliveries(
 
     webhook = table.find(tx, caller.workspace_id, webhook_id)
     return serializers.page(table.deliveries_of(tx, webhook, wanted), shown)
+
+
+def _missed(events: list[str]) -> list[str]:
+    """A second event for each new task would slow all intake, so these two tell only of a task that changes."""
+    if any(ledger.is_of("task.created", pattern) for pattern in events):
+        return []
+    return [
+        f"A new task has no `{name}`: its `task.created` gives its `state`. Add `task.*` to hear of every task."
+        for name in ("task.ready", "task.blocked")
+        if name in events
+    ]
 
 
 async def _check_address(call: Call, url: str, networks: list[str]) -> list[str]:

@@ -197,7 +197,8 @@ def _conclusion(case: _Case) -> str:
 
 def _decider(row: Task | Action, events: list[Event]) -> str:
     """Name whoever last changed its state, unless that only followed from making it or from the hub's own work."""
-    changes = [event for event in events if event.subject_id == row.id and "state" in event.data]
+    own = (event for event in events if event.subject_id == row.id)
+    changes = [event for event in own if "state" in event.data and "at_once" not in event.data]
     if not changes or changes[-1].actor == "hub" or changes[-1].type.endswith((".created", ".approved")):
         return ""
     return f" The last change was by {changes[-1].actor}."

@@ -193,6 +193,8 @@ def sentence(event: Event) -> str:
     what = EVENTS.get(event.type, event.type).format_map(_Blanks(event.data))
     if event.type == "message.admitted" and event.data.get("reason") == CHATTER:
         return "The message became history, since an allowed person pointed at it."
+    if event.data.get("at_once"):  # The event before it has said why.
+        return "The action waits for a person."
     if event.type == "action.rejected" and event.data.get("retry"):
         return "The action was sent back to its agent, to be written again."
     place = f", in the {event.data['place']}" if "place" in event.data else ""

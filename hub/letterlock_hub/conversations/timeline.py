@@ -20,7 +20,13 @@ _ARRIVALS = ("message.received", "message.observed", "action.created")
 _PAST_EVERY_EVENT = 2**62
 
 _c = events.c
-_SHOWN = (_c.position.is_not(None), _c.scope_id == param("conversation"), ~is_in(_c.type, *_UNSHOWN))
+_REPEATS_THE_ONE_BEFORE = _c.data.contains('"at_once":')
+_SHOWN = (
+    _c.position.is_not(None),
+    _c.scope_id == param("conversation"),
+    ~is_in(_c.type, *_UNSHOWN),
+    ~_REPEATS_THE_ONE_BEFORE,
+)
 
 
 @dataclass

@@ -28,6 +28,8 @@ def move(
     digest = action.digest if event in ("approve", "edit", "edit_and_hold") else None
     retry = (event == "reject" and action.sent_back) or None
     announce(tx, action, ledger_type, try_number=action.tries or None, digest=digest, retry=retry)
+    if event == "edit_and_hold" and "was_held" not in more:
+        announce_hold(tx, action)
 
 
 def give_up(tx: Transaction, action: Action, event: GivingUp, reason: Reason, detail: str | None = None) -> None:
@@ -49,6 +51,11 @@ def announce(tx: Transaction, action: Action, ledger_type: str, **data: str | in
     ledger.record(tx, ledger_type, action, state=action.state, reason=action.reason, **data)
     if action.state != "sending":  # It may be due now, or have stopped holding up the next.
         tx.wake(DUE)
+
+
+def announce_hold(tx: Transaction, action: Action) -> None:
+    """After the event of another type that left it held, so that `action.held` tells of every hold."""
+    announce(tx, action, "action.held", at_once=True)
 
 
 def _trace(tx: Transaction, was: Action, action: Action, event: str) -> None:

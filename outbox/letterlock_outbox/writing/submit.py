@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from letterlock_client.models import NewAction
-from letterlock_hub import traces
+from letterlock_hub import ledger, traces
 from letterlock_hub.conversations import table as conversation_rows
 from letterlock_hub.conversations.table import conversations
 from letterlock_hub.errors import Erased, LeaseLost, Refusal
@@ -15,7 +15,7 @@ from letterlock_hub.tasks import corrections, endings, spans, steps
 from letterlock_hub.vault import Vault
 from letterlock_outbox.actions import parts
 from letterlock_outbox.actions.table import Action, actions
-from letterlock_outbox.actions.transitions import announce
+from letterlock_outbox.actions.transitions import announce, announce_hold
 from letterlock_outbox.delivery import progress
 from letterlock_outbox.review import pausing, rejections, staleness
 from letterlock_outbox.writing import drafts, screening
@@ -77,8 +77,8 @@ def store(tx: Transaction, keys: Vault, draft: Draft, reviewed: Review) -> None:
         progress.withdraw_outdated(tx, action)
     if hold := screening.hold(tx, draft, reviewed):
         action.state, action.reason, action.detail, action.passage = "held", hold.reason, hold.detail, hold.passage
-    if draft.task and staleness.is_waiting(tx, action) and corrections.newer(tx, draft.task, draft.channel):
-        action.stale_count = 1
+    newer = corrections.newer(tx, draft.task, draft.channel) if draft.task and staleness.is_waiting(tx, action) else []
+    action.stale_count = min(len(newer), 1)
     if action.opens_conversation:
         conversations.insert(tx, conversation)
     joining = action.content.recipients
@@ -96,6 +96,10 @@ def store(tx: Transaction, keys: Vault, draft: Draft, reviewed: Review) -> None:
         rejections.note_rewrite(tx, draft.task, action)
     source = reviewed.finding.source_id if reviewed.finding else None
     announce(tx, action, "action.created", task=action.task_id, digest=action.digest, source=source)
+    if hold:
+        announce_hold(tx, action)
+    if newer:
+        ledger.record(tx, "action.stale", action, message=newer[-1].id)
     verdicts.record(tx, action, "action", reviewed.filter_results)
     if not action.automatic and not action.interim:
         pausing.person_answered(tx, conversation, action.position, action.content.recipients, f"with {action.id}")

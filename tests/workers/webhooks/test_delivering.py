@@ -11,8 +11,10 @@ from letterlock_hub import vault
 from letterlock_hub.webhooks import posting, schedule
 from letterlock_hub.webhooks.table import webhooks
 from letterlock_workers.webhooks.dispatcher import Dispatcher
+from tests.support.chat import assert_verifies
 from tests.support.endpoint import Endpoint
 from tests.support.hub import together
+from tests.support.mail import answer, mail
 from tests.support.waiting import until
 
 JOBS = {"events": ["task.created"]}
@@ -244,3 +246,22 @@ def test_deleting_a_webhook_or_its_workspace_ends_it_and_its_secrets(hub, endpoi
     assert hub.run(hub.store.read(lambda tx: tx.all(webhooks.query()))) == []
     owners = {row.owner_id for row in hub.run(hub.store.read(lambda tx: tx.all(vault.secrets.query())))}
     assert not owners & {own["id"], theirs["id"]}
+
+
+def test_every_hold_is_told_once_also_of_an_action_that_is_made_or_edited_so(hub, endpoint):
+    webhook = endpoint.subscribe(hub.owner, events=["action.held", "action.stale", "task.ready"])
+    assert "A new task has no `task.ready`" in webhook["warnings"][0]
+    lease = hub.take(question := mail())
+    queued = lease.reply(interim=True)
+    hub.owner.patch("/channels/support", {"policy": {"reply": "hold"}})
+    hub.receive(answer(question, "One more thing."))
+    held = lease.reply(anyway=True)
+    for text in ("One moment.", "Two moments."):
+        lease.post(f"/outbox/{queued['id']}/edit", {"text": text})
+    hub.post_webhooks()
+
+    told = sorted((post.event["id"], post.event["type"], post.event["subject"]) for post in endpoint.posts)
+    expected = [("action.held", held["id"]), ("action.stale", held["id"]), ("action.held", queued["id"])]
+    assert [each[1:] for each in told] == expected
+    assert "The last change" not in hub.owner.get(f"/why/{held['id']}")["explanation"][0]
+    assert_verifies(hub)
