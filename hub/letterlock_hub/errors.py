@@ -168,7 +168,7 @@ class StaleDigest(Conflict):
 
 
 class PolicyDenied(Forbidden):
-    """The channel's policy denies the action."""
+    """The channel's or the agent's policy denies the action."""
 
     code = "policy_denied"
 

@@ -46,7 +46,8 @@ def workspace(row: Workspace) -> wire.Workspace:
 
 
 def principal(row: Principal) -> wire.Principal:
-    return _as(wire.Principal, row)
+    policy = wire.AgentPolicy().model_dump() | row.policy if row.kind == "agent" else None
+    return _as(wire.Principal, row, policy=policy)
 
 
 def channel(tx: Transaction, row: Channel, warnings: Sequence[str] = ()) -> wire.Channel:
@@ -151,10 +152,13 @@ def action(tx: Transaction, caller: Caller, row: Action) -> wire.Action:
         answers, newer = staleness.context(tx, row)
         shows = access.sight(tx, caller).shows
         answers, newer = list(filter(shows, answers)), list(filter(shows, newer))
+    withheld = {} if outbox_access.may_read(caller, row) else _WITHHELD
+    if row.hold and caller.task_id not in (None, row.task_id):  # Those words are for reviewers.
+        withheld = {"hold": None, "detail": None} | withheld
     return _as(
         wire.Action,
         row,
-        **({} if outbox_access.may_read(caller, row) else _WITHHELD),
+        **withheld,
         digest=staleness.digest(row),
         stale=row.stale_count > 0,
         answers=[excerpt(each) for each in answers],

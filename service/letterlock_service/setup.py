@@ -33,13 +33,16 @@ def rotate(tx: Transaction, caller: Caller, kind: PrincipalKind, name: str) -> w
 @requires(OWNERS)
 def change_agent(tx: Transaction, caller: Caller, name: str, wanted: wire.AgentChange) -> Principal:
     agent = principals.find(tx, caller.workspace_id, "agent", name)
-    principals.change(tx, agent, wanted.model_dump(exclude_unset=True))
+    policy = wire.AgentPolicy.model_validate(agent.policy | wanted.policy.model_dump(exclude_unset=True))
+    principals.change(tx, agent, wanted.model_dump(exclude_unset=True) | {"policy": _stored(policy)})
     return agent
 
 
 @requires(OWNERS)
 def add_agent(tx: Transaction, caller: Caller, new: wire.NewAgent) -> wire.Issued:
-    return principals.add(tx, caller.workspace_id, new.name, "agent", new.outreach_per_day, new.retry)
+    return principals.add(
+        tx, caller.workspace_id, new.name, "agent", new.outreach_per_day, new.retry, _stored(new.policy)
+    )
 
 
 @requires(OWNERS)
@@ -122,7 +125,7 @@ def apply(tx: Transaction, caller: Caller, keys: Vault, setup: wire.Setup) -> wi
         if (known := principals.named(tx, caller.workspace_id, "agent", agent.name)) is None:
             applied.tokens.append(add_agent(tx, caller, agent))
             change.outcome = "created"
-        elif principals.change(tx, known, agent.model_dump(exclude={"name"})):
+        elif principals.change(tx, known, agent.model_dump(exclude={"name"}) | {"policy": _stored(agent.policy)}):
             change.outcome = "updated"
         applied.changes.append(change)
     for index, new in enumerate(setup.channels):
@@ -137,6 +140,10 @@ def apply(tx: Transaction, caller: Caller, keys: Vault, setup: wire.Setup) -> wi
         applied.warnings += _warnings(channel, new.secrets)
         applied.changes.append(change)
     return applied
+
+
+def _stored(policy: wire.AgentPolicy) -> dict[str, str]:
+    return policy.model_dump(exclude_defaults=True)
 
 
 def _warnings(channel: Channel, secrets_set: Mapping[str, str | None]) -> list[str]:

@@ -148,10 +148,12 @@ def _of_action(action: Action, events: list[Event]) -> str:
     rewrite = f" It was written again as {action.rewrite_id}." if action.rewrite_id else ""
     back = f" It was sent back to its agent, with the detail as guidance.{rewrite}" if action.sent_back else ""
     offer = f" Its choices are: {fences.numbered(action.choices)}." if action.choices else ""
+    is_in_detail = action.hold is None or action.hold in (action.detail or "")
+    asked = "" if is_in_detail else f' Its agent asked for approval: "{action.hold}".'
     approved = f" It was approved by {action.approver}." if action.approver else ""
     said = f"{kind} {action.id} by {action.author} is {state}{because(action.reason)}."
     run = f" It came from the run with manifest {action.manifest_id}." if action.manifest_id else ""
-    return f"{said}{offer}{back}{run}{approved}{_decider(action, events)}{_quoted(action.detail)}"
+    return f"{said}{offer}{asked}{back}{run}{approved}{_decider(action, events)}{_quoted(action.detail)}"
 
 
 def _if_stale(tx: Transaction, caller: Caller, action: Action) -> list[str]:

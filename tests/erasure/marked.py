@@ -170,7 +170,7 @@ class Dealings:
         draft = lease.reply(word("draft"), follow_up=True, send_at=(datetime.now(UTC) + timedelta(days=9)).isoformat())
         upload = self.owner.upload(word("owners"), word("ownersfile").encode())
         self.owner.post(f"/outbox/{draft['id']}/edit", {"text": word("edited"), "attachments": [upload["id"]]})
-        rejected = lease.reply(f"Again: {PRIVATE}", follow_up=True)
+        rejected = lease.reply(f"Again: {PRIVATE}", follow_up=True, hold=word("wish"))
         self.owner.post(f"/outbox/{rejected['id']}/reject", {"reason": word("rejection")})
         self.hub.provider.hang_up("stored")
         self._deliver(lease.reply(word("doubtful"), follow_up=True))

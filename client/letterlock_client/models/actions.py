@@ -37,6 +37,8 @@ Choices = Annotated[
     list[Annotated[Line, AfterValidator(_choice)]], Field(max_length=MOST_CHOICES), AfterValidator(_distinct)
 ]
 
+HoldWords = Annotated[Reason, Field(max_length=1000)]
+
 
 class NewAction(Request):
     text: Text = ""
@@ -47,6 +49,7 @@ class NewAction(Request):
     anyway: bool = Field(False, description="Send although a sender has written again. That message keeps its task.")
     progress: bool = Field(False, description="An interim reply that, in a chat, rewords the task's earlier one.")
     unsent_text: bool = Field(False, description="A model wrote this and did not send it, so hold it for a person.")
+    hold: HoldWords | None = Field(None, description="Hold it for a person, who is told this. Its readers never are.")
     reply_all: bool = False
     send_at: GivenTime | None = Field(None, description="Not before this. Until then it can be edited or cancelled.")
     expires_in: float | None = Field(None, gt=0, le=30 * DAY, description="Seconds for which to keep trying.")
@@ -76,8 +79,10 @@ class NewAction(Request):
 
     @model_validator(mode="after")
     def _progress_is_plain(self) -> Self:
-        if self.progress and (self.attachments or self.send_at or self.follow_up or self.unsent_text):
-            raise ValueError("`progress` is text that goes now: leave out attachments, send_at, follow_up, unsent_text")
+        if self.progress and (self.attachments or self.send_at or self.follow_up or self.unsent_text or self.hold):
+            raise ValueError(
+                "`progress` is text that goes now: leave out attachments, send_at, follow_up, unsent_text, hold"
+            )
         return self
 
     @model_validator(mode="after")
@@ -124,6 +129,7 @@ class Action(Answer):
     reason: str | None
     detail: str | None
     passage: str | None = Field(description="The words that made the gate hold it.")
+    hold: str | None = Field(None, description="Why its agent asked for a person's approval, if it did.")
     approval: ApprovalRecord | None
     digest: str = Field(description="Covers the text, the choices, the files, the recipients and any `newer` messages.")
     conversation: str

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, StrictBool, ValidationError, WrapValidator, model_validator
 
 from letterlock_client.models.base import Answer, GivenTime, Json, Line, Name, Open, Request, Time
-from letterlock_client.models.identity import Issued, NewAgent, TimeZone
+from letterlock_client.models.identity import Issued, NewAgent, Permission, TimeZone
 from letterlock_client.units import DAY
 
 Pattern = Annotated[Line, Field(min_length=1, description="Case is ignored, and `*` stands for any run of characters.")]
@@ -30,7 +30,6 @@ class Route(Request):
         return self
 
 
-Permission = Literal["allow", "hold", "deny"]
 # Or customers would be sent "off".
 _SWITCHES = {
     **dict.fromkeys(("on", "true", "yes", "1"), True),

@@ -11,6 +11,7 @@ from letterlock_client.units import DAY
 
 OperatorRole = Literal["owner", "reviewer", "viewer"]
 Role = Literal["owner", "reviewer", "viewer", "agent", "task"]
+Permission = Literal["allow", "hold", "deny"]
 
 
 @cache
@@ -41,6 +42,13 @@ class NewOperator(Request):
     role: OperatorRole
 
 
+class AgentPolicy(Request):
+    """It only tightens a channel's policy: of the two, the stricter counts."""
+
+    reply: Permission = Field("allow", description="For its replies.")
+    outreach: Permission = Field("allow", description="For its outreach.")
+
+
 class AgentChange(Request):
     outreach_per_day: int = Field(
         50, ge=0, le=10**9, description="Recipients of its outreach in any 24 hours. Beyond that, it is held."
@@ -48,6 +56,7 @@ class AgentChange(Request):
     retry: RetrySchedule | None = Field(
         None, description="Seconds to wait after each failed attempt. The failure after the last is final."
     )
+    policy: AgentPolicy = Field(AgentPolicy(), description="A change keeps the keys that it leaves out.")
 
 
 class NewAgent(AgentChange):
@@ -69,6 +78,7 @@ class Principal(Answer):
     role: Open[Role]
     outreach_per_day: int | None
     retry: list[float] | None = Field(None, description="An agent's own schedule of retries. Null is the default.")
+    policy: dict[str, Open[Permission]] | None = Field(None, description="An agent's own `reply` and `outreach`.")
     created_at: Time
 
 

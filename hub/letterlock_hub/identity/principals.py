@@ -3,7 +3,7 @@
 Tasks and channels refer to an agent by name, so an agent that is deleted and made again finds its work waiting.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -34,6 +34,8 @@ class Principal:
     """When the gate last found a vault secret in this agent's outreach, where there is no task to escalate."""
     retry: Any = None
     """An agent's own list of the seconds between attempts."""
+    policy: dict[str, str] = field(default_factory=dict)
+    """An agent's `reply` and `outreach`, where they are not `allow`."""
 
 
 principals = Table(
@@ -75,6 +77,7 @@ def add(
     role: PrincipalRole,
     outreach_per_day: int | None = None,
     retry: list[float] | None = None,
+    policy: dict[str, str] | None = None,
 ) -> Issued:
     kind: PrincipalKind = "agent" if role == "agent" else "operator"
     if named(tx, workspace_id, kind, name):
@@ -84,6 +87,7 @@ def add(
     principal = Principal(
         principal_id, workspace_id, kind, name, role, tokens.fingerprint(token), tx.now, outreach_per_day, retry=retry
     )
+    principal.policy = policy or {}
     principals.insert(tx, principal)
     ledger.record(tx, f"{kind}.created", principal, name=name, role=role)
     return Issued(id=principal.id, name=name, role=role, token=token)

@@ -17,7 +17,7 @@ from letterlock_outbox.actions.table import Action, actions
 _c = actions.c
 _NO_OBJECTION_TO_THE_WORDS = (
     *("policy", "paused", "stale", "unsent_text", "loop_brake", "no_reply_address"),
-    *("edited", "rewritten"),
+    *("edited", "rewritten", "agent_asked"),
 )
 
 

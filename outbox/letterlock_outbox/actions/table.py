@@ -101,6 +101,8 @@ class Action:
     rewrite_id: str | None = None
     """The reply that was written in its place."""
     choices: list[str] = field(default_factory=list)
+    hold: str | None = None
+    """Why its agent wants a person to approve it. It is no part of the `Content`."""
 
     @property
     def automatic(self) -> bool:

@@ -60,6 +60,9 @@ def screen(
         key = index.key_of(keys, action.workspace_id)
         quotes = Quotes(tx, key, action, channel.account if channel else "", confided.instructions)
     findings: list[Finding] = []
+    if action.hold:  # Reviewers may read a note in it, but a secret is shown to nobody.
+        secret = _examine(Piece("`hold`", action.hold), secrets, None)
+        findings += (replace(each, refuses=True) for each in secret)
     room, markdown_room = MOST_CHARACTERS, LONGEST_MARKDOWN
     for piece in pieces.of(channel, action, opened):
         if piece.content is not None:

@@ -24,7 +24,7 @@ def approve(tx: Transaction, caller: Caller, action_id: str, digest: str) -> Act
     if action.state != "held":
         raise Conflict(f"The action is {action.state}. Only a held one can be approved.")
     if channel := channels.get(tx, action.channel_id):
-        policy.require_permitted(channel, action)
+        policy.require_permitted(tx, channel, action)
     requeue(
         tx,
         action,
@@ -42,19 +42,20 @@ def approve(tx: Transaction, caller: Caller, action_id: str, digest: str) -> Act
 
 def still_stands(tx: Transaction, channel: Channel, conversation: Conversation, action: Action) -> bool:
     """Check, at the moment of sending, the authority that an action was queued on. Its lease plays no part."""
-    decision = policy.decision(channel, action)
+    decision = policy.decision(tx, channel, action)
     if action.overtaken:
         overtake(tx, action)
     elif not action.notice and principals.get(tx, action.author_id) is None:
         give_up(tx, action, "fail", "author_deleted", "Its author was deleted before it was sent.")
-    elif decision == "deny":
-        give_up(tx, action, "fail", "policy_denied", "The channel's policy changed to deny it before it was sent.")
+    elif decision.permission == "deny":
+        why = f"The {decision.whose}'s policy changed to deny it before it was sent."
+        give_up(tx, action, "fail", "policy_denied", why)
     elif action.approver_id and principals.get(tx, action.approver_id) is None:
         hold(
             tx, action, Hold("approver_deleted", "Its approver was deleted before it was sent.", action.passage), **VOID
         )
-    elif decision == "hold" and action.approver_id is None:
-        hold(tx, action, policy.BY_POLICY)
+    elif decision.permission == "hold" and action.approver_id is None:
+        hold(tx, action, decision.hold)
     elif conversation.paused and action.is_bound_by_policy and not action.despite_pause:
         hold(tx, action, policy.PAUSED)
     return action.state == "queued"

@@ -1,9 +1,10 @@
-"""What a channel lets agents send by themselves: its policy, the brakes on loops, and each agent's budget.
+"""What agents may send by themselves: the channel's policy and their own, the brakes on loops, and their budgets.
 
 Operators' own sends need no approval. Everything is counted in the database, so a restart resets nothing.
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 import sqlalchemy as sa
 
@@ -20,6 +21,7 @@ from letterlock_outbox.actions.table import BY_A_PERSON, Action, actions
 
 HOURS_IN_A_DAYS_LIMIT = 5
 FURTHEST_SEND_AT = 366 * DAY
+_EVER_STRICTER = ("allow", "hold", "deny")
 
 _c = actions.c
 _COUNTED = (
@@ -58,24 +60,39 @@ class Hold:
     passage: str | None = None
 
 
-BY_POLICY = Hold("policy", "The channel's policy has a person approve this.")
+@dataclass(frozen=True)
+class Decision:
+    permission: str
+    """`allow`, `hold` or `deny`."""
+    whose: Literal["channel", "agent"] = "channel"
+
+    @property
+    def hold(self) -> Hold:
+        return Hold("policy", f"The {self.whose}'s policy has a person approve this.")
+
+
 PAUSED = Hold("paused", "Its conversation is paused.")
 
 
-def decision(channel: Channel, action: Action) -> str:
-    """`allow`, `hold` or `deny`."""
+def decision(tx: Transaction, channel: Channel, action: Action) -> Decision:
+    """The stricter of the channel's policy and its author's, as they are now."""
     if not action.is_bound_by_policy:
-        return "allow"
-    return channel.rules.policy.reply if action.task_id else channel.rules.policy.outreach
+        return Decision("allow")
+    key, author = "reply" if action.task_id else "outreach", principals.get(tx, action.author_id)
+    of_channel = Decision(getattr(channel.rules.policy, key))
+    of_agent = Decision(author.policy.get(key, "allow") if author else "allow", "agent")
+    return max(of_channel, of_agent, key=lambda each: _EVER_STRICTER.index(each.permission))
 
 
-def require_permitted(channel: Channel, action: Action) -> None:
-    if decision(channel, action) == "deny":
-        raise PolicyDenied(
-            "This channel lets no agent reply. Complete the task with `no_reply`, or escalate it."
-            if action.task_id
-            else "This channel allows agents no outreach. Ask an owner to change its policy."
-        )
+def require_permitted(tx: Transaction, channel: Channel, action: Action) -> None:
+    if (decided := decision(tx, channel, action)).permission != "deny":
+        return
+    is_own = decided.whose == "agent"
+    if action.task_id:
+        cause = "This agent's policy does not let it reply." if is_own else "This channel lets no agent reply."
+        raise PolicyDenied(f"{cause} Complete the task with `no_reply`, or escalate it.")
+    cause = "This agent is allowed no outreach." if is_own else "This channel allows agents no outreach."
+    raise PolicyDenied(f"{cause} Ask an owner to change its policy.")
 
 
 def due_at(tx: Transaction, channel: Channel, send_at: float | None) -> float:
@@ -91,8 +108,8 @@ def hold(tx: Transaction, channel: Channel, conversation: Conversation, action: 
         return loop_brake(tx, channel, action) if action.notice else None
     if brake := loop_brake(tx, channel, action) or _budget(tx, action):
         return brake
-    if decision(channel, action) == "hold":
-        return BY_POLICY
+    if (decided := decision(tx, channel, action)).permission == "hold":
+        return decided.hold
     return PAUSED if conversation.paused else None
 
 

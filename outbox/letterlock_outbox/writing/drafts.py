@@ -70,6 +70,8 @@ def prepare(tx: Transaction, caller: Caller, new: NewAction, key_header: str | N
         task, conversation = leases.require_lease(tx, caller)
     elif new.progress or new.unsent_text:
         raise Invalid(("progress" if new.progress else "unsent_text", "is only for a task token"))
+    elif new.hold and caller.is_operator:
+        raise Invalid(("hold", "is only for an agent, since what an operator sends needs no approval"))
     else:
         tx.exclude_others(f"outreach of {caller.principal_id}")  # Its keys and its budget have no row to lock.
     key = Key.of(_scope(task, task.newest) if task else caller.principal_id, key_header, new)
@@ -86,7 +88,7 @@ def prepare(tx: Transaction, caller: Caller, new: NewAction, key_header: str | N
     else:
         channel, conversation, paths = _opening(tx, caller, new)
     action = compose(tx, caller, channel, conversation, paths, new)
-    check(channel, action)
+    check(tx, channel, action)
     return Prepared(Draft(action, channel, conversation, task, new.unsent_text, is_typed=caller.in_console), key)
 
 
@@ -94,8 +96,8 @@ def _scope(task: Task, newest: int) -> str:
     return f"{task.id}/{task.round}/{newest}"
 
 
-def check(channel: Channel, action: Action) -> None:
-    policy.require_permitted(channel, action)
+def check(tx: Transaction, channel: Channel, action: Action) -> None:
+    policy.require_permitted(tx, channel, action)
     if (most := channel.connector.limits.text_characters) and len(action.text) > most:
         raise TooLarge(f"On this channel a message may have {most:,} characters. Send the rest as a file.")
 
@@ -259,6 +261,7 @@ def compose(
         context=paths[-1]["context"],
         text=new.text,
         choices=new.choices,
+        hold=new.hold,
     )
 
 

@@ -41,7 +41,7 @@ def prepare_edit(tx: Transaction, caller: Caller, action_id: str, edit: ActionEd
         if latest.state in OPEN_ACTIONS:
             raise Conflict(f"An earlier change to it, {latest.id}, is {latest.state}. Edit or cancel that one.")
     amendment = _amendment(tx, caller, channel, conversation, original, "edit", edit.text or "")
-    drafts.check(channel, amendment)
+    drafts.check(tx, channel, amendment)
     return Draft(amendment, channel, conversation, task)
 
 
@@ -110,5 +110,6 @@ def _amendment(
     )
     # New words from an agent that holds no task are outreach, whatever they replace.
     task_id = original.task_id if caller.is_operator or operation == "retract" else caller.task_id
-    choices = original.choices if operation == "edit" else []
-    return replace(action, task_id=task_id, amends_id=original.id, operation=operation, choices=choices)
+    if operation == "edit":
+        action.choices, action.hold = original.choices, original.hold if action.automatic else None
+    return replace(action, task_id=task_id, amends_id=original.id, operation=operation)

@@ -65,7 +65,7 @@ def prepare_edit(tx: Transaction, caller: Caller, action_id: str, edit: ActionEd
         raise Invalid(
             ("choices", "must go under the text of a reply, so the text cannot be empty or a progress message")
         )
-    drafts.check(channel, edited)
+    drafts.check(tx, channel, edited)
     edited.due_at = policy.due_at(tx, channel, edited.send_at)
     return Draft(edited, channel, conversation, task, is_typed=caller.in_console)
 

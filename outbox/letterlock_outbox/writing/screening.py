@@ -4,7 +4,7 @@ Both read it outside the transaction that stores it, so a review counts only for
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 from letterlock_hub import ledger
@@ -15,6 +15,7 @@ from letterlock_hub.inbox.verdicts import FilterResult
 from letterlock_hub.store import Transaction
 from letterlock_outbox.actions.content import Content
 from letterlock_outbox.actions.states import GateReason
+from letterlock_outbox.actions.table import Action
 from letterlock_outbox.gate.findings import VAULT_SECRET, Finding
 from letterlock_outbox.review import pausing, policy, rejections
 from letterlock_outbox.review.policy import Hold
@@ -55,10 +56,18 @@ def refusal(tx: Transaction, draft: Draft, review: Review, *, subject: ledger.Su
 
 def hold(tx: Transaction, draft: Draft, review: Review) -> Hold | None:
     """One approval covers every reason, so the one that a person most needs to see comes first."""
-    usual, restored = _usual_hold(tx, draft, review), restoring.hold(tx, draft)
+    usual, restored = _with_the_agents_wish(_usual_hold(tx, draft, review), draft.action), restoring.hold(tx, draft)
     if restored and usual and usual.reason not in _ROUTINE:
         return Hold(restored.reason, f"{restored.detail} {usual.detail}", usual.passage)
     return restored or usual
+
+
+def _with_the_agents_wish(usual: Hold | None, action: Action) -> Hold | None:
+    if action.hold is None:
+        return usual
+    if usual is None or usual.reason in (*_ROUTINE, rejections.REWRITTEN.reason):
+        return Hold("agent_asked", action.hold)
+    return replace(usual, detail=f"{usual.detail} Its agent also asked for approval: {action.hold}")
 
 
 def _usual_hold(tx: Transaction, draft: Draft, review: Review) -> Hold | None:

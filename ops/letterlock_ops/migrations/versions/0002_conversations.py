@@ -15,6 +15,7 @@ INTEGER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("workspaces", "timezone", sa.Text, "UTC"),
     ("principals", "retry", sa.Text, "null"),
+    ("principals", "policy", sa.Text, "{}"),
     ("channels", "more_config", sa.Text, "{}"),
     ("channels", "dismissed_through_id", ID, None),
     ("messages", "refers_to_id", ID, None),
@@ -38,6 +39,7 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("actions", "sent_back", sa.Boolean, False),
     ("actions", "rewrite_id", ID, None),
     ("actions", "choices", sa.Text, "[]"),
+    ("actions", "hold", sa.Text, None),
     ("notes", "audience", sa.Text, "agent"),
     ("leases", "confided", sa.Text, None),
     ("first_use_cursors", "complete_through", INTEGER, 0),
