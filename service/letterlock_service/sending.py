@@ -77,6 +77,8 @@ async def _review(call: Call, draft: Draft) -> Review:
     opened = await _open(call, action) if content.attachments else []
     async with nullcontext() if screen.is_quick(content, opened) else hub.scanning:
         finding = await hub.store.read(screen.screen, hub.vault, action, opened, call.caller.lease_id)
+        if (action.literal or content.choices) and parts.can_plan(draft.channel):  # The gate has rendered any other.
+            await hub.store.read(parts.rehearse, draft.channel, draft.conversation, action)
     # What the gate refuses holds a secret, which no filter is to see.
     if (finding and finding.refuses) or not hub.filters.exist_for("action"):
         return Review(content, finding)

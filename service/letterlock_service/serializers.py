@@ -160,6 +160,7 @@ def action(tx: Transaction, caller: Caller, row: Action) -> wire.Action:
         row,
         **withheld,
         digest=staleness.digest(row),
+        format="text" if row.literal else "markdown",
         stale=row.stale_count > 0,
         answers=[excerpt(each) for each in answers],
         newer=[excerpt(each) for each in newer],

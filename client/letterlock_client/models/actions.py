@@ -11,6 +11,7 @@ from letterlock_client.units import DAY
 
 ActionState = Literal["held", "queued", "sending", "sent", "failed", "unknown", "cancelled", "retracted"]
 PartState = Literal["queued", "sending", "sent", "failed", "unknown"]
+Format = Literal["text", "markdown"]
 
 MOST_CHOICES = 10
 LONGEST_CHOICE = 75
@@ -42,6 +43,9 @@ HoldWords = Annotated[Reason, Field(max_length=1000)]
 
 class NewAction(Request):
     text: Text = ""
+    format: Format | None = Field(
+        None, description="`text` arrives as it stands. Default: `text` from an operator, `markdown` from an agent."
+    )
     choices: Choices = Field([], description="Answers to pick from: buttons, or a numbered list where there are none.")
     attachments: list[Line] = Field([], max_length=20, description="Ids of attachments that this token can read.")
     interim: bool = Field(False, description="A holding reply, which does not count as the answer.")
@@ -93,7 +97,7 @@ class NewAction(Request):
 
 
 class ActionEdit(Request):
-    """Only the fields given change. Recipients never do."""
+    """Only the fields given change. The recipients and the format never do."""
 
     text: Text | None = None
     choices: Choices | None = Field(None, description="They replace its choices. An empty list removes them.")
@@ -142,6 +146,7 @@ class Action(Answer):
     refused: list[str] = Field(description="Recipients whom the provider turned down while it took the others.")
     subject: str
     text: str
+    format: Open[Format] = "markdown"
     choices: list[str] = []
     attachments: list[Attachment]
     operation: Open[Literal["send", "edit", "retract"]]

@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from letterlock_connectors.chat.runs import Document, Run, utf16_length
+from letterlock_connectors.chat.runs import Run, utf16_length
 from letterlock_connectors.chat.split import stretches
 
 MAX_ENTITIES = 100
@@ -35,9 +35,9 @@ class Dialect(Hashable, Protocol):
 
 def pieces(text: str, dialect: Dialect, *, literal: bool = False) -> list[Piece]:
     """Return none for a text that is blank."""
-    from letterlock_connectors.chat.parse import parse  # A kind is imported without the parser.
+    from letterlock_connectors.chat.parse import parse, parse_literal  # A kind is imported without the parser.
 
-    document = Document([Run(text)]) if literal else parse(text)
+    document = parse_literal(text) if literal else parse(text)
     length = getattr(dialect, "length", utf16_length)
 
     def fits(start: int, end: int) -> bool:

@@ -11,6 +11,7 @@ from markdown_it.token import Token
 
 from letterlock_connectors.chat.grammar import tokens
 from letterlock_connectors.chat.runs import WEB_ADDRESS, Document, Run, Style
+from letterlock_connectors.support.literal import stretches
 
 MAX_TARGET = 1000
 """A longer one is written out, so that a link and some of its label always fit in one message."""
@@ -26,6 +27,13 @@ def parse(markdown: str) -> Document:
     markdown = _SURROGATE.sub("\ufffd", markdown)
     document = Document(_Blocks().read(tokens(markdown) or []))
     return document if document.text.strip() else Document([Run(markdown)])
+
+
+def parse_literal(text: str) -> Document:
+    return Document(
+        Run(words, Style(literal=True, link=words if is_address and _fits(words) else None))
+        for words, is_address in stretches(_SURROGATE.sub("\ufffd", text))
+    )
 
 
 def as_list_item(line: str) -> str:
@@ -144,5 +152,9 @@ def _address(address: str, style: Style) -> Run:
 
 
 def _linkable(target: str) -> bool:
+    return _fits(target) and bool(WEB_ADDRESS.fullmatch(target))
+
+
+def _fits(target: str) -> bool:
     # Percent-escapes and HTML entities can make one character several.
-    return len(target.encode()) + 4 * target.count("&") <= MAX_TARGET and bool(WEB_ADDRESS.fullmatch(target))
+    return len(target.encode()) + 4 * target.count("&") <= MAX_TARGET

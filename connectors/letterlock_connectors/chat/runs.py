@@ -22,6 +22,8 @@ class Style(NamedTuple):
     """A web address. The run's text is its label, or the address itself."""
     language: str | None = None
     """Set in a code block and only there; empty if the block names none."""
+    literal: bool = False
+    """It is of a text that is not Markdown. Its `link` may then be any address, such as one with no domain."""
 
 
 class Run(NamedTuple):

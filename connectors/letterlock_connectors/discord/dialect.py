@@ -4,9 +4,11 @@ import re
 
 from letterlock_connectors.chat.markdown import Piece
 from letterlock_connectors.chat.markup import ZERO_WIDTH_SPACE, Markup
+from letterlock_connectors.chat.runs import Run
 
 _SPECIAL = re.compile(r"[\\*_~|`<\[\]]")
 _SPECIAL_FIRST = re.compile(r"^(\s*)([#>-])")
+_NUMBERED = re.compile(r"^[ \t]*[0-9]+(?=\. )", re.MULTILINE)  # Discord numbers a list's items afresh.
 _NOTATION = re.compile(
     r"^```.*\n((?s:.*?))\n```$|\\([^\w\s]|_)|`([^`\n]+)`|<(https?://[^\s<>]+)>|\]\(<[^\s<>]+>\)|^> |\*\*|~~|[_\[]",
     re.MULTILINE | re.IGNORECASE,
@@ -17,6 +19,10 @@ class DiscordDialect(Markup):
     limit = 2000
     marks = (("bold", "**"), ("italic", "_"), ("strike", "~~"))
     word_marks = frozenset("_")
+
+    def render(self, runs: list[Run]) -> Piece:
+        written = super().render(runs)
+        return Piece(_NUMBERED.sub(r"\g<0>\\", written.text)) if runs and runs[0].style.literal else written
 
     def escape(self, text: str) -> str:
         return _SPECIAL.sub(r"\\\g<0>", text)

@@ -1,4 +1,4 @@
-"""A text with buttons, in Block Kit. Slack shows the blocks, and keeps `text` for notifications and search."""
+"""A text with buttons, or a literal one, in Block Kit. Slack shows the blocks, and keeps `text` for notifications."""
 
 from typing import Any
 
@@ -12,15 +12,16 @@ class SectionDialect(SlackDialect):
 
 
 def blocks_of(part: Part) -> list[dict[str, Any]]:
-    """Return none for a part without buttons."""
-    if not (buttons := buttons_of(part)):
+    """Return none for a part whose `text` says it all."""
+    buttons = buttons_of(part)
+    actions = [{"type": "actions", "elements": [*map(_button, buttons)]}] if buttons else []
+    if elements := part.payload.get("elements"):
+        return [{"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": elements}]}, *actions]
+    if not buttons:
         return []
     # Without `verbatim`, Slack turns a bare `@channel` into a mention. Without `expand`, it folds a long text.
     text = {"type": "mrkdwn", "text": part.payload["text"], "verbatim": True}
-    return [
-        {"type": "section", "text": text, "expand": True},
-        {"type": "actions", "elements": [*map(_button, buttons)]},
-    ]
+    return [{"type": "section", "text": text, "expand": True}, *actions]
 
 
 def _button(button: Button) -> dict[str, Any]:

@@ -63,6 +63,7 @@ class SlackKind(ChatKind):
     def split(self, settings: SlackSettings, message: Outgoing) -> list[Part]:
         texts = [
             {"text": piece.text, "marker": f"{message.id}-{number}"}
+            | ({"elements": list(piece.entities)} if piece.entities else {})
             for number, piece in enumerate(self.pieces_of(message), 1)
         ]
         files = [Part({"file": index}, is_text=False) for index in range(len(message.files))]

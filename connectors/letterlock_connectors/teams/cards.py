@@ -15,7 +15,7 @@ from letterlock_connectors.chat.markup import ZERO_WIDTH_SPACE
 from letterlock_connectors.chat.runs import Run, lines
 from letterlock_connectors.contract import Button
 from letterlock_connectors.support.text import one_line
-from letterlock_connectors.teams.dialect import TeamsDialect
+from letterlock_connectors.teams.dialect import TeamsDialect, with_every_blank
 
 Json = dict[str, Any]
 
@@ -37,7 +37,7 @@ class CardDialect:
 
     def render(self, runs: list[Run]) -> Piece:
         blocks, is_apart = [], False
-        for line in _lines(runs):
+        for line in with_every_blank(_lines(runs)):
             if line:
                 quote = [Run("> ")] if line[0].style.quote else []
                 inlines = [*map(_inline, [*quote, *line])]

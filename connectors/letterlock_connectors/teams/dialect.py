@@ -5,6 +5,7 @@ A mention takes an `<at>` tag and an entity beside the text. The sender gives ne
 
 import html
 import re
+from collections.abc import Iterable, Iterator
 
 from letterlock_connectors.chat.markdown import Piece
 from letterlock_connectors.chat.markup import ZERO_WIDTH_SPACE, Markup
@@ -13,12 +14,21 @@ from letterlock_connectors.chat.runs import Run, lines
 _SPECIAL = re.compile(r"[\\*_~|`\[\]]|!\Z")  # Before a link, `!` would make an image of it.
 _SPECIAL_FIRST = re.compile(r"^(?:(?=[#+=-])|[0-9]{1,9}(?=[.)]))")
 _INDENT = re.compile(r"^[ \t]+")
+_FURTHER_SPACE = re.compile(r"(?<= ) ")
 _TEAMS_TAG = re.compile(r"<(?=/?(?:at|quoted)[\s/>])", re.IGNORECASE)
 _NOTATION = re.compile(
     r"^```.*\n((?s:.*?))\n```$|\\([^\w\s]|_)|`([^`\n]+)`|(?P<entity>&\w+;)|\]\([^\s()]+\)|^> |  $|\*\*|~~|[_\[]",
     re.MULTILINE,
 )
 _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">", "&nbsp;": " "}
+
+
+def with_every_blank(all_lines: Iterable[list[Run]]) -> Iterator[list[Run]]:
+    """Teams shows several blank lines as one, so every second one gets something invisible."""
+    follows_a_blank = False
+    for line in all_lines:
+        yield [Run(ZERO_WIDTH_SPACE)] if follows_a_blank and not line else line
+        follows_a_blank = not (line or follows_a_blank)
 
 
 class TeamsDialect(Markup):
@@ -29,7 +39,7 @@ class TeamsDialect(Markup):
 
     def render(self, runs: list[Run]) -> Piece:
         written, is_open = "", False
-        for number, line in enumerate(lines(runs)):
+        for number, line in enumerate(with_every_blank(lines(runs))):
             is_prose = bool(line) and line[0].style.language is None
             if number:  # Teams joins lines unless the first ends in two spaces.
                 written += "  \n" if is_open and is_prose else "\n"
@@ -37,7 +47,8 @@ class TeamsDialect(Markup):
         return Piece(written)
 
     def escape(self, text: str) -> str:
-        return html.escape(_SPECIAL.sub(r"\\\g<0>", text), quote=False).replace("\r", " ")
+        escaped = html.escape(_SPECIAL.sub(r"\\\g<0>", text), quote=False).replace("\r", " ")
+        return _FURTHER_SPACE.sub("&nbsp;", escaped)
 
     def verbatim(self, code: str) -> str:
         return _TEAMS_TAG.sub(f"<{ZERO_WIDTH_SPACE}", code)

@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import Any
 
 from letterlock_connectors.chat.markdown import Piece
-from letterlock_connectors.chat.runs import Document, Run, Style, utf16_length
+from letterlock_connectors.chat.runs import WEB_ADDRESS, Document, Run, Style, utf16_length
 
 _MENTION = re.compile(r"(?<![A-Za-z0-9_])@[A-Za-z0-9_]+")
 _ENTITIES = (
@@ -28,13 +28,19 @@ class TelegramDialect:
     limit = 4096
 
     def render(self, runs: list[Run]) -> Piece:
-        runs = list(_without_mentions(Document(runs)))
+        runs = list(_without_mentions(Document(map(_linkable, runs))))
         entities = [entity for field, kind in _ENTITIES for entity in _entities(runs, field, kind)]
         entities.sort(key=lambda entity: (entity["offset"], -entity["length"]))
         return Piece("".join(run.text for run in runs), tuple(entities))
 
     def as_shown(self, piece: Piece) -> str:
         return piece.text
+
+
+def _linkable(run: Run) -> Run:
+    """Telegram takes only a public address as a link's target. It finds what it can of the others by itself."""
+    is_fit = run.style.link is None or WEB_ADDRESS.fullmatch(run.style.link)
+    return run if is_fit else Run(run.text, run.style._replace(link=None))
 
 
 def _without_mentions(document: Document) -> Iterator[Run]:

@@ -79,6 +79,11 @@ def plan(tx: Transaction, channel: Channel, conversation: Conversation, action: 
         raise Invalid(("text", "has nothing in it that this channel can show"))
 
 
+def rehearse(tx: Transaction, channel: Channel, conversation: Conversation, action: Action) -> None:
+    """Split it outside any write. A chat's kind keeps what it has rendered, so `plan` then holds up nobody."""
+    channel.connector.split(channel.settings, outgoing(tx, conversation, action, with_bytes=False))
+
+
 def plan_again(tx: Transaction, channel: Channel, conversation: Conversation, action: Action) -> None:
     for part in of(tx, action):
         parts.delete(tx, part)

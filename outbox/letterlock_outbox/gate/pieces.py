@@ -61,7 +61,9 @@ def read(containers: list[Opened]) -> None:
 
 
 def of(channel: Channel | None, action: Action, opened: Sequence[Opened]) -> Iterator[Piece]:
-    yield Piece("text", action.content.text, is_markdown=True, as_shown=channel.connector.as_shown if channel else None)
+    # Literal text shows as it is written. It is read as Markdown too, since an older plugin renders it all the same.
+    as_shown = channel.connector.as_shown if channel and not action.literal else None
+    yield Piece("text", action.content.text, is_markdown=True, as_shown=as_shown)
     if action.content.choices:
         yield Piece("list of choices", "\n".join(action.content.choices))
     if action.opens_conversation:  # Any other subject is the conversation's own, which the author cannot mend.

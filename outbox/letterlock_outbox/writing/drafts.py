@@ -262,6 +262,7 @@ def compose(
         text=new.text,
         choices=new.choices,
         hold=new.hold,
+        literal=caller.is_operator if new.format is None else new.format == "text",
     )
 
 

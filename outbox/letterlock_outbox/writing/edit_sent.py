@@ -112,4 +112,4 @@ def _amendment(
     task_id = original.task_id if caller.is_operator or operation == "retract" else caller.task_id
     if operation == "edit":
         action.choices, action.hold = original.choices, original.hold if action.automatic else None
-    return replace(action, task_id=task_id, amends_id=original.id, operation=operation)
+    return replace(action, task_id=task_id, amends_id=original.id, operation=operation, literal=original.literal)

@@ -29,7 +29,7 @@ def formatted(markdown):
     [
         ("**a _b_** ~~c~~ `d_e`", "*a _b_* ~c~ `d_e`", "**a _b_** ~~c~~ `d_e`"),
         ("**one\ntwo**", "*one*\n*two*", "**one**\n**two**"),
-        ("un*believ*able", "unbelievable", "unbelievable"),
+        ("真*的*吗", "真的吗", "真的吗"),
         ("## Title\ntext", "*Title*\n\ntext", "**Title**\n\ntext"),
         ("> one\n> two\n\nout", "> one\n> two\n\nout", "> one\n> two\n\nout"),
         (f"[docs]({URL})", f"<{URL}|docs>", f"[docs](<{URL}>)"),

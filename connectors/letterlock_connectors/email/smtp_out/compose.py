@@ -46,7 +46,7 @@ def compose(message: Outgoing) -> bytes:
     # Neither quoted-printable nor base64 can produce "=_", so no content can imitate a boundary.
     boundary = f"=_{threads.action_id(message)}"
     content = _text("plain", message.text)
-    if html := render(message.text):
+    if html := render(message.text, literal=message.literal):
         content = _multipart("alternative", f"{boundary}.text", [content, _text("html", html)])
     if message.files:
         content = _multipart("mixed", f"{boundary}.files", [content, *map(_attachment, message.files)])

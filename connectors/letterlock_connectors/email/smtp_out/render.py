@@ -1,25 +1,18 @@
-"""Render a message's Markdown as HTML that runs nothing and loads nothing.
+"""Render a message's text as HTML that runs nothing and loads nothing.
 
 Raw HTML and images stay text. Where rendering would be slow or would drop words, there is no HTML at all.
 """
 
-import re
 from collections.abc import Sequence
 from html import escape
 
-from markdown_it import MarkdownIt
 from markdown_it.token import Token
+
+from letterlock_connectors.support.literal import as_html
+from letterlock_connectors.support.markdown import Grammar
 
 MAX_CHARACTERS = 20_000
 MAX_TABLE_CELLS = 10_000
-MAX_NESTING = 20
-
-_SAFE_LINK = re.compile(r"(?:https?://|mailto:|tel:)", re.IGNORECASE)
-
-
-class _Markdown(MarkdownIt):
-    def validateLink(self, url: str) -> bool:
-        return bool(_SAFE_LINK.match(url))
 
 
 def _image_as_text(renderer: object, tokens: Sequence[Token], index: int, *_: object) -> str:
@@ -27,23 +20,29 @@ def _image_as_text(renderer: object, tokens: Sequence[Token], index: int, *_: ob
     return escape(f"![{image.content}]({image.attrs['src']})")
 
 
-_MARKDOWN = _Markdown("commonmark", {"html": False, "breaks": True, "xhtmlOut": False, "maxNesting": MAX_NESTING})
-_MARKDOWN.enable(["table", "strikethrough"])
-_MARKDOWN.disable("reference")  # A line such as "[1]: https://example.com" would vanish.
+def _address_as_text(renderer: object, tokens: Sequence[Token], index: int, *_: object) -> str:
+    return escape(tokens[index].content)
+
+
+_MARKDOWN = Grammar(breaks=True, xhtmlOut=False)
+_MARKDOWN.enable("table")
 _MARKDOWN.add_render_rule("image", _image_as_text)
+_MARKDOWN.add_render_rule("address", _address_as_text)
 _MARKDOWN.render("*Builds* the parser's caches before any two threads can race to.")
 
 
-def render(text: str) -> str | None:
+def render(text: str, *, literal: bool = False) -> str | None:
     """Return an HTML document, or None if the text is to go out plain only."""
     if len(text) > MAX_CHARACTERS or not text.strip():
         return None
+    body = f'<div style="white-space: pre-wrap">{as_html(text)}</div>\n' if literal else _of_markdown(text)
+    return None if body is None else f"<!DOCTYPE html>\n<html><body>\n{body}</body></html>\n"
+
+
+def _of_markdown(text: str) -> str | None:
     # Short rows are padded to the widest, so a small table can ask for a great many cells.
     lines = text.splitlines()
     if len(lines) * max(line.count("|") for line in lines) > MAX_TABLE_CELLS:
         return None
-    tokens = _MARKDOWN.parse(text)
-    if any(token.level >= MAX_NESTING - 1 for token in tokens):  # The parser skips what lies deeper.
-        return None
-    body = _MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {})
-    return f"<!DOCTYPE html>\n<html><body>\n{body}</body></html>\n"
+    tokens = _MARKDOWN.tokens(text)
+    return None if tokens is None else str(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))

@@ -26,6 +26,11 @@ def markup_in(message: Json) -> str:
     return "\n".join(block["text"]["text"] for block in _of_type(message, "section"))
 
 
+def rich_text_in(message: Json) -> tuple[Json, ...]:
+    sections = (section for block in _of_type(message, "rich_text") for section in block["elements"])
+    return tuple(element for section in sections for element in section["elements"])
+
+
 def buttons_in(message: Json) -> list[tuple[str, Json]]:
     return [(each["text"]["text"], each) for block in _of_type(message, "actions") for each in block["elements"]]
 

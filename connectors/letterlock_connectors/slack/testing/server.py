@@ -175,7 +175,7 @@ class SlackServer(ButtonServer):
         return message
 
     def _note(self, room: str, message: Json) -> None:
-        shown = SlackDialect().as_shown(Piece(layout.markup_in(message)))
+        shown = SlackDialect().as_shown(Piece(layout.markup_in(message), layout.rich_text_in(message)))
         self.note((room, message["ts"]), number_of(room), shown, layout.buttons_in(message))
 
     def _update(self, arguments: Json) -> Json:
