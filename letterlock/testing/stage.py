@@ -1,7 +1,7 @@
 """A hub and a local provider joined by one channel, and what a test asks of the pair."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from letterlock.testing.api import Json, Lease, Remote
 from letterlock.testing.waiting import PATIENCE, until
@@ -57,11 +57,11 @@ class Stage(Generic[HubT]):
         assert lease, f"No task was made of {[(each['status'], each['reason']) for each in self.received()]}"
         return lease
 
-    def answer(self, text: str, chat: int = 1) -> Json:
+    def answer(self, text: str, chat: int = 1, **fields: Any) -> Json:
         """Have a user ask and the agent answer. Return the action."""
         self.say(f"Question {len(self.stored())}", chat)
         lease = self.claim()
-        action = lease.reply(text)
+        action = lease.reply(text, **fields)
         lease.do("complete")
         return action
 

@@ -8,6 +8,7 @@ from letterlock.testing.suite.serving import Serving
 SLOW = [
     *(name for name in vars(Serving) if name.startswith("test_")),
     *("during_downtime", "commit_fails", "a_long_reply", "edited_and_retracted", "the_same_words", "[error_before]"),
+    *("a_press_of_a_button", "refers_to_it"),
 ]
 
 

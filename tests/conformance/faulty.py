@@ -71,6 +71,11 @@ class Pretending(ParlourKind):
         return PretendingSender(settings, credentials)
 
 
+class Buttonless(ParlourKind):
+    name = "buttonless"
+    limits = replace(ParlourKind.limits, buttons=10)
+
+
 class TellingSender(ParlourSender):
     async def send(self, message, part):
         token = await self.credentials.get("bot_token")

@@ -18,6 +18,7 @@ CAUGHT = {
     "hasty": ("commit_fails", ["holds only ['Later']", "before its commit"]),
     "forgetful": ("redelivered", ["['Once', 'Once', 'Next']"]),
     "pretending": ("edited_and_retracted", ["the edit must leave one part"]),
+    "buttonless": ("a_press_of_a_button", ["must have the buttons"]),
     "telling": ("no_secret", [f"`bot_token` in the {place}" for place in ("output", "log", "API")]),
 }
 

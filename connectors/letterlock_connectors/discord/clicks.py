@@ -57,9 +57,9 @@ class Clicks:
             if (click := await self._read(data)) is None:
                 return
             where = {"id": data["id"], "app": snowflakes.checked(data["application_id"]), "token": str(data["token"])}
+            callback = Route("POST", "/interactions/{id}/{token}/callback", **where)
         except MISSHAPEN:
             return
-        callback = Route("POST", "/interactions/{id}/{token}/callback", **where)
         with suppress(Rejected, Unanswered):
             if is_replayed:
                 # Discord refuses this if it has told the clicker that the press failed. It must then have no effect.

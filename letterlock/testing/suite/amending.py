@@ -1,14 +1,13 @@
 """A kind that says `can_amend` changes and removes exactly the message that is meant."""
 
-from letterlock.testing.suite.case import Case, Manual, deliver_until, long_reply
-from letterlock_hub.channels.table import channels
+from letterlock.testing.suite.case import Case, Manual, channel_of, deliver_until, long_reply
 
 
 class Amending(Case):
     def test_a_reply_is_edited_and_retracted_if_the_kind_can_amend(self, stage: Manual) -> None:
         action = stage.answer(long_reply(self.part_length))
         deliver_until(stage, stage.answer("Untouched"))
-        path, channel = f"/outbox/{action['id']}", stage.hub.run(stage.hub.store.read(channels.must_get, stage.id))
+        path, channel = f"/outbox/{action['id']}", channel_of(stage)
         if not channel.connector.limits.can_amend:
             assert stage.hub.owner.request("POST", f"{path}/retract").json()["code"] == "cannot_amend"
             return

@@ -16,6 +16,7 @@ from letterlock.testing.process import ServedHub
 from letterlock.testing.stage import Stage
 from letterlock.testing.waiting import PATIENCE
 from letterlock_connectors.testing import LocalProvider
+from letterlock_hub.channels.table import Channel, channels
 
 Manual = Stage[ManualHub]
 Served = Stage[ServedHub]
@@ -75,6 +76,10 @@ class Case:
 
     def _ends_doubt(self, stored: bool) -> bool:
         return self.deduplicates or (stored and self.shows_sent)
+
+
+def channel_of(stage: Manual) -> Channel:
+    return stage.hub.run(stage.hub.store.read(channels.must_get, stage.id))
 
 
 def deliver_until(stage: Manual, action: Json, state: str = "sent") -> None:

@@ -6,7 +6,7 @@ import discord
 import pytest
 import simcord
 
-from letterlock_connectors.contract import File, Outgoing
+from letterlock_connectors.contract import Button, File, Outgoing
 from letterlock_connectors.discord import sender
 from letterlock_connectors.discord.directory import Place
 from letterlock_connectors.discord.gateway import INTENTS
@@ -40,6 +40,19 @@ async def test_a_long_reply_with_a_file_is_taken_edited_and_removed(client):
 
     assert (first["message_reference"]["message_id"], first["mention_everyone"]) == (str(asked.id), False)
     assert [(post["content"], len(post["attachments"])) for post in history] == [("", 1), ("Shorter", 0)]
+
+
+async def test_buttons_are_taken_in_rows_and_an_edit_removes_them(client):
+    async with simcord.run(client) as env:
+        channel, http = str(env.create_guild().create_text_channel("general").id), client.http
+        buttons = tuple(Button(f"Choice {number}", f"choice:{number}") for number in range(7))
+        message = Outgoing("act_1", "", (channel,), (), "", "Which?", buttons=buttons)
+
+        sent = await sender.create(http, channel, message, parts(message)[0])
+        rows = [len(row["components"]) for row in sent["components"]]
+        await sender.rewrite(http, channel, sent["id"], parts(replace(message, buttons=()))[0])
+
+        assert (rows, (await http.get_message(channel, sent["id"]))["components"]) == ([5, 2], [])
 
 
 async def test_a_direct_chat_is_opened_by_its_users_id(client):

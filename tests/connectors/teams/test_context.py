@@ -33,6 +33,13 @@ def test_a_quote_points_at_our_message_with_or_without_its_entity(tenant, teams,
     assert reply["refers_to"] == sent["id"]
 
 
+@pytest.mark.parametrize("text", ["Lou\r\nOrder 31\r\n\r\nIs it late?", "Is it late?"])
+def test_a_quote_that_the_text_repeats_is_not_taken_for_the_senders_words(tenant, text):
+    tenant.hear(text=text, attachments=html(reply_block(31, {"id": "8:orgid:2", "name": "Lou"}, "Order 31")))
+
+    assert tenant.stored() == ["> Lou: Order 31\n\nIs it late?"]
+
+
 def test_quotes_of_messages_that_the_bot_never_saw_keep_their_previews(tenant):
     blocks = [reply_block(n, {"id": "8:orgid:2", "name": "Lou"}, f"Order {n}") for n in (31, 32)]
 
