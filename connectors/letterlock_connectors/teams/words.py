@@ -41,7 +41,9 @@ def words_of(activity: Written) -> Words:
     for block in _blocks(markup):
         if block["itemtype"] == _FORWARD:
             text = _with_forward(text, block)
-        elif all(quote.message_id != block.get("itemid") for quote in quotes):
+            continue
+        text = _without_quote(text, block)
+        if all(quote.message_id != block.get("itemid") for quote in quotes):
             quotes.append(_quote_in(block))
     links = _TARGET.findall(markup)[:_MOST_LINKS]
     targets = dict.fromkeys(one_line(html.unescape(short_entities(link))) for link in links)
@@ -70,6 +72,18 @@ def _quote_in(block: Tag) -> QuotedReplyData:
         sender_name=author.get_text() if author else None,
         preview=(words or block).get_text().strip(),
     )
+
+
+def _without_quote(text: str, block: Tag) -> str:
+    """`text` may begin with the quote's author and words, with nothing to mark them."""
+    end = 0
+    for letter in "".join(block.get_text().split()):
+        while text[end : end + 1].isspace():
+            end += 1
+        if text[end : end + 1] != letter:
+            return text
+        end += 1
+    return text[end:].lstrip()
 
 
 def _with_forward(text: str, block: Tag) -> str:

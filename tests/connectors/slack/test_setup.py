@@ -117,4 +117,5 @@ def test_the_pages_manifest_and_channel_are_what_the_connector_needs():
     (channel,) = Setup(**tomllib.loads(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])).channels
 
     assert set(manifest["oauth_config"]["scopes"]["bot"]) == SCOPES
+    assert manifest["settings"]["interactivity"] == {"is_enabled": True}
     SlackKind().check_secrets(SlackSettings(**channel.settings), frozenset(channel.secrets))
