@@ -17,6 +17,7 @@ from letterlock_connectors.discord import clicks as discord_clicks
 from letterlock_connectors.discord.testing import world
 from letterlock_connectors.slack import clicks as slack_clicks
 from letterlock_connectors.slack import receiver as slack_receiver
+from letterlock_connectors.slack.kind import SlackKind
 from letterlock_connectors.teams import hook as teams_hook
 from letterlock_connectors.teams.kind import TeamsKind
 from letterlock_connectors.teams.testing.provider import CHANNEL
@@ -178,6 +179,17 @@ def test_a_card_holds_its_text_as_runs_that_teams_does_not_interpret():
     ]
     ((_, (bold, space, link)),) = lines_of("**a** https://example.org/")
     assert (bold["weight"], space["text"], link["selectAction"]["url"]) == ("Bolder", " ", "https://example.org/")
+
+
+def test_an_address_in_a_literal_text_is_a_link_where_buttons_would_stop_the_provider_from_making_one():
+    text, address = "Open https://hub.example.org/a?b=1.", "https://hub.example.org/a?b=1"
+    message = Outgoing("a1", "bot", ("D1",), (), "", text, literal=True, buttons=BUTTONS)
+
+    (section,), (card,) = SlackKind().split(None, message), TeamsKind().split(None, message)
+
+    assert section.payload["text"] == f"Open <{address}>."
+    (line,) = json.loads(card.payload["card"])
+    assert [run.get("selectAction", {}).get("url") for run in line["inlines"]] == [None, address, None]
 
 
 @pytest.mark.parametrize("name", ["telegram"])
