@@ -53,18 +53,6 @@ def merged(runs: Iterable[Run]) -> list[Run]:
     return [Run("".join(run.text for run in group), style) for style, group in alike]
 
 
-def with_links(runs: Iterable[Run]) -> Iterator[Run]:
-    """Make a link of each bare web address, for where the provider would not."""
-    for text, style in runs:
-        at, is_prose = 0, not (style.link or style.code) and style.language is None
-        for found in WEB_ADDRESS.finditer(text) if is_prose else ():
-            address = found[0].rstrip(".,;:!?)'\"")
-            yield Run(text[at : found.start()], style)
-            yield Run(address, style._replace(link=address))
-            at = found.start() + len(address)
-        yield Run(text[at:], style)
-
-
 def lines(runs: Iterable[Run]) -> Iterator[list[Run]]:
     """Yield each line's runs. A code block counts as one line."""
     line: list[Run] = []

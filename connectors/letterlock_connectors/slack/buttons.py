@@ -3,17 +3,12 @@
 from typing import Any
 
 from letterlock_connectors.chat.buttons import OURS, buttons_of
-from letterlock_connectors.chat.markdown import Piece
-from letterlock_connectors.chat.runs import Run, merged, with_links
 from letterlock_connectors.contract import Button, Part
 from letterlock_connectors.slack.dialect import SlackDialect
 
 
 class SectionDialect(SlackDialect):
     limit = 3000
-
-    def render(self, runs: list[Run]) -> Piece:
-        return super().render(merged(with_links(runs)))  # In a verbatim text, Slack links no address by itself.
 
 
 def blocks_of(part: Part) -> list[dict[str, Any]]:

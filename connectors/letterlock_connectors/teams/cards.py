@@ -12,7 +12,7 @@ from typing import Any
 from letterlock_connectors.chat.buttons import OURS
 from letterlock_connectors.chat.markdown import Piece
 from letterlock_connectors.chat.markup import ZERO_WIDTH_SPACE
-from letterlock_connectors.chat.runs import Run, lines, with_links
+from letterlock_connectors.chat.runs import Run, lines
 from letterlock_connectors.contract import Button
 from letterlock_connectors.support.text import one_line
 from letterlock_connectors.teams.dialect import TeamsDialect, with_every_blank
@@ -84,7 +84,7 @@ def _lines(runs: list[Run]) -> Iterator[list[Run]]:
     """Not every client breaks a line within a run, so a code block is taken apart too."""
     return lines(
         run if run.style.language is None else Run(run.text, run.style._replace(language=None, code=True))
-        for run in with_links(runs)
+        for run in runs
     )
 
 
