@@ -108,6 +108,9 @@ class AsyncClient(files.ReadsFiles):
         to: Sequence[str] = (),
         subject: str | None = None,
         attachments: Iterable[files.File] = (),
+        choices: Sequence[str] | None = None,
+        hold: str | None = None,
+        format: wire.Format | None = None,
         send_at: datetime | None = None,
         key: str | None = None,
     ) -> wire.Action:
@@ -115,7 +118,8 @@ class AsyncClient(files.ReadsFiles):
         to = [to] if isinstance(to, str) else to
         where = {"conversation": conversation, "channel": channel, "to": to, "subject": subject}
         stored = await files.stored(self._hub, attachments)
-        call = routes.create_action(text=text, attachments=stored, send_at=send_at, **where)
+        how = given(choices=choices, hold=hold, format=format)
+        call = routes.create_action(text=text, attachments=stored, send_at=send_at, **where, **how)
         return await self._once(wire.Action, call, key)
 
     async def task(self, task: str) -> wire.Task:

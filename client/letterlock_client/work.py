@@ -10,13 +10,14 @@ from uuid import uuid4
 
 from letterlock_client import files, jobs, keys, previews, routes
 from letterlock_client.blocking import Blocking, blocking
-from letterlock_client.calls import id_of
+from letterlock_client.calls import given, id_of
 from letterlock_client.connection import AsyncConnection
 from letterlock_client.endings import StepError
 from letterlock_client.errors import ApiError
 from letterlock_client.lease import Lease
 from letterlock_client.long_work import LongWork
 from letterlock_client.models import Action, Check, Claim, Message, NewTask, Note, RunEnd, SentBack, Task, Waking
+from letterlock_client.models.actions import Format
 from letterlock_client.models.files import CONVERTING_SECONDS
 from letterlock_client.models.tasks import Audience
 from letterlock_client.prompt import Prompt
@@ -83,6 +84,9 @@ class AsyncWork(_Claimed, LongWork, files.ReadsFiles):
         text: str = "",
         *,
         attachments: Iterable[files.File] = (),
+        choices: Sequence[str] | None = None,
+        hold: str | None = None,
+        format: Format | None = None,
         interim: bool = False,
         follow_up: bool = False,
         reply_all: bool = False,
@@ -94,12 +98,14 @@ class AsyncWork(_Claimed, LongWork, files.ReadsFiles):
     ) -> Action:
         """Send Markdown to the task's conversation. If an earlier attempt has answered, return that action instead.
 
+        `choices` become buttons, or a numbered list. `hold` says why a person must approve it first.
         If a sender has written again, this raises `newer_message`, and the work then shows the task as it now is.
         To send the same words after that, give `anyway`.
         """
         call = routes.create_action(
             text=text,
             attachments=await files.stored(self._hub, attachments),
+            **given(choices=choices, hold=hold, format=format),
             interim=interim,
             follow_up=follow_up,
             reply_all=reply_all,

@@ -94,7 +94,9 @@ def _fields(
     notices = given(escalation_notice=escalation_notice, failure_notice=failure_notice, stop_notice=stop_notice)
     policy = [*(policy or []), *(f"{key}={text}" for key, text in notices.items())]
     return rules | given(
-        settings=dict(_pair(each, "--setting", "address=help@example.com") for each in settings) if settings else None,
+        settings=dict(inputs.pair(each, "--setting", "address=help@example.com") for each in settings)
+        if settings
+        else None,
         policy=dict(map(_policy, policy)) if policy else None,
         routes=[inputs.json_value(each, "--route") for each in routing] if routing else None,
         secrets=dict(map(_secret, secrets)) if secrets else None,
@@ -208,15 +210,7 @@ def _policy(option: str) -> tuple[str, Any]:
     key, equals, text = option.partition("=")
     if equals and key.endswith("_notice"):
         return key, text  # The hub reads on, off and default.
-    return _pair(option, "--policy", "reply=hold")
-
-
-def _pair(option: str, flag: str, example: str) -> tuple[str, Any]:
-    key, equals, value = option.partition("=")
-    if not equals:
-        raise Failure(f"{flag} takes KEY=VALUE, such as {example}.")
-    # The hub reads numbers and booleans from text, and only it knows that a username of digits is neither.
-    return key, inputs.json_value(value, flag) if value.startswith(("[", "{")) else value
+    return inputs.pair(option, "--policy", "reply=hold")
 
 
 def _secret(option: str) -> tuple[str, str]:

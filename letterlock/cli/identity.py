@@ -24,27 +24,43 @@ Retry = Annotated[
     str | None,
     typer.Option(metavar="WAITS", help="Between a task's attempts, as in 10,30,5m,1h; or never, or default."),
 ]
+Policy = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KEY=VALUE", help="Such as reply=hold or outreach=deny. It only tightens a channel's."),
+]
 _SCHEDULES: dict[str, list[float] | None] = {"never": [], "default": None}
 
 
 @command(agent_app, "add", views.issued)
-def add_agent(hub: Connection, name: Name, outreach_per_day: Budget = None, retry: Retry = None) -> Any:
+def add_agent(
+    hub: Connection, name: Name, outreach_per_day: Budget = None, retry: Retry = None, policy: Policy = None
+) -> Any:
     """Add an agent, and print its token, once."""
-    return hub.call(routes.add_agent(name=name, outreach_per_day=outreach_per_day, **_schedule(retry)))
+    return hub.call(
+        routes.add_agent(name=name, outreach_per_day=outreach_per_day, **_schedule(retry), **_policy(policy))
+    )
 
 
 def _agent(agent: views.Item) -> None:
     terminal.say("{name} may reach out to {outreach_per_day} recipients a day.".format_map(agent))
     if agent.get("retry") is not None:
         terminal.say(f"Its failed tasks are retried: {views.value(agent, 'retry')}.")
+    if agent.get("policy") and (limits := views.value(agent, "policy")):
+        terminal.say(f"Its own policy is {limits}.")
 
 
 @command(agent_app, "set", _agent)
-def set_agent(hub: Connection, name: Name, outreach_per_day: Budget = None, retry: Retry = None) -> Any:
-    """Change an agent's budget, or its schedule of retries."""
-    if not (change := given(outreach_per_day=outreach_per_day) | _schedule(retry)):
-        raise Failure("Nothing to change. Give --outreach-per-day or --retry.")
+def set_agent(
+    hub: Connection, name: Name, outreach_per_day: Budget = None, retry: Retry = None, policy: Policy = None
+) -> Any:
+    """Change an agent's budget, its schedule of retries, or its policy."""
+    if not (change := given(outreach_per_day=outreach_per_day) | _schedule(retry) | _policy(policy)):
+        raise Failure("Nothing to change. Give --outreach-per-day, --retry or --policy.")
     return hub.call(routes.change_agent(name, **change))
+
+
+def _policy(options: list[str] | None) -> dict[str, Any]:
+    return {"policy": dict(inputs.pair(each, "--policy", "reply=hold") for each in options)} if options else {}
 
 
 def _schedule(retry: str | None) -> dict[str, Any]:
@@ -110,7 +126,7 @@ def _manage(app: typer.Typer, its_routes: tuple[routes.Route, ...], *columns: st
 _AGENTS = routes.agents, routes.rotate_agent, routes.delete_agent
 _OPERATORS = routes.operators, routes.rotate_operator, routes.delete_operator
 _WORKSPACES = routes.workspaces, routes.rotate_workspace, routes.delete_workspace
-_manage(agent_app, _AGENTS, "name", "outreach_per_day", "created_at", "retry")
+_manage(agent_app, _AGENTS, "name", "outreach_per_day", "created_at", "retry", "policy")
 _manage(operator_app, _OPERATORS, "name", "role", "created_at")
 _manage(workspace_app, _WORKSPACES, "name", "created_at", "timezone", erases=True)
 

@@ -111,3 +111,11 @@ Search = Annotated[
     str | None, typer.Option(help="Words that must all occur in the addresses, subject, text or file names.")
 ]
 Since = Annotated[str | None, since()]
+
+
+def pair(option: str, flag: str, example: str) -> tuple[str, Any]:
+    key, equals, value = option.partition("=")
+    if not equals:
+        raise Failure(f"{flag} takes KEY=VALUE, such as {example}.")
+    # The hub reads numbers and booleans from text, and only it knows that a username of digits is neither.
+    return key, json_value(value, flag) if value.startswith(("[", "{")) else value

@@ -88,14 +88,18 @@ def reject(
 def edit(
     hub: Connection,
     action: Id,
-    text: Annotated[str | None, typer.Option(help="Markdown, or - for stdin.")] = None,
+    text: Annotated[str | None, typer.Option(help="In the action's own format, or - for stdin.")] = None,
     subject: str | None = None,
     attach: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Replaces its attachments.")] = None,
     no_attachments: Annotated[bool, typer.Option("--no-attachments", help="Remove them all.")] = False,
+    choice: Annotated[list[str] | None, typer.Option(metavar="LABEL", help="Replaces its choices.")] = None,
+    no_choices: Annotated[bool, typer.Option("--no-choices", help="Remove them all.")] = False,
     send_at: reply.SendAt = None,
 ) -> Any:
     """Change an action that is held or queued, or a sent chat message. It passes the gate again."""
-    change = given(subject=subject, attachments=[] if no_attachments else None)
+    if choice and no_choices:
+        raise Failure("Give --choice or --no-choices, but not both.")
+    change = given(subject=subject, attachments=[] if no_attachments else None, choices=[] if no_choices else choice)
     change |= reply.content(hub, text, attach, send_at)
     if not change:
         raise Failure("Nothing to change. `letterlock outbox edit --help` lists the options.")

@@ -1,7 +1,7 @@
 """The commands that make an action. Repeating a reply, files and all, returns the first and sends nothing more."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from uuid import uuid4
 
 import typer
@@ -23,6 +23,14 @@ Attach = Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Repeat 
 Interim = Annotated[bool, typer.Option("--interim", help="A holding reply, which is not the answer.")]
 ReplyAll = Annotated[bool, typer.Option("--reply-all", help="Copy the message's other recipients.")]
 SendAt = Annotated[str | None, typer.Option(metavar="TIME", help="Not before this; UTC unless it says otherwise.")]
+Choice = Annotated[
+    list[str] | None, typer.Option(metavar="LABEL", help="An answer to pick from. Repeat it to offer several.")
+]
+Hold = Annotated[str | None, typer.Option(metavar="WHY", help="An agent asks that a person approve it first.")]
+Format = Annotated[
+    Literal["text", "markdown"] | None,
+    typer.Option(help="Text arrives as it stands.", show_default="text from an operator, markdown from an agent"),
+]
 Key = Annotated[str | None, typer.Option(help="The idempotency key.", show_default="made from the content")]
 
 
@@ -52,6 +60,9 @@ def reply(
     hub: Connection,
     text: Annotated[str | None, typer.Argument(metavar="TEXT", help="Markdown, or - for stdin.")] = None,
     attach: Attach = None,
+    choice: Choice = None,
+    hold: Hold = None,
+    format: Format = None,
     interim: Interim = False,
     follow_up: Annotated[bool, typer.Option("--follow-up", help="Send although the task is answered.")] = False,
     anyway: Annotated[bool, typer.Option("--anyway", help="Send although the sender has written again.")] = False,
@@ -61,12 +72,13 @@ def reply(
     no_reply: NoReply = None,
 ) -> Any:
     """Give the final answer to the token's task. It is safe to repeat."""
-    if (no_reply is not None) == (text is not None or bool(attach)):
+    if (no_reply is not None) == (text is not None or bool(attach or choice or hold)):
         raise Failure("Give TEXT or --attach to answer, or else --no-reply REASON to end the task without an answer.")
     if no_reply is not None:
         return work.complete(hub, no_reply=no_reply)
     flags = {"interim": interim, "follow_up": follow_up, "reply_all": reply_all, "anyway": anyway or None}
-    call = routes.create_action(**content(hub, text, attach, send_at), **flags)
+    how = given(choices=choice, hold=hold, format=format)
+    call = routes.create_action(**content(hub, text, attach, send_at), **flags, **how)
     return _for_the_task(hub, call, keys.derived(call.fields) if key is None else key)
 
 
@@ -97,13 +109,16 @@ def _for_the_task(hub: Connection, call: routes.Call, key: str) -> Any:
 
 def send(
     hub: Connection,
-    text: Text,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="The message, or - for stdin.")],
     conversation: Annotated[str | None, typer.Option(metavar="ID", help="Write in this conversation.")] = None,
     channel: Annotated[str | None, typer.Option(metavar="NAME", help="Open a conversation on this channel.")] = None,
     to: Annotated[list[str] | None, typer.Option(metavar="ADDRESS", help="Repeat it to write to several.")] = None,
     subject: str | None = None,
     agent: Annotated[str | None, typer.Option(metavar="NAME", help="Who gets the answers to an operator.")] = None,
     attach: Attach = None,
+    choice: Choice = None,
+    hold: Hold = None,
+    format: Format = None,
     interim: Interim = False,
     reply_all: ReplyAll = False,
     send_at: SendAt = None,
@@ -111,7 +126,8 @@ def send(
 ) -> Any:
     """Answer a conversation as a person, or open one. It is safe to repeat."""
     where = given(conversation=conversation, channel=channel, to=to, subject=subject, agent=agent)
-    call = routes.create_action(**content(hub, text, attach, send_at), **where, interim=interim, reply_all=reply_all)
+    how = given(choices=choice, hold=hold, format=format, interim=interim, reply_all=reply_all)
+    call = routes.create_action(**content(hub, text, attach, send_at), **where, **how)
     if key is None:
         # The same words in answer to a new message are meant anew.
         latest = conversation and routes.conversation_messages(conversation, direction="in", order="desc", limit=1)

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from letterlock.cli import terminal
-from letterlock_client import units
+from letterlock_client import fences, units
 
 Item = dict[str, Any]
 View = Callable[[Any], None]
@@ -41,6 +41,10 @@ def value(item: Item, name: str) -> str:
         )
     if name == "retry":
         return ", ".join(f"{seconds:g}s" for seconds in found) or "never"
+    if name == "policy" and "undo" not in found:  # An agent's, which only tightens.
+        return ", ".join(f"{key}={each}" for key, each in found.items() if each != "allow")
+    if name == "choices":
+        return fences.numbered(found)
     if name == "reactions":
         return ", ".join(f"{emoji} {len(who)}" for emoji, who in found.items())
     if isinstance(found, bool):
@@ -128,6 +132,7 @@ def letters(messages: Sequence[Item]) -> None:
                 "subject",
                 "refers_to",
                 "reason",
+                "choices",
                 "attachments",
                 "edited_at",
                 "deleted_at",

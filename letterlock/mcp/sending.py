@@ -11,6 +11,7 @@ from letterlock_client import keys, routes
 from letterlock_client.calls import given
 from letterlock_client.connection import AsyncConnection
 from letterlock_client.models import Action
+from letterlock_client.models.actions import Choices, Format, HoldWords
 from letterlock_client.models.base import Line, Request, Text
 
 MOST_FILES = 10
@@ -27,10 +28,14 @@ class _Sending(Tool):
     text: Text = Field(description="The whole message, in Markdown, exactly as its reader is to get it.")
     attachments: list[Line] = Field([], max_length=MOST_FILES, description="Ids of existing files to attach.")
     files: list[TextFile] = Field([], max_length=MOST_FILES, description="New text files to attach.")
+    choices: Choices = Field([], description="Short answers for the reader to pick from. Do not repeat them in `text`.")
+    hold: HoldWords | None = Field(None, description="To have a person approve it first: why. Only they read this.")
+    format: Format = Field("markdown", description="`text` is sent exactly as it stands.")
 
     async def content(self, hub: AsyncConnection) -> dict[str, Any]:
         uploaded = [(await hub.upload(file.filename, file.text.encode()))["id"] for file in self.files]
-        return given(text=self.text, attachments=[*self.attachments, *uploaded] or None)
+        how = self.model_dump(include={"choices", "hold", "format"}, exclude_defaults=True)
+        return given(text=self.text, attachments=[*self.attachments, *uploaded] or None) | how
 
 
 class SendReply(_Sending):

@@ -35,6 +35,15 @@ _ONE_ANSWER = """\
 A reply is taken as your final answer, so do the work first, and send one reply that holds only what its readers \
 should see. Words such as "Let me check that." are progress, and never a reply. If a reply is refused with \
 `newer_message`, the sender has written again: read that, and do as the refusal says."""
+_ASKING = """\
+To have a person approve a reply before it is sent, say why in {hold}, which only they read. To let the reader pick \
+from a few short answers, give {choices}: they become buttons or a numbered list."""
+_ASKS: dict[Way, str] = {
+    "shell": _ASKING.format(hold="`--hold WHY`", choices="`--choice LABEL` for each"),
+    "mcp": _ASKING.format(hold="`hold`", choices="`choices`"),
+    "both": _ASKING.format(hold="`hold` or `--hold WHY`", choices="`choices`, or `--choice LABEL` for each"),
+    "own": "",
+}
 _CANCEL = "If one of the unsent replies below is no longer right, cancel it by its id, with {means}."
 _CANCELS: dict[Way, str] = {
     "shell": "`letterlock outbox cancel ID`",
@@ -111,7 +120,7 @@ def rules(claim: Claim, way: Way, on_plain_text: OnPlainText, branch: str | None
         parts = [f"{_A_JOB} {_HOW_TO_DO_A_JOB[way]}"]
     else:
         printing = _MAY_BE_SENT if on_plain_text == "send" else _NOT_SENT
-        parts = [f"{_A_TASK} {printing} {_HOW_TO_REPLY[way]}", _ONE_ANSWER]
+        parts = [f"{_A_TASK} {printing} {_HOW_TO_REPLY[way]}", _ONE_ANSWER, _ASKS[way]]
     parts.append(_BESIDES[way])
     if claim.unsent:
         parts.append(_CANCEL.format(means=_CANCELS[way]))

@@ -19,11 +19,12 @@ from tests.support.chat import assert_verifies, connected, shown
 from tests.support.mail import answer, mail
 
 CHOICES = ["Refund", "Stop"]
+OTHERS = ("discord", "telegram", "teams")
 
 
 @pytest.fixture
-def chat(hub):
-    yield from connected(hub, "telegram")
+def chat(hub, request):
+    yield from connected(hub, getattr(request, "param", "telegram"))
 
 
 def read(hub, *call):
@@ -70,6 +71,22 @@ def test_bad_choices_are_refused_with_the_cause(sqlite_hub):
     ]:
         assert cause in lease.cannot_reply(choices=choices)["detail"]
     assert "cannot be `progress`" in lease.cannot_reply(choices=CHOICES, progress=True)["detail"]
+
+
+@pytest.mark.parametrize(
+    "chat", ["slack", *(pytest.param(each, marks=pytest.mark.release) for each in OTHERS)], indirect=True
+)
+def test_they_are_buttons_that_outlast_an_edit(hub, chat):
+    action = chat.lease.reply("Which?", choices=CHOICES)
+    shown(hub, chat)
+    do(chat.lease, "edit", action, text="Which one?")
+    chat.lease.do("complete")
+    assert (shown(hub, chat), list(chat.posted[-1].buttons)) == (["Which one?"], CHOICES)
+
+    for _ in range(2):
+        chat.click("Stop")
+    later = hub.agent.claim(wait=30)
+    assert (later.texts, later.claim["messages"][0]["refers_to"]) == (["Stop"], later.claim["history"][-1]["id"])
 
 
 def test_a_press_is_its_persons_message_once_and_no_stop_word(hub, chat):

@@ -146,7 +146,7 @@ def test_a_handler_writes_the_reply_again_and_repeats_nothing_else(sqlite_hub, i
 
     def handler(work):
         def ask(_=None):
-            work.reply(f"Which colour{'?' * (1 + len(work.sent_back))}")
+            work.reply(f"Which colour{'?' * (1 + len(work.sent_back))}", choices=["Red", "Blue"], hold="Unsure.")
 
         work.create_task("Pack it")
         work.note("Asked.")
@@ -161,16 +161,14 @@ def test_a_handler_writes_the_reply_again_and_repeats_nothing_else(sqlite_hub, i
             worker.run(once=True)
         return hub.owner.items("/outbox")[-1]
 
-    set_policy(hub, reply="hold")
     question = hub.receive()
     send_back(hub, draft := run())
-    set_policy(hub, reply="allow")
     approve(hub.owner, run())
     hub.deliver()
     hub.receive(answer(question, "Blue."))
     run()
 
-    assert texts(hub) == ["Which colour??", "Blue it is."]
+    assert [text.splitlines() for text in texts(hub)] == [["Which colour??", "", "1. Red", "2. Blue"], ["Blue it is."]]
     assert (len(refunds), len(hub.owner.items("/tasks")), len(hub.owner.items(f"/tasks/{draft['task']}/notes"))) == (
         1,
         2,
