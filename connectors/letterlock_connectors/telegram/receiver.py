@@ -104,7 +104,9 @@ class TelegramReceiver:
     async def _look_ahead(self, clicks: Clicks, is_done: asyncio.Event) -> None:
         while not is_done.is_set():
             try:
-                await asyncio.wait_for(is_done.wait(), LOOK_AHEAD_SECONDS)
+                # Not `wait_for`, which in Python 3.11 loses a cancellation that comes with the event.
+                async with asyncio.timeout(LOOK_AHEAD_SECONDS):
+                    await is_done.wait()
             except TimeoutError:
                 with suppress(TelegramError):  # The next batch's poll reports a fault that lasts.
                     for update in await self._updates(self._offset, 0):

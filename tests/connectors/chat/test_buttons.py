@@ -1,5 +1,6 @@
 """A press reaches the sink as a message of the clicker's, in time, and only the clicker is shown the answer."""
 
+import asyncio
 import hmac
 import json
 import time
@@ -218,6 +219,23 @@ def test_telegram_keeps_a_press_for_a_while_and_strange_ones_do_no_harm(connecto
     connector.start()
     until(lambda: not telegram.unconfirmed)
     assert [click.value for click in sink.clicks] == ["a:2"]
+
+
+@pytest.mark.parametrize("name", ["telegram"])
+def test_a_receiver_that_is_stopped_just_as_its_batch_ends_does_stop(connector):
+    take = connector.sink.take
+
+    async def take_and_stop(*arguments):
+        await asyncio.sleep(0)  # The look ahead has begun to wait.
+        await take(*arguments)
+        asyncio.get_running_loop().call_soon(connector.receiving.cancel)
+
+    connector.sink.take = take_and_stop
+    connector.provider.say("Hello")
+
+    until(connector.receiving.cancelled, 5)
+    connector.sink.take = take
+    connector.start()
 
 
 @pytest.mark.parametrize("name", ["discord"])
