@@ -118,3 +118,13 @@ def test_a_press_is_its_persons_message_once_and_no_stop_word(hub, chat):
     do(hub.owner, "retract", action)
     shown(hub, chat)
     assert press("choice:2") == "This button no longer works."
+
+
+def test_a_label_that_one_customer_picked_is_still_free_to_offer_to_the_next(sqlite_hub):
+    hub, labels = sqlite_hub, ["Keep the damaged kettle, and ring me back on 030 4821 3377 about a voucher"]
+    lease = hub.take(question := mail())
+    lease.reply("Which?", choices=labels)
+    lease.do("complete")
+    hub.deliver()
+    hub.take(answer(question, labels[0])).do("complete", no_reply="Done.")
+    assert hub.take(mail(sender="bob@other.test")).reply("Which?", choices=labels)["reason"] is None

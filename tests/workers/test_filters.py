@@ -8,8 +8,10 @@ import pytest
 
 from letterlock_hub.errors import CannotStart
 from letterlock_service.runtime.filters import Filters
+from tests.support.chat import connected, shown
 from tests.support.hub import RunningHub, hub_settings
 from tests.support.mail import mail
+from tests.support.waiting import until
 
 SOURCE = """
     import threading
@@ -30,7 +32,7 @@ SOURCE = """
     class Obedient:
         def on_message(self, arriving):
             seen.append(arriving)
-            return obey(arriving.message.subject)
+            return obey(arriving.message.subject or arriving.message.text)
 
         async def on_action(self, action):
             seen.append(action)
@@ -172,3 +174,17 @@ def test_a_filter_that_cannot_work_ends_the_start_by_name(tmp_path, monkeypatch,
     with pytest.raises(CannotStart, match="The filter broken"):
         Filters.installed(1)
     del sys.modules["house_rules"]
+
+
+@pytest.fixture
+def chat(hub):
+    yield from connected(hub, "telegram")
+
+
+def test_filters_see_the_choices_of_a_reply_and_a_press_of_one(hub, chat):
+    chat.lease.reply("Which?", choices=["HOLD it"])
+    assert hub.rules.seen[-1].choices == ("HOLD it",)
+    shown(hub, chat)
+    chat.click("HOLD it")
+    (pressed,) = until(lambda: hub.owner.items("/messages", status="quarantined"))
+    assert (pressed["text"], pressed["reason"]) == ("HOLD it", "held_by_filter")

@@ -28,8 +28,6 @@ def move(
     digest = action.digest if event in ("approve", "edit", "edit_and_hold") else None
     retry = (event == "reject" and action.sent_back) or None
     announce(tx, action, ledger_type, try_number=action.tries or None, digest=digest, retry=retry)
-    if event == "edit_and_hold" and "was_held" not in more:
-        announce_hold(tx, action)
 
 
 def give_up(tx: Transaction, action: Action, event: GivingUp, reason: Reason, detail: str | None = None) -> None:

@@ -169,7 +169,7 @@ def _of_part(tx: Transaction, message: Message, attachment_id: str, number: int)
 
 def _with_files(tx: Transaction, row: Message | Action) -> str:
     """An agent's documents count too, or a form that it sent would belong to the first customer who returns it."""
-    found = [row.subject, row.text] if isinstance(row, Message) else [row.text]
+    found = [row.subject, row.text] if isinstance(row, Message) else [row.text, *row.choices]
     room, is_an_agents = LONGEST_SOURCE - sum(map(len, found)), isinstance(row, Action) and row.automatic
     for file in row.attachments:
         if room <= 0 or file["content_type"].startswith(("image/", "audio/", "video/")):

@@ -13,7 +13,7 @@ from letterlock_hub.tasks.table import Task, tasks
 from letterlock_hub.vault import Vault
 from letterlock_outbox.actions import access, parts, table
 from letterlock_outbox.actions.table import Action, actions
-from letterlock_outbox.actions.transitions import give_up, move
+from letterlock_outbox.actions.transitions import announce_hold, give_up, move
 from letterlock_outbox.review import approvals, policy, staleness
 from letterlock_outbox.review.policy import Hold
 from letterlock_outbox.writing import drafts, screening, submit
@@ -99,7 +99,10 @@ def edit(
         passage=hold.passage if hold else None,
     )
     if hold:
+        was_queued = action.state == "queued"
         move(tx, action, "edit_and_hold", hold.reason, hold.detail)
+        if was_queued:
+            announce_hold(tx, action)
     else:
         move(tx, action, "edit")
     verdicts.record(tx, action, "action", reviewed.filter_results)
