@@ -172,6 +172,11 @@ class AsyncClient(files.ReadsFiles):
     async def attention(self, /, **filters: Any) -> wire.Page[wire.AttentionItem]:
         return await self._ask(wire.Page[wire.AttentionItem], routes.attention(**filters))
 
+    async def dismiss_all(self, kind: str, *, through: wire.AttentionItem | str | None = None) -> int:
+        """Hide every attention item of a kind, or those up to the item `through`. Return how many there were."""
+        newest = through.id if isinstance(through, wire.AttentionItem) else through
+        return (await self._ask(wire.Dismissed, routes.dismiss_all(kind=kind, through=newest))).dismissed
+
     async def admit(self, message: wire.Message | str, *, remember: bool = False, group: bool = False) -> wire.Message:
         """Release a message that is quarantined or set aside. `remember` also takes its sender's later messages.
 
@@ -302,6 +307,7 @@ class Client(Blocking[AsyncClient]):
     messages = blocking(AsyncClient.messages)
     actions = blocking(AsyncClient.actions)
     attention = blocking(AsyncClient.attention)
+    dismiss_all = blocking(AsyncClient.dismiss_all)
     admit = blocking(AsyncClient.admit)
     events = blocking(AsyncClient.events)
     erase = blocking(AsyncClient.erase)

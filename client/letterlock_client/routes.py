@@ -137,6 +137,7 @@ rotate_workspace, delete_workspace = _post("/workspaces/{}/rotate"), _delete("/w
 
 attention = _get("/attention")
 dismiss = _post("/attention/{}/dismiss")
+dismiss_all = _post("/attention/dismiss", "BulkDismissal")
 events = _get("/events")
 event_stream = _get("/events/stream")
 why = _get("/why/{}")

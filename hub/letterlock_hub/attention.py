@@ -6,11 +6,11 @@ Only dismissals are stored. One covers a single occurrence, so an item that come
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
-from letterlock_client.models import AttentionFilter, AttentionItem, Page, Paging
+from letterlock_client.models import AttentionFilter, AttentionItem, BulkDismissal, Page, Paging
 from letterlock_hub import ledger
 from letterlock_hub.errors import Invalid, NotFound
 from letterlock_hub.store import Statement, Table, Transaction, paging, param
@@ -20,7 +20,7 @@ _TICK = sa.cast(param("tick"), sa.BigInteger)
 
 
 Group = Literal["decide", "mend", "stuck", "quarantine"]
-# The console shows them in this order, so that a flood of strangers' mail buries no decision.
+# Every list has them in this order, so that a flood of strangers' mail buries no decision.
 GROUPS = {"decide": "To decide", "mend": "To mend", "stuck": "Failed or stuck", "quarantine": "Not let in"}
 
 
@@ -53,8 +53,8 @@ class Source:
     """For the kind's `command`. Default: the row's id. Where it is null, the item has no command."""
     details: Callable[[Transaction, str], dict[str, Any]] | None = None
     """Gives further fields of the item, given the id of its row."""
-    dismiss: Callable[[Transaction, str], None] | None = None
-    """For an item that sums up many occurrences, and so must note how far its dismissal goes."""
+    dismiss: Callable[[Transaction, str, str | None], None] | None = None
+    """For an item that sums up many occurrences: notes that those up to the one given, or else all, are dismissed."""
 
 
 @dataclass
@@ -66,27 +66,62 @@ class Dismissal:
 
 
 dismissals = Table("dismissals", Dismissal, key=["id", "kind", "since_tick"])
+_DISMISS = Statement(sa.insert(dismissals.sql).values({each.name: param(each.name) for each in dismissals.c}).inline())
+
+
+class Tally(NamedTuple):
+    kind: Kind
+    total: int
+    newest: str
+    """The id of its newest item."""
+
+
+class _Subject(NamedTuple):
+    id: str
+    workspace_id: str
+    conversation_id: str | None
 
 
 def items(tx: Transaction, workspace_id: str, sources: Sequence[Source], wanted: AttentionFilter) -> Page[Any]:
+    """Group by group. `order` is that of the items within a group."""
+    groups, cursor = list(GROUPS), None
+    if wanted.after:
+        cursor = _parse(wanted.after)
+        if not (reached := [each.kind.group for each in sources if cursor and each.kind.name == cursor[2]]):
+            raise Invalid(("after", "must be the id of an attention item"))
+        groups = groups[groups.index(reached[0]) :]
     if wanted.kind is not None:
-        kinds = [source.kind.name for source in sources]
-        if wanted.kind not in kinds:
-            raise Invalid(("kind", f"must be one of {', '.join(dict.fromkeys(kinds))}"))
-        sources = [source for source in sources if source.kind.name == wanted.kind]
-    cursor = _parse(wanted.after) if wanted.after else None
-    if wanted.after and not cursor:
-        raise Invalid(("after", "must be the id of an attention item"))
-    values: dict[str, object] = {
-        "workspace": workspace_id,
-        "most": wanted.limit + 1,
-        "since": wanted.since.timestamp() if wanted.since else 0,
-    }
-    values |= dict(zip(("tick", "subject", "kind"), cursor or (), strict=False))
-    found = [
-        item for source in sources for item in _read(tx, source, _listing(source, wanted.order, bool(cursor)), values)
-    ]
-    return paging.cut(sorted(found, key=lambda item: item.id, reverse=wanted.order == "desc"), wanted)
+        sources = _of_kind(sources, wanted.kind)
+    found: list[AttentionItem] = []
+    for group in groups:
+        if len(found) > wanted.limit:
+            break
+        values: dict[str, object] = {
+            "workspace": workspace_id,
+            "most": wanted.limit + 1 - len(found),
+            "since": wanted.since.timestamp() if wanted.since else 0,
+            **dict(zip(("tick", "subject", "kind"), cursor or (), strict=False)),
+        }
+        of_group = [
+            item
+            for source in sources
+            if source.kind.group == group
+            for item in _read(tx, source, _listing(source, wanted.order, bool(cursor)), values)
+        ]
+        found += sorted(of_group, key=lambda item: item.id, reverse=wanted.order == "desc")
+        cursor = None
+    return paging.cut(found, wanted)
+
+
+def tallies(tx: Transaction, workspace_id: str, sources: Sequence[Source]) -> list[Tally]:
+    """One for each kind that has items."""
+    found: dict[str, Tally] = {}
+    for source in sources:
+        for tick, subject_id, _, _, total in tx.tuples(_tallying(source), now=tx.now, workspace=workspace_id):
+            known = found.get(source.kind.name, Tally(source.kind, 0, ""))
+            newest = max(known.newest, _id(tick, subject_id, source.kind))
+            found[source.kind.name] = Tally(source.kind, known.total + total, newest)
+    return list(found.values())
 
 
 def count(tx: Transaction, workspace_id: str, sources: Sequence[Source], most: int) -> int:
@@ -98,18 +133,49 @@ def count(tx: Transaction, workspace_id: str, sources: Sequence[Source], most: i
     return found
 
 
-def dismiss(tx: Transaction, workspace_id: str, sources: Sequence[Source], item_id: str) -> None:
+def dismiss(
+    tx: Transaction, workspace_id: str, sources: Sequence[Source], item_id: str, seen: str | None = None
+) -> None:
+    """`seen` is the newest occurrence that the person saw, of an item that sums up many."""
     tick, subject_id, kind = _parse(item_id) or (0, "", "")
     for source in (source for source in sources if source.kind.name == kind):
-        one = Statement(_select(source).where(source.table.c.id == param("subject"), _tick(source) == _TICK))
-        if _read(tx, source, one, {"workspace": workspace_id, "subject": subject_id, "tick": tick}):
-            if source.dismiss:
-                source.dismiss(tx, subject_id)
-            else:
-                dismissals.insert(tx, Dismissal(subject_id, workspace_id, kind, tick))
-            ledger.record(tx, "attention.dismissed", source.table.must_get(tx, subject_id), kind=kind)
+        if rows := tx.tuples(_one(source), now=tx.now, workspace=workspace_id, subject=subject_id, tick=tick):
+            _dismiss(tx, workspace_id, source, rows, seen)
             return
     raise NotFound("attention item")
+
+
+def dismiss_all(tx: Transaction, workspace_id: str, sources: Sequence[Source], wanted: BulkDismissal) -> int:
+    """Return how many there were."""
+    sources = _of_kind(sources, wanted.kind)
+    if sources[0].kind.group == "decide":
+        raise Invalid(("kind", "someone waits for a decision on each of these, so decide them one by one"))
+    if wanted.through is not None and not _parse(wanted.through):
+        raise Invalid(("through", "must be the id of an attention item"))
+    total = 0
+    for source in sources:
+        rows = tx.tuples(_dismissible(source), now=tx.now, workspace=workspace_id)
+        rows = [row for row in rows if wanted.through is None or _id(row[0], row[1], source.kind) <= wanted.through]
+        _dismiss(tx, workspace_id, source, rows, None)
+        total += len(rows)
+    return total
+
+
+def _dismiss(tx: Transaction, workspace_id: str, source: Source, rows: list[tuple[Any, ...]], seen: str | None) -> None:
+    kind = source.kind.name
+    if source.dismiss:
+        for _, subject_id, _, _ in rows:
+            source.dismiss(tx, subject_id, seen)
+    else:
+        tx.run_many(_DISMISS, (vars(Dismissal(subject_id, workspace_id, kind, tick)) for tick, subject_id, *_ in rows))
+    for _, subject_id, _, conversation_id in rows:
+        ledger.record(tx, "attention.dismissed", _Subject(subject_id, workspace_id, conversation_id), kind=kind)
+
+
+def _of_kind(sources: Sequence[Source], kind: str) -> list[Source]:
+    if not (found := [source for source in sources if source.kind.name == kind]):
+        raise Invalid(("kind", f"must be one of {', '.join(dict.fromkeys(each.kind.name for each in sources))}"))
+    return found
 
 
 def _tick(source: Source) -> sa.ColumnElement[int]:
@@ -131,10 +197,32 @@ def _some(source: Source) -> Statement:
     return Statement(_select(source).limit(param("most")))
 
 
-def _select(source: Source) -> sa.Select[*tuple[Any, ...]]:
+@cache
+def _tallying(source: Source) -> Statement:
+    counted = _select(source).add_columns(sa.func.count().over())
+    return Statement(counted.order_by(_tick(source).desc(), source.table.c.id.desc()).limit(sa.literal_column("1")))
+
+
+@cache
+def _one(source: Source) -> Statement:
+    return Statement(_with_conversation(source).where(source.table.c.id == param("subject"), _tick(source) == _TICK))
+
+
+@cache
+def _dismissible(source: Source) -> Statement:
+    return Statement(_with_conversation(source))
+
+
+def _with_conversation(source: Source) -> sa.Select[*tuple[Any, ...]]:
+    return _select(source, source.table.c.get("conversation_id", sa.null()))
+
+
+def _select(source: Source, last: sa.ColumnElement[Any] | None = None) -> sa.Select[*tuple[Any, ...]]:
+    """Its `last` column is by default the command's argument."""
     c = source.table.c
-    argument = c.id if source.argument is None else source.argument
-    return undismissed(source).add_columns(argument).where(paging.broad(c.workspace_id == param("workspace")))
+    if last is None:
+        last = c.id if source.argument is None else source.argument
+    return undismissed(source).add_columns(last).where(paging.broad(c.workspace_id == param("workspace")))
 
 
 def undismissed(source: Source) -> sa.Select[int, Any, Any]:
@@ -152,7 +240,7 @@ def _read(tx: Transaction, source: Source, statement: Statement, values: Mapping
     return [
         AttentionItem.model_validate(
             {
-                "id": f"attn_{tick:014x}-{subject_id}-{source.kind.name}",
+                "id": _id(tick, subject_id, source.kind),
                 "kind": source.kind.name,
                 "subject": subject_id,
                 "reason": reason,
@@ -164,6 +252,11 @@ def _read(tx: Transaction, source: Source, statement: Statement, values: Mapping
         )
         for tick, subject_id, reason, argument in tx.tuples(statement, now=tx.now, **values)
     ]
+
+
+def _id(tick: int, subject_id: str, kind: Kind) -> str:
+    """Ids sort by time."""
+    return f"attn_{tick:014x}-{subject_id}-{kind.name}"
 
 
 def _parse(item_id: str) -> tuple[int, str, str] | None:

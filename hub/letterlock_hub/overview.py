@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from letterlock_client.models import ConversationFilter
 from letterlock_hub import access
-from letterlock_hub.conversations.messages import messages
+from letterlock_hub.conversations.messages import IS_HISTORY, messages
 from letterlock_hub.conversations.table import IS_PAUSED, Conversation, conversations
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Statement, Transaction, is_in, param
@@ -44,6 +44,16 @@ _NEXT_TASKS = [
 ]
 # One at a time, so that each state's own index is used.
 _WITH_OPEN_TASKS = sa.union(*(sa.select(_t.conversation_id).where(is_in(_t.state, state)) for state in OPEN_TASKS))
+_ITS_MESSAGES = sa.exists().where(_m.conversation_id == _c.id)
+# Outreach has no message until it is sent.
+_IS_LET_IN = sa.or_(
+    sa.exists().where(_t.conversation_id == _c.id),
+    _ITS_MESSAGES.where(IS_HISTORY),
+    _c.invited != "[]",
+    ~_ITS_MESSAGES,
+)
+
+Only = Literal["open", "paused", "not_let_in"]
 
 
 @dataclass
@@ -64,13 +74,13 @@ def page(
     tx: Transaction,
     caller: Caller,
     wanted: ConversationFilter,
-    only: Literal["open", "paused"] | None,
+    only: Only | None,
     before: float | None,
 ) -> tuple[list[Line], bool]:
     """Return those that come after the time `before` and the id `wanted.after`, and whether there are more."""
     where = access.wanted_conversations(caller, wanted)
-    if only:
-        where.append(IS_PAUSED if only == "paused" else _c.id.in_(_WITH_OPEN_TASKS))
+    choices = {"open": _c.id.in_(_WITH_OPEN_TASKS), "paused": IS_PAUSED, "not_let_in": ~_IS_LET_IN}
+    where.append(choices[only] if only else _IS_LET_IN)
     if before is not None:
         where += [_c.updated_at <= before, (_c.updated_at < before) | (_c.id < (wanted.after or ""))]
     rows = tx.all(conversations.query(*where, order_by=[_c.updated_at.desc(), _c.id.desc()], limit=PAGE + 1))

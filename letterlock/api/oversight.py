@@ -21,8 +21,19 @@ router = guarded_router("oversight")
 async def list_attention(
     call: Annotated[Call, as_for(attention.items)], wanted: Annotated[wire.AttentionFilter, Query()]
 ) -> wire.Page[wire.AttentionItem]:
-    """Whatever is stuck or failed. An item leaves by itself once its cause is gone."""
+    """Whatever is stuck or failed, with decisions first and strangers' mail last.
+
+    An item leaves by itself once its cause is gone.
+    """
     return await call.read(attention.items, wanted)
+
+
+@router.post("/attention/dismiss")
+async def dismiss_all_attention(
+    call: Annotated[Call, as_for(attention.dismiss_all)], body: wire.BulkDismissal
+) -> wire.Dismissed:
+    """Hide every item of a kind, and change nothing else."""
+    return wire.Dismissed(dismissed=await call.write(attention.dismiss_all, body))
 
 
 @router.post("/attention/{id}/dismiss", status_code=204)

@@ -71,13 +71,22 @@ def _subject(hub: Connection, subject: str) -> Any:
 
 @listing(attention_app, "list", _items, lambda hub, item: {**item, "about": _subject(hub, item["subject"])})
 def list_(hub: Connection, kind: Only = None, since: Since = None) -> routes.Call:
-    """List what needs a person, and what to do about each."""
+    """List what needs a person, decisions first, and what to do about each."""
     return routes.attention(kind=kind, since=since)
 
 
 @command(attention_app, "dismiss", views.sentence("Dismissed {dismissed}."))
-def dismiss(hub: Connection, item: Id) -> Any:
-    """Hide an item, and change nothing else."""
+def dismiss(
+    hub: Connection,
+    item: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
+    kind: Annotated[str | None, typer.Option(help="In place of an ID: every item of this kind.")] = None,
+    through: Annotated[str | None, typer.Option(metavar="ID", help="With --kind: none that is newer.")] = None,
+) -> Any:
+    """Hide an item, and change nothing else. For many: --kind sender_quarantined."""
+    if item is None and kind is not None:
+        return hub.call(routes.dismiss_all(kind=kind, through=through))
+    if item is None or kind is not None or through is not None:
+        raise Failure("Give either an item's ID or --kind, as in: --kind sender_quarantined.")
     hub.call(routes.dismiss(item))
     return {"dismissed": item}
 

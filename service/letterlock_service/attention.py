@@ -6,7 +6,7 @@ CLI, the console and the metrics all follow from that.
 
 from typing import Any
 
-from letterlock_client.models import AttentionFilter, Page
+from letterlock_client.models import AttentionFilter, BulkDismissal, Page
 from letterlock_hub import attention
 from letterlock_hub.channels import health, restores
 from letterlock_hub.identity import principals
@@ -41,7 +41,12 @@ def items(tx: Transaction, caller: Caller, wanted: AttentionFilter) -> Page[Any]
 
 @requires(OPERATORS)
 def of_group(tx: Transaction, caller: Caller, group: str, wanted: AttentionFilter) -> Page[Any]:
-    return attention.items(tx, caller.workspace_id, [each for each in SOURCES if each.kind.group == group], wanted)
+    return attention.items(tx, caller.workspace_id, _sources_of(group), wanted)
+
+
+@requires(OPERATORS)
+def tallies(tx: Transaction, caller: Caller, group: str) -> list[attention.Tally]:
+    return attention.tallies(tx, caller.workspace_id, _sources_of(group))
 
 
 def count(tx: Transaction, caller: Caller, *, most: int) -> int:
@@ -49,5 +54,14 @@ def count(tx: Transaction, caller: Caller, *, most: int) -> int:
 
 
 @requires(REVIEWERS)
-def dismiss(tx: Transaction, caller: Caller, item_id: str) -> None:
-    attention.dismiss(tx, caller.workspace_id, SOURCES, item_id)
+def dismiss(tx: Transaction, caller: Caller, item_id: str, seen: str | None = None) -> None:
+    attention.dismiss(tx, caller.workspace_id, SOURCES, item_id, seen)
+
+
+@requires(REVIEWERS)
+def dismiss_all(tx: Transaction, caller: Caller, wanted: BulkDismissal) -> int:
+    return attention.dismiss_all(tx, caller.workspace_id, SOURCES, wanted)
+
+
+def _sources_of(group: str) -> list[attention.Source]:
+    return [each for each in SOURCES if each.kind.group == group]

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from letterlock_client.models.base import Answer, GivenTime, Line, Paging, Time
+from letterlock_client.models.base import Answer, GivenTime, Line, Paging, Request, Time
 
 
 class Event(Answer):
@@ -60,6 +60,15 @@ class AttentionItem(Answer):
 class AttentionFilter(Paging):
     kind: Line | None = None
     since: GivenTime | None = None
+
+
+class BulkDismissal(Request):
+    kind: Line = Field(description="Any but those that wait for a decision.")
+    through: Line | None = Field(None, description="The id of the newest item to dismiss. Later ones stay.")
+
+
+class Dismissed(Answer):
+    dismissed: int = Field(description="How many items.")
 
 
 class RestoreHold(Answer):

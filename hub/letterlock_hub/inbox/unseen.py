@@ -58,7 +58,7 @@ class Counted(NamedTuple):
 
 def counted(tx: Transaction, channel: Channel, most: int) -> list[Counted]:
     """Newest first."""
-    after = channel.dismissed_through_id or channel.id.replace("chn_", "msg_")
+    after = _dismissed_through(channel)
     rows = tx.tuples(_NEWEST, workspace=channel.workspace_id, channel=channel.name, after=after, most=most)
     return [
         Counted(message_id, sender, from_json(origin).get("group") if reason in ("list", "auto_reply") else None)
@@ -98,10 +98,15 @@ def _tally(tx: Transaction, newest_first: list[tuple[str, str]]) -> list[dict[st
     ]
 
 
-def _dismiss(tx: Transaction, channel_id: str) -> None:
+def _dismiss(tx: Transaction, channel_id: str, seen: str | None) -> None:
     channel = channels.lock(tx, channel_id)
     for newest in counted(tx, channel, 1):
-        channels.update(tx, channel, dismissed_through_id=newest.id)
+        through = max(min(newest.id, seen or newest.id), _dismissed_through(channel))
+        channels.update(tx, channel, dismissed_through_id=through)
+
+
+def _dismissed_through(channel: Channel) -> str:
+    return channel.dismissed_through_id or channel.id.replace("chn_", "msg_")
 
 
 ATTENTION = attention.Source(

@@ -23,7 +23,21 @@ _LAST_GIVEN_UP = (
     .correlate(tasks.sql)  # It is also used inside the look for a dismissal, a level further from its task.
     .scalar_subquery()
 )
-
+# Its task's next try, or a person, has since reached the same correspondent with a message that counts for as much.
+_IS_MADE_GOOD = is_in(_c.operation, "send") & sa.exists().where(
+    _sibling.conversation_id == _c.conversation_id,
+    _sibling.position > _c.position,
+    _sibling.correspondent == _c.correspondent,
+    is_in(_sibling.state, "sent"),
+    is_in(_sibling.operation, "send"),
+    _sibling.notice.is_(None),
+    ~_sibling.interim | _c.interim,
+    sa.or_(
+        (_sibling.task_id == _c.task_id) & (~_sibling.follow_up | _c.follow_up),
+        _sibling.author.startswith("operator:"),
+        _c.task_id.is_(None) & (_sibling.digest == _c.digest),
+    ),
+)
 
 _ACTION_DELAYED = Kind("action_delayed", "stuck", "Has not gone out yet")
 
@@ -53,7 +67,7 @@ SOURCES = [
         "It was not delivered, and will not be. Mend the cause and retry its task, or dismiss this.",
         actions,
         since=_c.changed_at,
-        where=is_in(_c.state, "failed"),
+        where=is_in(_c.state, "failed") & ~_IS_MADE_GOOD,
         argument=_c.task_id,
     ),
     Source(

@@ -22,7 +22,9 @@ def move(
     if action.state == "held":
         more["was_held"] = True
     was = copy(action) if tx.tracer else None
-    actions.update(tx, action, state=state, reason=reason, detail=detail, changed_at=tx.now, **more)
+    # An edit does not send a held action to the back of the attention list.
+    changed_at = action.changed_at if state == action.state == "held" else tx.now
+    actions.update(tx, action, state=state, reason=reason, detail=detail, changed_at=changed_at, **more)
     if was:
         _trace(tx, was, action, ledger_type)
     digest = action.digest if event in ("approve", "edit", "edit_and_hold") else None
