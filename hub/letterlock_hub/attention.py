@@ -259,6 +259,10 @@ def _id(tick: int, subject_id: str, kind: Kind) -> str:
     return f"attn_{tick:014x}-{subject_id}-{kind.name}"
 
 
+def subject_of(item_id: str) -> str | None:
+    return parsed[1] if (parsed := _parse(item_id)) else None
+
+
 def _parse(item_id: str) -> tuple[int, str, str] | None:
     try:
         tick, subject_id, kind = item_id.removeprefix("attn_").split("-")

@@ -100,7 +100,10 @@ def name_of(tx: Transaction, conversation: Conversation) -> str:
     """The name of the person that it is with. A chat knows its people by ids, which say nothing to a reader."""
     if conversation.thread is not None and (name := tx.scalar(_LATEST_NAME, conversation=conversation.id)):
         return str(name)
-    people = list(conversation.participants) or conversation.invited or [conversation.mailbox]
+    return listed(list(conversation.participants) or conversation.invited or [conversation.mailbox])
+
+
+def listed(people: list[str]) -> str:
     return ", ".join(people[:2]) + (f" and {len(people) - 2} more" if len(people) > 2 else "")
 
 

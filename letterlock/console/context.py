@@ -1,5 +1,6 @@
 """One request from a browser: who it is from, what it sent, and the ways to answer it."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -9,11 +10,13 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.datastructures import FormData
 
 from letterlock.console import rendering
+from letterlock_client.calls import given
+from letterlock_hub.errors import NotFound
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
 from letterlock_service import attention
 from letterlock_service.runtime.hub import Call, Hub
-from letterlock_service.views import choices
+from letterlock_service.views import choices, editable
 
 
 @dataclass
@@ -44,7 +47,7 @@ class PublicContext:
         """The page that is asked for, or that a form was sent from."""
         if self.request.method == "POST":
             return local(self.text("back"))
-        query = [(name, value) for name, value in self.request.query_params.multi_items() if name != "done"]
+        query = [each for each in self.request.query_params.multi_items() if each[0] not in ("done", "about")]
         return local(f"{self.request.scope['raw_path'].decode('latin-1')}?{urlencode(query)}".removesuffix("?"))
 
     def text(self, name: str) -> str:
@@ -59,10 +62,13 @@ class PublicContext:
         known = {"here": self.here, "csrf": self.csrf, "done": self.request.query_params.get("done")}
         return HTMLResponse(rendering.render(template, known | values), status)
 
-    def go(self, done: str | None = None, to: str | None = None) -> Response:
-        """Go to a page, by default the one that the form was on. `done` is a key of `wording.DONE`."""
+    def go(self, done: str | None = None, to: str | None = None, *, about: str | None = None) -> Response:
+        """Go to a page, by default the one that the form was on. `done` is a key of `wording.DONE`.
+
+        `about` is the id of the action that it was done to, or the number of items.
+        """
         parts = urlsplit(to or self.here)
-        query = urlencode([*parse_qsl(parts.query), *([("done", done)] if done else [])])
+        query = urlencode([*parse_qsl(parts.query), *given(done=done, about=about).items()])
         return RedirectResponse(parts._replace(query=query).geturl(), 303)
 
 
@@ -73,15 +79,27 @@ class RequestContext(PublicContext):
     call: Call
 
     async def page(self, template: str, *, status: int = 200, **values: Any) -> Response:
-        return self.render(template, status=status, me=self.call.caller, **await self.call.read(_frame), **values)
+        frame = await self.call.read(_frame, self.request.query_params.get("about", ""))
+        return self.render(template, status=status, me=self.call.caller, **frame, **values)
 
 
-def _frame(tx: Transaction, caller: Caller) -> dict[str, Any]:
+def _frame(tx: Transaction, caller: Caller, about: str) -> dict[str, Any]:
     return {
+        "about": _name(tx, caller, about),
         "now": tx.now,
         "workspace": choices.workspace_name(tx, caller),
         "waiting": attention.count(tx, caller, most=rendering.MOST_COUNTED + 1),
     }
+
+
+def _name(tx: Transaction, caller: Caller, about: str) -> str:
+    """Anyone can write a link, so its words never reach the page."""
+    if re.fullmatch(r"[0-9]{1,9}", about):
+        return f"{int(about):,}"
+    try:
+        return editable.recipient(tx, caller, about) if re.fullmatch(r"act_\w+", about) else ""
+    except NotFound:
+        return ""
 
 
 def local(address: str) -> str:

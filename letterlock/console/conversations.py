@@ -1,6 +1,6 @@
 """The list of conversations, a thread, and taking one over."""
 
-from typing import Any, Literal
+from typing import Any
 
 from fastapi import Response
 from starlette.datastructures import UploadFile
@@ -21,7 +21,7 @@ pages = Pages()
 
 
 class _Wanted(wire.ConversationFilter):
-    only: Literal["open", "paused"] | None = None
+    only: overview.Only | None = None
     before: float | None = None
 
 
@@ -60,7 +60,8 @@ async def resume(context: RequestContext, id: str) -> Response:
 
 @pages.post("/conversations/{id}/assign")
 async def reassign(context: RequestContext, id: str) -> Response:
-    await context.call.write(task_admin.change_conversation, id, wire.ConversationChange(agent=context.text("agent")))
+    wanted = wire.ConversationChange(agent=context.text("agent"))
+    await context.call.write(task_admin.change_conversation, id, wanted, context.text("was") or None)
     return context.go("assigned")
 
 
@@ -75,5 +76,5 @@ async def reply(context: RequestContext, id: str) -> Response:
     wanted = wire.NewAction(
         text=context.text("text"), attachments=attached, conversation=id, reply_all=bool(context.text("reply_all"))
     )
-    await sending.send(context.call, wanted, context.text("key"))
-    return context.go("replied")
+    sent = await sending.send(context.call, wanted, context.text("key"))
+    return context.go("replied", about=sent.action.id)

@@ -13,15 +13,16 @@ pages = Pages()
 
 
 @pages.get("/actions/{id}")
-async def action_page(context: RequestContext, id: str, *, has_changed: bool = False) -> Response:
+async def action_page(context: RequestContext, id: str, *, refused: str | None = None) -> Response:
+    """`refused` names the form that found the action changed. What was typed into that form is shown again."""
     return await context.page(
         "action.html",
-        status=409 if has_changed else 200,
+        status=409 if refused else 200,
         here=f"/actions/{id}",
         action=await context.call.read(editable.find, id),
         why=await why.explain(context.call, id),
-        has_changed=has_changed,
-        typed={name: context.text(name) for name in ("subject", "text") if name in context.form},
+        refused=refused,
+        typed={refused: context.form},
     )
 
 
@@ -30,8 +31,8 @@ async def approve(context: RequestContext, id: str) -> Response:
     try:
         await context.call.write(decisions.approve, id, wire.Approval(digest=context.text("digest")))
     except StaleDigest:
-        return await action_page(context, id, has_changed=True)
-    return context.go("approved")
+        return await action_page(context, id, refused="approve")
+    return context.go("approved", about=id)
 
 
 @pages.post("/actions/{id}/edit")
@@ -39,19 +40,34 @@ async def edit(context: RequestContext, id: str) -> Response:
     fields: dict[str, object] = {"text": context.text("text"), "digest": context.text("digest")}
     if "subject" in context.form:
         fields["subject"] = context.text("subject")
+    if "choices" in context.form:
+        fields["choices"] = [line for line in context.text("choices").split("\n") if line.strip()]
     if "file" in context.form:
         fields["attachments"] = [each for each in context.form.getlist("file") if each]
     try:
         await sending.edit(context.call, id, wire.ActionEdit.model_validate(fields))
     except StaleDigest:
-        return await action_page(context, id, has_changed=True)
-    return context.go("edited")
+        return await action_page(context, id, refused="edit")
+    return context.go("edited", about=id)
 
 
 @pages.post("/actions/{id}/reject")
 async def reject(context: RequestContext, id: str) -> Response:
-    await context.call.write(decisions.reject, id, wire.Rejection(reason=context.text("text").strip() or None))
-    return context.go("rejected")
+    return await _reject(context, id, retry=False)
+
+
+@pages.post("/actions/{id}/send-back")
+async def send_back(context: RequestContext, id: str) -> Response:
+    return await _reject(context, id, retry=True)
+
+
+async def _reject(context: RequestContext, id: str, *, retry: bool) -> Response:
+    reason, digest = context.text("text").strip() or None, context.text("digest") or None
+    try:
+        await context.call.write(decisions.reject, id, wire.Rejection(reason=reason, retry=retry, digest=digest))
+    except StaleDigest:
+        return await action_page(context, id, refused="send_back" if retry else "reject")
+    return context.go("sent_back" if retry else "rejected", about=id)
 
 
 @pages.post("/actions/{id}/resolve")
@@ -60,20 +76,20 @@ async def resolve(context: RequestContext, id: str) -> Response:
     try:
         await context.call.write(decisions.resolve, id, wanted, context.text("tries"))
     except StaleDigest:
-        return await action_page(context, id, has_changed=True)
-    return context.go(wanted.outcome)
+        return await action_page(context, id, refused="resolve")
+    return context.go(wanted.outcome, about=id)
 
 
 @pages.post("/actions/{id}/cancel")
 async def cancel_action(context: RequestContext, id: str) -> Response:
     await context.call.write(decisions.cancel, id)
-    return context.go("cancelled")
+    return context.go("cancelled", about=id)
 
 
 @pages.post("/actions/{id}/retract")
 async def retract(context: RequestContext, id: str) -> Response:
     await context.call.write(decisions.retract, context.hub.vault, id)
-    return context.go("retracted")
+    return context.go("retracted", about=id)
 
 
 @pages.post("/messages/{id}/admit")
@@ -85,7 +101,7 @@ async def admit(context: RequestContext, id: str) -> Response:
 
 @pages.post("/attention/{id}/dismiss")
 async def dismiss(context: RequestContext, id: str) -> Response:
-    await context.call.write(attention.dismiss, id)
+    await context.call.write(attention.dismiss, id, context.text("seen") or None)
     return context.go("dismissed")
 
 

@@ -13,6 +13,7 @@ DONE = {
     "approved": "Approved. It goes out now, or at the time that was set for it.",
     "edited": "Your edit is saved. If it is still held, read it once more and approve it.",
     "rejected": "Rejected. Nothing was sent.",
+    "sent_back": "Sent back to its agent. Nothing was sent.",
     "cancelled": "Cancelled.",
     "retracted": "It is being taken back.",
     "sent": "Marked as sent.",
@@ -37,6 +38,22 @@ DONE = {
     "mended": "The webhook's deliveries are being tried again.",
     "lifted": "New outreach leaves as usual. What was held already stays held.",
     "signed_out": "You are signed out.",
+}
+
+# The same, naming the recipient or the number of items.
+_DONE_TO = {
+    "approved": "Approved. It goes to {}.",
+    "edited": "Your edit is saved. If the reply to {} is still held, read it once more and approve it.",
+    "rejected": "Rejected. Nothing was sent to {}.",
+    "sent_back": "Sent back to its agent. Nothing was sent to {}.",
+    "cancelled": "Cancelled. It does not go to {}.",
+    "retracted": "It is being taken back from {}.",
+    "sent": "Marked as sent to {}.",
+    "resend": "It will be sent again to {}.",
+    "drop": "Dropped. It will not be sent again to {}.",
+    "replied": "Your reply to {} is in the outbox.",
+    "admitted": "Admitted {}.",
+    "dismissed": "Dismissed {}.",
 }
 
 SENDS = {
@@ -80,6 +97,10 @@ _LABELS = {
 }
 _SECTIONS = ("", "settings", "secrets", "policy")
 _VERBS = ("must ", "is ", "has ", "holds ", "names ", "needs ", "cannot ")
+
+
+def confirmation(done: str, about: str) -> str:
+    return _DONE_TO[done].format(about) if about and done in _DONE_TO else DONE[done]
 
 
 def task_title(task: Task | wire.Task) -> str:

@@ -51,8 +51,9 @@ def cancel(tx: Transaction, caller: Caller, keys: Vault, task_id: str) -> Task:
 
 
 @requires(AGENTS | REVIEWERS)
-def assign(tx: Transaction, caller: Caller, task_id: str, agent: str) -> Task:
+def assign(tx: Transaction, caller: Caller, task_id: str, agent: str, was: str | None = None) -> Task:
     task, conversation = _lock(tx, caller, task_id)
+    _require_still_with(task.agent, was)
     administration.assign(tx, task, conversation, agent)
     return task
 
@@ -98,14 +99,21 @@ def admit(tx: Transaction, caller: Caller, message_id: str, asked: Admission) ->
 
 @requires(REVIEWERS)
 def change_conversation(
-    tx: Transaction, caller: Caller, conversation_id: str, wanted: ConversationChange
+    tx: Transaction, caller: Caller, conversation_id: str, wanted: ConversationChange, was: str | None = None
 ) -> Conversation:
     conversation = conversations.lock(tx, access.conversation(tx, caller, conversation_id).id)
     if wanted.agent is not None:
+        _require_still_with(conversation.agent, was)
         takeover.reassign(tx, conversation, wanted.agent)
     if wanted.paused is not None:
         pausing.set_paused(tx, conversation, paused=wanted.paused)
     return conversation
+
+
+def _require_still_with(agent: str, was: str | None) -> None:
+    """`was` is the agent that the person's page showed."""
+    if was not in (None, agent):
+        raise Conflict(f"Nothing was changed: someone has given this to {agent} meanwhile. Reload the page.")
 
 
 def _lock(

@@ -83,7 +83,53 @@ def test_paging_yields_each_item_once(hub, path, order):
         paged += page["items"]
 
     assert len(whole) >= 5
-    assert paged == (whole if order == "asc" else whole[::-1])
+    groups = [whole[:5], whole[5:]] if path == "/attention" else [whole]
+    assert paged == [item for group in groups for item in (group if order == "asc" else group[::-1])]
+
+
+def test_decisions_come_before_a_flood_which_is_dismissed_at_once(hub):
+    hub.owner.patch("/channels/support", {"allow": ["ada@customer.test"], "policy": {"reply": "hold"}})
+    for number in range(3):
+        hub.receive(mail(sender=f"stranger{number}@spam.test"))
+    hub.after(1)
+    failed_task(hub)
+    first = hub.take().reply()
+    hub.after(1)
+    hub.take().do("escalate", reason="A refund.")
+    hub.after(1)
+    hub.owner.post(f"/outbox/{first['id']}/edit", {"text": "It keeps its place."})
+
+    items = hub.owner.items("/attention")
+
+    kinds = ["action_held", "task_escalated", "task_failed", *["sender_quarantined"] * 3]
+    assert [item["kind"] for item in items] == kinds
+    assert hub.owner.get("/attention", limit=1, order="desc")["items"] == [items[1]]
+    assert hub.owner.get("/attention", kind="sender_quarantined", after=items[2]["id"])["items"] == items[3:]
+    for bad in ({}, {"kind": "action_held"}, {"kind": "spam"}, {"kind": "task_failed", "through": "now"}):
+        assert hub.owner.refused("POST", "/attention/dismiss", bad)["status"] == 422
+    wanted = {"kind": "sender_quarantined"}
+    assert hub.owner.post("/attention/dismiss", wanted | {"through": items[4]["id"]}) == {"dismissed": 2}
+    assert [hub.owner.post("/attention/dismiss", wanted)["dismissed"] for _ in range(2)] == [1, 0]
+    assert hub.owner.items("/attention") == items[:3]
+    events = hub.owner.items("/events", type="attention.dismissed")
+    assert {each["subject"] for each in events if each["conversation"]} == {item["subject"] for item in items[3:]}
+
+
+def test_a_failed_send_leaves_once_its_retry_is_delivered(hub):
+    lease = hub.take()
+    failed = lease.reply()
+    lease.do("complete")
+    hub.provider.refuse("rcpt", "550 Not today")
+    hub.deliver()
+    hub.owner.post(f"{lease.path}/retry")
+    again = hub.agent.claim()
+    again.reply("One moment.", interim=True), hub.deliver()
+    again.reply()
+    assert hub.attention() == [("action_failed", failed["id"])]
+
+    hub.deliver()
+
+    assert hub.attention() == []
 
 
 def test_the_ledger_holds_no_free_text(hub):

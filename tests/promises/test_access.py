@@ -149,6 +149,7 @@ ROUTES = [
     Route("GET /restore-hold", OPERATORS),
     Route("POST /restore-hold/lift", OWNER, changes=False),
     Route("GET /attention", OPERATORS, shows="attention"),
+    Route("POST /attention/dismiss", REVIEWERS, {"kind": "sender_quarantined"}),
     Route("POST /attention/{attention}/dismiss", REVIEWERS),
     Route("GET /conversations/{conversation}/timeline", OPERATORS, shows="note"),
     Route("GET /why/{message}", OPERATORS, shows="unknown_action"),

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+PHONE = {"viewport": {"width": 390, "height": 760}, "has_touch": True, "is_mobile": True}
+
 
 @contextmanager
 def chromium():
@@ -19,6 +21,11 @@ def chromium():
 def press(within, name):
     """A button, or what unfolds a form."""
     within.locator("button, summary, a").get_by_text(name, exact=True).locator("visible=true").click()
+
+
+def centre(locator):
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
 def told(page, words):

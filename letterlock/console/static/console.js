@@ -3,7 +3,10 @@
 import { all, one, paragraph } from "./dom.js";
 import { forget, hasDraft, keep, offerDiscard, restoreDrafts } from "./drafts.js";
 import "./keys.js";
-import { remember, update, view } from "./merging.js";
+import { tidy } from "./leaving.js";
+import { remember, update } from "./merging.js";
+import "./selecting.js";
+import { steadily } from "./steady.js";
 import { setHubTime, showTimes } from "./times.js";
 
 const REST_MS = 1000;
@@ -17,9 +20,11 @@ function show(page, sent) {
   document.title = page.title;
   if (isSamePage && old.matches("[data-live]") && fresh.matches("[data-live]")) {
     const focused = document.activeElement;
-    if (sent) toast(one("#toast", page).textContent);
+    const receipt = one("#toast", page).textContent.trim();
+    if (sent) toast(receipt);
     update(one("#nav"), one("#nav", page), null);
-    update(old, fresh, sent);
+    update(old, fresh, sent, receipt);
+    tidy();
     if (focused.isConnected) focused.focus({ preventScroll: true }); // Moving it took the focus away.
   } else {
     history.pushState(null, "", fresh.dataset.here);
@@ -33,16 +38,17 @@ function show(page, sent) {
 // Following the hub
 
 let stream, timer;
+let isBehind = false; // The page shows less than the hub has, and so is fetched again.
 let forms = 0; // A page that was fetched before the latest form's answer is older than that answer.
 
 function soon() {
-  view.isBehind = true;
+  isBehind = true;
   timer ??= setTimeout(refresh, 50);
 }
 
 async function refresh() {
   const [main, before] = [one("main"), forms];
-  let isAway = (view.isBehind = false);
+  let isAway = (isBehind = false);
   try {
     if (!main.matches("[data-follows]")) return;
     const response = await fetch(main.dataset.here);
@@ -52,15 +58,15 @@ async function refresh() {
       hasDraft(main) || one("#once") ? toast("You are signed out. Copy your text, and reload.") : location.assign(response.url);
     } else if (response.ok) {
       const page = await parse(response);
-      if (before === forms && !one("[aria-busy]")) show(page, null);
-      else view.isBehind = true;
+      if (before === forms && !one("[aria-busy]")) steadily(() => show(page, null));
+      else isBehind = true;
     }
   } catch {
     isAway = true;
   } finally {
     one("#away")?.toggleAttribute("hidden", !isAway);
-    view.isBehind ||= isAway && !document.hidden;
-    timer = setTimeout(() => ((timer = null), view.isBehind && soon()), REST_MS);
+    isBehind ||= isAway && !document.hidden;
+    timer = setTimeout(() => ((timer = null), isBehind && soon()), REST_MS);
   }
 }
 
@@ -105,22 +111,23 @@ document.addEventListener("submit", async (event) => {
   event.preventDefault();
   if (form.ariaBusy) return;
   const data = new FormData(form, event.submitter);
-  const place = all("[data-item]").indexOf(form.closest("[data-item]"));
+  const item = form.closest("[data-item]")?.id;
   one("#refused")?.remove();
   form.ariaBusy = "true";
-  forms += 1;
   forget(form); // At once, or leaving before the answer would offer a sent reply again.
   try {
     const body = form.enctype === "multipart/form-data" ? data : new URLSearchParams(data);
     const page = await parse(await fetch(form.getAttribute("action"), { method: "POST", body }));
-    if (one("#problem", page)) return refuse(form, one("#problem", page).childNodes);
-    show(page, form);
+    if (one("#problem", page)) return steadily(() => refuse(form, one("#problem", page).childNodes));
+    steadily(() => show(page, form));
     one("#once, #test")?.scrollIntoView({ block: "nearest" });
-    if (document.activeElement === document.body) (all("[data-item]")[place] ?? one("main")).focus({ preventScroll: true });
+    // Never on to the next item, where one key too many would act on what has not been read.
+    if (document.activeElement === document.body) (document.getElementById(item) ?? one("main")).focus({ preventScroll: true });
   } catch {
     refuse(form, ["The hub did not answer, so this may or may not have been done. Look before you try again."]);
   } finally {
     form.ariaBusy = null;
+    forms += 1;
   }
 });
 
@@ -131,9 +138,6 @@ document.addEventListener("click", async ({ target }) => {
   await navigator.clipboard.writeText(field.value);
   target.textContent = "Copied";
 });
-
-// The second click of a double click would land on the next item's button.
-document.addEventListener("click", (event) => event.detail > 1 && event.target.closest("button") && event.preventDefault());
 
 // Starting
 
@@ -150,9 +154,18 @@ function arrive() {
   restoreDrafts();
 }
 
+// A conversation opens on what its people wrote last, unless the answers to that fill the screen.
+function showNewest() {
+  const [last, asked] = [".timeline > .bubble", ".timeline > .bubble.in"].map((each) => all(each).at(-1));
+  if (!last || !one("#end[data-live]") || !["", "#end"].includes(location.hash)) return;
+  (asked && last.offsetTop - asked.offsetTop < innerHeight * 0.7 ? asked : last).scrollIntoView();
+}
+
 remember(document);
 arrive();
 enhance();
+// Once the browser has gone to `#end`. After a reload or Back, it returns to where the reader was.
+if (performance.getEntriesByType("navigation")[0]?.type === "navigate") addEventListener("load", showNewest);
 if (new URLSearchParams(location.search).has("done")) history.replaceState(null, "", one("main").dataset.here + location.hash);
 setInterval(showTimes, 30000);
 document.addEventListener("visibilitychange", follow);

@@ -1,11 +1,12 @@
 // Bringing a page up to date. The children of a [data-live] element are matched by id.
 
-import { all, one, paragraph } from "./dom.js";
-import { hasDraft, restoreDrafts } from "./drafts.js";
+import { all, button, one, paragraph } from "./dom.js";
+import { forget, hasDraft, restoreDrafts } from "./drafts.js";
+import { keepHeight, retire } from "./leaving.js";
+import { steadily } from "./steady.js";
 
-// Set while the page shows less than the hub has, so that it is fetched again.
-export const view = { isBehind: false };
-
+const CARD = "article[data-item]";
+const MEANWHILE = "This has been dealt with meanwhile.";
 const sources = new WeakMap(); // Each part of the page, as the hub wrote it.
 
 const sourceOf = (node) => node.outerHTML.replace(/name="key" value="\w+"/g, "");
@@ -17,9 +18,9 @@ export function remember(page) {
 const isInUse = (node) => one(".fold[open], .box[open], [aria-busy], :is(input, textarea, select):focus", node);
 const isBefore = (node, other) => other.compareDocumentPosition(node) & Node.DOCUMENT_POSITION_PRECEDING;
 
-function sayChanged(node, words) {
-  if (one(".changed", node)) return;
-  node.append(paragraph({ className: "changed", textContent: words }));
+function sayChanged(node, ...words) {
+  one(":scope > .changed", node)?.remove();
+  node.appendChild(paragraph({ className: "changed" })).append(...words);
 }
 
 function replace(old, fresh) {
@@ -34,57 +35,54 @@ function replace(old, fresh) {
   if (focused >= 0) (next?.matches(":not(button)") ? next : fresh).focus({ preventScroll: true });
 }
 
-// Not :hover, which a retired item loses, and which stays behind after a touch.
-let pointer;
-document.addEventListener("pointermove", (event) => (pointer = event.pointerType === "touch" ? null : event));
-document.documentElement.addEventListener("pointerleave", () => (pointer = null));
-
-function isUnderPointer(node) {
-  if (!pointer) return false;
-  const { left, right, top, bottom } = node.getBoundingClientRect();
-  return left <= pointer.x && pointer.x <= right && top <= pointer.y && pointer.y <= bottom;
-}
-
-// `sent` is the form that this page is the answer to, if any.
-export function update(old, fresh, sent) {
+// `sent` is the form that this page is the answer to, if any, and `receipt` is what the hub said of it.
+export function update(old, fresh, sent, receipt) {
   const wanted = new Map([...fresh.children].map((node) => [node.id, node]));
-  // Nothing may slide under a pointer that is about to approve something else.
-  const aimed = !sent && all("[data-item] .remedies").find(isUnderPointer)?.closest("[data-item]");
   for (const node of [...old.children]) {
-    if (wanted.has(node.id) || (!sent && node.matches("[data-keep]"))) continue;
-    if (hasDraft(node) && !node.contains(sent)) sayChanged(node, "This has been dealt with meanwhile.");
-    else if (aimed) retire(node);
-    else node.remove();
+    if (!wanted.has(node.id) && (sent || !node.matches("[data-keep]"))) drop(node, sent, receipt);
   }
   let previous = null;
   for (const [id, node] of wanted) {
     const known = [...old.children].find((each) => each.id === id);
-    if (!known && aimed && !previous?.contains(aimed) && isBefore(previous ?? old, aimed)) {
-      view.isBehind = true;
-      continue;
+    if (!known) {
+      while (node.matches(CARD) && previous?.nextElementSibling?.matches(".gone")) previous = previous.nextElementSibling;
+      for (const card of node.matches(CARD) ? [node] : all(CARD, node)) card.classList.add("arrived");
     }
     if (!known || (previous && isBefore(known, previous))) {
       previous ? previous.after(known ?? node) : old.prepend(node);
     }
-    previous = known ? reconcile(known, node, sent) : node;
+    if (!known) restoreDrafts(node);
+    previous = known ? reconcile(known, node, sent, receipt) : node;
   }
 }
 
-function retire(node) {
-  node.classList.add("gone");
-  node.inert = view.isBehind = true;
+function drop(node, sent, receipt) {
+  const wasSelected = all("input:checked", node).some((box) => sent && box.form === sent);
+  if (node.matches(".group")) update(node, node.cloneNode(), sent, receipt);
+  else if (node.matches(CARD) && node.contains(sent)) all("form", node).forEach(forget), retire(node, receipt);
+  else if (hasDraft(node, sent) && !node.contains(sent)) sayChanged(node, MEANWHILE);
+  else if (node.matches(CARD) && !wasSelected) retire(node, MEANWHILE);
+  else if (node.matches(`.group > :not(${CARD})`)) node.classList.add("vacated");
+  else node.remove();
 }
 
-function reconcile(old, fresh, sent) {
-  if (old === sent || old.inert) return replace(old, fresh), fresh;
-  if (old.matches("[data-live]")) return update(old, fresh, sent), old;
-  if (old.contains(sent)) return replace(old, fresh), fresh;
+// What a person is reading in order to decide is never swapped for other words, until they ask.
+function offer(old, fresh) {
+  const what = one(".stale", fresh) && !one(".stale", old) ? "This is stale: a message has come" : "This has changed";
+  const show = () => steadily(() => (replace(old, fresh), fresh.focus({ preventScroll: true })));
+  sayChanged(old, `${what} since it was shown. `, button({ type: "button", textContent: "Show it as it is now", onclick: show }));
+  sources.set(old, sources.get(fresh));
+}
+
+function reconcile(old, fresh, sent, receipt) {
+  if (old === sent || old.matches(".gone, .vacated")) return replace(old, fresh), fresh;
+  if (old.matches("[data-live]")) return update(old, fresh, sent, receipt), old;
+  if (old.contains(sent)) {
+    if (old.matches(CARD)) keepHeight(fresh, old.getBoundingClientRect().height);
+    return replace(old, fresh), fresh;
+  }
   if (sources.get(old) === sources.get(fresh)) return old;
-  // What a person is reading in order to decide is never swapped for other words.
-  if ("seen" in old.dataset && "seen" in fresh.dataset && old.dataset.seen !== fresh.dataset.seen) {
-    const what = one(".stale", fresh) && !one(".stale", old) ? "This is stale: a message has come" : "This has changed";
-    return sayChanged(old, `${what} since it was shown. Reload the page to read it.`), old;
-  }
+  if ("seen" in old.dataset && "seen" in fresh.dataset && old.dataset.seen !== fresh.dataset.seen) return offer(old, fresh), old;
   if (hasDraft(old) || isInUse(old)) return old;
   return replace(old, fresh), fresh;
 }

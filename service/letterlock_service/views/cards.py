@@ -4,19 +4,23 @@ from dataclasses import dataclass
 from typing import Any
 
 from letterlock_client import models as wire
-from letterlock_hub.attention import GROUPS, Kind
+from letterlock_hub.attention import GROUPS, Kind, Tally
 from letterlock_hub.channels.table import channels
 from letterlock_hub.conversations import messages
 from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.identity import principals
 from letterlock_hub.identity.caller import Caller
-from letterlock_hub.store import Transaction
+from letterlock_hub.store import Transaction, is_in, param
 from letterlock_hub.tasks import task_messages, titles
 from letterlock_hub.tasks.table import tasks
 from letterlock_hub.webhooks.table import webhooks
-from letterlock_outbox.actions.table import actions
-from letterlock_service import attention, serializers
+from letterlock_outbox.actions.table import Action, actions
+from letterlock_service import attention, bulk, serializers
 from letterlock_service.views import editable, retrying
+
+_HELD = actions.query(
+    is_in(actions.c.state, "held"), actions.c.workspace_id == param("workspace"), order_by=[actions.c.id], limit=50
+)
 
 
 @dataclass
@@ -35,6 +39,10 @@ class Card:
     def kind(self) -> Kind:
         return attention.KINDS[self.item.kind]
 
+    @property
+    def is_selectable(self) -> bool:
+        return bulk.is_selectable(self.kind)
+
 
 @dataclass
 class Group:
@@ -44,12 +52,24 @@ class Group:
     cards: list[Card]
     after: str | None
     """Where its next page begins."""
+    selectable: list[Tally]
 
 
-def group(tx: Transaction, caller: Caller, name: str, wanted: wire.AttentionFilter, most: int) -> Group:
-    items = attention.of_group(tx, caller, name, wanted).items
-    after = items[most - 1].id if len(items) > most else None
-    return Group(name, GROUPS[name], len(items), [_card(tx, caller, item) for item in items[:most]], after)
+def group(tx: Transaction, caller: Caller, name: str, wanted: wire.AttentionFilter) -> Group:
+    page, tallies = attention.of_group(tx, caller, name, wanted), attention.tallies(tx, caller, name)
+    return Group(
+        name,
+        GROUPS[name],
+        sum(each.total for each in tallies),
+        [_card(tx, caller, item) for item in page.items],
+        page.next,
+        [each for each in tallies if bulk.is_selectable(each.kind)],
+    )
+
+
+def held(tx: Transaction, caller: Caller) -> list[Action]:
+    """Also those whose item was dismissed."""
+    return tx.all(_HELD, workspace=caller.workspace_id)
 
 
 def _card(tx: Transaction, caller: Caller, item: wire.AttentionItem) -> Card:
@@ -73,7 +93,7 @@ def _card(tx: Transaction, caller: Caller, item: wire.AttentionItem) -> Card:
         card.outlook = retrying.outlook(tx, task) if (task := tasks.get(tx, task_id)) else None
     if conversation_id := card.subject.conversation:
         card.conversation = conversations.must_get(tx, conversation_id)
-        asked = messages.latest_inbound(tx, conversation_id)
+        asked = messages.latest_inbound(tx, conversation_id) if card.about == "task" else []
         if item.kind in ("task_retrying", "task_escalated") and not card.conversation.paused:
             asked = task_messages.of_task(tx, tasks.must_get(tx, item.subject))[-1:]
         card.asked = next(map(serializers.message, asked), None)

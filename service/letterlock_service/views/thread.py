@@ -115,5 +115,5 @@ def _entry(tx: Transaction, caller: Caller, event: Event) -> Entry:
     if event.type == "action.created" and (action := actions.get(tx, event.subject_id)):
         sent_id = messages.id_sent_by(tx, action.id)
         sent = serializers.message(messages.messages.must_get(tx, sent_id)) if sent_id else None
-        return Entry(event, "action", editable.of(tx, caller, action), sent)
+        return Entry(event, "action", editable.of(tx, caller, action, in_its_thread=True), sent)
     return Entry(event, "event", EVENTS.get(event.type) or wording.sentence(event))

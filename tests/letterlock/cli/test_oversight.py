@@ -63,6 +63,9 @@ def test_a_failed_task_is_shown_with_its_error_and_dismissed(hub, owner, lease):
     assert owner.json("attention", "list")["items"][0]["about"]["id"] == lease.id
     owner(*suggested(listed, "dismiss"))
     assert hub.attention() == []
+    for _ in range(2):
+        hub.take().do("fail", error="Again.", retry=False)
+    assert "Dismissed 2." in owner("attention", "dismiss", "--kind", "task_failed")
 
 
 def test_a_conversation_is_read_paused_and_reassigned(hub, owner, lease):

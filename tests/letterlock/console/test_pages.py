@@ -53,6 +53,26 @@ def test_a_stale_decision_does_nothing_and_shows_the_new_text(hub, console):
     assert (hub.action(action)["state"], hub.deliver()) == ("held", [])
 
 
+def test_a_held_reply_that_was_dismissed_is_not_forgotten(sqlite_hub, console_of):
+    action = sqlite_hub.take().reply(unsent_text=True)
+    sqlite_hub.owner.post(f"/attention/{sqlite_hub.owner.items('/attention')[0]['id']}/dismiss")
+
+    page = console_of(sqlite_hub, sqlite_hub.owner.token).page("/")
+
+    assert ("Nothing needs you" in page, f"/actions/{action['id']}" in page) == (False, True)
+
+
+def test_a_reassignment_does_not_undo_a_colleagues(sqlite_hub, console_of):
+    hub, console = sqlite_hub, console_of(sqlite_hub, sqlite_hub.owner.token)
+    hub.add_agent("billing"), hub.add_agent("sales"), hub.receive()
+    (task,) = hub.owner.items("/tasks")
+    was = console.field(f"/conversations/{task['conversation']}", "was")
+    hub.owner.patch(f"/conversations/{task['conversation']}", {"agent": "billing"})
+
+    for path in (f"/conversations/{task['conversation']}", f"/tasks/{task['id']}"):
+        assert "to billing meanwhile" in problem_of(console.submit(f"{path}/assign", agent="sales", was=was))
+
+
 def test_two_people_who_resend_one_doubt_resend_it_once(hub, console):
     action = hub.take().reply()
     for expected in (303, 409):

@@ -30,3 +30,14 @@ def test_one_button_hears_a_group(hub, console_of):
     path = re.search(r'action="(/messages/\w+/admit)"', page)[1]
     assert console.submit(path, edited=console.field("/", "edited"), group="yes").status_code == 303
     assert len(hub.owner.items("/tasks")) == 2
+
+
+def test_a_dismissal_does_not_cover_mail_that_came_after_the_page(sqlite_hub, console_of):
+    hub, console = sqlite_hub, console_of(sqlite_hub, sqlite_hub.owner.token)
+    hub.receive(mail(precedence="bulk"))
+    (item,), seen = hub.owner.items("/attention"), console.field("/", "seen")
+    hub.receive(mail(sender="bo@customer.test", precedence="bulk"))
+
+    console.submit(f"/attention/{item['id']}/dismiss", seen=seen)
+
+    assert [each["address"] for each in hub.owner.items("/attention")[0]["senders"]] == ["bo@customer.test"]
