@@ -68,7 +68,9 @@ async def cancel_task(context: RequestContext, id: str) -> Response:
 
 @pages.post("/tasks/{id}/assign")
 async def assign(context: RequestContext, id: str) -> Response:
-    await context.call.write(task_admin.assign, id, wire.Assignment(agent=context.text("agent")).agent, context.text("was") or None)
+    await context.call.write(
+        task_admin.assign, id, wire.Assignment(agent=context.text("agent")).agent, context.text("was") or None
+    )
     return context.go("assigned")
 
 

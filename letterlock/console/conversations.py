@@ -74,7 +74,11 @@ async def reply(context: RequestContext, id: str) -> Response:
         for each in uploads
     ]
     wanted = wire.NewAction(
-        text=context.text("text"), attachments=attached, conversation=id, reply_all=bool(context.text("reply_all"))
+        text=context.text("text"),
+        format="markdown" if context.text("format") else "text",
+        attachments=attached,
+        conversation=id,
+        reply_all=bool(context.text("reply_all")),
     )
     sent = await sending.send(context.call, wanted, context.text("key"))
     return context.go("replied", about=sent.action.id)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cache
 from hashlib import sha256
+from html import unescape
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
@@ -26,6 +27,7 @@ MOST_COUNTED = 99
 # Control characters; those that turn the text after them around, as in a file's name that hides its ending; and
 # tags, which spell words invisibly.
 _UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
+_TAG = re.compile(r'(<(?:[^>"]|"[^"]*")*>)')
 
 
 def render(template: str, values: dict[str, Any]) -> str:
@@ -47,7 +49,9 @@ def _environment() -> "Environment":
         finalize=_visible,
     )
     filters: list[Callable[..., Any]] = [when, duration, number, size, share, money, counted, who, words, marked]
-    environment.filters |= {each.__name__: each for each in (*filters, as_json, without_ids, around_task_ids)}
+    environment.filters |= {
+        each.__name__: each for each in (*filters, marked_html, as_json, without_ids, around_task_ids)
+    }
     environment.globals |= {
         "wording": wording,
         "because": because,
@@ -137,6 +141,14 @@ def marked(text: str, *parts: str | None) -> Markup:
         return escape(shown)
     pieces = re.split(f"({'|'.join(wanted)})", shown, flags=re.IGNORECASE)
     return Markup("").join(Markup("<mark>{}</mark>").format(each) if n % 2 else each for n, each in enumerate(pieces))
+
+
+def marked_html(html: str, part: str | None) -> Markup:
+    """The same, in HTML that has been cleaned already."""
+    pieces = _TAG.split(html)
+    return Markup("").join(
+        Markup(_visible(each)) if n % 2 else marked(unescape(each), part) for n, each in enumerate(pieces)
+    )
 
 
 def as_json(value: Any) -> str:

@@ -162,6 +162,7 @@ def test_a_client_admits_a_message_and_only_then_may_an_agent_read_its_file(hub,
         (message,) = owner.messages().items
         with pytest.raises(ApiError, match="not_found"):
             agent.read(message.attachments[0])
+        assert owner.dismiss_all("sender_quarantined", through=owner.attention().items[0]) == 1
         owner.admit(message)
 
     assert agent.read(message.attachments[0]) == "Hello"

@@ -6,7 +6,7 @@ import "./keys.js";
 import { tidy } from "./leaving.js";
 import { remember, update } from "./merging.js";
 import "./selecting.js";
-import { steadily } from "./steady.js";
+import { reveal, steadily } from "./steady.js";
 import { setHubTime, showTimes } from "./times.js";
 
 const REST_MS = 1000;
@@ -98,7 +98,7 @@ function refuse(form, problem) {
   note.dataset.keep = "";
   note.append(...problem);
   form.append(note);
-  note.scrollIntoView({ block: "nearest" });
+  reveal(note);
   keep(form);
   offerDiscard(form);
   soon();
@@ -118,9 +118,9 @@ document.addEventListener("submit", async (event) => {
   try {
     const body = form.enctype === "multipart/form-data" ? data : new URLSearchParams(data);
     const page = await parse(await fetch(form.getAttribute("action"), { method: "POST", body }));
-    if (one("#problem", page)) return steadily(() => refuse(form, one("#problem", page).childNodes));
+    if (one("#problem", page)) return refuse(form, one("#problem", page).childNodes);
     steadily(() => show(page, form));
-    one("#once, #test")?.scrollIntoView({ block: "nearest" });
+    reveal(one(form.matches("#reply") ? "#still-paused" : "#once, #test"));
     // Never on to the next item, where one key too many would act on what has not been read.
     if (document.activeElement === document.body) (document.getElementById(item) ?? one("main")).focus({ preventScroll: true });
   } catch {

@@ -18,7 +18,7 @@ function isDraft(field) {
 export const hasDraft = (node, sent) => all("textarea, select, input", node).some((each) => each.form !== sent && isDraft(each));
 
 const isKept = (form) => one(`textarea[name=text], ${VERSIONS}`, form);
-const fields = (form) => all("textarea, select, input:not([type=hidden], [type=password], [type=file])", form);
+const fields = (form) => all("textarea, select, input:not([type=hidden], [type=password], [type=file], [data-unkept])", form);
 const nameOf = (field) => (isTicked(field) ? `${field.name}=${field.value}` : field.name);
 const valueOf = (field) => (isTicked(field) ? field.checked : field.value);
 const keyOf = (form) => `draft:${form.getAttribute("action")}`;

@@ -46,6 +46,7 @@ export function isInTheWay(node) {
 }
 
 const buttons = () => all("main button");
+const isInReach = (button) => (isTouch ? isOnScreen(button) : isNear(button, REACH_PX)); // A finger can land anywhere.
 const settle = (button) => button.animate({ pointerEvents: ["none", "none"], opacity: [0.5, 0.5] }, SETTLE_MS);
 
 function placeOf(node) {
@@ -75,9 +76,14 @@ export function steadily(change) {
   for (const button of buttons()) {
     const [was, now] = [places.get(button), placeOf(button)];
     const hasMoved = !was || Math.hypot(now.x - was.x, now.y - was.y) > 2;
-    // A finger can come down anywhere.
-    if (hasMoved && (isTouch ? isOnScreen(button) : isNear(button, REACH_PX))) settle(button);
+    if (hasMoved && isInReach(button)) settle(button);
   }
+}
+
+export function reveal(node, block = "nearest") {
+  if (!node) return;
+  node.scrollIntoView({ block });
+  buttons().filter(isInReach).forEach(settle);
 }
 
 // Unfolding a form rearranges its row of buttons.
@@ -98,8 +104,5 @@ export function announceArrivals() {
 
 document.addEventListener("click", ({ target }) => {
   const item = target.matches("#arrivals") && one(".arrived");
-  if (!item) return;
-  item.scrollIntoView();
-  item.focus();
-  buttons().forEach(settle);
+  if (item) reveal(item, "start"), item.focus();
 });

@@ -1,5 +1,7 @@
 """An action as a page offers it for deciding and editing."""
 
+from collections.abc import Sequence
+
 from letterlock_client import models as wire
 from letterlock_hub import overview
 from letterlock_hub.conversations.table import conversations
@@ -11,14 +13,17 @@ from letterlock_outbox.actions import access
 from letterlock_outbox.actions.table import Action
 from letterlock_outbox.review import rejections, staleness
 from letterlock_service import serializers
+from letterlock_service.views import preview
 
 
 class Editable(wire.Action):
     has_own_subject: bool
     can_be_sent_back: bool
-    asked: list[wire.Message] = []
+    html: str
+    """Its text and its choices, as its recipient will see them."""
+    asked: Sequence[wire.Message] = ()
     """What it answers, whole."""
-    since: list[wire.Message] = []
+    since: Sequence[wire.Message] = ()
     """What was written or edited after that."""
 
     @property
@@ -32,6 +37,7 @@ def of(tx: Transaction, caller: Caller, action: Action, *, in_its_thread: bool =
         **dict(serializers.action(tx, caller, action)),
         has_own_subject=action.opens_conversation,
         can_be_sent_back=rejections.why_not_to_send_back(action) is None,
+        html=preview.as_received(tx, action),
     )
     if in_its_thread and not shown.waits_stale:
         return shown

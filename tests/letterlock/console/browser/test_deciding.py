@@ -202,3 +202,32 @@ def test_on_a_phone_an_escalation_is_read_answered_and_handed_back(hub, open_pag
     page.get_by_text("Hand back to triage").tap()
     told(page, "Handed back")
     assert not hub.owner.get(f"/conversations/{lease.conversation}")["paused"]
+
+
+def test_what_the_approver_sees_is_what_arrives(hub, page, open_page):
+    hub.owner.patch("/channels/support", {"policy": {"reply": "hold"}})
+    size = r"20*30*40 cm, __x9__, C:\temp\*.pdf"
+    draft = "It is **20*30*40** cm <b>, says [the list](https://shop.test/list).\n\n- One\n- Two"
+    action = hub.take().reply(draft, choices=["Refund"], hold="A refund of 59 EUR")
+    page.reload()
+    expect(page.locator(".cause")).to_have_text("Its agent asks for your approval: A refund of 59 EUR")
+    press(page, "Edit"), page.get_by_label("Choices to offer").fill("Refund\nReplace\n"), press(page, "Save the edit")
+    told(page, "edit is saved")
+    expect(page.locator(".received small")).to_have_text("(https://shop.test/list)")
+    press(page, "Approve and send"), told(page, "Approved"), hub.deliver()
+    page.goto(f"/conversations/{action['conversation']}")
+    for count, is_markdown in ((2, False), (3, True)):
+        page.get_by_label("Reply to").fill("**Bold**" if is_markdown else size)
+        page.get_by_label("Format it as Markdown").set_checked(is_markdown)
+        press(page, "Send reply")
+        expect(page.locator(".received")).to_have_count(count)
+        hub.deliver()
+
+    reader, arrived = open_page(), []
+    for each in hub.deliver():
+        reader.set_content(each.message.get_body(("html",)).get_content())
+        arrived.append(" ".join(reader.inner_text("body").split()))
+    shown = [" ".join(each.split()) for each in page.locator(".received").all_inner_texts()]
+    assert [each.replace(" (https://shop.test/list)", "") for each in shown] == arrived
+    assert (arrived[0].startswith("It is 20*30*40 cm <b>"), "Replace" in arrived[0]) == (True, True)
+    assert arrived[1:] == [size, "Bold"]
