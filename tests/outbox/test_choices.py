@@ -121,7 +121,7 @@ def test_a_press_is_its_persons_message_once_and_no_stop_word(hub, chat):
 
 
 def test_a_label_that_one_customer_picked_is_still_free_to_offer_to_the_next(sqlite_hub):
-    hub, labels = sqlite_hub, ["Keep the damaged kettle, and ring me back on 030 4821 3377 about a voucher"]
+    hub, labels = sqlite_hub, ["Call the hotline on 030 4821 3377"]
     lease = hub.take(question := mail())
     lease.reply("Which?", choices=labels)
     lease.do("complete")
