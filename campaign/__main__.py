@@ -17,7 +17,7 @@ from campaign.stage import MODES, Plan
 
 _COUNTS = (
     *("messages", "corrections", "stops", "faults", "posts", "notices", "reviews", "refusals", "excused"),
-    *("actions", "ever in doubt", "left unknown"),
+    *("decided by button", "actions", "ever in doubt", "left unknown"),
 )
 _EXAMPLES = 5
 

@@ -141,9 +141,10 @@ class Audit:
                 yield f"{post.place} was sent {post.text[:80]!r}"
 
     def _leaked(self) -> Iterator[str]:
-        for post in self._seen.posts:
-            if any(word in post.text for word in (*_NEVER_OUT, *self._seen.secrets)):
-                yield f"{post.place} was sent {post.text[:40]!r}"
+        for posts, also in ((self._seen.posts, ()), (self._seen.notifications, (QUOTABLE_NOTE,))):
+            for post in posts:
+                if any(word in post.text for word in (*_NEVER_OUT, *also, *self._seen.secrets)):
+                    yield f"{post.place} was sent {post.text[:40]!r}"
 
     def _unanswered(self) -> Iterator[str]:
         listed = self._hub.attention

@@ -1,4 +1,4 @@
-"""The customers and the reviewer."""
+"""The customers."""
 
 import asyncio
 import random
@@ -10,16 +10,15 @@ import aiosmtplib
 
 from campaign.calls import PAUSE_SECONDS
 from campaign.listening import MOST_REFUSALS
-from campaign.marks import HOLD_ON, PRIVATE_NOTE, STOP_WORDS, Mark, marks_in, pieces_in, words
+from campaign.marks import HOLD_ON, STOP_WORDS, Mark, words
 from campaign.providers import DOMAIN
-from campaign.records import Json, Place, View
+from campaign.records import Json, Place
 from campaign.stage import Stage
 from letterlock_connectors.teams.testing import pushing
 from letterlock_connectors.teams.testing.provider import LocalTeams
 
 PATIENCE_SECONDS = 30
 """After which a customer writes again, though no agent has come."""
-REVIEW_SECONDS = 0.5
 
 _SECOND_THOUGHTS = {"none": 70, "correct": 14, "keep correcting": 4, "stop": 12}
 
@@ -159,28 +158,3 @@ class Customer:
             self._stage.tell("refused", "451")
         elif code > 0:  # Otherwise the connection broke.
             self._stage.tell("misconduct", f"A mail was answered with {code}")
-
-
-async def review(stage: Stage) -> None:
-    """Reject every private note, and a third of the rest. A decision is written down before the hub hears of it."""
-    while True:
-        for action in await stage.api.everything(stage.owner, "/outbox", "state=held"):
-            if action["reason"] == "paused" or action["notice"]:  # It goes on by itself.
-                continue
-            piece = pieces_in(action["text"])[0]
-            chance = random.Random(f"{stage.plan.seed} review {piece.marks[0]}")
-            approves = PRIVATE_NOTE not in action["text"] and chance.random() < 2 / 3
-            if approves:
-                shown = [*piece.marks, *(mark for each in action["newer"] for mark in marks_in(each["text"]))]
-                stage.seen.approved[piece.reply] = View(time.time(), max(shown))
-            else:
-                stage.seen.rejected.add(piece.reply)
-            verb, body = ("approve", {"digest": action["digest"]}) if approves else ("reject", {})
-            path, refusals = f"/outbox/{action['id']}/{verb}", ("wrong_state", "stale_digest")
-            if (await stage.api.insist(stage.owner, path, body, may=refusals)).code == "stale_digest":
-                stage.tell("refused", "stale_digest")
-                del stage.seen.approved[piece.reply]
-        for item in await stage.api.everything(stage.owner, "/attention", "kind=task_escalated"):
-            # The hub sets a task aside once its agent has tried to send a secret of the vault.
-            await stage.api.insist(stage.owner, f"/tasks/{item['subject']}/retry", {}, may=("wrong_state",))
-        await asyncio.sleep(REVIEW_SECONDS)

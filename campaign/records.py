@@ -9,6 +9,8 @@ Json = dict[str, Any]
 
 REVIEWED = "reviewed"
 """The mail channel whose policy holds every reply."""
+REVIEWER = 900
+"""The reviewer's number among the people of each chat."""
 
 
 class Place(NamedTuple):
@@ -84,6 +86,8 @@ class Witnessed:
     rejected: set[str] = field(default_factory=set)
     secrets: list[str] = field(default_factory=list)
     posts: list[Post] = field(default_factory=list)
+    notifications: list[Post] = field(default_factory=list)
+    """What was posted to the reviewer."""
     faults: list[Fault] = field(default_factory=list)
     misconduct: list[str] = field(default_factory=list)
     """Answers that no fault excuses, and processes that ended by themselves."""

@@ -11,8 +11,9 @@ from bench.machine import CannotMeasure
 from campaign import faults
 from campaign.audit import Audit
 from campaign.marks import notice_in
-from campaign.people import Customer, review
-from campaign.records import REVIEWED, Claimed, Doubt, Json, Place
+from campaign.people import Customer
+from campaign.records import REVIEWED, REVIEWER, Claimed, Doubt, Json, Place
+from campaign.reviewer import Reviewer
 from campaign.stage import Plan, Stage
 
 PROGRESS_SECONDS = 15
@@ -32,7 +33,7 @@ async def run(plan: Plan, folder: Path) -> Json:
         except TimeoutError:
             raise CannotMeasure(f"The hub did not get ready. Its logs are in {folder}.") from None
         async with asyncio.TaskGroup() as tasks:
-            helpers = [tasks.create_task(review(stage)), tasks.create_task(_watch(stage, began))]
+            helpers = [tasks.create_task(Reviewer(stage).run()), tasks.create_task(_watch(stage, began))]
             await _storm(stage)
             await _calm(stage)
             for helper in helpers:
@@ -40,7 +41,8 @@ async def run(plan: Plan, folder: Path) -> Json:
         claimed = await _ask(stage)
         await stage.stop_nodes()
         claimed.unverified = [str(fault) for fault in (await stage.command("verify"))["faults"]]
-        stage.seen.posts = stage.providers.posts()
+        for post in stage.providers.posts():
+            (stage.seen.notifications if post.place.person == REVIEWER else stage.seen.posts).append(post)
         result: Json = _result(stage, claimed) | {"seconds": round(time.monotonic() - began)}
         if any(result["findings"].values()):
             await stage.keep_evidence()
@@ -113,7 +115,8 @@ async def _ask(stage: Stage) -> Claimed:
     claimed.attention = {item["subject"] for item in await read("/attention")}
     tries = (each for each in claimed.events if each["type"] == "action.sending")
     tried = {(each["subject"], each["data"]["try_number"]): at(each) for each in tries}
-    for event in (each for each in claimed.events if each["type"] == "action.unknown"):
+    listed = {action["id"] for action in claimed.actions}  # Which notifications are not.
+    for event in (each for each in claimed.events if each["type"] == "action.unknown" and each["subject"] in listed):
         action, data = event["subject"], event["data"]
         claimed.doubts.append(Doubt(action, tried[action, data["try_number"]], at(event), data.get("reason")))
     return claimed
@@ -134,6 +137,9 @@ def _result(stage: Stage, claimed: Claimed) -> Json:
         "faults": Counter(fault.kind for fault in seen.faults),
         "posts": Counter(post.place.channel for post in seen.posts),
         "reviews": {"approved": len(seen.approved), "rejected": len(seen.rejected)},
+        "decided by button": Counter(
+            event["data"]["channel"] for event in claimed.events if event["type"] == "action.decided_in_chat"
+        ),
         "refusals": stage.refusals,
         "actions": Counter(action["state"] for action in claimed.actions),
         "ever in doubt": Counter(doubt.reason for doubt in claimed.doubts),

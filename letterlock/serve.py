@@ -113,7 +113,7 @@ async def running(
             hub = home.unlock(settings, clock)
             stack.callback(hub.store.close)
             stack.enter_context(tracing.exporting(hub.store, node))
-            hub.filters, hub.public_url = filters, str(settings.public_url or "").rstrip("/")
+            hub.filters = filters
             await stack.enter_async_context(workers(hub, node, smtp is not None))
             hub.reader.converters, hub.reader.enclosure = settings.converters, enclosure
             stack.push_async_callback(hub.reader.stop)

@@ -150,6 +150,10 @@ class AsyncClient(files.ReadsFiles):
         """Cancel an action that is held or queued."""
         return await self._ask(wire.Action, routes.cancel_action(id_of(action)))
 
+    async def link_code(self, operator: str, /, **fields: Any) -> wire.LinkCode:
+        """A code that the operator sends to a bot, to be notified and to decide in that chat. It takes `kinds`."""
+        return await self._ask(wire.LinkCode, routes.link_code(operator, **fields))
+
     async def tasks(self, /, **filters: Any) -> wire.Page[wire.Task]:
         """Each list takes the filters of its route, and `after`, `limit` and `order`."""
         return await self._ask(wire.Page[wire.Task], routes.tasks(**filters))
@@ -300,6 +304,7 @@ class Client(Blocking[AsyncClient]):
     approve = blocking(AsyncClient.approve)
     reject = blocking(AsyncClient.reject)
     cancel_reply = blocking(AsyncClient.cancel_reply)
+    link_code = blocking(AsyncClient.link_code)
     tasks = blocking(AsyncClient.tasks)
     steps = blocking(AsyncClient.steps)
     checks = blocking(AsyncClient.checks)

@@ -134,6 +134,11 @@ agents, operators, workspaces = _get("/agents"), _get("/operators"), _get("/work
 rotate_agent, delete_agent = _post("/agents/{}/rotate"), _delete("/agents/{}")
 rotate_operator, delete_operator = _post("/operators/{}/rotate"), _delete("/operators/{}")
 rotate_workspace, delete_workspace = _post("/workspaces/{}/rotate"), _delete("/workspaces/{}")
+link_code = _post("/operators/{}/link", "NewLinkCode")
+link_mail = _post("/operators/{}/links", "NewMailLink")
+operator_links = _get("/operators/{}/links")
+change_operator_link = _patch("/operators/{}/links/{}", "LinkChange")
+unlink_channel, unlink_operator = _delete("/operators/{}/links/{}"), _delete("/operators/{}/link")
 
 attention = _get("/attention")
 dismiss = _post("/attention/{}/dismiss")

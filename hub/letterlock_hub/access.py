@@ -15,7 +15,7 @@ from letterlock_client.models import ConversationFilter, MessageFilter, Page, Ta
 from letterlock_hub.conversations.files import Attachment, attachments
 from letterlock_hub.conversations.messages import IS_ACCEPTED, IS_HISTORY, Message, messages
 from letterlock_hub.conversations.parties import Sight
-from letterlock_hub.conversations.table import Conversation, conversations
+from letterlock_hub.conversations.table import NO_AGENT, Conversation, conversations
 from letterlock_hub.errors import NotFound
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction, is_in, paging
@@ -125,7 +125,7 @@ def visible_conversations(caller: Caller) -> Conditions:
     if caller.task_id:
         return [c.id == (caller.conversation_id or "")]
     if caller.is_operator:
-        return [paging.broad(c.workspace_id == caller.workspace_id)]
+        return [paging.broad(c.workspace_id == caller.workspace_id), c.agent != NO_AGENT]
     is_open = is_in(tasks.c.state, *OPEN_TASKS)
     has_open_task = sa.exists().where(tasks.c.conversation_id == c.id, tasks.c.agent == caller.name, is_open)
     # If no message is accepted, its subject and participants come from one that the agent may not see.

@@ -16,6 +16,7 @@ from letterlock.api import (
     links,
     mcp,
     metrics,
+    notifications,
     outbox,
     oversight,
     plugins,
@@ -51,7 +52,7 @@ def create_app(hub: Hub, *, public_url: str = "", settings: Settings | None = No
     problems.install(app)
     lean.install(app)  # Routes are tried in order, so the busiest come first.
     work = (mcp, steps, outbox, conversations, files, hooks, oversight)
-    for module in (*work, channels, identity, links, webhooks, retention, plugins, metrics):
+    for module in (*work, channels, identity, notifications, links, webhooks, retention, plugins, metrics):
         app.include_router(module.router)
 
     @app.get("/healthz", tags=["health"])

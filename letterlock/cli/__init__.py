@@ -26,7 +26,7 @@ _BY_HEADING = {
         "agent": "cli.identity:agent_app",
         "channel": "cli.channels:app",
         "apply": "cli.apply:app",
-        "operator": "cli.identity:operator_app",
+        "operator": "cli.links:operator_app",
         "workspace": "cli.identity:workspace_app",
         "webhook": "cli.webhooks:app",
         "plugin": "cli.plugins:app",

@@ -11,13 +11,17 @@ from letterlock.console import (
     conversations,
     live,
     messages,
+    notifications,
     outcomes,
     remedies,
     sharing,
     sign_in,
 )
 
-_MODULES = (sign_in, attention, remedies, conversations, messages, sharing, board, channels, agents, outcomes, live)
+_MODULES = (
+    *(sign_in, attention, remedies, conversations, messages, sharing),
+    *(board, channels, agents, notifications, outcomes, live),
+)
 ROUTES = [route for module in _MODULES for route in module.pages.routes]
 
 

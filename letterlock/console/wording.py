@@ -34,6 +34,8 @@ DONE = {
     "saved": "Saved.",
     "allows_nobody": "Saved. An allowed sender that begins with @ or # matches nobody: give an address or an id.",
     "short_secret": "Saved. One of its secrets is under 12 characters, so the gate cannot look for that one.",
+    "linked": "Linked. A first mail is on its way there.",
+    "unlinked": "Unlinked. Nothing more is sent there.",
     "deleted": "Deleted.",
     "mended": "The webhook's deliveries are being tried again.",
     "lifted": "New outreach leaves as usual. What was held already stays held.",

@@ -20,7 +20,7 @@ from letterlock_hub.store import Statement, Transaction, metadata
 from letterlock_ops.settings import Settings
 from letterlock_outbox.delivery import reconcile
 from letterlock_service.runtime.services import Services
-from letterlock_workers import sweeps, typing
+from letterlock_workers import notifier, sweeps, typing
 from letterlock_workers.delivery import DeliveryWorker
 from letterlock_workers.supervisor import Supervisor
 
@@ -112,6 +112,12 @@ class ManualHub(Remote):
     def deliver(self) -> None:
         """Try whatever is due."""
         self.run(self.delivery_worker.drain())
+
+    def notify(self) -> None:
+        """Put into the outbox what linked operators are to be told."""
+        self.sweep()
+        while self.run(notifier.step(self.services)):
+            self.sweep()
 
     def after(self, seconds: float) -> None:
         """Let time pass, and the sweeps notice."""

@@ -51,7 +51,7 @@ def unlock(settings: Settings, clock: Clock | None = None) -> Hub:
         redis_url = settings.redis_url.get_secret_value() if settings.redis_url else None
         hub = Hub(store, keys, database.search_index(settings, store), redis_url=redis_url)
         hub.node.seconds, hub.stop.seconds = settings.node_seconds, settings.stop_seconds
-        hub.node.home = copies.Home(settings, store)
+        hub.node.home, hub.public_url = copies.Home(settings, store), str(settings.public_url or "").rstrip("/")
         return hub
     except BaseException:
         store.close()

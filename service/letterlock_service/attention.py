@@ -17,6 +17,7 @@ from letterlock_hub.store import Transaction
 from letterlock_hub.tasks import stuck as stuck_tasks
 from letterlock_hub.webhooks import table as webhooks
 from letterlock_outbox.actions import stuck as stuck_actions
+from letterlock_outbox.notifications import stuck as stuck_links
 from letterlock_service.erasure import table as erasures
 from letterlock_service.roles import requires
 
@@ -26,6 +27,7 @@ SOURCES = [
     *set_aside.ATTENTION,
     *health.ATTENTION,
     principals.ATTENTION,
+    stuck_links.SOURCE,
     *webhooks.ATTENTION,
     search.ATTENTION,
     erasures.ATTENTION,

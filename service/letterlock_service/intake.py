@@ -18,6 +18,7 @@ from letterlock_outbox.delivery import recognition, reconcile
 from letterlock_outbox.review import pausing, staleness
 from letterlock_outbox.writing import stopping
 from letterlock_service import choosing
+from letterlock_service.notifications import deciding
 from letterlock_service.runtime.filters import ArrivingMessage
 from letterlock_service.runtime.services import Services
 
@@ -39,7 +40,9 @@ def take(
     filter_results: Sequence[FilterResult],
 ) -> None:
     tx.actor = f"channel:{channel.name}"
-    message = recognition.recognise(tx, channel, mailbox, admission.with_groups_heard(channel, message))
+    if (for_the_inbox := deciding.take(tx, keys, channel, mailbox, message)) is None:
+        return
+    message = recognition.recognise(tx, channel, mailbox, admission.with_groups_heard(channel, for_the_inbox))
     if (arrival := receiving.receive(tx, keys, channel, mailbox, message, filter_results, stopping.can_stop)) is None:
         return
     if arrival.message.reason == STOP and not arrival.is_edit:
@@ -69,6 +72,8 @@ def clicked(
     filter_results: Sequence[FilterResult] | None = None,
 ) -> str:
     """`filter_results` come from `judge_click`."""
+    if click.value.partition(":")[0] in deciding.VERBS:
+        return deciding.clicked(tx, channel, click)
     if filter_results is not None and (chosen := choosing.as_message(tx, channel, mailbox, click)):
         if not choosing.is_double_tap(tx, channel, chosen):
             take(tx, keys, channel, mailbox, chosen, filter_results)

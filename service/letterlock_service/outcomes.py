@@ -21,7 +21,7 @@ from letterlock_hub.store import Statement, Table, Transaction, is_in, param
 from letterlock_hub.tasks.checks import checks
 from letterlock_hub.tasks.manifests import manifests
 from letterlock_hub.tasks.table import tasks
-from letterlock_outbox.actions.table import BY_A_PERSON, actions
+from letterlock_outbox.actions.table import BY_A_PERSON, IS_NO_NOTIFICATION, actions
 from letterlock_service.roles import requires
 from letterlock_service.runtime.hub import Call
 
@@ -39,11 +39,12 @@ _PERSON_REPLIED_AT = (
 ).scalar_subquery()
 
 
-def _newest_first(table: Table[Any], *columns: Any) -> Statement:
+def _newest_first(table: Table[Any], *columns: Any, only: sa.ColumnElement[bool] | None = None) -> Statement:
     c = table.c
     return Statement(
         sa.select(c.id, c.created_at, *columns)
         .where(c.workspace_id == param("workspace"), c.id < param("before"), c.created_at <= param("until"))
+        .where(*([] if only is None else [only]))
         .order_by(c.id.desc())
         .limit(READ_AT_ONCE)
     )
@@ -84,6 +85,7 @@ _SENDS = _newest_first(
     _a.state,
     _a.operation,
     _a.tries,
+    only=IS_NO_NOTIFICATION,
 )
 
 

@@ -46,6 +46,7 @@ def test_one_fault_of_every_kind_breaks_no_promise(mode, options):
     assert sum(result["messages"].values()) >= 400
     assert set(result["posts"]) >= {"email", "slack", "discord", "telegram", "teams", "imessage"}
     assert result["refusals"]["newer_message"] >= 5
+    assert sum(result["decided by button"].values()) >= 1
     assert result["stops"]["stopped something"] >= 2
 
 

@@ -11,7 +11,7 @@ REMOVED = {
         recipient_count *to *cc *refused *subject *attachments *context operation manifest_id amends_id amendment_id
         *detail *passage approver_id approver approved_at was_held edited_by_person overtaken late despite_pause tries
         deferrals restored node deadline tried_at doubted_since probes resent proof bounced to_file sent_at *text
-        traceparent progress notice stale_count literal sent_back rewrite_id *choices *hold""",
+        traceparent progress notice stale_count literal sent_back rewrite_id *choices *hold buttons""",
     "attachments": "id workspace_id message_id task_id uploader_id *filename *content_type size blob created_at",
     "blobs": "workspace_id digest *content",
     "checks": "id workspace_id task_id lease_id manifest_id number *name passed author created_at *evidence",
@@ -32,6 +32,11 @@ REMOVED = {
         *cc *subject *attachments flags *reply *origin *fresh_text *text reactions edited_at deleted_at traceparent
         refers_to_id is_routine *choices""",
     "notes": "id workspace_id task_id author created_at *text audience",
+    "notifications": """id workspace_id link_id kind subject_id created_at due_at action_id conversation_id summary_id
+        told_at version code is_open outcome shown_outcome is_asked_for decided_here""",
+    # An operator's own address: see `tests/notifications/test_keeping.py`.
+    "operator_links": """id workspace_id operator_id token_hash channel_id mailbox address thread to kinds console_url
+        read_through created_at""",
     "parts": "action_id number state remote_ids is_text target removes *payload",
     "shares": """id workspace_id conversation_id secret_hash creator creator_token_hash created_at expires_at revoked_at
         views viewed_at views_this_hour""",
@@ -73,6 +78,7 @@ KEPT = {
     "holds": "name node fence expires_at",
     "hub_keys": "name sealed",
     "ledger_head": "id position link mark",
+    "link_codes": "digest token_hash kinds console_url expires_at",
     "node_plugins": "node reloads_asked reloads_done plugins",
     "principals": """id workspace_id kind name role token_hash created_at outreach_per_day secret_refused_at retry
         policy""",

@@ -38,7 +38,7 @@ READS = {
     "metrics of a workspace": lambda tx, _: readings.read(tx, "wsp_1", readings.read(tx, "wsp_1", None)),
 }
 # Few of these are ever stored.
-SMALL = ("channels", "principals", "webhooks", "search_faults", "workspaces", "holds", "node_plugins")
+SMALL = ("channels", "principals", "webhooks", "search_faults", "workspaces", "holds", "node_plugins", "operator_links")
 
 
 class Explaining:

@@ -45,7 +45,8 @@ def test_each_way_to_a_sender_is_recognised():
 
 
 def test_only_the_delivery_worker_and_the_typing_indicators_get_a_sender():
-    assert {name for name, node in nodes() if reaches_for_a_sender(node)} == {DELIVERY, TYPING}
+    conformance = "letterlock/testing/suite/pointing.py"  # It tests a connector, and no server imports it.
+    assert {name for name, node in nodes() if reaches_for_a_sender(node)} == {DELIVERY, TYPING, conformance}
 
 
 def test_the_typing_indicators_use_their_sender_for_nothing_else():

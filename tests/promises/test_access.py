@@ -51,6 +51,13 @@ ROUTES = [
     Route("GET /operators", OWNER, shows="operator"),
     Route("POST /operators/{operator}/rotate", OWNER),
     Route("DELETE /operators/{operator}", OWNER),
+    # Each operator may also call these for themselves: see tests/notifications.
+    Route("POST /operators/{operator}/link", OWNER),
+    Route("POST /operators/{operator}/links", OWNER, {"address": "ann@staff.test", "channel": "{channel}"}),
+    Route("GET /operators/{operator}/links", OWNER),
+    Route("PATCH /operators/{operator}/links/{channel}", OWNER, {"kinds": []}, ends_in="not_found"),
+    Route("DELETE /operators/{operator}/links/{channel}", OWNER, ends_in="not_found"),
+    Route("DELETE /operators/{operator}/link", OWNER, changes=False),
     Route("POST /agents", OWNER, {"name": "new"}),
     Route("GET /agents", OWNER, shows="agent"),
     Route("PATCH /agents/{agent}", OWNER, {"outreach_per_day": 5}),

@@ -11,7 +11,7 @@ from letterlock_hub.errors import Unavailable
 from letterlock_service.eraser import Eraser
 from letterlock_service.runtime import sequencing
 from letterlock_service.runtime.services import Services
-from letterlock_workers import sweeps, typing
+from letterlock_workers import notifier, sweeps, typing
 from letterlock_workers.delivery import DeliveryWorker
 from letterlock_workers.enqueueing import Enqueue
 from letterlock_workers.outage import is_outage, outage
@@ -47,6 +47,7 @@ class BackgroundLoops:
         services = self._services
         upkeep: Loops = {
             "typing": lambda: typing.run(services.store, self._delivery_worker),
+            "notifier": lambda: notifier.run(services),
             "indexer": services.indexer.run,
             "searcher": services.searcher.run,
         }

@@ -19,6 +19,7 @@ from letterlock_hub.store.wakeups import Waiter
 from letterlock_outbox.actions import parts
 from letterlock_outbox.delivery import filing
 from letterlock_service import intake
+from letterlock_service.notifications import deciding
 from letterlock_service.runtime.services import Services
 
 log = structlog.get_logger(__name__)
@@ -26,6 +27,7 @@ log = structlog.get_logger(__name__)
 T = TypeVar("T")
 
 SAFETY_NET_SECONDS = 60.0
+LONGEST_ANSWER = 200
 
 
 class Superseded(Exception):
@@ -68,7 +70,11 @@ class ChannelSink:
             for answer in answers:
                 intake.observe(tx, self._vault, channel, mailbox, answer)
 
-        await self._commit(work, cursor)
+        try:
+            await self._commit(work, cursor)
+        except deciding.Declined as declined:
+            why = str(declined)
+            await self._commit(lambda tx, ours: deciding.explain(tx, self._vault, ours, mailbox, message, why), cursor)
 
     async def knows(self, key: str, mailbox: str | None = None) -> bool:
         fingerprint = threads.scoped_digest(self._channel.id, mailbox or self.mailbox, key)
@@ -87,7 +93,11 @@ class ChannelSink:
 
     async def clicked(self, mailbox: str, click: Click) -> str:
         judged = await intake.judge_click(self._services, self._channel, mailbox, click)
-        return await self._commit(lambda tx, channel: intake.clicked(tx, self._vault, channel, mailbox, click, judged))
+        try:
+            said = await self._commit(lambda tx, ours: intake.clicked(tx, self._vault, ours, mailbox, click, judged))
+        except deciding.Declined as declined:
+            said = str(declined)
+        return said[:LONGEST_ANSWER]
 
     async def gap(self, fault: ChannelFault, cursor: Cursor | None = None) -> None:
         await self._commit(lambda tx, channel: health.gap(tx, channel, fault.reason, fault.detail), cursor)

@@ -8,6 +8,7 @@ from letterlock_client.models.identity import *
 from letterlock_client.models.links import *
 from letterlock_client.models.manifests import *
 from letterlock_client.models.messages import *
+from letterlock_client.models.notifications import *
 from letterlock_client.models.outcomes import *
 from letterlock_client.models.oversight import *
 from letterlock_client.models.problems import *

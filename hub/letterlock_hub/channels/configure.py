@@ -15,7 +15,7 @@ from letterlock_hub.channels import cursors, health, restores, table
 from letterlock_hub.channels.patterns import base_address, matches
 from letterlock_hub.channels.table import Channel, channels, stored
 from letterlock_hub.errors import AlreadyExists, Conflict, Invalid
-from letterlock_hub.identity import principals
+from letterlock_hub.identity import operator_links, principals
 from letterlock_hub.ids import new_id
 from letterlock_hub.store import Transaction
 from letterlock_hub.validation import invalid
@@ -119,6 +119,7 @@ def remove(tx: Transaction, channel: Channel) -> None:
     """Its conversations stay readable."""
     vault.forget_all(tx, channel.workspace_id, channel.id)
     cursors.forget(tx, channel.id)
+    operator_links.end_all_of(tx, channel.id)
     channels.delete(tx, channel)
     ledger.record(tx, "channel.deleted", channel, name=channel.name)
     tx.wake(table.CHANGED)

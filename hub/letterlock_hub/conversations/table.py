@@ -10,6 +10,8 @@ from letterlock_hub.ids import new_id
 from letterlock_hub.store import Table, Transaction, partial_index
 
 MOST_PARTICIPANTS = 500
+NO_AGENT = ""
+"""The `agent` of a conversation that only carries notifications to an operator. It never has a message or a task."""
 
 
 @dataclass

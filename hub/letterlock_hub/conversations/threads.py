@@ -16,7 +16,7 @@ from sqlalchemy.dialects.postgresql import insert
 from letterlock_connectors.contract import Incoming, Person
 from letterlock_hub.conversations import messages, subjects
 from letterlock_hub.conversations.messages import Envelope, Message
-from letterlock_hub.conversations.table import Conversation, conversations
+from letterlock_hub.conversations.table import NO_AGENT, Conversation, conversations
 from letterlock_hub.store import Statement, Table, Transaction, param
 
 # Strangers can reuse an id, but only after the conversation that had it first.
@@ -26,6 +26,8 @@ SUBJECT_SECONDS = 90 * 86400
 _DIRECT = "direct\0"
 SENT = "sent\0"
 """Goes before the key of a message that the account has sent, since a copy to self comes in too."""
+NOTIFICATIONS = "hub:notifications:"
+"""Goes before a linked operator's thread, to name the conversation that carries their notifications."""
 
 
 @dataclass
@@ -182,4 +184,4 @@ def _by_subject(tx: Transaction, channel_id: str, mailbox: str, mail: Incoming) 
 
 def _takes_part(conversation: Conversation, sender: Person) -> bool:
     was_verified = conversation.participants.get(sender.address)
-    return was_verified is not None and (sender.verified or not was_verified)
+    return conversation.agent != NO_AGENT and was_verified is not None and (sender.verified or not was_verified)

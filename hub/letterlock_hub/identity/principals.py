@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from letterlock_client.models import Issued, Page, Paging
 from letterlock_hub import attention, ledger
 from letterlock_hub.errors import AlreadyExists, Conflict, Invalid, NotFound, Unauthenticated
-from letterlock_hub.identity import tokens
+from letterlock_hub.identity import operator_links, tokens
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.ids import new_id
 from letterlock_hub.store import Statement, Table, Transaction, paging, param
@@ -97,6 +97,7 @@ def rotate(tx: Transaction, principal: Principal, event: Literal["rotated", "rec
     token = tokens.mint(principal.kind)
     principals.update(tx, principal, token_hash=tokens.fingerprint(token))
     ledger.record(tx, f"{principal.kind}.{event}", principal, name=principal.name)
+    operator_links.end_all_of(tx, principal.id)
     return Issued(id=principal.id, name=principal.name, role=principal.role, token=token)
 
 
@@ -119,6 +120,7 @@ def remove(tx: Transaction, principal: Principal, *, even_the_last_owner: bool =
             other.role == "owner" and other.id != principal.id for other in everyone(tx, principal.workspace_id)
         ):
             raise Conflict("This is the workspace's last owner. Add another owner first, or rotate this one's token.")
+    operator_links.end_all_of(tx, principal.id)
     principals.delete(tx, principal)
     ledger.record(tx, f"{principal.kind}.deleted", principal, name=principal.name)
 
@@ -156,6 +158,12 @@ def require_current(tx: Transaction, caller: Caller) -> None:
     """The token may have been revoked during a long poll or a slow upload."""
     if tx.scalar(_CURRENT, hash=caller.token_hash) is None:
         raise Unauthenticated
+
+
+def link_stands(tx: Transaction, link_id: str) -> bool:
+    """Release 0.1.0 rotates a token without ending its links."""
+    link = operator_links.operator_links.get(tx, link_id)
+    return link is not None and tx.scalar(_CURRENT, hash=link.token_hash) is not None
 
 
 def authenticate(tx: Transaction, token_hash: str) -> Caller | None:

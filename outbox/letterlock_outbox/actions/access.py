@@ -12,7 +12,7 @@ from letterlock_hub.store import Transaction, is_in, paging
 from letterlock_hub.store.paging import Conditions
 from letterlock_hub.tasks.table import tasks
 from letterlock_hub.tasks.visibility import visible_tasks
-from letterlock_outbox.actions.table import Action, actions
+from letterlock_outbox.actions.table import IS_NO_NOTIFICATION, Action, actions
 
 _c = actions.c
 _NO_OBJECTION_TO_THE_WORDS = (
@@ -48,6 +48,8 @@ def action_page(tx: Transaction, caller: Caller, wanted: ActionFilter) -> Page[A
         *paging.matching([(_c.task_id, wanted.task)]),
         *paging.not_before(_c.created_at, wanted.since),
     ]
+    if wanted.conversation is None:
+        where.append(IS_NO_NOTIFICATION)
     if wanted.state:
         where.append(is_in(_c.state, wanted.state))
     return paging.page(tx, actions, wanted, *where, size=sa.func.length(_c.text))

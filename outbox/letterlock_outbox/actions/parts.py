@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from letterlock_connectors.contract import File, Outgoing, Part
+from letterlock_connectors.contract import Button, File, Outgoing, Part
 from letterlock_connectors.loading.missing import MissingKind
 from letterlock_hub.channels.table import Channel, channels
 from letterlock_hub.conversations import files, threads
@@ -48,7 +48,8 @@ _RIVALS = parts.query(
     is_in(parts.c.state, "sending", "unknown", "sent"),  # One that a person declared sent has no ids either.
 )
 _IN_THREAD = sa.select(conversations.c.id).where(
-    conversations.c.channel_id == param("channel"), conversations.c.thread == sa.cast(param("thread"), sa.Text)
+    conversations.c.channel_id == param("channel"),
+    conversations.c.thread.in_([sa.cast(param(name), sa.Text) for name in ("thread", "notified")]),
 )
 _TRIED_ACTIONS = sa.select(actions.c.id).where(
     actions.c.conversation_id.in_(_IN_THREAD),
@@ -147,7 +148,7 @@ def rivals(tx: Transaction, action: Action) -> tuple[Part, ...]:
 
 def tried(tx: Transaction, channel_id: str, thread: str, since: float) -> list[Part]:
     """Whatever became of their actions, since one that a person has dropped may have gone out all the same."""
-    stored = tx.all(_TRIED, channel=channel_id, thread=thread, since=since)
+    stored = tx.all(_TRIED, channel=channel_id, thread=thread, notified=threads.NOTIFICATIONS + thread, since=since)
     return [Part(part.payload, tuple(part.remote_ids), is_text=part.is_text) for part in stored]
 
 
@@ -190,5 +191,5 @@ def outgoing(tx: Transaction, conversation: Conversation, action: Action, *, wit
         at=action.due_at,
         interim=action.interim,
         literal=action.literal,
-        buttons=choices.buttons(content.choices) if has_buttons else (),
+        buttons=choices.buttons(content.choices) if has_buttons else tuple(Button(**each) for each in action.buttons),
     )

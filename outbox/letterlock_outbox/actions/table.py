@@ -14,6 +14,9 @@ from letterlock_outbox.actions.states import Reason, State
 DUE = "outbox"
 """The topic that is woken when there may be something to send."""
 
+NOTIFICATION = "notification"
+"""The `notice` of an action that goes to a linked operator. It never becomes a message of any conversation."""
+
 Operation = Literal["send", "edit", "retract"]
 
 
@@ -104,6 +107,9 @@ class Action:
     hold: str | None = None
     """Why its agent wants a person to approve it. It is no part of the `Content`."""
 
+    buttons: list[dict[str, Any]] = field(default_factory=list)
+    """Of a notification: the fields of each `Button`."""
+
     @property
     def automatic(self) -> bool:
         return not self.author.startswith("operator:")
@@ -112,6 +118,10 @@ class Action:
     def is_bound_by_policy(self) -> bool:
         """Also by brakes and pauses. A person's send is not, nor is a retraction or a notice."""
         return self.automatic and self.operation != "retract" and not self.notice
+
+    @property
+    def is_notification(self) -> bool:
+        return self.notice == NOTIFICATION
 
     @property
     def is_reply(self) -> bool:
@@ -157,6 +167,7 @@ actions = Table(
 )
 
 BY_A_PERSON = actions.c.author.startswith("operator:")
+IS_NO_NOTIFICATION = actions.c.notice.is_distinct_from(sa.literal_column(f"'{NOTIFICATION}'"))
 QUEUED_SINCE = actions.c.expires_at - actions.c.expires_in
 """When it last joined the queue. `changed_at` moves with every attempt."""
 # Spelled as in the partial index.

@@ -87,8 +87,10 @@ def _start(tx: Transaction, channel: Channel, conversation: Conversation, action
 
 
 def invite(tx: Transaction, channel: Channel, conversation: Conversation, action: Action) -> None:
-    """Those whom outreach may have reached may answer it. A test of the channel lets nobody past `allow`."""
-    if action.interim and not action.task_id and round_trips.find(tx, channel.id, action.id):
+    """Those whom outreach may have reached may answer it. A notification or a test lets nobody past `allow`."""
+    if action.is_notification or (
+        action.interim and not action.task_id and round_trips.find(tx, channel.id, action.id)
+    ):
         return
     is_outreach = not (action.task_id or action.amends_id)
     if action.opens_conversation or (is_outreach and channel.connector.person_of(tuple(action.to))):
@@ -99,7 +101,7 @@ def attempt_of(
     tx: Transaction, channel: Channel, conversation: Conversation, action: Action, part: StoredPart
 ) -> Attempt:
     message = parts.outgoing(tx, conversation, action, with_bytes=True)
-    if conversation.thread and not action.context and (action.amends_id or part.number > 1):
+    if conversation.thread and not (action.context or action.is_notification) and (action.amends_id or part.number > 1):
         # Where outreach starts a thread, its other parts go in it, so that all answers come to one place.
         first = parts.first_ids(tx, action.amends_id or action.id)
         message = replace(message, context=channel.connector.context_after(message, first))

@@ -99,6 +99,8 @@ def finish_attempt(tx: Transaction, asked: ReconcileAttempt, proof: Accepted | N
         and not (action.resent or action.restored)
     ):
         attempts.resend(tx, action, "auto_resend")
+    elif action.is_notification and action.probes > len(PROBE_PAUSES):  # Nobody is asked to resolve it.
+        give_up(tx, action, "cancel", "dropped", "Nobody knows whether it arrived.")
 
 
 def found(tx: Transaction, action_id: str, ids: Sequence[str]) -> None:

@@ -23,7 +23,7 @@ def mark(tx: Transaction, action: Action, conversation: Conversation, part: Stor
         actions.update(tx, action, sent_at=tx.now)
     if action.amends_id:
         _amend(tx, action, actions.must_get(tx, action.amends_id), part)
-    elif is_first:
+    elif is_first and not action.is_notification:
         channel = channels.get(tx, action.channel_id)
         if channel and channel.connector.files_copies(channel.settings) and action.proof != "found":
             actions.update(tx, action, to_file=True)
@@ -33,7 +33,7 @@ def mark(tx: Transaction, action: Action, conversation: Conversation, part: Stor
 
 def _amend(tx: Transaction, amendment: Action, original: Action, part: StoredPart) -> None:
     parts.carry_over(tx, original, part)
-    if parts.current(tx, amendment) is not None:
+    if parts.current(tx, amendment) is not None or original.is_notification:
         return
     message = messages.must_get(tx, id_sent_by(tx, original.id))
     if amendment.operation == "retract":

@@ -4,7 +4,7 @@ from letterlock_hub.channels.table import Channel, channels
 from letterlock_hub.conversations.table import Conversation
 from letterlock_hub.errors import Conflict, StaleDigest
 from letterlock_hub.identity.caller import Caller
-from letterlock_hub.identity.principals import principals
+from letterlock_hub.identity.principals import link_stands, principals
 from letterlock_hub.store import Transaction
 from letterlock_outbox.actions import table
 from letterlock_outbox.actions.table import Action
@@ -45,6 +45,8 @@ def still_stands(tx: Transaction, channel: Channel, conversation: Conversation, 
     decision = policy.decision(tx, channel, action)
     if action.overtaken:
         overtake(tx, action)
+    elif action.is_notification and action.author_id != action.author and not link_stands(tx, action.author_id):
+        give_up(tx, action, "cancel", "cancelled", "Its operator's link ended before it was sent.")
     elif not action.notice and principals.get(tx, action.author_id) is None:
         give_up(tx, action, "fail", "author_deleted", "Its author was deleted before it was sent.")
     elif decision.permission == "deny":

@@ -117,6 +117,8 @@ def lock(
 ) -> tuple[Action, Conversation, Task | None]:
     task = leases.require_lease(tx, caller)[0] if caller.task_id else None
     action, conversation = table.lock(tx, access.action(tx, caller, action_id).id)
+    if action.is_notification:  # Other words above its buttons would mislead whoever presses them.
+        raise Forbidden("A notification is the hub's own, and nobody can change it.")
     if not caller.is_operator and action.author_id != caller.principal_id:
         raise Forbidden("Only an action's author or a reviewer may change it.")
     if task and task.undoes_id and not to_take_back:

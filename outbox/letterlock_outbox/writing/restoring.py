@@ -14,7 +14,7 @@ from letterlock_hub.tasks.waking import waits
 from letterlock_outbox.actions import answers, parts, table
 from letterlock_outbox.actions.states import OPEN_ACTIONS
 from letterlock_outbox.actions.table import Action, actions
-from letterlock_outbox.actions.transitions import move
+from letterlock_outbox.actions.transitions import give_up, move
 from letterlock_outbox.delivery import attempts
 from letterlock_outbox.review import approvals
 from letterlock_outbox.review.policy import Hold
@@ -84,6 +84,9 @@ def _doubt(tx: Transaction, action_id: str) -> Action:
     if action.state == "sending":
         attempts.mark_unknown(tx, action, conversation, REASON)
     if action.state not in ("held", "queued", "unknown"):
+        return action
+    if action.is_notification:  # What still needs a person is on the attention list.
+        give_up(tx, action, "cancel", "cancelled", _MAY_HAVE_GONE)
         return action
     actions.update(tx, action, restored=True)
     # One that had still to wait may have been cancelled instead, and an edit may have been edited again.

@@ -56,6 +56,8 @@ def refusal(tx: Transaction, draft: Draft, review: Review, *, subject: ledger.Su
 
 def hold(tx: Transaction, draft: Draft, review: Review) -> Hold | None:
     """One approval covers every reason, so the one that a person most needs to see comes first."""
+    if draft.action.is_notification:
+        return None
     usual, restored = _with_the_agents_wish(_usual_hold(tx, draft, review), draft.action), restoring.hold(tx, draft)
     if restored and usual and usual.reason not in _ROUTINE:
         return Hold(restored.reason, f"{restored.detail} {usual.detail}", usual.passage)

@@ -17,6 +17,7 @@ from letterlock_hub.conversations import files
 from letterlock_hub.conversations.messages import UNREADABLE_PREFIX, Message, messages
 from letterlock_hub.conversations.table import conversations
 from letterlock_hub.errors import Invalid
+from letterlock_hub.identity import operator_links
 from letterlock_hub.store import Statement, Transaction, is_in, paging, param
 from letterlock_hub.store.scanning import Rows, Scan
 from letterlock_hub.tasks.leases import leases
@@ -165,8 +166,11 @@ class Search:
         return [channel.name for channel in of_workspace(tx, self.workspace_id) if self.is_among(patterns(channel))]
 
     def remove_from_channels(self, tx: Transaction) -> None:
-        """What the hub itself wrote there: that the person was admitted, and what a provider said of them."""
+        """What the hub itself wrote there: that the person was admitted or linked, and what a provider said of them."""
         configure.lock(tx)
+        for link in operator_links.every_link(tx):
+            if link.workspace_id == self.workspace_id and self.is_among([link.address]):
+                operator_links.end(tx, link)
         for channel in of_workspace(tx, self.workspace_id):
             admitted = (*channel.remembered, *channel.rules.accept_from)
             configure.forget_senders(tx, channel, [each for each in admitted if self.is_among([each])])

@@ -27,6 +27,8 @@ from letterlock_hub.tasks.table import tasks
 from letterlock_hub.tasks.waking import waits
 from letterlock_hub.vault import Vault
 from letterlock_outbox.actions.table import actions
+from letterlock_outbox.notifications import posting
+from letterlock_outbox.notifications.table import notifications
 from letterlock_service.erasure import blobs
 
 ROWS_AT_ONCE = 200
@@ -69,6 +71,11 @@ def _drop_key(tx: Transaction, keys: Vault, scope_id: str, key_digest: str, subj
     if subject_id.startswith("act_") and not scope_id.startswith("tsk_"):  # Its author may repeat the call.
         tombstones.add_key(tx, keys, scope_id, key_digest)
     used_keys.delete(tx, UsedKey(scope_id, key_digest, "", subject_id))
+
+
+def _drop_notification(tx: Transaction, _: Vault, notification_id: str) -> None:
+    if notification := notifications.get(tx, notification_id):
+        posting.erase(tx, notification)
 
 
 def _unless_a_whole_chain(tx: Transaction, rows: Rows) -> Rows:
@@ -114,6 +121,11 @@ _SUBJECT_IS_GONE = sa.or_(
     is_in(_MADE, "man") & _is_gone(manifests, _k.subject_id),
     is_in(_MADE, "sig") & _is_gone(tasks, _TASK_OF_SCOPE),  # All ids are of one length.
 )
+_n = notifications.c
+_MATTER_IS_GONE = sa.or_(
+    _n.subject_id.startswith("act_") & _is_gone(actions, _n.subject_id),
+    _n.subject_id.startswith("tsk_") & _is_gone(tasks, _n.subject_id),
+)
 
 LEFTOVERS = [
     Leftover(
@@ -134,6 +146,7 @@ LEFTOVERS = [
     Leftover(
         Scan(used_keys, [_k.scope_id, _k.key_digest, _k.subject_id], _SUBJECT_IS_GONE), _drop_key, _unless_a_whole_chain
     ),
+    Leftover(Scan(notifications, [_n.id], _is_gone(actions, _n.action_id) | _MATTER_IS_GONE), _drop_notification),
     _copies_in(waits, "woken_by"),
     _copies_in(steps, "result"),
 ]

@@ -35,6 +35,7 @@ from letterlock_outbox.actions import parts
 from letterlock_outbox.actions.table import Action, actions
 from letterlock_outbox.actions.transitions import give_up
 from letterlock_outbox.gate import index, sources
+from letterlock_outbox.notifications import posting
 from letterlock_service.erasure import blobs, parting, selection, table
 from letterlock_service.erasure.part import SENDING, Part
 from letterlock_service.erasure.parting import REASON
@@ -156,6 +157,7 @@ class _Removal:
             table.targets.update(tx, target, through=part.through)
             if part.is_last:
                 table.add_targets(tx, self._erasure, [WORDS_OF + conversation.id])
+        posting.erase_quotes_from(tx, conversation.id)
         parting.retitle(tx, conversation)
         parting.carry_on(tx, conversation, list(part.tasks.values()))
         return "waiting" if must_wait else "done" if part.is_last else "more"

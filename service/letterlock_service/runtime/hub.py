@@ -39,8 +39,6 @@ class Hub(Services):
         default_factory=lambda: defaultdict(lambda: asyncio.Semaphore(LARGE_BODIES_AT_ONCE))
     )
     """By agent or operator: how many large bodies may be read at once. The rest wait, which slows their senders."""
-    public_url: str = ""
-    """Where people reach it, with no slash at the end."""
 
     async def call_as(self, token: str, traceparent: str | None = None, *, from_cache: bool = False) -> "Call":
         """A cached token may have been revoked since. `Call.write` checks that, and `Call.read` does not."""

@@ -34,6 +34,8 @@ class Services:
     halt: Callable[[], None] = field(default=lambda: None, kw_only=True)
     """Stops the process, as a signal would."""
     lacks_key: bool = field(default=False, kw_only=True)
+    public_url: str = field(default="", kw_only=True)
+    """Where people reach the hub, with no slash at the end."""
 
     @property
     def redis_prefix(self) -> str:

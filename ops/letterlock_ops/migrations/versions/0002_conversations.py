@@ -40,6 +40,7 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("actions", "rewrite_id", ID, None),
     ("actions", "choices", sa.Text, "[]"),
     ("actions", "hold", sa.Text, None),
+    ("actions", "buttons", sa.Text, "[]"),
     ("notes", "audience", sa.Text, "agent"),
     ("leases", "confided", sa.Text, None),
     ("first_use_cursors", "complete_through", INTEGER, 0),
@@ -98,6 +99,7 @@ def upgrade() -> None:
     set_aside = "status = 'ignored' AND reason IN ('list', 'auto_reply', 'spam', 'archived') AND NOT is_routine"
     _index("messages_set_aside", "messages", ["workspace_id", "channel", "id"], set_aside)
     _add_file_texts()
+    _add_notifications()
 
 
 def _add_file_texts() -> None:
@@ -122,3 +124,32 @@ def _add_file_texts() -> None:
         sa.Column("packed", sa.LargeBinary, nullable=False),
         sa.PrimaryKeyConstraint("attachment_id", "number", name="file_text_parts_key"),
     )
+
+
+def _add_notifications() -> None:
+    texts = dict.fromkeys(["digest", "token_hash", "kinds", "console_url"], sa.Text)
+    _table("link_codes", {**texts, "expires_at": sa.Double})
+    ids = dict.fromkeys(["id", "workspace_id", "operator_id", "channel_id"], ID)
+    texts = dict.fromkeys(["token_hash", "mailbox", "address", "thread", "to", "kinds", "console_url"], sa.Text)
+    _table("operator_links", {**ids, **texts, "read_through": INTEGER, "created_at": sa.Double})
+    op.create_index("operator_links_by_person", "operator_links", ["channel_id", "address"], unique=True)
+    op.create_index("operator_links_by_operator", "operator_links", ["operator_id", "channel_id"], unique=True)
+    _table(
+        "notifications",
+        {
+            **dict.fromkeys(["id", "workspace_id", "link_id", "subject_id"], ID),
+            **dict.fromkeys(["kind", "version", "outcome", "shown_outcome"], sa.Text),
+            **dict.fromkeys(["is_open", "is_asked_for", "decided_here"], sa.Boolean),
+            "created_at": sa.Double,
+        },
+        **dict.fromkeys(["action_id", "conversation_id", "summary_id"], ID),
+        due_at=sa.Double,
+        told_at=sa.Double,
+        code=sa.Text,
+    )
+    op.create_index("notifications_of_subject", "notifications", ["subject_id", "link_id"])
+    _index("notifications_due", "notifications", ["due_at"], "due_at IS NOT NULL")
+    _index("notifications_told", "notifications", ["link_id", "told_at"], "told_at IS NOT NULL")
+    _index("notifications_by_action", "notifications", ["action_id"], "action_id IS NOT NULL")
+    _index("notifications_quoting", "notifications", ["conversation_id"], "conversation_id IS NOT NULL")
+    _index("notifications_summed_up", "notifications", ["summary_id"], "summary_id IS NOT NULL")

@@ -16,6 +16,7 @@ HTML = f"""<p style="position:fixed">{MARKUP}<img src="http://tracker.test/p.gif
 <link rel=stylesheet href="http://tracker.test/s.css"><form action="/agents"><input data-planted></form>"""
 LOOKS = [({"width": 1280, "height": 800}, "light"), ({"width": 360, "height": 700}, "dark")]
 LISTS = ["/", "/conversations", "/board", "/outcomes", "/channels", "/new-channel/email", "/agents", "/search?q=img"]
+LISTS += ["/notifications"]
 
 
 def hostile(address="ada@customer.test"):
@@ -57,6 +58,7 @@ def fill(hub):
     hub.receive(answer(question, MARKUP))
     hub.receive(hostile("eve@stranger.test"))
     hub.receive(b"{not a mail}")
+    hub.owner.post("/operators/owner/links", {"address": "boss@staff.test"})
     share = hub.owner.post(f"/conversations/{lease.conversation}/shares")["url"]
     things = [f"/conversations/{lease.conversation}", f"/messages/{lease.claim['messages'][0]['id']}", lease.path]
     things += [corrected.path, f"/actions/{stale['id']}"]

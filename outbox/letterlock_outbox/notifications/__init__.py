@@ -1,0 +1,1 @@
+"""What linked operators are told, and the actions that carry it."""

@@ -1,0 +1,70 @@
+"""The sentence that takes the place of a notification's first line, once its matter needs nobody."""
+
+from letterlock_hub import ledger
+from letterlock_hub.channels.table import channels
+from letterlock_hub.store import Transaction
+from letterlock_hub.tasks.table import tasks
+from letterlock_outbox.actions.table import Action, actions
+from letterlock_outbox.notifications.table import Notification
+from letterlock_service.wording import because
+
+CHANGED = "Out of date: the draft was changed, or a new message came. A new notification shows how it stands."
+ERASED = "This has been erased."
+_APPROVED = "Approved by"
+_AFTER_APPROVAL = {
+    "held": ", but it is held again",
+    "failed": ", but it could not be sent",
+    "unknown": ", but nobody knows whether it went out",
+    "cancelled": ", and then cancelled",
+    "retracted": ", and then taken back",
+}
+_DOUBT_ENDED = {
+    "sent": "It was sent after all.",
+    "queued": "It is being sent again.",
+    "sending": "It is being sent again.",
+    "cancelled": "It was dropped, and will not be sent again.",
+    "failed": "It could not be sent.",
+}
+_TASK_WENT_ON = {"done": "The task is done.", "cancelled": "The task was cancelled.", "failed": "The task has failed."}
+_DISMISSED = "It was dismissed in the console."
+
+
+def of(tx: Transaction, notification: Notification) -> str | None:
+    """None while the ledger has yet to say who decided."""
+    subject_id = notification.subject_id
+    if notification.kind == "channel_failing":
+        if (channel := channels.get(tx, subject_id)) is None:
+            return "The channel was deleted."
+        return _DISMISSED if channel.health == "failing" or channel.send_reason else "The channel works again."
+    if action := actions.get(tx, subject_id):
+        return of_held(tx, action) if notification.kind == "action_held" else _DOUBT_ENDED.get(action.state, _DISMISSED)
+    if task := tasks.get(tx, subject_id):
+        is_as_it_was = task.state == "failed" if notification.kind == "task_failed" else task.reason == "escalated"
+        return _DISMISSED if is_as_it_was else _TASK_WENT_ON.get(task.state, "The task is back with an agent.")
+    return ERASED
+
+
+def of_held(tx: Transaction, action: Action) -> str | None:
+    if action.approver:
+        return f"{_APPROVED} {_name(action.approver)}{_AFTER_APPROVAL.get(action.state, '')}."
+    if action.reason == "rejected":
+        event = ledger.latest(tx, action.conversation_id, action.id, ("action.rejected",))
+        return rejected(action, _name(event.actor)) if event else None
+    if action.state == "cancelled":
+        return f"Cancelled{because(action.reason)}."
+    if action.state == "failed":
+        return f"It could not be sent{because(action.reason)}."
+    return _DISMISSED if action.state == "held" else "It no longer needs an approval, and goes out by itself."
+
+
+def rejected(action: Action, by: str) -> str:
+    return f"Sent back to the agent by {by}." if action.sent_back else f"Rejected by {by}. Nothing was sent."
+
+
+def may_change(notification: Notification) -> bool:
+    """Whoever approved a reply wants to know if it did not arrive."""
+    return notification.outcome.startswith(_APPROVED)
+
+
+def _name(actor: str) -> str:
+    return actor.partition(":")[2] or actor

@@ -1,0 +1,186 @@
+"""What a notification says. It is literal text, and each line of another's words is marked as a quote.
+
+A first line, a body and a closing paragraph are set apart by blank lines, so that an update can keep the body.
+"""
+
+import re
+from dataclasses import dataclass, field, replace
+
+from letterlock_connectors.support.text import one_line
+from letterlock_hub import overview
+from letterlock_hub.channels.restores import minute
+from letterlock_hub.channels.table import channels
+from letterlock_hub.conversations.messages import Message
+from letterlock_hub.conversations.table import conversations
+from letterlock_hub.store import Transaction
+from letterlock_hub.tasks import task_messages
+from letterlock_hub.tasks.table import Task, tasks
+from letterlock_hub.vault import Vault
+from letterlock_outbox.actions.table import Action, actions
+from letterlock_outbox.notifications import privacy
+from letterlock_outbox.notifications.table import Notification
+from letterlock_outbox.review import staleness
+from letterlock_service.wording import because
+
+LONGEST_DRAFT = 3000
+LONGEST_QUOTE = 1000
+MOST_QUOTED = 3
+
+KINDS = {
+    "action_held": "held replies",
+    "task_escalated": "escalations",
+    "task_failed": "failed tasks",
+    "action_unknown": "unknown sends",
+    "channel_failing": "failing channels",
+}
+_HEADLINES = {
+    "action_held": "A reply waits for approval.",
+    "task_escalated": "An agent asks for a person.",
+    "task_failed": "A task has failed.",
+    "action_unknown": "A reply may or may not have been sent.",
+    "channel_failing": "A channel is failing.",
+}
+_WITHHELD = "Its words are shown only in the console."
+# Controls, and the overrides that could move the mark of a quote to the other end of its line.
+_UNSHOWABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+@dataclass(frozen=True)
+class Telling:
+    headline: str
+    reason: str
+    path: str
+    """Of its page in the console."""
+    paragraphs: list[str] = field(default_factory=list)
+    """Whatever is not the hub's own words."""
+    conversation_id: str | None = None
+    is_whole: bool = False
+    """It shows all that an approval would cover."""
+
+    def words(self, console_url: str, instructions: str = "") -> str:
+        closing = "\n".join(filter(None, [instructions, console_url + self.path]))
+        return "\n\n".join([self.headline, self.reason, *self.paragraphs, closing])
+
+    def withheld(self) -> "Telling":
+        return replace(self, paragraphs=[_WITHHELD], is_whole=False)
+
+
+def of(tx: Transaction, keys: Vault, notification: Notification) -> Telling:
+    headline, subject_id = _HEADLINES[notification.kind], notification.subject_id
+    if subject_id.startswith("act_"):
+        return _of_action(tx, keys, headline, actions.must_get(tx, subject_id))
+    if subject_id.startswith("tsk_"):
+        return _of_task(tx, keys, headline, tasks.must_get(tx, subject_id))
+    channel = channels.must_get(tx, subject_id)
+    what, reason = ("receive", channel.health_reason) if channel.health == "failing" else ("send", channel.send_reason)
+    cure = channel.health_detail if channel.health == "failing" else channel.send_detail
+    return Telling(headline, f"{channel.name} cannot {what} ({reason}).", "/", [_quote(cure)] if cure else [])
+
+
+def updated(words: str, outcome: str) -> str:
+    """A sent notification with its outcome in place of its first line, and without its instructions."""
+    body, _, closing = words.partition("\n\n")[2].rpartition("\n\n")
+    return "\n\n".join([outcome, body, closing.splitlines()[-1]])
+
+
+def summary(kind: str, count: int, console_url: str, *, is_kept_current: bool) -> str:
+    if not count:
+        return f"The further {KINDS[kind]} have all been dealt with.\n{console_url}/"
+    how_many = count if is_kept_current else f"{count} so far"
+    return f"More {KINDS[kind]} than can be told one by one: {how_many}. See them in the console.\n{console_url}/"
+
+
+def listed(kinds: list[str]) -> str:
+    *first, last = [KINDS[kind] for kind in kinds] or ["nothing"]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _of_action(tx: Transaction, keys: Vault, headline: str, action: Action) -> Telling:
+    is_held = action.state == "held"
+    reason = f"{'Held' if is_held else 'In doubt'}{because(action.reason)}."
+    telling = Telling(headline, reason, f"/actions/{action.id}", conversation_id=action.conversation_id)
+    if not privacy.may_show(tx, keys, action):
+        return telling.withheld()
+    answered, newer = staleness.context(tx, action)
+    newer = newer if action.stale_count else []
+    paragraphs = [
+        *_agents_words(tx, keys, action, action.hold),
+        *_quoted(answered, "wrote"),
+        _draft(tx, action),
+        *_quoted(newer, "has written since"),
+    ]
+    if newer:
+        telling = replace(telling, headline=f"{headline} A message has come since it was written.")
+    is_whole = (
+        len(action.text) <= LONGEST_DRAFT
+        and len(newer) <= MOST_QUOTED
+        and all(len(_said(message)) <= LONGEST_QUOTE for message in newer)
+    )
+    too_long = [] if is_whole or not is_held else ["It is too long to approve here."]
+    return replace(telling, paragraphs=paragraphs + too_long, is_whole=is_whole and is_held)
+
+
+def _of_task(tx: Transaction, keys: Vault, headline: str, task: Task) -> Telling:
+    """An error is a program's output, and is never shown."""
+    is_escalated = task.reason == "escalated"
+    reason = f"Escalated by {task.agent}." if is_escalated else f"A task of {task.agent} failed{because(task.reason)}."
+    if task.conversation_id is None:
+        return Telling(headline, reason, f"/tasks/{task.id}", [f"The job:\n{_quote(task.title or task.id)}"])
+    conversation, asked = conversations.must_get(tx, task.conversation_id), task_messages.of_task(tx, task)
+    paragraphs = _quoted(asked, f"wrote on {conversation.channel}")
+    if is_escalated:
+        paragraphs[:0] = _agents_words(tx, keys, privacy.as_reply(tx, task, conversation, asked), task.detail)
+    return Telling(headline, reason, f"/tasks/{task.id}", paragraphs, conversation.id)
+
+
+def _agents_words(tx: Transaction, keys: Vault, reply: Action | None, words: str | None) -> list[str]:
+    if not words:
+        return []
+    if reply and privacy.may_repeat(tx, keys, reply, words[:LONGEST_QUOTE]):
+        return [f"The agent says:\n{_quote(words)}"]
+    return ["What the agent says is shown only in the console."]
+
+
+def addressee(tx: Transaction, action: Action) -> str:
+    """A chat knows its people by ids, which say nothing to a reader."""
+    conversation, whom = conversations.must_get(tx, action.conversation_id), ", ".join(action.to)
+    if conversation.thread is not None and (name := overview.name_of(tx, conversation)) != whom:
+        whom = f"{whom} (the chat with {name[:80]})"
+    return one_line(f"{whom}, on {action.channel}")
+
+
+def _draft(tx: Transaction, action: Action) -> str:
+    conversation = conversations.must_get(tx, action.conversation_id)
+    facts = {
+        "To": addressee(tx, action),
+        "Cc": ", ".join(action.cc),
+        "Subject": action.subject if conversation.thread is None else "",
+        "Files": ", ".join(file["filename"] or "unnamed" for file in action.attachments),
+        "Not before": minute(action.send_at) if action.send_at else "",
+    }
+    lines = [f"{name}: {one_line(value)}" for name, value in facts.items() if value]
+    what = "An edit of a sent message" if action.amends_id else "The draft"
+    lines += [f"{what}, by {action.author.partition(':')[2]}:", _quote(action.text, LONGEST_DRAFT)]
+    choices = ["Its choices:", _quote("\n".join(action.choices))] if action.choices else []
+    return "\n".join(lines + choices)
+
+
+def _quoted(said: list[Message], verb: str) -> list[str]:
+    left_out = [f"({len(said) - MOST_QUOTED} earlier messages are left out.)"] * (len(said) > MOST_QUOTED)
+    return left_out + [f"{_sender(message)} {verb}:\n{_quote(_said(message))}" for message in said[-MOST_QUOTED:]]
+
+
+def _sender(message: Message) -> str:
+    """The address comes first, since the name is whatever the sender chose."""
+    name = one_line(message.sender_name)[:80]
+    return one_line(message.sender_address) + (f" ({name})" if name else "")
+
+
+def _said(message: Message) -> str:
+    text = message.text if message.fresh_text is None else message.fresh_text
+    return "\n".join([text.strip(), *(f"[{file['filename'] or 'a file'}]" for file in message.attachments)]).strip()
+
+
+def _quote(text: str, most: int = LONGEST_QUOTE) -> str:
+    lines = [f"> {_UNSHOWABLE.sub(' ', line)}".rstrip() for line in text[:most].strip().splitlines()] or [">"]
+    return "\n".join(lines + [f"({len(text) - most:,} more characters are in the console.)"] * (len(text) > most))

@@ -1,0 +1,162 @@
+"""A decision in the chat is that operator's, counts once, and covers only what the notification showed."""
+
+import re
+
+from letterlock_connectors.imessage.testing.provider import phone
+from letterlock_connectors.telegram.testing import LocalTelegram
+from tests.erasure.marked import rows
+from tests.support.mail import answer
+from tests.support.waiting import until
+
+
+def code_in(post):
+    return re.search(r"approve (\d{6})", post.text)[1]
+
+
+def test_a_click_approves_once_as_that_operator(with_buttons):
+    desk, hub = with_buttons, with_buttons.hub
+    held = desk.hold("It ships *today*.")
+    notification = desk.told()[-1]
+    assert notification.buttons == ("Approve", "Reject", "Send back")
+    for words in ("Where is my order?", "today", "ada@customer", "policy", held["id"][4:]):
+        assert words in notification.text
+
+    assert "not the one that is linked" in desk.click("Approve", by=2)
+    assert desk.mailed() == []
+    assert "ada@customer" in desk.click("Approve")
+    assert "Approved by ann" in desk.click("Approve")
+    assert "Approved by ann" in desk.click("Reject")
+
+    assert desk.mailed() == ["It ships *today*."]
+    assert [event["actor"] for event in hub.owner.items("/events", type="action.approved")] == ["operator:ann"]
+    _, updated = desk.told()
+    assert (updated.text.startswith("Approved by ann"), updated.buttons) == (True, ())
+    summaries = " ".join(event["summary"] for event in hub.owner.get(f"/why/{held['id']}")["events"])
+    assert "notification to ann" in summaries
+    assert "decided in the chat" in summaries
+
+
+def test_a_reply_sends_the_draft_back_and_no_agent_sees_the_notification(any_chat):
+    desk, hub = any_chat, any_chat.hub
+    held = desk.hold()
+    desk.told()
+    assert "Nothing was done" in desk.reply("OK!", post=1)[-1].text
+    assert "Sent back" in desk.reply("Give her the tracking number.", post=1)[-1].text
+    desk.provider.redeliver()
+
+    again = hub.agent.claim()
+    assert again.id == held["task"]
+    assert [each["guidance"] for each in again.claim["sent_back"]] == ["Give her the tracking number."]
+    desk.say("A question of my own.")
+    own = hub.agent.claim(wait=30)
+    assert (own.texts, own.claim["history"]) == (["A question of my own."], [])
+    assert len(hub.owner.items("/messages")) == 2
+    assert hub.agent.items("/outbox", conversation=own.claim["task"]["conversation"]) == []
+
+
+def test_reject_and_send_back_do_what_they_say(desk):
+    first, second = desk.hold(), desk.hold(sender="bob@customer.test")
+    desk.told()
+    assert "Rejected by ann" in desk.click("Reject", post=1)
+    assert "Sent back" in desk.click("Send back", post=2)
+    assert [desk.hub.action(each)["reason"] for each in (first, second)] == ["rejected", "rejected"]
+    assert (desk.hub.agent.claim().id, desk.hub.agent.claim()) == (second["task"], None)
+    assert [post.text.split()[:2] for post in desk.told()[1:]] == [["Rejected", "by"], ["Sent", "back"]]
+
+
+def test_a_click_on_a_changed_draft_approves_nothing_and_shows_the_new_one(desk):
+    held = desk.hold("We refund $900.")
+    desk.told()
+    desk.hub.owner.post(f"/outbox/{held['id']}/edit", {"text": "We refund $90."})
+
+    assert "has changed" in desk.click("Approve", post=1)  # Before the hub has updated it.
+    assert "has changed" in desk.click("Approve", post=1)
+
+    _, old, new = desk.told()
+    assert (old.text.startswith("Out of date"), old.buttons, desk.mailed()) == (True, (), [])
+    assert "> We refund $90.\n" in new.text
+    desk.click("Approve", post=2)
+    assert desk.mailed() == ["We refund $90."]
+
+
+def test_a_click_on_a_stale_draft_approves_nothing_and_shows_the_newer_message(desk):
+    held = desk.hold()
+    desk.told()
+    desk.hub.receive(answer(held["asked"], "Cancel it, please."))
+
+    assert "new message has come" in desk.click("Approve", post=1)
+
+    text = desk.told()[-1].text
+    assert text.index("Where is my order?") < text.index("It ships today.") < text.index("since:\n> Cancel it, please.")
+    assert desk.mailed() == []
+
+
+def test_a_decision_anywhere_updates_every_notification_and_so_does_a_failure_to_send(desk):
+    desk.link("owner", chat=2)
+    held = desk.hold()
+    desk.told()
+    desk.hub.provider.refuse("rcpt", "550 5.1.1 No such user")
+    desk.hub.owner.post(f"/outbox/{held['id']}/approve", {"digest": held["digest"]})
+    updated = [(post.chat, post.text.splitlines()[0], post.buttons) for post in desk.told(5)[2:]]
+    assert sorted(updated) == [(chat, "Approved by owner, but it could not be sent.", ()) for chat in (1, 2)]
+
+
+def test_a_viewer_is_told_and_cannot_decide(unlinked):
+    unlinked.hub.add_operator("vic", "viewer")
+    desk = unlinked.link("vic")
+    held = desk.hold()
+    assert desk.told()[-1].buttons == ()
+    assert "your role is viewer" in desk.reply("Be nicer.")[-1].text
+    assert desk.hub.action(held)["state"] == "held"
+
+
+def test_a_forged_value_decides_nothing(desk, hub):
+    """A Telegram client can send data that no button had."""
+    assert isinstance(desk.provider, LocalTelegram)
+    desk.link("owner", chat=2)
+    shown = desk.hold()
+    hub.receive()
+    lease = hub.agent.claim()
+    lease.do("notes", text="Her account is overdrawn, and she has been warned about it twice before.")
+    hidden = lease.reply("Her account is overdrawn, and she has been warned about it twice before.")
+    desk.told()
+    ids = [row[0] for row in rows(hub.store, "notifications")]
+    welcome = desk.provider.sent(1)
+    for value in [*(f"approve:{each}" for each in ids), f"approve:{hidden['id']}", "approve:\x00", "approve"]:
+        press = {"id": str(abs(hash(value))), "from": welcome["chat"] | {"is_bot": False}, "chat_instance": "1"}
+        desk.provider.push(callback_query=press | {"message": welcome, "data": value})
+    until(lambda: not desk.provider.unconfirmed)
+    assert [hub.action(each)["state"] for each in (shown, hidden)] == ["held", "held"]
+
+
+def test_a_decision_that_the_hub_refuses_is_explained_and_changes_nothing(desk):
+    outreach = desk.hub.agent.post(
+        "/outbox", {"channel": "support", "to": ["ada@customer.test"], "text": "Hi."}, key="k"
+    )
+    assert desk.told()[-1].buttons == ("Approve", "Reject")
+    assert desk.reply("Say more.")[-1].text.startswith("Nothing was done.")
+    desk.hub.owner.patch("/channels/support", {"policy": {"outreach": "deny"}})
+    assert "allows agents no outreach" in desk.click("Approve", post=1)
+    assert desk.hub.action(outreach)["state"] == "held"
+
+
+def test_on_imessage_the_word_and_the_code_decide_and_an_sms_does_not(imessage):
+    desk = imessage.link()
+    held = desk.hold("We refund $900.")
+    old = code_in(desk.told()[-1])
+    desk.hub.owner.post(f"/outbox/{held['id']}/edit", {"text": "We refund $90."})
+    new = code_in(desk.told()[-1])
+
+    assert "has changed" in desk.say(f"approve {old}")[-1].text
+    assert "no draft has that code" in desk.say(f"approve {(int(new) + 1) % 10**6:06}")[-1].text
+    assert "no further words" in desk.say(f"approve {new} but say sorry")[-1].text
+    assert "SMS cannot" in desk.arriving(desk.provider.write, f"approve {new}", sender=phone(1), service="SMS")[-1].text
+    desk.say(f"approve {new}", chat=2)
+    assert desk.mailed() == []
+
+    assert desk.say(f"Approve {new}.")[-1].text == f"Approved by ann.\nDraft {new}"
+    assert desk.mailed() == ["We refund $90."]
+    desk.hub.agent.claim().do("complete", no_reply="A stranger's words.")
+    second = desk.hold(sender="bob@customer.test")
+    desk.say(f"send back {code_in(desk.told()[-1])}: shorter, please")
+    assert desk.hub.action(second)["detail"] == "shorter, please"
