@@ -124,7 +124,8 @@ _FOLLOWING, _FOLLOWING_IN_SCOPE = (
 # Comparing an expression keeps the database on the index of scopes, and off that of the whole workspace.
 _OF_A_KIND = events.query(
     IS_SEQUENCED,
-    events.c.scope_id.between(param("first"), param("last")),
+    events.c.scope_id >= param("first"),
+    events.c.scope_id <= param("last"),
     events.c.type == param("type"),
     events.c.workspace_id + "" == param("workspace"),
 )

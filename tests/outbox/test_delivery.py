@@ -89,7 +89,7 @@ class TestRetries:
         again.reply()
         again.do("complete")
         assert len(hub.deliver()) == 1
-        assert hub.attention() == [("action_failed", action["id"])]
+        assert hub.attention() == []
 
     def test_a_permanent_refusal_is_not_retried(self, hub):
         action = answered(hub)

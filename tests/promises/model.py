@@ -79,6 +79,16 @@ class Action:
     resends: int = 0
     accepted: bool = False
     proven: bool = False
+    follow_up: bool = False
+
+    @property
+    def is_made_good(self):
+        """It failed, and a later reply of its task went out that is no less of an answer."""
+        own = self.task.actions
+        return self.state == "failed" and any(
+            later.state == "sent" and later.interim <= self.interim and later.follow_up <= self.follow_up
+            for later in own[own.index(self) + 1 :]
+        )
 
 
 class Model:
@@ -124,6 +134,7 @@ class Model:
             self.reached["already replied"] += 1
             return "already_replied"
         action = Action(task, body["text"], body.get("interim", False), body.get("expires_in", EXPIRES_IN))
+        action.follow_up = body.get("follow_up", False)
         self._queue(action)
         if task.conversation.paused:
             action.state = "held"
@@ -275,7 +286,7 @@ class Model:
     def attention(self):
         items = set()
         for action in self.actions:
-            if action.state in ("held", "unknown", "failed"):
+            if action.state in ("held", "unknown", "failed") and not action.is_made_good:
                 items.add((f"action_{action.state}", action.id))
             if action.state == "queued" and self.now > action.queued_at + STUCK:
                 items.add(("action_delayed", action.id))
