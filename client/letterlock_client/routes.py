@@ -20,10 +20,8 @@ class Call(NamedTuple):
 
     @property
     def parts(self) -> dict[str, Any]:
-        """The fields as httpx takes them: the query of a GET, and otherwise the body."""
-        if self.method == "GET":
-            return {"params": self.fields}
-        return {} if self.method == "DELETE" else {"json": self.fields}
+        """The fields as httpx takes them: the query of a GET or a DELETE, and otherwise the body."""
+        return {"params" if self.method in ("GET", "DELETE") else "json": self.fields}
 
 
 class Route(NamedTuple):
@@ -114,7 +112,8 @@ channels = _get("/channels")
 channel = _get("/channels/{}")
 change_channel = _patch("/channels/{}", "ChannelChange")
 delete_channel = _delete("/channels/{}")
-check_channel = _post("/channels/{}/test")
+channel_dependents = _get("/channels/{}/dependents")
+check_channel = _post("/channels/{}/test", "ChannelTrial")
 authorize_channel = _post("/channels/{}/authorize", "ConsentRequest")
 give_consent = _post("/channels/{}/consent", "Consent")
 begin_round_trip = _post("/channels/{}/round-trips", "NewRoundTrip")
@@ -131,7 +130,8 @@ add_operator = _post("/operators", "NewOperator")
 add_workspace = _post("/workspaces", "NewWorkspace")
 change_workspace = _patch("/workspaces/{}", "WorkspaceChange")
 agents, operators, workspaces = _get("/agents"), _get("/operators"), _get("/workspaces")
-rotate_agent, delete_agent = _post("/agents/{}/rotate"), _delete("/agents/{}")
+rotate_agent, delete_agent = _post("/agents/{}/rotate"), _delete("/agents/{}", "AgentRemoval")
+agent_dependents, hand_over = _get("/agents/{}/dependents"), _post("/agents/{}/hand-over", "HandOver")
 rotate_operator, delete_operator = _post("/operators/{}/rotate"), _delete("/operators/{}")
 rotate_workspace, delete_workspace = _post("/workspaces/{}/rotate"), _delete("/workspaces/{}")
 link_code = _post("/operators/{}/link", "NewLinkCode")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from letterlock.api.guard import AsOwner, IdempotencyKey, Paging, as_for, guarded_router
 from letterlock_client import models as wire
-from letterlock_service import channel_checks, consent, round_trip, setup
+from letterlock_service import channel_checks, consent, dependents, round_trip, setup
 from letterlock_service.runtime.hub import Call
 
 router = guarded_router("channels")
@@ -35,10 +35,13 @@ async def change_channel(
 
 @router.post("/channels/{name}/test")
 async def check_channel(
-    call: Annotated[Call, as_for(channel_checks.check_channel)], name: str, body: wire.Nothing | None = None
+    call: Annotated[Call, as_for(channel_checks.check_channel)], name: str, body: wire.ChannelTrial | None = None
 ) -> wire.ChannelTest:
-    """Try its login, reading and sending, without sending anything. If all pass, a failing channel restarts."""
-    return await channel_checks.check_channel(call, name)
+    """Try its login, reading and sending, without sending anything. If all pass, a failing channel restarts.
+
+    `settings` and `secrets` are tested in place of the stored ones, and not saved.
+    """
+    return await channel_checks.check_channel(call, name, body)
 
 
 @router.post("/channels/{name}/round-trips", status_code=201)
@@ -60,9 +63,15 @@ async def end_round_trip(call: AsOwner, name: str, id: str, body: wire.Nothing |
     return await call.write(round_trip.end, name, id)
 
 
+@router.get("/channels/{name}/dependents")
+async def get_channel_dependents(call: Annotated[Call, as_for(dependents.of_channel)], name: str) -> wire.Dependents:
+    """Count what deleting it would leave without a channel."""
+    return await call.read(dependents.of_channel, name)
+
+
 @router.delete("/channels/{name}", status_code=204)
 async def delete_channel(call: Annotated[Call, as_for(setup.delete_channel)], name: str) -> None:
-    """Its conversations stay readable, and its unsent actions fail."""
+    """Its conversations stay readable. Its unsent actions fail, and its unanswered tasks go on the attention list."""
     await call.write(setup.delete_channel, name)
 
 
@@ -73,12 +82,14 @@ async def apply_setup(call: AsOwner, body: wire.Setup) -> wire.Applied:
 
 
 @router.post("/channels/{name}/authorize")
-async def begin_consent(call: AsOwner, name: str, body: wire.ConsentRequest) -> wire.Invitation:
+async def begin_consent(
+    call: Annotated[Call, as_for(consent.begin)], name: str, body: wire.ConsentRequest
+) -> wire.Invitation:
     """Get a link to the provider's consent page. It replaces any earlier one."""
     return await consent.begin(call, name, body)
 
 
 @router.post("/channels/{name}/consent")
-async def finish_consent(call: AsOwner, name: str, body: wire.Consent) -> wire.Channel:
+async def finish_consent(call: Annotated[Call, as_for(consent.finish)], name: str, body: wire.Consent) -> wire.Channel:
     """The hub redeems the code in the URL, keeps the tokens, and resumes the channel if it was paused."""
     return await consent.finish(call, name, body)

@@ -2,14 +2,14 @@
 
 from typing import Annotated
 
-from fastapi import Request
+from fastapi import Query, Request
 
 from letterlock.api.guard import AsAnyone, AsOwner, Paging, as_for, guarded_router
 from letterlock_client import models as wire
 from letterlock_hub.identity import principals, workspaces
 from letterlock_hub.identity.principals import PrincipalKind
 from letterlock_hub.tasks import leases
-from letterlock_service import erasing, serializers, setup
+from letterlock_service import dependents, erasing, serializers, setup
 from letterlock_service.runtime.hub import Call
 
 router = guarded_router("identity")
@@ -57,10 +57,26 @@ async def rotate_agent(
     return await call.write(setup.rotate, "agent", name)
 
 
+@router.get("/agents/{name}/dependents")
+async def get_agent_dependents(call: Annotated[Call, as_for(dependents.of_agent)], name: str) -> wire.Dependents:
+    """Show what deleting it would leave without an agent."""
+    return await call.read(dependents.of_agent, name)
+
+
+@router.post("/agents/{name}/hand-over")
+async def hand_over(
+    call: Annotated[Call, as_for(dependents.hand_over)], name: str, body: wire.HandOver
+) -> wire.Dependents:
+    """Give its channels, routes, conversations and tasks to another, and show what moved. It may be deleted already."""
+    return await call.write(dependents.hand_over, name, body)
+
+
 @router.delete("/agents/{name}", status_code=204)
-async def delete_agent(call: Annotated[Call, as_for(setup.remove)], name: str) -> None:
-    """Its tokens end at once. Its tasks wait to be assigned, or for a new agent of the same name."""
-    await call.write(setup.remove, "agent", name)
+async def delete_agent(
+    call: Annotated[Call, as_for(setup.remove)], name: str, wanted: Annotated[wire.AgentRemoval, Query()]
+) -> None:
+    """Its tokens end, and its unsent actions fail. Channels and tasks that still name it go on the attention list."""
+    await call.write(setup.remove, "agent", name, wanted.hand_over_to)
 
 
 @router.post("/operators", status_code=201)

@@ -38,14 +38,9 @@ def apply(hub: Connection, file: Annotated[Path, typer.Argument(metavar="FILE")]
     """Create or update agents and channels, and set the time zone, from a TOML file: all or none."""
     content = inputs.file_bytes(file)
     try:
-        applied = _submit(hub, document := _parse(content))
+        return _submit(hub, _parse(content))
     except Failure as error:
         raise Failure(f"{file}: {error} Nothing was changed.") from None
-    new = {each["name"] for each in applied["changes"] if (each["kind"], each["outcome"]) == ("channel", "created")}
-    for channel in document.get("channels", []):
-        if channel["name"] in new:
-            views.warn_if_closed(channel)
-    return applied
 
 
 def _parse(content: bytes) -> Document:

@@ -12,6 +12,7 @@ from letterlock.cli import consent, inputs, terminal, views
 from letterlock.cli.commands import command, group, listing, taking
 from letterlock.cli.failure import Failure
 from letterlock.cli.inputs import Name, Since
+from letterlock.cli.options import DryRun
 from letterlock.cli.signals import unwind_when_ended
 from letterlock_client import routes
 from letterlock_client.calls import given
@@ -60,11 +61,6 @@ def _notice(purpose: str) -> Any:
     return typer.Option(metavar="TEXT|on|off|default", help=purpose)
 
 
-def _added(channel: views.Item) -> None:
-    views.record(channel)
-    views.warn_if_closed(channel)
-
-
 def _fields(
     agent: Agent = None,
     settings: Settings = None,
@@ -94,16 +90,18 @@ def _fields(
     notices = given(escalation_notice=escalation_notice, failure_notice=failure_notice, stop_notice=stop_notice)
     policy = [*(policy or []), *(f"{key}={text}" for key, text in notices.items())]
     return rules | given(
-        settings=dict(inputs.pair(each, "--setting", "address=help@example.com") for each in settings)
-        if settings
-        else None,
         policy=dict(map(_policy, policy)) if policy else None,
         routes=[inputs.json_value(each, "--route") for each in routing] if routing else None,
-        secrets=dict(map(_secret, secrets)) if secrets else None,
+        **_account(settings, secrets),
     )
 
 
-@command(app, "add", _added)
+def _account(settings: list[str] | None, secrets: list[str] | None) -> dict[str, Any]:
+    pairs = dict(inputs.pair(each, "--setting", "address=help@example.com") for each in settings or ())
+    return given(settings=pairs or None, secrets=dict(map(_secret, secrets or ())) or None)
+
+
+@command(app, "add", views.record)
 @taking(signature(_fields).parameters.values())
 def add(
     hub: Connection, name: Name, kind: Annotated[str, typer.Option(help="The provider.")] = "email", **options: Any
@@ -164,11 +162,18 @@ def check(
     ] = None,
     timeout: Annotated[float | None, inputs.seconds("How long to await it. By default 300.")] = None,
     agent: Annotated[str | None, typer.Option(help="On a *@domain channel, whose address sends it.")] = None,
+    settings: Settings = None,
+    secrets: Secrets = None,
 ) -> Any:
-    """Try a channel's login, reading and sending, and name what is wrong. Only --round-trip sends anything."""
+    """Try a channel's login, reading and sending, and name what is wrong. Only --round-trip sends anything.
+
+    --setting and --secret are tested in place of the stored ones, and not saved.
+    """
+    if to is not None and (settings or secrets):
+        raise Failure("A round trip uses what is stored. Save --setting and --secret with `channel set` first.")
     if to is None and (timeout is not None or agent):
         raise Failure("--timeout and --agent go with --round-trip TO.")
-    tested = hub.call(routes.check_channel(name))
+    tested = hub.call(routes.check_channel(name, **_account(settings, secrets)))
     if to is None:
         return tested
     if not tested["passed"]:
@@ -199,11 +204,16 @@ command(app, "authorize", views.sentence("Authorized {name}. Try it with `letter
 )
 
 
-@command(app, "delete", views.sentence("Deleted {deleted}."))
-def delete(hub: Connection, name: Name) -> Any:
+@command(app, "delete", views.deletion)
+def delete(hub: Connection, name: Name, dry_run: DryRun = False) -> Any:
     """Delete a channel. Its conversations stay readable, and its unsent actions fail."""
+    found = hub.call(routes.channel_dependents(name))
+    if dry_run:
+        return {"deleted": None, "dependents": found}
     hub.call(routes.delete_channel(name))
-    return {"deleted": name}
+    is_owed = any(found[each] for each in ("open_tasks", "held", "scheduled", "queued"))
+    warning = "Its unsent replies have failed. `letterlock attention list` shows who is left without an answer."
+    return {"deleted": name} | ({"dependents": found, "warnings": [warning] * is_owed} if any(found.values()) else {})
 
 
 def _policy(option: str) -> tuple[str, Any]:

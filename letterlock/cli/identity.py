@@ -8,6 +8,8 @@ from letterlock.cli import inputs, terminal, views
 from letterlock.cli.commands import command, group, listing
 from letterlock.cli.failure import Failure
 from letterlock.cli.inputs import Name
+from letterlock.cli.options import DryRun
+from letterlock.dependents import phrases
 from letterlock_client import routes
 from letterlock_client.calls import given
 from letterlock_client.connection import Connection
@@ -59,6 +61,39 @@ def set_agent(
     return hub.call(routes.change_agent(name, **change))
 
 
+@command(agent_app, "delete", views.deletion)
+def delete_agent(
+    hub: Connection,
+    name: Name,
+    hand_over_to: Annotated[
+        str | None, typer.Option(metavar="AGENT", help="It gets the channels, routes, conversations and tasks.")
+    ] = None,
+    dry_run: DryRun = False,
+) -> Any:
+    """Delete an agent. Its tokens end at once, and its unsent actions fail."""
+    found = hub.call(routes.agent_dependents(name))
+    if dry_run:
+        return {"deleted": None, "dependents": found}
+    hub.call(routes.delete_agent(name, hand_over_to=hand_over_to))
+    warnings = []
+    if not hand_over_to and any(found[each] for each in ("channels", "routes", "conversations", "open_tasks")):
+        warnings.append(f"Nobody answers for it now. Run `letterlock agent hand-over {name} --to AGENT`.")
+    if any(found[each] for each in ("held", "scheduled", "queued")):
+        warnings.append("Its unsent replies have failed. `letterlock attention list` shows them.")
+    return {"deleted": name} | ({"dependents": found, "warnings": warnings} if any(found.values()) else {})
+
+
+@command(agent_app, "hand-over", lambda moved: terminal.say(f"Handed over {', '.join(phrases(moved)) or 'nothing'}."))
+def hand_over(
+    hub: Connection,
+    name: Name,
+    to: Annotated[str, typer.Option(metavar="AGENT", help="The agent that takes over.")],
+    channel: Annotated[str | None, typer.Option(help="Move only this channel's conversations and tasks.")] = None,
+) -> Any:
+    """Give an agent's channels, routes, conversations and tasks to another, even after it was deleted."""
+    return hub.call(routes.hand_over(name, to=to, channel=channel))
+
+
 def _policy(options: list[str] | None) -> dict[str, Any]:
     return {"policy": dict(inputs.pair(each, "--policy", "reply=hold") for each in options)} if options else {}
 
@@ -102,7 +137,7 @@ def set_workspace(
 
 
 def _manage(app: typer.Typer, its_routes: tuple[routes.Route, ...], *columns: str, erases: bool = False) -> None:
-    listed, rotated, deleted = its_routes
+    listed, rotated, *deleted = its_routes
 
     @listing(app, "list", views.columns(*columns))
     def list_(hub: Connection) -> routes.Call:
@@ -115,15 +150,16 @@ def _manage(app: typer.Typer, its_routes: tuple[routes.Route, ...], *columns: st
         return hub.call(rotated(name))
 
     def delete(hub: Connection, name: Name) -> Any:
-        hub.call(deleted(name))
+        hub.call(deleted[0](name))
         return {"deleted": name}
 
     delete.__doc__ = "Delete one. Its tokens end at once." + " All that it stored is erased, for good." * erases
     erasing = " What it stored is being erased: `letterlock erase list` shows how far that is." * erases
-    command(app, "delete", views.sentence("Deleted {deleted}." + erasing))(delete)
+    if deleted:
+        command(app, "delete", views.sentence("Deleted {deleted}." + erasing))(delete)
 
 
-_AGENTS = routes.agents, routes.rotate_agent, routes.delete_agent
+_AGENTS = routes.agents, routes.rotate_agent
 _OPERATORS = routes.operators, routes.rotate_operator, routes.delete_operator
 _WORKSPACES = routes.workspaces, routes.rotate_workspace, routes.delete_workspace
 _manage(agent_app, _AGENTS, "name", "outreach_per_day", "created_at", "retry", "policy")

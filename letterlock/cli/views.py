@@ -6,7 +6,8 @@ from datetime import datetime
 from typing import Any
 
 from letterlock.cli import terminal
-from letterlock_client import fences, units
+from letterlock.dependents import phrases
+from letterlock_client import units
 
 Item = dict[str, Any]
 View = Callable[[Any], None]
@@ -44,6 +45,8 @@ def value(item: Item, name: str) -> str:
     if name == "policy" and "undo" not in found:  # An agent's, which only tightens.
         return ", ".join(f"{key}={each}" for key, each in found.items() if each != "allow")
     if name == "choices":
+        from letterlock_client import fences  # It loads the models, which `--help` does without.
+
         return fences.numbered(found)
     if name == "reactions":
         return ", ".join(f"{emoji} {len(who)}" for emoji, who in found.items())
@@ -161,9 +164,10 @@ def issued(principal: Item) -> None:
     token(f"{principal['name']} ({principal['role']})", principal["token"], use)
 
 
-def warn_if_closed(channel: Item) -> None:
-    if not channel.get("allow"):
-        terminal.remark(
-            f"letterlock: warning: {channel['name']} allows no one, so every message is quarantined. "
-            "Say who may write in `allow`; '*' is anyone."
-        )
+def deletion(item: Item) -> None:
+    """Of a channel or an agent. `deleted` is None after --dry-run."""
+    had = ", ".join(phrases(item["dependents"])) if "dependents" in item else ""
+    if item["deleted"] is None:
+        terminal.say(f"It has {had}." if had else "Nothing depends on it.")
+    else:
+        terminal.say(f"Deleted {item['deleted']}." + (f" It had {had}." if had else ""))

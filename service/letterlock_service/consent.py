@@ -9,12 +9,14 @@ from letterlock_hub import ledger
 from letterlock_hub.channels import table
 from letterlock_hub.channels.table import Channel
 from letterlock_hub.errors import ConsentFailed
-from letterlock_hub.identity.caller import Caller
+from letterlock_hub.identity.caller import OWNERS, Caller
 from letterlock_hub.store import Transaction
 from letterlock_service import serializers
+from letterlock_service.roles import requires
 from letterlock_service.runtime.hub import Call
 
 
+@requires(OWNERS)
 async def begin(call: Call, name: str, wanted: wire.ConsentRequest) -> wire.Invitation:
     channel, kind = await call.read(_find, name)
     with _refusing(name):
@@ -22,6 +24,7 @@ async def begin(call: Call, name: str, wanted: wire.ConsentRequest) -> wire.Invi
     return wire.Invitation(url=invitation.url, state=invitation.state, expires_in=invitation.seconds)
 
 
+@requires(OWNERS)
 async def finish(call: Call, name: str, consent: wire.Consent) -> wire.Channel:
     channel, kind = await call.read(_find, name)
     with _refusing(name):

@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from letterlock_client import models as wire
+from letterlock_connectors.contract import TakesHooks
 from letterlock_hub import access, vault
+from letterlock_hub.channels.health import missing_agents
 from letterlock_hub.channels.table import Channel
 from letterlock_hub.conversations import parties, shares
 from letterlock_hub.conversations.files import Attachment
@@ -65,12 +67,16 @@ def channel(tx: Transaction, row: Channel, warnings: Sequence[str] = ()) -> wire
         "gap_at": row.gap_at,
         "gap_detail": row.gap_detail,
     }
+    if row.agent_gone_at and row.health != "failing" and (gone := missing_agents(tx, row)):
+        detail = f"It gives messages to {' and '.join(gone)}, which was deleted. Hand that work to another agent."
+        health |= {"status": "failing", "reason": "agent_deleted", "detail": detail, "since": row.agent_gone_at}
     return _as(
         wire.Channel,
         row,
         **rules | {"agent": row.rules.agent, "since": row.since, "settle": row.settle},
         secrets=vault.names(tx, row.workspace_id, row.id),
         health=health,
+        hook=f"/v1/hooks/{row.id}" if isinstance(row.connector, TakesHooks) else None,
         warnings=list(warnings),
     )
 

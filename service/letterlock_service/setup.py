@@ -5,20 +5,19 @@ from contextlib import contextmanager
 
 from letterlock_client import models as wire
 from letterlock_hub import vault
-from letterlock_hub.channels import configure, table
+from letterlock_hub.channels import configure, health, senders, table
 from letterlock_hub.channels.table import Channel
 from letterlock_hub.errors import AlreadyExists, Invalid
 from letterlock_hub.identity import principals, workspaces
 from letterlock_hub.identity.caller import OWNERS, Caller
 from letterlock_hub.identity.principals import Principal, PrincipalKind
-from letterlock_hub.inbox import admission
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks import endings
 from letterlock_hub.tasks.table import topic
 from letterlock_hub.vault import Vault
 from letterlock_hub.webhooks import configure as webhooks
 from letterlock_outbox.delivery import schedule
-from letterlock_service import serializers
+from letterlock_service import dependents, serializers
 from letterlock_service.roles import requires
 
 
@@ -40,9 +39,12 @@ def change_agent(tx: Transaction, caller: Caller, name: str, wanted: wire.AgentC
 
 @requires(OWNERS)
 def add_agent(tx: Transaction, caller: Caller, new: wire.NewAgent) -> wire.Issued:
-    return principals.add(
+    configure.lock(tx)
+    issued = principals.add(
         tx, caller.workspace_id, new.name, "agent", new.outreach_per_day, new.retry, _stored(new.policy)
     )
+    _check_agents(tx, caller)
+    return issued
 
 
 @requires(OWNERS)
@@ -58,10 +60,19 @@ def change_workspace(tx: Transaction, caller: Caller, name: str, wanted: wire.Wo
 
 
 @requires(OWNERS)
-def remove(tx: Transaction, caller: Caller, kind: PrincipalKind, name: str) -> None:
+def remove(tx: Transaction, caller: Caller, kind: PrincipalKind, name: str, heir: str | None = None) -> None:
+    """An agent's work goes to the `heir`, or else to the attention list."""
+    configure.lock(tx)
     principal = principals.find(tx, caller.workspace_id, kind, name)
+    if heir:
+        dependents.require_heir(tx, caller.workspace_id, name, heir, field="hand_over_to")
     principals.remove(tx, principal)
     _end_leases(tx, principal)
+    if kind == "agent":
+        dependents.fail_actions_of(tx, principal)
+        if heir:
+            dependents.move(tx, caller.workspace_id, name, heir)
+        _check_agents(tx, caller)
 
 
 def delete_workspace(tx: Transaction, caller: Caller, name: str) -> str:
@@ -70,7 +81,8 @@ def delete_workspace(tx: Transaction, caller: Caller, name: str) -> str:
     workspace = workspaces.find(tx, caller, name)
     workspaces.close(tx, workspace)
     for channel in table.of_workspace(tx, workspace.id):
-        _remove_channel(tx, channel)
+        configure.remove(tx, channel)
+        schedule.hurry(tx, channel)  # Its queued actions fail now, not when their backoff ends.
     for principal in principals.everyone(tx, workspace.id):
         principals.remove(tx, principal, even_the_last_owner=True)
         _end_leases(tx, principal)
@@ -85,28 +97,33 @@ def list_channels(tx: Transaction, caller: Caller, wanted: wire.Paging) -> wire.
 
 @requires(OWNERS)
 def get_channel(tx: Transaction, caller: Caller, name: str) -> wire.Channel:
-    return serializers.channel(tx, table.find(tx, caller.workspace_id, name))
+    channel = table.find(tx, caller.workspace_id, name)
+    return serializers.channel(tx, channel, senders.warnings(channel))
 
 
 @requires(OWNERS)
 def add_channel(tx: Transaction, caller: Caller, keys: Vault, new: wire.NewChannel) -> wire.Channel:
     channel = configure.add(tx, keys, caller.workspace_id, new)
-    return serializers.channel(tx, channel, _warnings(channel, new.secrets))
+    return serializers.channel(tx, channel, _warnings(channel, new.secrets, sets_allow=True))
 
 
 @requires(OWNERS)
 def change_channel(tx: Transaction, caller: Caller, keys: Vault, name: str, wanted: wire.ChannelChange) -> wire.Channel:
     configure.lock(tx)
     channel = table.find(tx, caller.workspace_id, name)
+    agent = channel.rules.agent
     configure.change(tx, keys, channel, wanted)
     schedule.hurry(tx, channel)
-    return serializers.channel(tx, channel, _warnings(channel, wanted.secrets))
+    warnings = _warnings(channel, wanted.secrets, sets_allow="allow" in wanted.model_fields_set)
+    return serializers.channel(tx, channel, warnings + _left_behind(tx, caller, channel, agent))
 
 
 @requires(OWNERS)
 def delete_channel(tx: Transaction, caller: Caller, name: str) -> None:
     configure.lock(tx)
-    _remove_channel(tx, table.find(tx, caller.workspace_id, name))
+    channel = table.find(tx, caller.workspace_id, name)
+    configure.remove(tx, channel)
+    dependents.cut_off(tx, channel)
 
 
 def apply(tx: Transaction, caller: Caller, keys: Vault, setup: wire.Setup) -> wire.Applied:
@@ -131,13 +148,16 @@ def apply(tx: Transaction, caller: Caller, keys: Vault, setup: wire.Setup) -> wi
     for index, new in enumerate(setup.channels):
         change = wire.SetupChange(kind="channel", name=new.name, outcome="unchanged")
         with _naming(f"channels[{index}]"):
-            if (channel := table.named(tx, caller.workspace_id, new.name)) is None:
+            channel = table.named(tx, caller.workspace_id, new.name)
+            before = channel.rules if channel else None
+            if channel is None:
                 channel = configure.add(tx, keys, caller.workspace_id, new)
                 change.outcome = "created"
             elif configure.replace(tx, keys, channel, new):
                 schedule.hurry(tx, channel)
                 change.outcome = "updated"
-        applied.warnings += _warnings(channel, new.secrets)
+        applied.warnings += _warnings(channel, new.secrets, sets_allow=before is None or bool(before.allow))
+        applied.warnings += _left_behind(tx, caller, channel, before.agent if before else None)
         applied.changes.append(change)
     return applied
 
@@ -146,13 +166,25 @@ def _stored(policy: wire.AgentPolicy) -> dict[str, str]:
     return policy.model_dump(exclude_defaults=True)
 
 
-def _warnings(channel: Channel, secrets_set: Mapping[str, str | None]) -> list[str]:
-    return vault.warnings(channel.name, secrets_set) + admission.warnings(channel)
+def _warnings(channel: Channel, secrets_set: Mapping[str, str | None], *, sets_allow: bool) -> list[str]:
+    found = vault.warnings(channel.name, secrets_set) + senders.warnings(channel)
+    if sets_allow and not channel.rules.allow:
+        cure = "Say who may write in `allow`; '*' is anyone."
+        found.append(f"{channel.name} allows no one, so every message is quarantined. {cure}")
+    return found
 
 
-def _remove_channel(tx: Transaction, channel: Channel) -> None:
-    configure.remove(tx, channel)
-    schedule.hurry(tx, channel)  # Its queued actions fail now, not when their backoff ends.
+def _left_behind(tx: Transaction, caller: Caller, channel: Channel, old: str | None) -> list[str]:
+    new = channel.rules.agent
+    if old is None or new in (old, None) or not dependents.conversations_by_agent(tx, caller, channel.name)[old]:
+        return []
+    cure = f"To move them, run `letterlock agent hand-over {old} --to {new} --channel {channel.name}`."
+    return [f"The existing conversations of {channel.name} stay with {old}. {cure}"]
+
+
+def _check_agents(tx: Transaction, caller: Caller) -> None:
+    for channel in table.of_workspace(tx, caller.workspace_id):
+        health.check_agents(tx, channel)
 
 
 def _end_leases(tx: Transaction, principal: Principal) -> None:

@@ -113,3 +113,14 @@ def test_a_loss_is_noticed():
     assert list(reading.losses(was, {"a": {"b": [1, {"c": 2, "more": 3}]}, "d": None})) == []
     assert list(reading.losses(was, {"a": {"b": [1, {"c": 3}]}})) == ["/a/b/1/c was 2, and is 3", "/d is gone"]
     assert list(reading.losses([1, 2], [1])) == [" was [1, 2], and is [1]"]
+
+
+def test_a_channel_whose_agent_the_first_release_deleted_is_listed(tmp_path, provider):
+    facts = releases.ALL[0].unpack(tmp_path)
+    with closing(sqlite3.connect(tmp_path / "home" / database.DATABASE_FILE)) as stored:
+        stored.executescript("DELETE FROM principals WHERE kind = 'agent'")
+
+    with reading.opened(tmp_path / "home", facts, provider, None) as hub:
+        owner = hub.api(facts["owners"]["open"])
+        listed = {item["subject"] for item in owner.items("/attention", kind="channel_without_agent")}
+        assert listed == {each["id"] for each in owner.items("/channels") if each["agent"]} != set()

@@ -77,7 +77,7 @@ def test_a_reply_that_could_not_leave_is_stale_once_it_is_held(hub, room):
 
 
 def test_an_admitted_message_makes_it_stale(hub, room, held):
-    room.configure(allow=["ada"])
+    room.configure(allow=["ad*"])
     room.says("Hello", by="bob")
     assert not hub.action(held)["stale"]
 

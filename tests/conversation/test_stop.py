@@ -153,7 +153,7 @@ def test_nobody_stops_another_persons_task(hub, room):
 
 def test_a_sender_who_is_not_allowed_stops_nothing(hub, room):
     lease = room.asks()
-    room.configure(allow=["bob"])
+    room.configure(allow=["7"])
 
     room.says("stop")
 

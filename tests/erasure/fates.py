@@ -48,7 +48,7 @@ REMOVED = {
         has_notes releases time_limit lease_id lease_expires_at manifest_id creator_id parent_id depth children
         undoes_id undo_id has_dependents depends_on *requires *waits_for *title *detail *input *result traceparent
         read_through told_through corrected_at edited *corrections replied put_offs retrying_since
-        paused_conversation asked_for_no_pause sent_back""",
+        paused_conversation asked_for_no_pause sent_back cut_off_at""",
     "thread_keys": "digest conversation_id action_id position",
     "waits": "id workspace_id count claims began_at *step listens_in_id *expects *woken_by",
 }
@@ -57,7 +57,7 @@ REMOVED = {
 BLANKED = {
     "channels": """id workspace_id name kind account *config health health_reason health_detail health_since created_at
         revision proof_at paused resumed_at send_reason *send_detail send_since rests_until gap_at gap_reason gap_detail
-        restored_at *remembered *more_config dismissed_through_id""",
+        restored_at *remembered *more_config dismissed_through_id agent_gone_at""",
     "leases": """id workspace_id task_id conversation_id agent_id agent token_hash seconds claimed_at deadline *requires
         *proposed ended_by *answer confided""",
 }

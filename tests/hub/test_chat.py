@@ -93,8 +93,8 @@ def test_only_allowed_chatter_is_history_and_none_of_it_needs_a_person(hub, chat
 
 
 def test_allow_takes_a_rooms_id_too(chat):
-    chat.configure(allow=["ROOM"])
-    chat.say("one", by="8", place="group", mentions_us=True)
+    chat.configure(allow=["-100"])
+    chat.say("one", by="8", place="group", mentions_us=True, room="-100")
     chat.say("two", by="8", place="group", mentions_us=True, room="other")
     assert chat.verdicts() == ["accepted", "not_allowed"]
 

@@ -37,10 +37,10 @@ class TestTokens:
     def test_a_deleted_agents_mail_waits_and_is_noticed(self, hub):
         hub.owner.delete("/agents/triage")
         hub.receive()
-        hub.after(901)
         assert hub.agent.refused("POST", "/tasks/claim")["status"] == 401
-        assert [(item["kind"], item["reason"]) for item in hub.owner.items("/attention")] == [
-            ("task_stalled", "agent_deleted")
+        assert sorted((item["kind"], item["reason"]) for item in hub.owner.items("/attention")) == [
+            ("channel_without_agent", "agent_deleted"),
+            ("task_stalled", "agent_deleted"),
         ]
         assert hub.add_agent("triage").claim()
 

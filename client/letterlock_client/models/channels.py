@@ -107,8 +107,36 @@ class ChannelChange(ChannelRules):
     secrets: dict[Name, Secret | None] = Field({}, repr=False)
 
 
+class ChannelTrial(Request):
+    """Settings and secrets to test in place of the stored ones. They are merged as by a change, and not saved."""
+
+    settings: dict[Line, Json] = {}
+    secrets: dict[Name, Secret | None] = Field({}, repr=False)
+
+
+class Dependents(Answer):
+    """What names a channel or an agent."""
+
+    channels: list[str] = Field([], description="Those whose `agent` it is.")
+    routes: list[str] = Field([], description="The channels that have a route to it.")
+    conversations: int = 0
+    open_tasks: int = 0
+    held: int = Field(0, description="Actions that wait for approval.")
+    scheduled: int = Field(0, description="Actions that wait for their time.")
+    queued: int = Field(0, description="Actions that are due, and have not gone out.")
+
+
+class HandOver(Request):
+    to: Name = Field(description="The agent that takes over.")
+    channel: Name | None = Field(None, description="Move only this channel's conversations and tasks.")
+
+
+class AgentRemoval(Request):
+    hand_over_to: Name | None = Field(None, description="It gets the channels, routes, conversations and tasks.")
+
+
 class Health(Answer):
-    status: Open[Literal["unknown", "ok", "failing"]] = Field(description="Whether the channel can receive.")
+    status: Open[Literal["unknown", "ok", "failing"]] = Field(description="Whether it can receive, and has its agents.")
     reason: str | None
     detail: str | None
     since: Time
@@ -150,7 +178,8 @@ class Channel(Answer):
     stop_words: list[str] = []
     paused: bool = Field(description="Its credentials were revoked. It keeps its queue until it is mended.")
     health: Health
-    warnings: list[str] = Field([], description="About what this call saved: the secrets and `allow`.")
+    hook: str | None = Field(None, description="The path to which its provider can push events, if it has one.")
+    warnings: list[str] = Field([], description="About what this call saved, and entries that match nobody.")
     created_at: Time
 
 

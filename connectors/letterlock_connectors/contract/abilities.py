@@ -76,6 +76,34 @@ class Exclusive(Protocol):
         """
 
 
+@runtime_checkable
+class ReadsPatterns(Protocol):
+    """For a kind that knows what its senders and rooms are called."""
+
+    def patterns(self, text: str) -> list[str]:
+        """Read one entry of `allow` or of a route as its writer meant it, into patterns that can match.
+
+        Raise ValueError, with the cure and without the text, if it can match nobody.
+        """
+
+
+@dataclass(frozen=True, slots=True)
+class Guide:
+    """What the console says beside a kind's form. A setting's label is its field's `title`."""
+
+    secrets: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """The label and the help of each, in the order in which to ask for them."""
+    senders: str = "Addresses, or the provider's ids."
+    """What goes in `allow`."""
+    hook: str = "Give it to the provider, which pushes events to it."
+    """What to do with the hook's address, if the kind `TakesHooks`."""
+
+
+@runtime_checkable
+class Guides(Protocol):
+    guide: Guide
+
+
 @dataclass(frozen=True, slots=True)
 class HookRequest:
     headers: Mapping[str, str] = field(repr=False)

@@ -8,8 +8,9 @@ from letterlock_connectors.chat.kind import ChatKind, chat_limits
 from letterlock_connectors.contract import Check, Credentials, Outgoing, Part, Receiver, Sender, Sink
 from letterlock_connectors.discord import snowflakes
 from letterlock_connectors.discord.dialect import DiscordDialect
-from letterlock_connectors.discord.settings import DiscordSettings
+from letterlock_connectors.discord.settings import GUIDE, DiscordSettings
 from letterlock_connectors.discord.snowflakes import USER
+from letterlock_connectors.support.patterns import of_ids
 
 _FILES_PER_MESSAGE = 10
 _NONCE_CHARACTERS = 25
@@ -19,6 +20,7 @@ class DiscordKind(ChatKind):
     name = "discord"
     contract = 1
     settings = DiscordSettings
+    guide = GUIDE
     secrets = frozenset({"bot_token"})
     dialect = DiscordDialect()
     limits = chat_limits(
@@ -39,6 +41,10 @@ class DiscordKind(ChatKind):
         except ValueError:
             raise ValueError("give the id of a Discord channel or thread, or `user:ID` for a direct chat") from None
         return text.strip()
+
+    def patterns(self, text: str) -> list[str]:
+        cure = "give the numeric id of a Discord user or channel"
+        return of_ids(text, r"[1-9][0-9]{0,19}", cure, rf"<(?:@!?|#)(\d+)>|{USER}(\d+)")
 
     def thread_of(self, to: tuple[str, ...]) -> str | None:
         if len(to) != 1:

@@ -14,8 +14,9 @@ from letterlock_connectors.contract import (
     Sender,
     Sink,
 )
+from letterlock_connectors.email import patterns
 from letterlock_connectors.email.address import stored_form
-from letterlock_connectors.email.settings import EmailSettings
+from letterlock_connectors.email.settings import GUIDE, EmailSettings
 from letterlock_connectors.email.smtp_out.threads import message_id
 
 
@@ -23,6 +24,7 @@ class EmailKind:
     name = "email"
     contract = 1
     settings = EmailSettings
+    guide = GUIDE
     secrets = frozenset({"password", "smtp_password", "client_secret", "refresh_token"})
     limits = Limits(
         settle=0,
@@ -54,6 +56,9 @@ class EmailKind:
 
     def recipient(self, text: str) -> str:
         return stored_form(text)
+
+    def patterns(self, text: str) -> list[str]:
+        return patterns.read(text)
 
     def thread_of(self, to: tuple[str, ...]) -> None:
         return None

@@ -47,17 +47,19 @@ def _known(name: str, tenant: str) -> Provider | None:
 
 
 class OAuthSettings(Settings):
-    provider: Word | None = None
+    provider: Word | None = Field(None, title="OAuth provider")
     """`google` or `microsoft`. Any other needs both URLs."""
-    client_id: Word
+    client_id: Word = Field(title="Client ID")
     """The id of the app that you registered with the provider."""
-    tenant: Annotated[str, Field(max_length=255, pattern=r"^[A-Za-z0-9][A-Za-z0-9.-]*$")] | None = None
+    tenant: Annotated[str, Field(max_length=255, pattern=r"^[A-Za-z0-9][A-Za-z0-9.-]*$")] | None = Field(
+        None, title="Microsoft tenant"
+    )
     """Microsoft's directory, by id or domain. By default, `common`."""
-    authorize_url: Word | None = None
+    authorize_url: Word | None = Field(None, title="Consent address")
     """The consent page. By default, the provider's."""
-    token_url: Word | None = None
+    token_url: Word | None = Field(None, title="Token address")
     """Where tokens are issued. By default, the provider's."""
-    scopes: Annotated[list[Word], Field(max_length=20)] | None = None
+    scopes: Annotated[list[Word], Field(max_length=20)] | None = Field(None, title="Scopes")
     """What to ask consent for. By default, what the provider needs for mail."""
 
     @field_validator("authorize_url", "token_url")

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from letterlock_connectors.contract import Settings
+from letterlock_connectors.contract import Guide, Settings
 from letterlock_connectors.email.address import ascii_domain, stored_form
 from letterlock_connectors.email.oauth_settings import OAuthSettings
 from letterlock_connectors.email.verification_settings import DnsServer, TrustedRelay
@@ -18,6 +18,16 @@ Folder = Annotated[str, Field(min_length=1, max_length=255, pattern=r"^[^\x00-\x
 
 _DEFAULT_PORTS = {"smtp": 587, "smtps": 465, "imap": 143, "imaps": 993}
 _MICROSOFT = re.compile(r".+\.(office365\.(com|us)|outlook\.com|office\.com)")
+
+GUIDE = Guide(
+    secrets={
+        "password": ("Password", "Of the mailbox, or an app password. With OAuth, leave it empty."),
+        "smtp_password": ("SMTP password", "Only if sending has a login of its own."),
+        "client_secret": ("OAuth client secret", "Of the app that you registered with the provider."),
+        "refresh_token": ("OAuth refresh token", "Leave it empty: giving consent sets it."),
+    },
+    senders="Addresses such as `ann@example.com`, or domains such as `*@example.com`.",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,41 +57,41 @@ class Server:
 
 
 class EmailSettings(Settings):
-    address: str
+    address: str = Field(title="Mail address")
     """`help@example.com`, or `*@example.com` to give each agent a mailbox of its own."""
-    smtp: str | None = None
-    """The server that takes this channel's mail. Without one the channel only receives."""
-    imap: str | None = None
-    """The server that holds the mailbox. Without one, mail comes only to the hub's SMTP listener."""
-    folders: list[Folder] = Field(["INBOX"], min_length=1, max_length=20)
+    smtp: str | None = Field(None, title="SMTP server")
+    """The server that sends its mail, such as `smtps://smtp.example.com`. Without one the channel only receives."""
+    imap: str | None = Field(None, title="IMAP server")
+    """The mailbox's server, such as `imaps://imap.example.com`. Without one, mail comes only to the hub's listener."""
+    folders: list[Folder] = Field(["INBOX"], min_length=1, max_length=20, title="Folders to read")
     """The IMAP folders to read."""
-    skip_folders: list[Folder] = Field([], max_length=200)
+    skip_folders: list[Folder] = Field([], max_length=200, title="Folders to skip")
     """Folders that are never looked at. Otherwise spam and archives are read too, and the rest checked. `*` is all."""
-    takes: Literal["auto", "addressed", "all"] = "auto"
+    takes: Literal["auto", "addressed", "all"] = Field("auto", title="Which mail to take")
     """All of the account's mail, or only mail to `address`. `auto` is `addressed` if `username` is another address."""
-    sent_folder: Folder | None = None
+    sent_folder: Folder | None = Field(None, title="Sent folder")
     """By default, the one that the server marks as such."""
-    file_sent: Literal["auto", "always", "never"] = "auto"
+    file_sent: Literal["auto", "always", "never"] = Field("auto", title="File sent mail")
     """Whether the hub puts a copy of each reply in the Sent folder."""
-    poll_seconds: float = Field(30, ge=0.1, le=300)
+    poll_seconds: float = Field(30, ge=0.1, le=300, title="Seconds between looks")
     """The longest wait between two looks at the folders."""
-    oauth: OAuthSettings | None = None
+    oauth: OAuthSettings | None = Field(None, title="Login by OAuth")
     """For logging in with a token, in place of a password."""
-    username: str | None = None
+    username: str | None = Field(None, title="User name")
     """The login that goes with the `password` secret. By default, the mailbox that sends."""
-    smtp_username: str | None = None
+    smtp_username: str | None = Field(None, title="SMTP user name")
     """The login for `smtp`, if it is not `username`. It goes with the `smtp_password` secret, if that is set."""
-    smtp_login: bool = True
+    smtp_login: bool = Field(True, title="Log in to SMTP")
     """False for a relay that wants none, where the secrets are for `imap` alone."""
-    ca_file: str | None = None
+    ca_file: str | None = Field(None, title="Certificate authorities")
     """A PEM file of the authorities to trust for `smtp` and `imap`, in place of the system's."""
-    verify_sender: bool = True
+    verify_sender: bool = Field(True, title="Verify senders")
     """Whether to check that a mail comes from the sender that it names."""
-    trusted_relay: TrustedRelay | None = None
+    trusted_relay: TrustedRelay | None = Field(None, title="Trusted relay")
     """A mail server in front of the hub, whose checks of senders the hub believes."""
-    dns: DnsServer | None = None
+    dns: DnsServer | None = Field(None, title="DNS server")
     """The DNS server to ask, as `IP` or `IP:port`. By default, the system's."""
-    reply_to: Literal["verified", "always", "never"] = "verified"
+    reply_to: Literal["verified", "always", "never"] = Field("verified", title="Follow Reply-To")
     """Whose Reply-To is followed. Other replies go to From."""
 
     @field_validator("address")

@@ -34,15 +34,17 @@ DnsServer = Annotated[str, AfterValidator(_a_dns_server)]
 class TrustedRelay(Settings):
     """A mail server that checks senders itself, and puts its own Authentication-Results on top of every mail."""
 
-    id: str | None = Field(None, max_length=255, pattern=r"^[A-Za-z0-9_.-]+$")
+    id: str | None = Field(None, max_length=255, pattern=r"^[A-Za-z0-9_.-]+$", title="Relay's name")
     """The name with which the relay's Authentication-Results header starts."""
-    provider: Literal["google", "microsoft", "fastmail", "icloud", "none"] | None = None
+    provider: Literal["google", "microsoft", "fastmail", "icloud", "none"] | None = Field(
+        None, title="Relay's provider"
+    )
     """In place of `id`. By default, the one that the `imap` host belongs to."""
-    microsoft_365: bool = False
+    microsoft_365: bool = Field(False, title="Relay is Microsoft 365")
     """The same as `provider = "microsoft"`."""
-    own_domains: list[str] = Field([], max_length=100)
+    own_domains: list[str] = Field([], max_length=100, title="Tenant's other domains")
     """The Microsoft 365 tenant's domains beside that of the channel's address."""
-    networks: list[str] = Field([], max_length=100)
+    networks: list[str] = Field([], max_length=100, title="Relay's networks")
     """The SMTP peers that are this relay. Mail fetched by IMAP needs none."""
 
     @field_validator("networks")

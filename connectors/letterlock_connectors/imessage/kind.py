@@ -20,13 +20,15 @@ from letterlock_connectors.contract import (
 )
 from letterlock_connectors.imessage import names
 from letterlock_connectors.imessage.dialect import PlainDialect
-from letterlock_connectors.imessage.settings import IMessageSettings
+from letterlock_connectors.imessage.settings import GUIDE, IMessageSettings
+from letterlock_connectors.support.patterns import split
 
 
 class IMessageKind(ChatKind):
     name = "imessage"
     contract = 1
     settings = IMessageSettings
+    guide = GUIDE
     secrets = frozenset({"password", "hook_secret"})
     dialect = PlainDialect()
     limits = chat_limits(
@@ -51,6 +53,9 @@ class IMessageKind(ChatKind):
 
     def recipient(self, text: str) -> str:
         return names.checked_chat(text)
+
+    def patterns(self, text: str) -> list[str]:
+        return split(text, names.checked_pattern, is_whole=lambda word: word[0] == "+" or "@" in word.strip("@"))
 
     def thread_of(self, to: tuple[str, ...]) -> str:
         if len(to) != 1:

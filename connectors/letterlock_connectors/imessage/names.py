@@ -6,6 +6,8 @@ SMS, so those are kept apart from the same person's iMessages.
 
 import re
 
+from letterlock_connectors.support.patterns import PARTIAL_ID
+
 SMS, GROUP = "sms:", "group:"
 
 _HANDLE = re.compile(r"\+[1-9][0-9]{5,14}|[a-z0-9._+-]{1,64}@[a-z0-9.-]{1,190}\.[a-z0-9-]{2,63}")
@@ -32,6 +34,12 @@ def checked_chat(text: str) -> str:
     if name.startswith(SMS):
         return name if _SHORT_CODE.fullmatch(bare(name)) else SMS + checked_handle(bare(name))
     return checked_handle(name)
+
+
+def checked_pattern(text: str) -> str:
+    """For `allow` and routes."""
+    text = text.lower().removeprefix("mailto:").removeprefix("tel:")
+    return text if PARTIAL_ID.fullmatch(text) or _SHORT_CODE.fullmatch(text) else checked_chat(text)
 
 
 def bare(name: str) -> str:

@@ -17,14 +17,16 @@ from letterlock_connectors.contract import (
 )
 from letterlock_connectors.slack.buttons import SectionDialect
 from letterlock_connectors.slack.dialect import SlackDialect
-from letterlock_connectors.slack.ids import DESTINATION, FILE_PREFIX, is_direct, is_user, root_of
-from letterlock_connectors.slack.settings import SlackSettings
+from letterlock_connectors.slack.ids import DESTINATION, FILE_PREFIX, SLACKBOT, is_direct, is_user, root_of
+from letterlock_connectors.slack.settings import GUIDE, SlackSettings
+from letterlock_connectors.support.patterns import of_ids
 
 
 class SlackKind(ChatKind):
     name = "slack"
     contract = 1
     settings = SlackSettings
+    guide = GUIDE
     secrets = frozenset({"bot_token", "app_token", "signing_secret"})
     dialect = SlackDialect()
     dialect_with_buttons = SectionDialect()
@@ -45,6 +47,10 @@ class SlackKind(ChatKind):
         if not DESTINATION.fullmatch(text := text.strip()):
             raise ValueError("give the id of a Slack channel or user, such as C0123456789, and not its name")
         return text
+
+    def patterns(self, text: str) -> list[str]:
+        cure = "give the id of a Slack user or channel, such as U0123456789"
+        return of_ids(text, rf"(?=.*[0-9])[BCDGUW][A-Z0-9]{{2,30}}|{SLACKBOT}", cure, r"<[@#](\w+)(?:\|.*)?>")
 
     def thread_of(self, to: tuple[str, ...]) -> str | None:
         if len(to) != 1:

@@ -2,16 +2,26 @@
 
 from urllib.parse import urlsplit
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from letterlock_client.loopback import is_loopback
 from letterlock_connectors.chat.urls import HttpUrl
-from letterlock_connectors.contract import Settings
+from letterlock_connectors.contract import Guide, Settings
+
+GUIDE = Guide(
+    secrets={
+        "bot_token": ("Bot token", "The Bot User OAuth Token under OAuth & Permissions. It starts with `xoxb-`."),
+        "app_token": ("App-level token", "For Socket Mode, from Basic Information. It starts with `xapp-`."),
+        "signing_secret": ("Signing secret", "For events over HTTP, in place of the app-level token."),
+    },
+    senders="Ids of users, and of channels in which anyone may ask, such as `U0123456789`. Names do not work.",
+    hook="For events over HTTP, make it the app's Request URL under Event Subscriptions. Socket Mode needs none.",
+)
 
 
 class SlackSettings(Settings):
-    api_url: HttpUrl = "https://slack.com/api/"
-    """Where Slack's Web API is."""
+    api_url: HttpUrl = Field("https://slack.com/api/", title="API address")
+    """Where Slack's Web API is. Change it only for a proxy or a test."""
 
     @field_validator("api_url")
     @classmethod

@@ -18,16 +18,18 @@ from letterlock_connectors.contract import (
     Sender,
     Sink,
 )
+from letterlock_connectors.support.patterns import of_ids
 from letterlock_connectors.teams.cards import CardDialect
 from letterlock_connectors.teams.dialect import TeamsDialect
 from letterlock_connectors.teams.ids import CONVERSATION, PERSON, activity_of, may_be_channel
-from letterlock_connectors.teams.settings import TeamsSettings
+from letterlock_connectors.teams.settings import GUIDE, TeamsSettings
 
 
 class TeamsKind(ChatKind):
     name = "teams"
     contract = 1
     settings = TeamsSettings
+    guide = GUIDE
     secrets = frozenset({"client_secret"})
     dialect = TeamsDialect()
     dialect_with_buttons = CardDialect()
@@ -58,6 +60,10 @@ class TeamsKind(ChatKind):
         if not (CONVERSATION.fullmatch(text) or PERSON.fullmatch(text)):
             raise ValueError("give a person's Entra object id, or the id of a Teams chat or channel, and not a name")
         return text
+
+    def patterns(self, text: str) -> list[str]:
+        cure = "give a person's Entra object id, or the id of a Teams chat or channel"
+        return of_ids(text, rf"{PERSON.pattern}|(?:a|19|28):[\w.:@=+-]{{1,400}}", cure)
 
     def thread_of(self, to: tuple[str, ...]) -> str | None:
         if len(to) != 1:

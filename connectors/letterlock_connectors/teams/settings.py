@@ -3,11 +3,17 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from letterlock_connectors.chat.urls import HttpUrl
-from letterlock_connectors.contract import Settings
+from letterlock_connectors.contract import Guide, Settings
 from letterlock_connectors.teams.ids import GUID
+
+GUIDE = Guide(
+    secrets={"client_secret": ("Client secret", "The Value of one of the app's client secrets, and not its ID.")},
+    senders="People's Entra object ids, or ids of chats and channels. Names and mail addresses do not work.",
+    hook="Make it the bot's Messaging endpoint in Azure.",
+)
 
 
 def _guid(value: str) -> str:
@@ -20,15 +26,15 @@ Guid = Annotated[str, AfterValidator(_guid)]
 
 
 class TeamsSettings(Settings):
-    client_id: Guid
+    client_id: Guid = Field(title="Application ID")
     """The app registration's Application (client) ID."""
-    tenant_id: Guid
+    tenant_id: Guid = Field(title="Directory ID")
     """Its Directory (tenant) ID. Activities of any other tenant are refused."""
-    login_url: HttpUrl = "https://login.microsoftonline.com"
+    login_url: HttpUrl = Field("https://login.microsoftonline.com", title="Login address")
     """Where the client secret is exchanged for a token."""
-    keys_url: HttpUrl = "https://login.botframework.com/v1/.well-known/keys"
+    keys_url: HttpUrl = Field("https://login.botframework.com/v1/.well-known/keys", title="Address of the signing keys")
     """The keys that sign activities."""
-    issuer_url: HttpUrl = "https://api.botframework.com"
+    issuer_url: HttpUrl = Field("https://api.botframework.com", title="Token issuer")
     """Who must have issued an activity's token, and whom the bot's own is for."""
 
     @field_validator("login_url", "issuer_url")

@@ -5,8 +5,9 @@ import re
 from letterlock_connectors.chat.buttons import MOST_BUTTONS, with_buttons
 from letterlock_connectors.chat.kind import ChatKind, chat_limits
 from letterlock_connectors.contract import Check, Credentials, Outgoing, Part, Receiver, Sender, Sink
+from letterlock_connectors.support.patterns import of_ids
 from letterlock_connectors.telegram.dialect import TelegramDialect
-from letterlock_connectors.telegram.settings import TelegramSettings
+from letterlock_connectors.telegram.settings import GUIDE, TelegramSettings
 
 _CHAT_ID = re.compile(r"-?[1-9][0-9]{0,17}")
 
@@ -15,6 +16,7 @@ class TelegramKind(ChatKind):
     name = "telegram"
     contract = 1
     settings = TelegramSettings
+    guide = GUIDE
     secrets = frozenset({"bot_token"})
     dialect = TelegramDialect()
     limits = chat_limits(
@@ -32,6 +34,9 @@ class TelegramKind(ChatKind):
         if not _CHAT_ID.fullmatch(chat := text.strip()):
             raise ValueError("give a chat's numeric id, not its @name; a group's starts with a minus")
         return chat
+
+    def patterns(self, text: str) -> list[str]:
+        return of_ids(text, _CHAT_ID.pattern, "give the numeric id of a Telegram user or group")
 
     def thread_of(self, to: tuple[str, ...]) -> str:
         if len(to) != 1:

@@ -2,15 +2,20 @@
 
 from urllib.parse import urlsplit
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from letterlock_connectors.chat.urls import HttpUrl
-from letterlock_connectors.contract import Settings
+from letterlock_connectors.contract import Guide, Settings
+
+GUIDE = Guide(
+    secrets={"bot_token": ("Bot token", "The token that @BotFather gave.")},
+    senders="Numeric ids of users or of groups. An @name does not work.",
+)
 
 
 class TelegramSettings(Settings):
-    api_url: HttpUrl = "https://api.telegram.org"
-    """Another is for a Bot API server of your own."""
+    api_url: HttpUrl = Field("https://api.telegram.org", title="API address")
+    """Change it only for a Bot API server of your own."""
 
     @field_validator("api_url")
     @classmethod

@@ -6,12 +6,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from letterlock_client.models import ChannelChange, ChannelRules, NewChannel
-from letterlock_connectors.contract import Exclusive, Expiring, Kind
+from letterlock_client.models import ChannelChange, ChannelRules, ChannelTrial, NewChannel
+from letterlock_connectors.contract import Exclusive, Expiring, Kind, Settings
 from letterlock_connectors.loading import registry
 from letterlock_connectors.loading.missing import MissingKind
 from letterlock_hub import ledger, vault
-from letterlock_hub.channels import cursors, health, restores, table
+from letterlock_hub.channels import cursors, health, restores, senders, table
 from letterlock_hub.channels.patterns import base_address, matches
 from letterlock_hub.channels.table import Channel, channels, stored
 from letterlock_hub.errors import AlreadyExists, Conflict, Invalid
@@ -50,11 +50,45 @@ def change(tx: Transaction, keys: Vault, channel: Channel, wanted: ChannelChange
     """Change the fields that were given. Return whether anything differs now."""
     given = {name: value for name, value in _fields(wanted).items() if name in wanted.model_fields_set}
     policy = channel.rules.policy.model_dump() | wanted.policy.model_dump(exclude_unset=True)
-    settings = _merged(channel.rules.settings, wanted.settings)
+    settings, secrets = _account_after(tx, keys, channel, wanted)
     fields = _fields(channel.rules) | given | {"settings": settings, "policy": policy}
+    return _store(tx, keys, channel, fields, secrets)
+
+
+def for_trial(
+    tx: Transaction, keys: Vault, kind: str, channel: Channel | None, wanted: ChannelTrial
+) -> tuple[Kind[Any], Settings, frozenset[str]]:
+    """Check settings and secrets as saving them would, and store nothing. Name the stored secrets that stay."""
+    if channel:
+        settings, secrets = _account_after(tx, keys, channel, wanted)
+    else:
+        _require_known(kind)
+        settings, secrets = _merged({}, wanted.settings), _merged({}, wanted.secrets)
+    connector = _running(kind)
+    checked = _checked_settings(connector, settings)
+    _check_secrets(connector, checked, frozenset(secrets))
+    return connector, checked, frozenset(secrets.keys() - wanted.secrets.keys())
+
+
+def _account_after(
+    tx: Transaction, keys: Vault, channel: Channel, wanted: ChannelChange | ChannelTrial
+) -> tuple[dict[str, Any], dict[str, str]]:
+    settings = _merged(channel.rules.settings, wanted.settings)
     secrets = _merged(keys.reveal(tx, channel.workspace_id, channel.id), wanted.secrets)
     _refuse_new_hosts(channel, settings, secrets.keys() - wanted.secrets.keys())
-    return _store(tx, keys, channel, fields, secrets)
+    return settings, secrets
+
+
+def replace_agent(tx: Transaction, channel: Channel, old: str, new: str) -> list[str]:
+    """Return the fields that named the old one. The rest is not checked, since it may name another deleted agent."""
+    before, after = _fields(channel.rules), _fields(channel.rules)
+    for each in (after, *after["routes"]):
+        each["agent"] = new if each["agent"] == old else each["agent"]
+    if changed := [name for name in ("agent", "routes") if after[name] != before[name]]:
+        channels.update(tx, channel, **stored(_validated(after)))
+        ledger.record(tx, "channel.changed", channel, fields=changed)
+        health.check_agents(tx, channel)
+    return changed
 
 
 def replace(tx: Transaction, keys: Vault, channel: Channel, new: NewChannel) -> bool:
@@ -130,6 +164,7 @@ def _store(tx: Transaction, keys: Vault, channel: Channel, fields: dict[str, Any
     columns = _checked(tx, channel, fields, frozenset(secrets))
     remembered = [address for address in channel.remembered if address in fields["allow"]]
     channels.update(tx, channel, **columns, remembered=remembered)
+    health.check_agents(tx, channel)
     _refuse_shared_bot(tx, keys, channel, secrets)
     changed = [name for name, value in _fields(channel.rules).items() if value != before[name]]
     for name in sorted(old_secrets.keys() | secrets.keys()):
@@ -150,15 +185,10 @@ def _store(tx: Transaction, keys: Vault, channel: Channel, fields: dict[str, Any
 
 def _checked(tx: Transaction, channel: Channel, fields: dict[str, Any], secrets: frozenset[str]) -> dict[str, str]:
     """Return the columns of the account and of the rules."""
-    if isinstance(kind := registry.current().find(channel.kind), MissingKind):
-        raise Conflict(f"The channel cannot be changed while its connector does not run. {kind.why}")
-    if misplaced := sorted(fields["settings"].keys() & kind.secrets):
-        raise Invalid(*((f"settings.{name}", "is a secret, so give it among the secrets") for name in misplaced))
-    try:
-        settings = kind.settings.model_validate(fields["settings"])
-    except ValidationError as error:
-        raise invalid(error.errors()).within("settings") from None
+    kind = _running(channel.kind)
+    settings = _checked_settings(kind, fields["settings"])
     rules = _validated(fields | {"settings": settings.model_dump(mode="json", exclude_unset=True)})
+    rules = _validated(_fields(rules) | senders.read(kind, rules, channel.rules if channel.config else ChannelRules()))
     _check_secrets(kind, settings, secrets)
     account = kind.account(settings) or channel.id
     if rules.agent is None and "*" not in account:
@@ -172,6 +202,22 @@ def _checked(tx: Transaction, channel: Channel, fields: dict[str, Any], secrets:
             f"The address or account of channel {channel.name} belongs to another. Use a different one."
         )
     return {"account": account, **stored(rules)}
+
+
+def _running(name: str) -> Kind[Any]:
+    if isinstance(kind := registry.current().find(name), MissingKind):
+        raise Conflict(f"The channel cannot be changed while its connector does not run. {kind.why}")
+    return kind
+
+
+def _checked_settings(kind: Kind[Any], given: Mapping[str, Any]) -> Settings:
+    if misplaced := sorted(given.keys() & kind.secrets):
+        raise Invalid(*((f"settings.{name}", "is a secret, so give it among the secrets") for name in misplaced))
+    try:
+        settings: Settings = kind.settings.model_validate(given)
+    except ValidationError as error:
+        raise invalid(error.errors()).within("settings") from None
+    return settings
 
 
 def _refuse_shared_bot(tx: Transaction, keys: Vault, channel: Channel, secrets: Mapping[str, str]) -> None:

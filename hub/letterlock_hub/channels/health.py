@@ -1,7 +1,10 @@
 """Whether a channel can receive, with the time of the last proof, and whether it can send."""
 
+import sqlalchemy as sa
+
 from letterlock_hub import attention, ledger
 from letterlock_hub.channels.table import CHANGED, Channel, channels
+from letterlock_hub.identity import principals
 from letterlock_hub.store import Transaction, is_in
 
 _c = channels.c
@@ -45,7 +48,33 @@ ATTENTION = [
         reason=_c.send_reason,
         argument=channels.c.name,
     ),
+    attention.Source(
+        attention.Kind(
+            "channel_without_agent",
+            "mend",
+            "A channel's agent was deleted",
+            "Its messages are kept, and nobody answers them.",
+            command="channel show {}",
+        ),
+        "The channel or one of its routes names an agent that was deleted. Hand that agent's work to another.",
+        channels,
+        since=_c.agent_gone_at,
+        where=_c.agent_gone_at.is_not(None),
+        reason=sa.literal("agent_deleted"),
+        argument=channels.c.name,
+    ),
 ]
+
+
+def missing_agents(tx: Transaction, channel: Channel) -> list[str]:
+    named = {channel.rules.agent, *(route.agent for route in channel.rules.routes)}
+    return sorted(name for name in named if name and not principals.named(tx, channel.workspace_id, "agent", name))
+
+
+def check_agents(tx: Transaction, channel: Channel) -> None:
+    """Call it when its rules change, and when an agent is added or deleted."""
+    if (lacks_one := bool(missing_agents(tx, channel))) != (channel.agent_gone_at is not None):
+        channels.update(tx, channel, agent_gone_at=tx.now if lacks_one else None)
 
 
 def prove(tx: Transaction, channel: Channel) -> None:

@@ -64,6 +64,8 @@ class Channel:
     more_config: str = "{}"
     dismissed_through_id: str | None = None
     """The newest message that was set aside when its item `mail_set_aside` was last dismissed."""
+    agent_gone_at: float | None = None
+    """Set while its rules name an agent that has been deleted."""
 
     @property
     def connector(self) -> Kind[Any]:

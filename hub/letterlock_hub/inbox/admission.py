@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from letterlock_client.models import MessageStatus
 from letterlock_connectors.contract import Incoming
-from letterlock_connectors.loading import registry
 from letterlock_hub.channels.patterns import matches
+from letterlock_hub.channels.senders import GROUP
 from letterlock_hub.channels.table import Channel, channels
 from letterlock_hub.conversations import messages, parties
 from letterlock_hub.conversations.messages import CHATTER, CHOICE, SPAM, UNREADABLE_PREFIX, Message
@@ -18,8 +18,6 @@ LONGEST_STOP = 1200
 SET_ASIDE = ("list", "auto_reply", SPAM, "archived")
 """The reasons for ignoring a message that a person can overrule."""
 FROM_THE_HUB, ANSWERS_US = "from_this_hub", "answers_our_mail"
-GROUP = "group:"
-"""Before an address in `accept_from`, it means what people write to that group, and not the group's own mail."""
 
 RECIPIENTS_UNSIGNED = "recipients_unsigned"
 # Anyone can have an address at these, under many a country's ending. The first four sign as Exchange does.
@@ -108,19 +106,6 @@ def why_barred(channel: Channel, conversation: Conversation | None, incoming: In
     if conversation and _was_invited(conversation, incoming):
         return None
     return why_not_allowed(channel, incoming.sender.address, incoming.sender.verified, incoming.room)
-
-
-def warnings(channel: Channel) -> list[str]:
-    """People write a display name, or a bare `@domain`, where an address is wanted."""
-    kind = registry.current().find(channel.kind)
-    for pattern in channel.rules.allow:
-        if pattern.startswith(("@", "#")) and "*" not in pattern:
-            try:
-                kind.recipient(pattern)
-            except ValueError:
-                cure = "Give an address or an id, with `*` for any part of it."
-                return [f"{pattern} in the `allow` of {channel.name} matches nobody. {cure}"]
-    return []
 
 
 def why_not_allowed(channel: Channel, address: str, verified: bool, room: str | None = None) -> str | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from letterlock_client.models import Admission
 from letterlock_hub import attention
-from letterlock_hub.channels import configure
+from letterlock_hub.channels import configure, senders
 from letterlock_hub.channels.patterns import base_address
 from letterlock_hub.channels.table import Channel, channels
 from letterlock_hub.conversations import parties
@@ -96,7 +96,7 @@ def _remember_group(tx: Transaction, channel: Channel, conversation: Conversatio
     """Anyone can write a group's headers, so `allow` stays as it is."""
     if (group := message.origin.get("group")) is None or parties.is_chat(conversation):
         raise Invalid(("group", "nobody wrote this message to a group; admit it with `remember` to take its sender"))
-    configure.accept_sender(tx, channel, admission.GROUP + group)
+    configure.accept_sender(tx, channel, senders.GROUP + group)
     posts = _counted(tx, channel, lambda mail: mail.group == group)
     return [each for each in posts if not admission.why_not_allowed(channel, each.sender_address, each.sender_verified)]
 

@@ -11,6 +11,7 @@ from letterlock_hub.tasks.table import tasks
 
 _c = tasks.c
 _READY = is_in(_c.state, "ready")
+_HELD_UP = is_in(_c.state, "blocked", "waiting") & _c.reason.is_distinct_from("escalated")
 _FAILED = is_in(_c.state, "failed") & _c.undoes_id.is_(None)
 # A job may be put off for as long as its agent likes. Behind a conversation's task, someone is waiting.
 _PUT_OFF = is_in(_c.reason, "released", "released_too_often") & _c.conversation_id.is_not(None)
@@ -33,7 +34,7 @@ TASK_STALLED = Kind(
     "A task is not moving",
     causes={
         "not_claimed": "No worker has claimed it for 15 minutes. Start one for its agent, or give it to another.",
-        "agent_deleted": "Its agent was deleted. Give it to another.",
+        "agent_deleted": "Its agent was deleted. Give it to another, or hand all of its work over on the Agents page.",
         "put_off": "Its agent has put it off, and someone is waiting.",
         "paused": "It waits in a paused conversation.",
         "waiting": "It has waited for a day, and its people have heard nothing.",
@@ -43,7 +44,8 @@ TASK_UNANSWERED = Kind(
     "task_unanswered",
     "stuck",
     "Nobody has been answered",
-    "The task has ended, but no reply went out.",
+    "No reply went out.",
+    causes={"channel_deleted": "Its channel was deleted. Reach the sender another way."},
     command="task retry {}",
 )
 _TASK_RETRYING = Kind(
@@ -112,8 +114,28 @@ SOURCES = [
         "Nobody has claimed it for 15 minutes. Start a worker for its agent, or assign it to another.",
         tasks,
         since=_STUCK_SINCE,
-        where=_READY & (_STUCK_SINCE < NOW),
-        reason=sa.case((~_AGENT_EXISTS, "agent_deleted"), (_c.due_at > NOW, "put_off"), else_="not_claimed"),
+        where=_READY & (_STUCK_SINCE < NOW) & _AGENT_EXISTS,
+        reason=sa.case((_c.due_at > NOW, "put_off"), else_="not_claimed"),
+    ),
+    *(
+        Source(
+            TASK_STALLED,
+            "Its agent was deleted. Assign it to another, or hand all of that agent's work over.",
+            tasks,
+            since=_c.changed_at,
+            where=is_open & ~_AGENT_EXISTS,
+            reason=sa.literal("agent_deleted"),
+        )
+        for is_open in (_READY, _HELD_UP)
+    ),
+    Source(
+        TASK_UNANSWERED,
+        "Its channel was deleted before anyone answered. Reach the sender another way, and dismiss this.",
+        tasks,
+        since=_c.cut_off_at,
+        where=_c.cut_off_at.is_not(None),
+        reason=sa.literal("channel_deleted"),
+        argument=sa.null(),
     ),
     Source(
         TASK_STALLED,
@@ -125,6 +147,7 @@ SOURCES = [
             is_in(_c.state, "blocked"),
             ~is_in(_c.reason, "escalated"),
             _STUCK_SINCE < NOW,
+            _AGENT_EXISTS,
         ),
         reason=sa.literal("paused"),
     ),

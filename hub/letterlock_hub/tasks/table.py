@@ -107,6 +107,8 @@ class Task:
     asked_for_no_pause: bool = False
     sent_back: list[str] = field(default_factory=list)
     """The actions that reviewers have given it to write again, oldest first."""
+    cut_off_at: float | None = None
+    """When its channel was deleted, if it was open and unanswered then."""
 
     def is_held_by(self, lease_id: str | None, now: float) -> bool:
         return self.lease_id == lease_id and (self.lease_expires_at or 0) > now
@@ -132,6 +134,8 @@ tasks = Table(
     partial_index("tasks_failed", "workspace_id", "id", where="state = 'failed'"),
     partial_index("tasks_escalated", "workspace_id", where="reason = 'escalated'"),
     partial_index("tasks_retrying", "workspace_id", where="retrying_since IS NOT NULL"),
+    partial_index("tasks_held_up", "workspace_id", "agent", where="state IN ('blocked', 'waiting')"),
+    partial_index("tasks_cut_off", "workspace_id", where="cut_off_at IS NOT NULL"),
     partial_index("tasks_abandoned", "workspace_id", where="reason = 'abandoned'"),
     partial_index("tasks_of_conversation", "conversation_id", "turn", where="conversation_id IS NOT NULL"),
     partial_index("tasks_noted", "conversation_id", "id", where="has_notes"),

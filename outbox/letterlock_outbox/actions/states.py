@@ -24,6 +24,7 @@ TRANSITIONS: dict[State, dict[Event, State]] = {
         "cancel": "cancelled",
         "accept": "sent",
         "give_up_rest": "sent",
+        "fail": "failed",
         "bounce": "failed",
     },
     "queued": {

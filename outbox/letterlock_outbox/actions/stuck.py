@@ -4,6 +4,7 @@ import sqlalchemy as sa
 
 from letterlock_client.units import DAY
 from letterlock_hub.attention import STUCK_SECONDS, Kind, Source
+from letterlock_hub.channels.table import channels
 from letterlock_hub.store import NOW, is_in
 from letterlock_hub.tasks.stuck import TASK_STALLED, TASK_UNANSWERED
 from letterlock_hub.tasks.table import tasks
@@ -13,6 +14,7 @@ from letterlock_outbox.actions.table import IS_NO_NOTIFICATION, QUEUED_SINCE, ac
 _c = actions.c
 _sibling = actions.sql.alias("sibling").c
 _STUCK_SINCE = QUEUED_SINCE + STUCK_SECONDS
+_HAS_A_CHANNEL = sa.exists().where(channels.c.id == tasks.c.channel_id)
 _GIVEN_UP = sa.union_all(
     *(sa.select(_c.conversation_id).where(is_in(_c.state, state)) for state in ("failed", "cancelled"))
 )
@@ -129,6 +131,7 @@ SOURCES = [
             ~_sibling.interim,
             is_in(_sibling.reason, "superseded", "stopped"),
         ),
-        reason=sa.literal("reply_not_sent"),
+        reason=sa.case((_HAS_A_CHANNEL, "reply_not_sent"), else_="channel_deleted"),
+        argument=sa.case((_HAS_A_CHANNEL, tasks.c.id)),
     ),
 ]

@@ -218,6 +218,13 @@ def expire(tx: Transaction, action_id: str) -> None:
         _fail(tx, action, "expired", action.detail)
 
 
+def fail_unsent(tx: Transaction, action_id: str, reason: Reason) -> None:
+    """Unless it has left the queue since it was seen."""
+    action, _ = table.lock(tx, action_id)
+    if action.state in ("held", "queued"):
+        _fail(tx, action, reason, None)
+
+
 def _note_health(tx: Transaction, attempt: Attempt, outcome: Outcome) -> None:
     channel = channels.get(tx, attempt.channel.id)
     if channel is None or channel.revision != attempt.channel.revision:

@@ -38,5 +38,10 @@ def people(tx: Transaction, caller: Caller) -> dict[str, Any]:
     return {"everyone": principals.everyone(tx, caller.workspace_id), "timezone": workspace.timezone}
 
 
+@requires(OWNERS)
+def agent(tx: Transaction, caller: Caller, name: str) -> principals.Principal:
+    return principals.find(tx, caller.workspace_id, "agent", name)
+
+
 def workspace_name(tx: Transaction, caller: Caller) -> str:
     return workspaces.name_of(tx, caller.workspace_id)

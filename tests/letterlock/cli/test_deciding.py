@@ -4,8 +4,6 @@ import shlex
 import sqlite3
 from contextlib import closing
 
-import pytest
-
 from tests.support.mail import answer, mail
 
 
@@ -76,20 +74,6 @@ def test_a_short_secret_gets_a_warning_and_a_budget_can_be_set(owner):
     result = owner.run("channel", "set", "support", "--secret", "password=SHORT", SHORT="hunter2")
     assert (result.exit_code, "under 12 characters" in result.stderr, "hunter2" in result.output) == (0, True, False)
     assert owner.json("agent", "set", "triage", "--outreach-per-day", 7)["outreach_per_day"] == 7
-
-
-@pytest.mark.parametrize(
-    ("pattern", "warns"), [("@example.org", True), ("#help", True), ("*@example.org", False), ("#1@example.org", False)]
-)
-def test_a_name_in_allow_gets_a_warning_however_the_channel_is_saved(hub, pattern, warns):
-    settings = {"address": "sales@hub.test", "smtp": "smtp://127.0.0.1:1"}
-    new = {"name": "sales", "kind": "email", "agent": "triage", "settings": settings, "allow": [pattern]}
-
-    answers = [hub.owner.post("/channels", new), hub.owner.patch("/channels/sales", {"allow": ["ada@a.test"]})]
-    answers += [hub.owner.post("/apply", {"channels": [new]}), hub.owner.patch("/channels/sales", {"settle": 1})]
-
-    warned = [f"{pattern} in the `allow` of sales matches nobody" in "".join(each["warnings"]) for each in answers]
-    assert warned == [warns, False, warns, warns]
 
 
 def test_repeating_complete_needs_no_id(task):

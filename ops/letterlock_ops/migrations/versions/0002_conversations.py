@@ -1,5 +1,6 @@
 """All that 0.2.0 stores beyond 0.1.0. It only adds."""
 
+import json
 from typing import Any
 
 import sqlalchemy as sa
@@ -18,6 +19,7 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("principals", "policy", sa.Text, "{}"),
     ("channels", "more_config", sa.Text, "{}"),
     ("channels", "dismissed_through_id", ID, None),
+    ("channels", "agent_gone_at", sa.Double, None),
     ("messages", "refers_to_id", ID, None),
     ("messages", "is_routine", sa.Boolean, False),
     ("messages", "choices", sa.Text, "[]"),
@@ -32,6 +34,7 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("tasks", "paused_conversation", sa.Boolean, False),
     ("tasks", "asked_for_no_pause", sa.Boolean, False),
     ("tasks", "sent_back", sa.Text, "[]"),
+    ("tasks", "cut_off_at", sa.Double, None),
     ("actions", "progress", sa.Boolean, False),
     ("actions", "notice", sa.Text, None),
     ("actions", "stale_count", INTEGER, 0),
@@ -80,6 +83,9 @@ def upgrade() -> None:
     _table("copies", {"id": ID, "kind": sa.Text, "home": sa.Text, "name": sa.Text, **times}, obstacle=sa.Text)
     _index("tasks_noted", "tasks", ["conversation_id", "id"], "has_notes")
     _index("tasks_retrying", "tasks", ["workspace_id"], "retrying_since IS NOT NULL")
+    _index("tasks_held_up", "tasks", ["workspace_id", "agent"], "state IN ('blocked', 'waiting')")
+    _index("tasks_cut_off", "tasks", ["workspace_id"], "cut_off_at IS NOT NULL")
+    _mark_channels_of_deleted_agents()
     _index("actions_held_in", "actions", ["conversation_id"], "state = 'held'")
     # Tasks that are done are left alone: they are most of the table, and matter again only if they are retried.
     op.execute(
@@ -100,6 +106,15 @@ def upgrade() -> None:
     _index("messages_set_aside", "messages", ["workspace_id", "channel", "id"], set_aside)
     _add_file_texts()
     _add_notifications()
+
+
+def _mark_channels_of_deleted_agents() -> None:
+    run = op.get_bind().execute
+    agents = {tuple(row) for row in run(sa.text("SELECT workspace_id, name FROM principals WHERE kind = 'agent'"))}
+    for channel, workspace, config in run(sa.text("SELECT id, workspace_id, config FROM channels")).all():
+        rules = json.loads(config)
+        if {(workspace, each["agent"]) for each in (rules, *rules.get("routes", ())) if each.get("agent")} - agents:
+            run(sa.text("UPDATE channels SET agent_gone_at = health_since WHERE id = :id"), {"id": channel})
 
 
 def _add_file_texts() -> None:
