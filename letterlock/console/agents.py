@@ -1,11 +1,18 @@
 """Agents and people, and their tokens. A token is shown once, in the answer to the form that made it."""
 
+from typing import Any
+
 from fastapi import Response
 
+from letterlock.console import conflicts, deleting, rendering
+from letterlock.console.conflicts import Value
 from letterlock.console.context import RequestContext
 from letterlock.console.guard import Pages
 from letterlock_client import models as wire
-from letterlock_service import roles, setup
+from letterlock_hub.identity.caller import Caller
+from letterlock_hub.identity.principals import Principal
+from letterlock_hub.store import Transaction
+from letterlock_service import dependents, roles, setup
 from letterlock_service.views import choices
 
 pages = Pages()
@@ -17,14 +24,58 @@ async def agents_page(context: RequestContext) -> Response:
 
 
 async def _page(context: RequestContext, issued: wire.Issued | None) -> Response:
-    return await context.page("agents.html", here="/agents", issued=issued, **await context.call.read(choices.people))
+    people, named = await context.call.read(choices.people), await context.call.read(dependents.of_agents)
+    agents = [each for each in people["everyone"] if each.kind == "agent"]
+    return await context.page(
+        "agents.html",
+        here="/agents",
+        issued=issued,
+        everyone=people["everyone"],
+        timezone=_timezone(people["timezone"]),
+        values={each.name: _values(each) for each in agents},
+        dependents=named,
+        at_stake=deleting.at_stake,
+        version=conflicts.version,
+    )
+
+
+def _timezone(name: str) -> Value:
+    return Value("timezone", "Time zone", name)
+
+
+def _values(agent: Principal) -> dict[str, Value]:
+    """What its forms show, by the names of their fields."""
+    waits = "" if agent.retry is None else ", ".join(map(rendering.number, agent.retry)) or "none"
+    policy = wire.AgentPolicy.model_validate(agent.policy)
+    shown = [
+        Value("outreach_per_day", "Recipients of outreach in a day", str(agent.outreach_per_day)),
+        Value("retry", "Seconds to wait after each failed attempt", waits),
+        Value("reply", "Its replies", policy.reply),
+        Value("outreach", "Its outreach", policy.outreach),
+    ]
+    return {each.name: each for each in shown}
+
+
+async def _change(context: RequestContext, name: str, fields: list[str], change: dict[str, Any]) -> Response:
+    def save(tx: Transaction, caller: Caller) -> None:
+        values = _values(choices.agent(tx, caller, name))
+        conflicts.check(context, [values[each] for each in fields], {each: context.text(each) for each in fields})
+        setup.change_agent(tx, caller, name, wire.AgentChange.model_validate(change))
+
+    await conflicts.write(context, save)
+    return context.go("saved")
 
 
 @pages.post("/workspace/timezone")
 async def change_timezone(context: RequestContext) -> Response:
     roles.check(context.call.caller, setup.change_workspace)
-    name = await context.call.read(choices.workspace_name)
-    await context.call.write(setup.change_workspace, name, wire.WorkspaceChange(timezone=context.text("timezone")))
+    wanted = wire.WorkspaceChange(timezone=context.text("timezone"))
+
+    def save(tx: Transaction, caller: Caller) -> None:
+        conflicts.check(context, [_timezone(choices.people(tx, caller)["timezone"])], {"timezone": wanted.timezone})
+        setup.change_workspace(tx, caller, choices.workspace_name(tx, caller), wanted)
+
+    await conflicts.write(context, save)
     return context.go("saved")
 
 
@@ -37,17 +88,19 @@ async def add_agent(context: RequestContext) -> Response:
 
 @pages.post("/agents/{name}/budget")
 async def change_agent(context: RequestContext, name: str) -> Response:
-    wanted = wire.AgentChange.model_validate({"outreach_per_day": context.text("outreach_per_day")})
-    await context.call.write(setup.change_agent, name, wanted)
-    return context.go("saved")
+    return await _change(context, name, ["outreach_per_day"], {"outreach_per_day": context.text("outreach_per_day")})
+
+
+@pages.post("/agents/{name}/policy")
+async def change_policy(context: RequestContext, name: str) -> Response:
+    policy = {each: context.text(each) for each in ("reply", "outreach")}
+    return await _change(context, name, list(policy), {"policy": policy})
 
 
 @pages.post("/agents/{name}/retry")
 async def change_retries(context: RequestContext, name: str) -> Response:
     typed = context.text("retry").replace(",", " ").lower().split()
-    wanted = wire.AgentChange.model_validate({"retry": [] if typed == ["none"] else typed or None})
-    await context.call.write(setup.change_agent, name, wanted)
-    return context.go("saved")
+    return await _change(context, name, ["retry"], {"retry": [] if typed == ["none"] else typed or None})
 
 
 @pages.post("/agents/{name}/rotate")
@@ -57,8 +110,20 @@ async def rotate_agent(context: RequestContext, name: str) -> Response:
 
 @pages.post("/agents/{name}/delete")
 async def delete_agent(context: RequestContext, name: str) -> Response:
-    await context.call.write(setup.remove, "agent", name)
-    return context.go("deleted")
+    heir = context.text("heir") or None
+
+    def delete(tx: Transaction, caller: Caller) -> None:
+        conflicts.check(context, [deleting.at_stake(dependents.of_agent(tx, caller, name))], {deleting.AT_STAKE: ""})
+        setup.remove(tx, caller, "agent", name, heir)
+
+    await conflicts.write(context, delete)
+    return context.go("deleted_and_handed_over" if heir else "deleted")
+
+
+@pages.post("/agents/{name}/hand-over")
+async def hand_over(context: RequestContext, name: str) -> Response:
+    await context.call.write(dependents.hand_over, name, wire.HandOver(to=context.text("agent")))
+    return context.go("handed_over")
 
 
 @pages.post("/operators")

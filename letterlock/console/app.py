@@ -8,6 +8,7 @@ from letterlock.console import (
     attention,
     board,
     channels,
+    consent,
     conversations,
     live,
     messages,
@@ -18,8 +19,9 @@ from letterlock.console import (
     sign_in,
 )
 
+# `consent` comes before `attention`, with which it shares the path `/`.
 _MODULES = (
-    *(sign_in, attention, remedies, conversations, messages, sharing),
+    *(sign_in, consent, attention, remedies, conversations, messages, sharing),
     *(board, channels, agents, notifications, outcomes, live),
 )
 ROUTES = [route for module in _MODULES for route in module.pages.routes]

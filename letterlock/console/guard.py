@@ -8,10 +8,13 @@ from urllib.parse import urlencode
 
 from fastapi import Request, Response
 from pydantic import ValidationError
+from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
-from starlette.routing import Route
+from starlette.routing import Match, Route
+from starlette.types import Scope
 
 from letterlock.console import wording
+from letterlock.console.conflicts import Changed
 from letterlock.console.context import PublicContext, RequestContext
 from letterlock.web import MOST_JSON_BYTES, BoundedRequest
 from letterlock_client.units import size
@@ -25,7 +28,7 @@ from letterlock_workers.outage import is_outage, outage
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Response]])
 
 MOST_FILES = 20
-MOST_FIELDS = 200
+MOST_FIELDS = 2000  # A channel may have 200 routes.
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -41,19 +44,30 @@ HEADERS = {
 }
 
 
+class _Route(Route):
+    asking: str | None = None
+    """It takes only a request whose query has this name."""
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        is_asked = self.asking is None or self.asking in QueryParams(scope.get("query_string", b""))
+        return super().matches(scope) if is_asked else (Match.NONE, {})
+
+
 class Pages:
     """A handler takes a `RequestContext`, or a `PublicContext` if it is `public`, and then its path's parameters."""
 
     def __init__(self) -> None:
         self.routes: list[Route] = []
 
-    def get(self, path: str, *, public: bool = False) -> Callable[[Handler], Handler]:
-        return self._add("GET", path, public, 0)
+    def get(self, path: str, *, public: bool = False, asking: str | None = None) -> Callable[[Handler], Handler]:
+        return self._add("GET", path, public, 0, asking)
 
     def post(self, path: str, *, public: bool = False, files: bool = False) -> Callable[[Handler], Handler]:
         return self._add("POST", path, public, MOST_FILES if files else 0)
 
-    def _add(self, method: str, path: str, public: bool, files: int) -> Callable[[Handler], Handler]:
+    def _add(
+        self, method: str, path: str, public: bool, files: int, asking: str | None = None
+    ) -> Callable[[Handler], Handler]:
         def register(handler: Handler) -> Handler:
             async def endpoint(request: Request) -> Response:
                 response = await _answer(handler, request, public, files)
@@ -61,7 +75,9 @@ class Pages:
                     response.headers.setdefault(name, value)
                 return response
 
-            self.routes.append(Route(path, endpoint, methods=[method], name=f"console.{handler.__name__}"))
+            route = _Route(path, endpoint, methods=[method], name=f"console.{handler.__name__}")
+            route.asking = asking
+            self.routes.append(route)
             return handler
 
         return register
@@ -115,6 +131,8 @@ async def _problem(context: PublicContext, error: HubError) -> Response:
         "problem": wording.problem(error, context.labels),
         "typed": context.text("text"),
     }
+    if isinstance(error, Changed) and isinstance(context, RequestContext):
+        return await error.page(context)
     if is_outage(error):
         outage.note(error)
     elif isinstance(context, RequestContext):

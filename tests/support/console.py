@@ -2,6 +2,7 @@
 
 import html
 import re
+from html.parser import HTMLParser
 
 import httpx
 
@@ -25,9 +26,35 @@ class Console(httpx.Client):
     def field(self, path, name):
         return html.unescape(re.search(rf'name="{name}" value="([^"]*)"', self.page(path))[1])
 
+    def form(self, path, action=None):
+        """What a browser would send for a form on the page, with nothing typed."""
+        reader = _FormReader(action or path)
+        reader.feed(self.page(path))
+        return reader.fields
+
     def submit(self, path, files=None, /, **fields):
         return self.post(path, data={"csrf": self.field("/sign-in", "csrf"), "back": "/", **fields}, files=files)
 
 
+class _FormReader(HTMLParser):
+    def __init__(self, action):
+        super().__init__()
+        self.fields, self._action, self._is_inside, self._name, self._takes_text = {}, action, False, None, False
+
+    def handle_starttag(self, tag, attributes):
+        given = dict(attributes)
+        if tag == "form":
+            self._is_inside = given["action"] == self._action
+        elif self._is_inside and tag in ("input", "select", "textarea") and given.get("type") != "checkbox":
+            self._name, self._takes_text = given["name"], tag == "textarea"
+            self.fields[self._name] = given.get("value", "")
+        elif self._is_inside and tag == "option" and "selected" in given:
+            self.fields[self._name], self._takes_text = given.get("value"), "value" not in given
+
+    def handle_data(self, text):
+        if self._takes_text:
+            self.fields[self._name], self._takes_text = text.removeprefix("\n"), False
+
+
 def problem_of(response):
-    return html.unescape(re.sub("<[^>]+>", "", re.search(r'id="problem">(.*?)</p>', response.text)[1]))
+    return html.unescape(re.sub("<[^>]+>", "", re.search(r'id="problem">(.*?)</p>', response.text, re.DOTALL)[1]))

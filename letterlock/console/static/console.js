@@ -55,7 +55,7 @@ async function refresh() {
     isAway = response.status >= 500;
     if (response.redirected) {
       stream?.close();
-      hasDraft(main) || one("#once") ? toast("You are signed out. Copy your text, and reload.") : location.assign(response.url);
+      hasDraft(main) || one(".once") ? toast("You are signed out. Copy your text, and reload.") : location.assign(response.url);
     } else if (response.ok) {
       const page = await parse(response);
       if (before === forms && !one("[aria-busy]")) steadily(() => show(page, null));
@@ -112,15 +112,18 @@ document.addEventListener("submit", async (event) => {
   if (form.ariaBusy) return;
   const data = new FormData(form, event.submitter);
   const item = form.closest("[data-item]")?.id;
-  one("#refused")?.remove();
+  const isTrial = event.submitter?.matches("[data-trial]"); // It saves nothing, so the form stays as it was typed.
+  const action = event.submitter?.getAttribute("formaction") ?? form.getAttribute("action");
+  for (const outdated of all("#refused, #test")) outdated.remove();
   form.ariaBusy = "true";
-  forget(form); // At once, or leaving before the answer would offer a sent reply again.
+  if (!isTrial) forget(form); // At once, or leaving before the answer would offer a sent reply again.
   try {
     const body = form.enctype === "multipart/form-data" ? data : new URLSearchParams(data);
-    const page = await parse(await fetch(form.getAttribute("action"), { method: "POST", body }));
+    const page = await parse(await fetch(action, { method: "POST", body }));
     if (one("#problem", page)) return refuse(form, one("#problem", page).childNodes);
-    steadily(() => show(page, form));
-    reveal(one(form.matches("#reply") ? "#still-paused" : "#once, #test"));
+    const news = form.matches("#reply") ? "still-paused" : one(".once, #test, #invitation", page)?.id;
+    steadily(() => show(page, isTrial ? null : form));
+    reveal(document.getElementById(news));
     // Never on to the next item, where one key too many would act on what has not been read.
     if (document.activeElement === document.body) (document.getElementById(item) ?? one("main")).focus({ preventScroll: true });
   } catch {

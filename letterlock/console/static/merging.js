@@ -39,7 +39,7 @@ function replace(old, fresh) {
 export function update(old, fresh, sent, receipt) {
   const wanted = new Map([...fresh.children].map((node) => [node.id, node]));
   for (const node of [...old.children]) {
-    if (!wanted.has(node.id) && (sent || !node.matches("[data-keep]"))) drop(node, sent, receipt);
+    if (!wanted.has(node.id) && !node.matches(sent ? "[data-keep=always]" : "[data-keep]")) drop(node, sent, receipt);
   }
   let previous = null;
   for (const [id, node] of wanted) {

@@ -28,14 +28,6 @@ def words(console, path):
     return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", console.page(path).partition("<main")[2])).split())
 
 
-def channel_form(console, path):
-    shown = {
-        name: html.unescape(value)
-        for name, value in re.findall(r'name="was\.([\w.]+)" value="([^"]*)"', console.page(path))
-    }
-    return shown | {f"was.{name}": value for name, value in shown.items()}
-
-
 @pytest.mark.parametrize("waits", [{"unsent_text": True}, {"send_at": "later"}], ids=["held", "scheduled"])
 def test_every_view_of_a_stale_reply_has_what_it_answers_and_what_is_newer(hub, console, waits):
     if "send_at" in waits:
@@ -149,13 +141,13 @@ def test_an_escalation_is_said_to_pause_only_if_it_does(hub, console, pause):
 
 def test_the_channel_form_sets_how_it_listens_and_stores_no_default(hub, console, telegram):
     def saved(**typed):
-        assert console.submit("/channels/chat", **channel_form(console, "/channels/chat") | typed).status_code == 303
+        assert console.submit("/channels/chat", **console.form("/channels/chat") | typed).status_code == 303
         rules = hub.run(hub.store.read(channels.must_get, channel_id)).rules
         notices = rules.policy.stop_notice, rules.policy.escalation_notice, rules.policy.failure_notice
         return rules.on_new_message, rules.stop_words, *notices
 
     channel_id = hub.owner.get("/channels/chat")["id"]
-    assert channel_form(console, "/channels/chat")["policy.stop_notice"] == "Stopped."
+    assert console.form("/channels/chat")["policy.stop_notice"] == "Stopped."
     assert saved(**{"policy.undo": "5"}) == ("steer", ["/stop", "stop"], None, None, None)
     typed = {"policy.stop_notice": "Halted.", "policy.escalation_notice": "off", "policy.failure_notice": "On"}
     assert saved(on_new_message="queue", stop_words="halt", **typed) == ("queue", ["halt"], "Halted.", False, True)
@@ -165,9 +157,9 @@ def test_the_channel_form_sets_how_it_listens_and_stores_no_default(hub, console
 
 def test_a_new_channel_has_the_usual_stop_words(hub, console):
     typed = {"name": "second", "agent": "triage", "settings.address": "two@hub.test", "settings.smtp": hub.provider.url}
-    form = channel_form(console, "/new-channel/email")
+    form = console.form("/new-channel/email")
 
-    console.submit("/new-channel/email", **form | typed)
+    console.submit("/new-channel/email", **form | typed | {"allow": "*"})
 
     assert form["stop_words"].split() == hub.owner.get("/channels/second")["stop_words"] == ["/stop", "stop"]
 

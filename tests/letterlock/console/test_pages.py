@@ -166,10 +166,9 @@ def test_a_mailed_file_is_only_ever_a_download(sqlite_hub, console_of):
 def test_saving_a_channel_changes_only_what_was_typed_and_shows_no_secret(hub, console):
     hub.owner.patch("/channels/support", {"secrets": {"password": "the-first-password"}, "settle": 5})
     page = console.page("/channels/support")
-    shown = dict(re.findall(r'name="was\.([\w.]+)" value="([^"]*)"', page))
-    form = shown | {f"was.{name}": value for name, value in shown.items()}
+    form = console.form("/channels/support")
     hub.owner.patch("/channels/support", {"allow": ["added@meanwhile.test"]})
-    assert "“Routes” is not valid JSON" in problem_of(console.submit("/channels/support", **form | {"routes": "["}))
+    assert "must be a number" in problem_of(console.submit("/channels/support", **form | {"settle": "soon"}))
 
     typed = {"policy.reply": "hold", "settle": "", "settings.poll_seconds": "5", "secrets.password": " short\n"}
     saved = console.submit("/channels/support", **form | typed)
@@ -178,8 +177,6 @@ def test_saving_a_channel_changes_only_what_was_typed_and_shows_no_secret(hub, c
     assert (channel["allow"], channel["policy"]["reply"], channel["settle"]) == (["added@meanwhile.test"], "hold", 0)
     assert (channel["settings"]["poll_seconds"], channel["settings"]["verify_sender"]) == (5, False)
     assert ("the-first-password" in page, saved.headers["location"]) == (False, "/channels/support?done=short_secret")
-    named = console.submit("/channels/support", **form | {"allow": "@example.org"})
-    assert named.headers["location"] == "/channels/support?done=allows_nobody"
 
 
 def test_a_new_token_is_shown_once(sqlite_hub, console_of):

@@ -134,13 +134,13 @@ def test_a_channel_is_mended(hub, page):
         press(page, "Test it")
         expect(page.locator("#test")).to_contain_text("The test failed")
 
-        page.get_by_label("password", exact=True).fill("the-right-password")
+        page.get_by_label("Password", exact=True).fill("the-right-password")
         press(page, "Save")
         told(page, "Saved")
         press(page, "Test it")
 
         expect(page.locator("#test")).to_contain_text("The test passed")
-        assert "the-right-password" not in page.content() + page.get_by_label("password", exact=True).input_value()
+        assert "the-right-password" not in page.content() + page.get_by_label("Password", exact=True).input_value()
         hub.deliver()
         assert [each.text.strip() for each in server.received] == ["Through at last."]
 
@@ -168,15 +168,15 @@ def test_a_new_hub_is_set_up_without_a_terminal(hub, open_page):
     token = page.get_by_label("Token", exact=True).input_value()
     press(page, "Channels")
     press(page, "Add email")
-    typed = {"Name": "front", "address": "front@new.test", "smtp": "nonsense", "Who may write": "*"}
+    typed = {"Name": "front", "Mail address": "front@new.test", "SMTP server": "nonsense", "Who may write": "*"}
     for label, text in typed.items():
         page.get_by_label(label, exact=True).fill(text)
     page.get_by_label("Agent", exact=True).select_option("helper")
     press(page, "More settings")
-    page.get_by_label("verify_sender").select_option("no")
+    page.get_by_label("Verify senders").select_option("no")
     press(page, "Add the channel")
     expect(page.get_by_role("alert")).to_contain_text("give a URL of the form")
-    page.get_by_label("smtp", exact=True).fill(hub.provider.url)
+    page.get_by_label("SMTP server", exact=True).fill(hub.provider.url)
     press(page, "Add the channel")
     expect(page.get_by_role("heading", level=1)).to_have_text("front")
 
