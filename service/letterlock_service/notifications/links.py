@@ -48,12 +48,12 @@ def add_mail(
         raise Invalid(("address", "is already linked to another operator on this channel"))
     mailbox = channel.account.replace("*", channel.rules.agent or "letterlock")
     link = blank(tx, operator, channel, mailbox, address, address, [address], list(new.kinds), console_url)
-    return _shown(tx, begin(tx, keys, channel, link))
+    return shown(tx, begin(tx, keys, channel, link))
 
 
 @requires(OPERATORS)
 def listing(tx: Transaction, caller: Caller, name: str) -> list[wire.OperatorLink]:
-    return [_shown(tx, link) for link in _standing(tx, _operator(tx, caller, name))]
+    return [shown(tx, link) for link in _standing(tx, _operator(tx, caller, name))]
 
 
 @requires(OPERATORS)
@@ -62,7 +62,7 @@ def overview(tx: Transaction, caller: Caller) -> dict[str, Any]:
     operators = (each for each in principals.everyone(tx, caller.workspace_id) if each.kind == "operator")
     seen = (each for each in operators if caller.role in OWNERS or each.id == caller.principal_id)
     return {
-        "links": [_shown(tx, link) for operator in seen for link in _standing(tx, operator)],
+        "links": [shown(tx, link) for operator in seen for link in _standing(tx, operator)],
         "chats": [channel.name for channel in usable(tx, caller, chats=True)],
         "mailers": [channel.name for channel in usable(tx, caller, chats=False)],
     }
@@ -81,7 +81,7 @@ def change(
     operator_links.operator_links.update(tx, link, kinds=list(wanted.kinds))
     ledger.record(tx, "link.changed", link, kinds=link.kinds)
     matters.add_waiting(tx, link, added)
-    return _shown(tx, link)
+    return shown(tx, link)
 
 
 @requires(OPERATORS)
@@ -167,7 +167,7 @@ def _mail_channel(tx: Transaction, caller: Caller, name: str | None) -> Channel:
     raise Invalid(("channel", f"must name the mail channel that sends: {', '.join(each.name for each in mail)}"))
 
 
-def _shown(tx: Transaction, link: OperatorLink) -> wire.OperatorLink:
+def shown(tx: Transaction, link: OperatorLink) -> wire.OperatorLink:
     channel, operator = channels.must_get(tx, link.channel_id), principals.principals.must_get(tx, link.operator_id)
     more = {"operator": operator.name, "channel": channel.name, "decides": telling.may_decide(tx, channel, link)}
     return wire.OperatorLink.model_validate(vars(link) | more)

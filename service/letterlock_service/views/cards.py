@@ -10,12 +10,14 @@ from letterlock_hub.conversations import messages
 from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.identity import principals
 from letterlock_hub.identity.caller import Caller
+from letterlock_hub.identity.operator_links import operator_links
 from letterlock_hub.store import Transaction, is_in, param
 from letterlock_hub.tasks import task_messages, titles
 from letterlock_hub.tasks.table import tasks
 from letterlock_hub.webhooks.table import webhooks
 from letterlock_outbox.actions.table import Action, actions
 from letterlock_service import attention, bulk, serializers
+from letterlock_service.notifications import links
 from letterlock_service.views import editable, retrying
 
 _HELD = actions.query(
@@ -84,6 +86,8 @@ def _card(tx: Transaction, caller: Caller, item: wire.AttentionItem) -> Card:
             return Card(item, "channel", serializers.channel(tx, channels.must_get(tx, item.subject)))
         case "agt":
             return Card(item, "agent", serializers.principal(principals.principals.must_get(tx, item.subject)))
+        case "lnk":
+            return Card(item, "link", links.shown(tx, operator_links.must_get(tx, item.subject)))
         case "whk":
             return Card(item, "webhook", webhooks.must_get(tx, item.subject))
         case _:

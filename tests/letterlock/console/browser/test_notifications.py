@@ -5,6 +5,8 @@ from playwright.sync_api import expect
 
 from tests.support import desk as desks
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def desk(hub):
@@ -30,6 +32,11 @@ def test_an_operator_links_a_chat_and_an_address_chooses_kinds_and_unlinks(desk,
     by_mail.get_by_label("Held replies").uncheck()
     by_mail.get_by_role("button", name="Save").tap()
     expect(page.get_by_text("Saved.", exact=True)).to_be_visible()
+
+    desk.hub.provider.refuse("rcpt", "550 5.1.1 No such user")
+    desk.told()
+    page.goto("/")
+    page.get_by_role("link", name="ann on support").tap()
 
     card.get_by_text("Unlink", exact=True).tap()
     card.get_by_role("button", name="Yes, unlink").tap()
