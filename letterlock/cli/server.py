@@ -1,7 +1,10 @@
 """`letterlock init`, `serve` and `worker`. They import the server only when they run."""
 
+import gc
 import json
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -63,12 +66,13 @@ def serve(
     """Run the API, the SMTP listener and the workers. Each setting is also a LETTERLOCK_* variable."""
     flags = dict(locals())
     del flags["require_init"], flags["trial"]
-    import uvloop
+    with _importing():
+        import uvloop
 
-    from letterlock.serve import serve
-    from letterlock_ops import logs, settings
-    from letterlock_ops.home import open_existing
-    from letterlock_ops.upgrade.handover import Lookout
+        from letterlock.serve import serve
+        from letterlock_ops import logs, settings
+        from letterlock_ops.home import open_existing
+        from letterlock_ops.upgrade.handover import Lookout
 
     loaded = settings.load(**flags)
     logs.configure_server(loaded.log_level, loaded.log_format)
@@ -108,13 +112,25 @@ def worker(
         if not loaded.pulse_file.exists() or time.time() - loaded.pulse_file.stat().st_mtime > loaded.node_seconds:
             raise Failure(f"No worker of {loaded.home} has reached its database in {loaded.node_seconds:g} seconds.")
         return
-    import uvloop
+    with _importing():
+        import uvloop
 
-    from letterlock.worker import work
-    from letterlock_ops import logs
+        from letterlock.worker import work
+        from letterlock_ops import logs
 
     logs.configure_server(loaded.log_level, loaded.log_format)
     uvloop.run(work(loaded, lambda: typer.echo("The worker is ready.")))
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """What is imported stays for good, and searching it for garbage again and again takes a fifth of a start."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _announce(serving: "Serving") -> None:
