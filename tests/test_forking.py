@@ -35,6 +35,15 @@ def test_each_child_has_its_own_streams_variables_memory_and_end(parent):
         assert child.returncode == 1
 
 
+@pytest.mark.parametrize(("end", "status"), [("pass", 0), ("sys.exit(3)", 3), ("1 / 0", 1)])
+def test_a_child_ends_after_its_threads_and_exit_handlers_with_all_of_its_output(parent, end, status):
+    program = "import threading; threading.Timer(0.05, print, ['thread']).start(); atexit.register(print, 'handler')"
+
+    child = Forked(parent, f"{program}; {end}", env={}, **PIPES)
+
+    assert (child.communicate()[0], child.returncode) == ("thread\nhandler\n", status)
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_a_child_is_awaited_and_signalled(parent, number):
     with Forked(parent, "time.sleep(60)", env={}) as child:

@@ -2,12 +2,15 @@
 
 import asyncio
 import threading
+from contextlib import closing
 
 import pytest
+import sqlalchemy as sa
 
 from letterlock_hub.errors import Conflict
 from letterlock_hub.identity.workspaces import Workspace, workspaces
 from letterlock_hub.store import Statement, is_in
+from letterlock_hub.store.sqlite import SqliteStore
 from letterlock_hub.tasks.table import tasks
 from tests.support.mail import answer, mail
 
@@ -105,3 +108,8 @@ def test_piggybacked_work_whose_statement_the_database_refuses_does_not_fail_its
 def test_a_misspelt_state_or_reason_cannot_be_written_into_a_query(column):
     with pytest.raises(ValueError, match=r"is never \['canceled'\]"):
         is_in(column, "cancelled", "canceled")
+
+
+def test_sqlite_syncs_every_commit(tmp_path):
+    with closing(SqliteStore(tmp_path / "hub.db")) as store:
+        assert store.submit_write(lambda tx: tx.scalar(Statement(sa.text("PRAGMA synchronous")))).result() == 2  # FULL

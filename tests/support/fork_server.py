@@ -4,6 +4,7 @@ Its standard input is a socket. A request is four descriptors: the child's three
 brings the job and takes back the child's id and exit status. When the socket closes, the whole process group is killed.
 """
 
+import atexit
 import gc
 import json
 import os
@@ -69,11 +70,34 @@ def become(job, streams):
     sys.stdout.reconfigure(line_buffering=sys.stdout.isatty())
 
 
+def run(program, names, statuses):
+    """Note the exit status, if the program ends in an ordinary way."""
+    try:
+        exec(program, names)
+    except SystemExit as end:
+        if isinstance(end.code or 0, int):
+            statuses.append(end.code or 0)
+        raise
+    statuses.append(0)
+
+
+def leave(statuses):
+    """After the threads and all other exit handlers. Taking the modules apart would copy all of the parent's memory."""
+    if statuses:
+        with suppress(OSError, ValueError):  # Python then reports it, as it would without this.
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(statuses[0])
+
+
 if __name__ == "__main__":
-    names = {}
+    names, statuses = {}, []
+    atexit.register(leave, statuses)
+    gc.disable()  # Imports leave little garbage, and looking for it takes a fifth of their time.
     exec(f"import os, runpy, sys\n{sys.argv[1]}", names)
     assert threading.active_count() == 1, "a fork would lose the thread that an import has started"
     gc.freeze()  # Or each child's collector would copy all of the parent's memory.
+    gc.enable()
     job, streams = serve()
     become(job, streams)
-    exec(job["program"], names)
+    run(job["program"], names, statuses)

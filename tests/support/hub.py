@@ -3,6 +3,7 @@
 from letterlock.testing.api import PLAIN_HTTP, Remote
 from letterlock.testing.manual import ManualHub, together
 from letterlock.testing.process import ANY_PORTS
+from letterlock_hub.store.sqlite import SqliteStore
 from letterlock_ops.settings import Settings
 from letterlock_service import setup
 from letterlock_service.eraser import Eraser
@@ -104,3 +105,7 @@ class RunningHub(Controls, ManualHub):
     def _start(self):
         super()._start()
         self.services.resolve = self._resolve
+        if isinstance(self.store, SqliteStore):
+            # Only a loss of power could tell. A hub that a test kills is a process, and syncs.
+            with self.store._writing:
+                self.store._connection.execute("PRAGMA synchronous=OFF")

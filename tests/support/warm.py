@@ -1,4 +1,4 @@
-"""Start `python -m letterlock` as a fork of one warm parent, unless that could make a difference to the test."""
+"""Start `python -m letterlock` as a fork of a warm parent, unless that could make a difference to the test."""
 
 import os
 import subprocess
@@ -10,6 +10,11 @@ from tests.support.forking import Forked, Parent
 
 _HEADS = ([sys.executable, "-m", "letterlock"], [sys.executable, "-P", "-m", "letterlock"])
 _IMPORTS = f"runpy.run_path({str(Path(__file__).with_name('preload.py'))!r})['preload']()"
+# The runner forks twice for each program, and each fork takes longer the more memory its parent has.
+_IMPORTS_OF_THE_RUNNER = (
+    "import letterlock.cli.run, letterlock.launch, letterlock.runner.claiming, letterlock.runner.ways;"
+    "import anyio._backends._asyncio, httpcore"
+)
 _PROGRAM = "runpy.run_module('letterlock', run_name='__main__', alter_sys=True)"
 # Any other variable may be one that Python reads as it starts, or a library as it is imported.
 _READ_LATE = ("LETTERLOCK_", "OTEL_BSP_", "OTEL_EXPORTER_", "PYTEST_", "UV_")
@@ -20,9 +25,11 @@ def _read_early(env):
 
 
 class Starter(ExitStack):
-    """Cold, except within `warm`. The parent is started when first needed, and ends with this stack."""
+    """Cold, except within `warm`. A parent is started when first needed, and ends with this stack."""
 
-    _parent, _env, _is_warm = None, None, False
+    def __init__(self):
+        super().__init__()
+        self._parents, self._env, self._is_warm = {}, None, False
 
     @contextmanager
     def warm(self):
@@ -39,8 +46,11 @@ class Starter(ExitStack):
         given = {name: value for name, value in options.items() if value is not None} | {"env": env}
         if not (self._is_warm and head and given.keys() <= Forked.OPTIONS and _read_early(env) == self._env):
             return subprocess.Popen(command, **options)
-        self._parent = self._parent or self.enter_context(Parent(_IMPORTS, self._env))
-        return Forked(self._parent, _PROGRAM, command, command[len(head) :], **given)
+        arguments = command[len(head) :]
+        imports = _IMPORTS_OF_THE_RUNNER if arguments[:1] == ["run"] else _IMPORTS
+        if imports not in self._parents:
+            self._parents[imports] = self.enter_context(Parent(imports, self._env))
+        return Forked(self._parents[imports], _PROGRAM, command, arguments, **given)
 
 
 starter = Starter()
