@@ -88,6 +88,7 @@ _PHRASES = (
     (r"\b([Aa])n reply\b", r"\1 reply"),
     (r"\bRepeat the call\b", "Try again"),
     (r", or escalate the task\.", "."),
+    (r",? without `retry`", ""),
     (r"\bwith `remember`", "for good"),
     (r"\bunlink it\.$", "unlink it. Reload the page to see which."),
 )

@@ -20,6 +20,7 @@ def test_a_field_is_named_by_its_label_and_no_id_is_shown():
     labels = {"routes": "Routes", "settings.smtp": "Outgoing server", "secrets.password": "Password"}
     some_id = "act_" + "0" * 27
     errors = {
+        "Reject it, or edit it.": Conflict("Reject it without `retry`, or edit it."),
         "“Routes” (entry 2, agent) is required.": Invalid(("routes[1].agent", "is required")),
         "“Outgoing server”: give a URL.": Invalid(("settings.smtp", "give a URL")),
         "“Api url” must be short. Set the “Password” secret.": Invalid(
