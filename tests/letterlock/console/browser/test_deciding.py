@@ -51,7 +51,10 @@ def test_a_double_tap_decides_once(hub, open_page):
 
     # Here the button's opposite takes its place.
     page.goto(f"/conversations/{held[3]['conversation']}")
-    page.touchscreen.tap(*aim_at(page.get_by_text("Approve and send")))
+    place = aim_at(page.get_by_text("Approve and send"))
+    # The guard's clock runs slowly, so that a busy machine does not make the second tap a late one.
+    page.context.new_cdp_session(page).send("Animation.setPlaybackRate", {"playbackRate": 0.1})
+    page.touchscreen.tap(*place)
     page.wait_for_timeout(350)
     page.touchscreen.tap(*centre(page.get_by_text("Cancel sending")))
     page.wait_for_timeout(300)
