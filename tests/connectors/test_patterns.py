@@ -14,6 +14,7 @@ READ = {
         " @X.org ": ["*@x.org"],
         "x.org, Ann <a@y.org>": ["*@x.org", "a@y.org"],
         '"Lee, Ann" <A@x.org>; Bob O\'Neil <b@x.org>': ["a@x.org", "b@x.org"],
+        "a@x.org <a@x.org>; b@x.org<mailto:B@x.org>": ["a@x.org", "b@x.org"],
         "a@x.org Bob <b@x.org>": None,
         "mailto:a%2Bb@x.org?subject=Hello": ["a+b@x.org"],
         "<mailto:a@x.org>": ["a@x.org"],

@@ -7,13 +7,16 @@ from letterlock_connectors.email.address import ascii_domain, stored_form
 from letterlock_connectors.support.patterns import split
 
 # An unquoted name has no comma or @, or it would swallow the sender before it.
-_NAMED = re.compile(r"""(?:"[^"]*"\s*|[^,;\n<>@"]*)<([^<>]*)>""")
+_NAMED = re.compile(r"""(?:"[^"]*"\s*|(?<![^,;\n<>@"])[^,;\n<>@"]*)<([^<>]*)>""")
+# How Outlook writes someone who has no name.
+_DOUBLED = re.compile(r"(?<![^\s,;])([^\s,;<>]+)\s*<(?:mailto:)?\1>", re.IGNORECASE)
 _PARTIAL = re.compile(r"[a-z0-9.+_=*-]+")
 _CURE = "give an address such as ann@example.com, a domain such as *@example.com, or * for anyone"
 
 
 def read(text: str) -> list[str]:
-    return split(_NAMED.sub(r",\1,", text), _pattern, is_whole=lambda word: "@" in word.strip("@"))
+    bare = _NAMED.sub(r",\1,", _DOUBLED.sub(r"\1", text))
+    return split(bare, _pattern, is_whole=lambda word: "@" in word.strip("@"))
 
 
 def _pattern(text: str) -> str:

@@ -15,7 +15,7 @@ GUIDE = Guide(
         "signing_secret": ("Signing secret", "For events over HTTP, in place of the app-level token."),
     },
     senders="Ids of users, and of channels in which anyone may ask, such as `U0123456789`. Names do not work.",
-    hook="For events over HTTP, make it the app's Request URL under Event Subscriptions. Socket Mode needs none.",
+    hook="Unless you use Socket Mode, make it the Request URL of Event Subscriptions and of Interactivity.",
 )
 
 
