@@ -77,7 +77,7 @@ def test_no_call_gets_a_server_error_or_an_answer_outside_the_schema(hub, own_ur
     assert not trial.faults, "\n\n".join(trial.faults.values())
     # Or the calls are being turned away at the door, and prove little.
     never = sorted(set(operations) - trial.successes)
-    assert len(trial.successes) >= SHARE_OF_OPERATIONS_THAT_SUCCEED * len(operations), never
+    assert len(trial.successes) >= SHARE_OF_OPERATIONS_THAT_SUCCEED * len(operations), "\n".join(never)
     assert not set(trial.needed) - trial.successes
 
 
@@ -136,6 +136,10 @@ class Trial:
                 **dict.fromkeys(("conversation", "job", "older_than")),
                 "correspondent": ["ada@customer.test"],
             },
+            "POST /v1/agents/{name}/hand-over": {"to": "helper", "channel": None},
+            "POST /v1/channels/{name}/round-trips": {"to": "ada@customer.test", "agent": None},
+            "PATCH /v1/workspaces/{name}": {"timezone": "Asia/Tokyo"},
+            "POST /v1/attention/dismiss": {"kind": "sender_quarantined", "through": None},
             "POST /v1/webhooks": {"allow_networks": ["127.0.0.1"]},
             "POST /v1/channels": {"name": "new", "agent": "helper", "settings": self.real["settings"][0]},
         }
