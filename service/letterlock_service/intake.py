@@ -18,7 +18,7 @@ from letterlock_outbox.delivery import recognition, reconcile
 from letterlock_outbox.review import pausing, staleness
 from letterlock_outbox.writing import stopping
 from letterlock_service import choosing
-from letterlock_service.notifications import deciding
+from letterlock_service.notifications import answers, deciding
 from letterlock_service.runtime.filters import ArrivingMessage
 from letterlock_service.runtime.services import Services
 
@@ -40,9 +40,19 @@ def take(
     filter_results: Sequence[FilterResult],
 ) -> None:
     tx.actor = f"channel:{channel.name}"
-    if (for_the_inbox := deciding.take(tx, keys, channel, mailbox, message)) is None:
-        return
-    message = recognition.recognise(tx, channel, mailbox, admission.with_groups_heard(channel, for_the_inbox))
+    if for_the_inbox := answers.take(tx, keys, channel, mailbox, message):
+        _receive(tx, keys, channel, mailbox, for_the_inbox, filter_results)
+
+
+def _receive(
+    tx: Transaction,
+    keys: Vault,
+    channel: Channel,
+    mailbox: str,
+    message: Incoming,
+    filter_results: Sequence[FilterResult],
+) -> None:
+    message = recognition.recognise(tx, channel, mailbox, admission.with_groups_heard(channel, message))
     if (arrival := receiving.receive(tx, keys, channel, mailbox, message, filter_results, stopping.can_stop)) is None:
         return
     if arrival.message.reason == STOP and not arrival.is_edit:
@@ -76,7 +86,7 @@ def clicked(
         return deciding.clicked(tx, channel, click)
     if filter_results is not None and (chosen := choosing.as_message(tx, channel, mailbox, click)):
         if not choosing.is_double_tap(tx, channel, chosen):
-            take(tx, keys, channel, mailbox, chosen, filter_results)
+            _receive(tx, keys, channel, mailbox, chosen, filter_results)
         return f"You chose: {chosen.text}"
     return "This button no longer works."
 

@@ -1,6 +1,7 @@
 """A decision in the chat is that operator's, counts once, and covers only what the notification showed."""
 
 import re
+from datetime import UTC, datetime
 
 from letterlock_connectors.imessage.testing.provider import phone
 from letterlock_connectors.telegram.testing import LocalTelegram
@@ -40,7 +41,7 @@ def test_a_reply_sends_the_draft_back_and_no_agent_sees_the_notification(any_cha
     desk, hub = any_chat, any_chat.hub
     held = desk.hold()
     desk.told()
-    assert "Nothing was done" in desk.reply("OK!", post=1)[-1].text
+    assert "Nothing was done" in desk.reply("OK, looks good. Send it!", post=1)[-1].text
     assert "Sent back" in desk.reply("Give her the tracking number.", post=1)[-1].text
     desk.provider.redeliver()
 
@@ -160,3 +161,57 @@ def test_on_imessage_the_word_and_the_code_decide_and_an_sms_does_not(imessage):
     second = desk.hold(sender="bob@customer.test")
     desk.say(f"send back {code_in(desk.told()[-1])}: shorter, please")
     assert desk.hub.action(second)["detail"] == "shorter, please"
+
+
+def test_an_answer_to_a_notification_whose_send_is_in_doubt_reaches_no_agent(any_chat):
+    desk, hub = any_chat, any_chat.hub
+    desk.provider.fail_send("hang_up_after")
+    held = desk.hold("We refund 900.", question="My IBAN is DE123, and I would like the money there.")
+    for seconds in (0, 30, 120):
+        desk.told(seconds)
+
+    desk.reply("Give her the tracking number.", post=1)
+
+    assert [message["channel"] for message in hub.owner.items("/messages")] == ["support"]
+    assert hub.action(held)["detail"] == "Give her the tracking number."
+    assert desk.told()[1].buttons == ()
+
+
+def test_a_click_proves_a_notification_whose_send_is_in_doubt(desk):
+    desk.provider.fail_send("hang_up_after")
+    desk.hold()
+    desk.told()
+    desk.told(30)
+    desk.click("Approve")
+    assert (desk.told()[1].buttons, desk.hub.attention()) == ((), [])
+
+
+def test_guidance_can_follow_the_button_until_the_new_draft_is_written(desk, hub):
+    desk.hold()
+    desk.told()
+    assert "To add guidance" in desk.click("Send back")
+    unguided = hub.agent.claim()
+    assert "with your guidance" in desk.reply("Say that it takes five days.", post=1)[-1].text
+    assert unguided.cannot_reply()["code"] == "lease_lost"
+    guided = hub.agent.claim()
+    assert [each["guidance"] for each in guided.claim["sent_back"]] == ["Say that it takes five days."]
+    guided.reply("It takes five days.")
+    assert any("already gone on" in post.text for post in desk.reply("And be nice.", post=1))
+
+
+def test_sending_back_says_if_nothing_will_come_of_it(desk, hub):
+    held = desk.hold()
+    hub.owner.patch(f"/conversations/{held['conversation']}", {"paused": True})
+    desk.told()
+    assert "conversation is paused" in desk.click("Send back")
+
+
+def test_neither_a_new_time_nor_a_reversed_text_is_approved_unseen(desk, hub):
+    later = datetime.fromtimestamp(hub.clock() + 3 * 86_400, UTC).isoformat()
+    held = desk.hold(send_at=later)
+    assert "Not before" in desk.told()[-1].text
+    hub.agent.post(f"/outbox/{held['id']}/edit", {"send_at": None})
+    assert "has changed" in desk.click("Approve", post=1)
+
+    desk.hold("We refund \u202e009\u202c EUR.", sender="bob@customer.test")
+    assert (desk.told()[-1].buttons, desk.mailed()) == ((), [])

@@ -4,6 +4,7 @@ import pytest
 
 from letterlock_connectors.imessage.testing.provider import phone
 from tests.erasure.marked import rows
+from tests.support.mail import mail
 
 
 def refusals(hub):
@@ -25,7 +26,7 @@ def test_a_code_links_once_whatever_allow_says_and_leaves_no_message(unlinked):
     assert len(desk.links()) == 1
     for path in ("/messages", "/tasks", "/conversations", "/attention", "/outbox"):
         assert hub.owner.items(path) == [], path
-    assert issued["code"][5:] not in str([rows(hub.store, name) for name in ("link_codes", "events", "actions")])
+    assert issued["code"][-14:] not in str([rows(hub.store, name) for name in ("link_codes", "events", "actions")])
 
 
 def test_a_code_ends_after_ten_minutes_or_with_its_token_or_on_unlinking(unlinked):
@@ -46,7 +47,7 @@ def test_a_code_ends_after_ten_minutes_or_with_its_token_or_on_unlinking(unlinke
 def test_wrong_guesses_lock_their_sender_out_in_silence_and_nobody_else(unlinked):
     desk, code = unlinked, unlinked.code()
     for guess in range(5):
-        desk.say(f"LINK-AAAA-BBBB-000{guess}", chat=2)
+        desk.say(f"LETTERLOCK-AAAA-BBBB-000{guess}", chat=2)
     assert desk.say(code, chat=2) == []
     assert refusals(desk.hub) == ["wrong_code"] * 5 + ["too_many_guesses"]
     assert [post.chat for post in desk.say(code)] == [1]
@@ -62,8 +63,17 @@ def test_a_code_among_other_words_reaches_no_agent_and_one_in_a_group_is_void(un
     assert refusals(desk.hub) == ["not_alone", "not_direct", "wrong_code"]
     assert desk.links() == desk.hub.owner.items("/messages") == []
 
-    desk.say("See shop.example/link-that-goes-here")
-    assert len(desk.hub.owner.items("/tasks")) == 1
+    theirs = ["LINK-2024-0001-7788", "订单还没到 LETTERLOCK-2024-0001-7788 请退款"]
+    for text in theirs:
+        desk.say(text)
+    assert [message["text"] for message in desk.hub.owner.items("/messages", status="accepted")] == theirs
+
+
+def test_a_code_that_came_by_mail_is_void(unlinked):
+    code = unlinked.code()
+    unlinked.hub.receive(mail(code))
+    unlinked.say(code)
+    assert unlinked.links() == []
 
 
 def test_a_code_of_another_workspace_links_nobody(unlinked):
@@ -92,7 +102,7 @@ def test_an_ended_link_decides_nothing_and_is_told_nothing_more(desk, ending):
     desk.hub.owner.call(*ending)
 
     assert "not the one that is linked" in desk.click("Approve")
-    assert len(desk.reply("Be nicer.")) == 2
+    assert [post.text for post in desk.reply("Be nicer.")[2:]] == ["Nothing was done, since this chat is not linked."]
     assert desk.hub.action(held)["state"] == "held"
     assert desk.hub.agent.claim() is None
 

@@ -185,11 +185,9 @@ def test_a_mail_has_the_link_and_answers_to_it_reach_no_agent(unlinked, hub):
 
     hub.receive(answer(notification.message, "approve", sender="ann@staff.test"), sender="ann@staff.test")
     hub.receive(delivery_report(notification.message.as_bytes(), {"ann@staff.test": "failed"}), sender="")
+    hub.receive(answer(notification.message, "From an alias.", sender="team@staff.test"), sender="team@staff.test")
     assert (hub.agent.claim(), hub.action(held)["state"]) == (None, "held")
-    assert [kind for kind, _ in hub.attention()] == ["action_held", "notification_failed"]
-
-    hub.receive(answer(notification.message, "A question of mine.", sender="eve@x.test"), sender="eve@x.test")
-    assert hub.agent.claim().claim["history"] == []
+    assert [kind for kind, _ in hub.attention()] == ["action_held", "notification_failed", *["sender_quarantined"] * 2]
 
 
 def test_nobody_can_reword_a_notification_or_give_its_conversation_away(desk, hub):
@@ -201,3 +199,27 @@ def test_nobody_can_reword_a_notification_or_give_its_conversation_away(desk, hu
     assert hub.owner.refused("PATCH", f"/conversations/{conversation}", {"agent": "triage"})["code"] == "not_found"
     assert hub.agent.refused("GET", f"/outbox/{sent}")["code"] == "not_found"
     assert hub.owner.get(f"/why/{sent}")["sent"]
+
+
+def test_a_jobs_title_and_reason_are_shown_unless_they_hold_a_note(desk, hub):
+    lease = hub.take()
+    for note in (NOTE, "VIP 7731"):
+        lease.do("notes", text=note)
+    for title in (f"Check: {NOTE}", "Call VIP 7731", "Fetch the invoice"):
+        lease.post("/tasks", {"title": title})
+        hub.agent.claim().do("escalate", reason="The shop's site is down.")
+    posts = desk.told()[1:]
+    assert ["The job: see the console." in post.text for post in posts] == [True, True, False]
+    assert all("> The shop's site is down." in post.text for post in posts)
+
+
+def test_after_a_flood_has_been_dealt_with_the_next_held_reply_alerts_again(desk, hub):
+    for number in range(31):
+        held = desk.hold(sender=f"c{number}@customer.test")
+        hub.notify()
+        hub.owner.post(f"/outbox/{held['id']}/reject")
+    before = len(desk.told(10))
+    desk.told(10)
+    desk.hold()
+    desk.told()
+    assert "one by one: 1." in desk.told(120)[before].text

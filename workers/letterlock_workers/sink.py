@@ -19,6 +19,7 @@ from letterlock_hub.store.wakeups import Waiter
 from letterlock_outbox.actions import parts
 from letterlock_outbox.delivery import filing
 from letterlock_service import intake
+from letterlock_service.notifications import answers as for_the_hub
 from letterlock_service.notifications import deciding
 from letterlock_service.runtime.services import Services
 
@@ -74,7 +75,9 @@ class ChannelSink:
             await self._commit(work, cursor)
         except deciding.Declined as declined:
             why = str(declined)
-            await self._commit(lambda tx, ours: deciding.explain(tx, self._vault, ours, mailbox, message, why), cursor)
+            await self._commit(
+                lambda tx, ours: for_the_hub.explain(tx, self._vault, ours, mailbox, message, why), cursor
+            )
 
     async def knows(self, key: str, mailbox: str | None = None) -> bool:
         fingerprint = threads.scoped_digest(self._channel.id, mailbox or self.mailbox, key)

@@ -17,10 +17,12 @@ MOST_IN_A_MESSAGE = 10
 
 _ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"  # Crockford's, which has nothing to mistake for 0 or 1.
 _AS_MEANT = str.maketrans("OIL", "011")
-_GROUP = "[-\u2010-\u2015]([0-9A-Z]{4})"  # A phone may turn a hyphen into a dash.
-_CODE = re.compile(f"LINK{_GROUP * 3}", re.IGNORECASE | re.ASCII)
+_PREFIX = "LETTERLOCK"
+"""No customer's order number looks like this, so a message that is only such a code is never theirs."""
+_GROUP = "[-\u2010-\u2015]([0-9A-Za-z]{4})"  # A phone may turn a hyphen into a dash.
+_CODE = re.compile(f"{_PREFIX}{_GROUP * 3}", re.IGNORECASE)
 # Pasting brings formatting along, and Telegram's deep link sends /start first.
-_ALONE = re.compile(rf"(?:/start\s+)?[\W_]{{0,10}}{_CODE.pattern}[\W_]{{0,10}}", re.IGNORECASE | re.ASCII)
+_ALONE = re.compile(rf"(?:/start\s+)?[\W_]{{0,10}}{_CODE.pattern}[\W_]{{0,10}}", re.IGNORECASE)
 
 
 @dataclass
@@ -49,7 +51,7 @@ def issue(tx: Transaction, keys: Vault, operator: Principal, kinds: list[str], c
     digest = _digest(keys, operator.workspace_id, "".join(groups))
     code = link_codes.insert(tx, LinkCode(digest, operator.token_hash, kinds, console_url, tx.now + SECONDS))
     ledger.record(tx, "operator.code_issued", operator, name=operator.name)
-    return "-".join(["LINK", *groups]), code.expires_at
+    return "-".join([_PREFIX, *groups]), code.expires_at
 
 
 def is_in(text: str) -> bool:

@@ -32,6 +32,10 @@ def with_groups_heard(channel: Channel, incoming: Incoming) -> Incoming:
     return replace(incoming, kind="human") if is_heard else incoming
 
 
+ANSWERS_NOTIFICATION = "answers_notification"
+"""Such a mail quotes another customer, whoever wrote it. So a person decides whether an agent may read it."""
+
+
 def verdict(
     tx: Transaction,
     channel: Channel,
@@ -43,6 +47,8 @@ def verdict(
         return "ignored", "before_since"
     if objection and objection.outcome == "block":
         return "ignored", objection.reason
+    if incoming.passed_over == ANSWERS_NOTIFICATION and incoming.kind == "human":
+        return "quarantined", ANSWERS_NOTIFICATION
     is_trusted_spam = incoming.passed_over == SPAM and incoming.sender.verified and _is_accepted_from(channel, incoming)
     if incoming.passed_over and not is_trusted_spam:
         return "ignored", incoming.passed_over

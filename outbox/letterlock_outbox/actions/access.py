@@ -15,10 +15,11 @@ from letterlock_hub.tasks.visibility import visible_tasks
 from letterlock_outbox.actions.table import IS_NO_NOTIFICATION, Action, actions
 
 _c = actions.c
-_NO_OBJECTION_TO_THE_WORDS = (
+NO_OBJECTION_TO_THE_WORDS = (
     *("policy", "paused", "stale", "unsent_text", "loop_brake", "no_reply_address"),
-    *("edited", "rewritten", "agent_asked"),
+    *("edited", "rewritten", "agent_asked", "over_budget"),
 )
+"""Any other reason for a hold is the gate's or a filter's, or may stand in front of one of theirs."""
 
 
 def action(tx: Transaction, caller: Caller, action_id: str, *, or_unsent: bool = False) -> Action:
@@ -38,7 +39,7 @@ def may_read(caller: Caller, action: Action) -> bool:
     """What the gate or a filter held must not reach the conversation through the next task's model."""
     if not caller.conversation_id or action.task_id == caller.task_id:
         return True
-    return action.passage is None and (action.state == "queued" or action.reason in _NO_OBJECTION_TO_THE_WORDS)
+    return action.passage is None and (action.state == "queued" or action.reason in NO_OBJECTION_TO_THE_WORDS)
 
 
 def action_page(tx: Transaction, caller: Caller, wanted: ActionFilter) -> Page[Any]:

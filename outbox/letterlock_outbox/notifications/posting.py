@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, replace
 
 from letterlock_client.models import NewAction
 from letterlock_client.units import DAY
-from letterlock_connectors.contract import Button
+from letterlock_connectors.contract import Button, Incoming
 from letterlock_hub import ledger
 from letterlock_hub.channels.table import Channel
 from letterlock_hub.conversations import table as conversation_rows
@@ -22,7 +22,6 @@ from letterlock_hub.vault import Vault
 from letterlock_outbox.actions import parts, table
 from letterlock_outbox.actions.table import NOTIFICATION, Action, actions
 from letterlock_outbox.actions.transitions import give_up
-from letterlock_outbox.gate import screen
 from letterlock_outbox.notifications.table import Notification, notifications, quoting
 from letterlock_outbox.writing import drafts, submit
 from letterlock_outbox.writing.drafts import Draft
@@ -42,13 +41,35 @@ class Text:
     buttons: tuple[Button, ...] = ()
 
 
+@dataclass(frozen=True)
+class _Unlinked:
+    workspace_id: str
+    mailbox: str
+    address: str
+    thread: str
+    to: list[str]
+    id: str = AUTHOR
+
+
 def post(tx: Transaction, keys: Vault, channel: Channel, link: OperatorLink, text: Text) -> Action:
-    """For the hub's own words. Anyone else's must pass `holds_a_secret` first."""
+    """For the hub's own words. Anyone else's must pass `privacy` first."""
     return _store(tx, keys, _draft(tx, channel, link, text))
 
 
-def holds_a_secret(tx: Transaction, keys: Vault, channel: Channel, link: OperatorLink, words: str) -> bool:
-    return screen.screen(tx, keys, _draft(tx, channel, link, Text(words)).action, []) is not None
+def answer(tx: Transaction, keys: Vault, channel: Channel, mailbox: str, message: Incoming, words: str) -> None:
+    """Answer someone in their direct chat, whether or not they are linked."""
+    place = _Unlinked(channel.workspace_id, mailbox, message.sender.address, chat_of(message), list(message.reply.to))
+    _store(tx, keys, _draft(tx, channel, place, Text(words)))
+
+
+def chat_of(message: Incoming) -> str:
+    """The direct chat, also of a message in one of its threads."""
+    return message.room or message.thread or ""
+
+
+def unsent(tx: Transaction, channel: Channel, link: OperatorLink) -> Action:
+    """A notification that is never stored, in which the gate can try some words."""
+    return _draft(tx, channel, link, Text("Unsent")).action
 
 
 def reword(tx: Transaction, keys: Vault, channel: Channel, link: OperatorLink, sent: Action, words: str) -> bool:
@@ -95,7 +116,7 @@ def erase_quotes_from(tx: Transaction, conversation_id: str) -> None:
             notifications.insert(tx, Notification(new_id("ntf"), *about, tx.now, tx.now + RETELL_SECONDS))
 
 
-def _draft(tx: Transaction, channel: Channel, link: OperatorLink, text: Text) -> Draft:
+def _draft(tx: Transaction, channel: Channel, link: OperatorLink | _Unlinked, text: Text) -> Draft:
     conversation = _conversation(tx, channel, link)
     # With the link as its author, it is not sent once the link has ended.
     author = Caller(link.workspace_id, "agent", AUTHOR, link.id, "")
@@ -118,7 +139,7 @@ def _store(tx: Transaction, keys: Vault, draft: Draft) -> Action:
     return draft.action
 
 
-def _conversation(tx: Transaction, channel: Channel, link: OperatorLink) -> Conversation:
+def _conversation(tx: Transaction, channel: Channel, link: OperatorLink | _Unlinked) -> Conversation:
     thread = threads.NOTIFICATIONS + link.thread
     if conversation := threads.of_thread(tx, channel.id, thread):
         return conversation

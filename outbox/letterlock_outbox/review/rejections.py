@@ -1,10 +1,11 @@
 """Reject a held action, or send it back to its agent. What is written in its place waits for a person too."""
 
 from letterlock_client.models import Rejection
+from letterlock_hub import ledger
 from letterlock_hub.conversations.table import Conversation
 from letterlock_hub.errors import Conflict, StaleDigest
 from letterlock_hub.store import Transaction, param
-from letterlock_hub.tasks import rewriting
+from letterlock_hub.tasks import endings, rewriting
 from letterlock_hub.tasks.table import Task, tasks
 from letterlock_outbox.actions import answers, table
 from letterlock_outbox.actions.table import Action, actions
@@ -59,6 +60,18 @@ def _send_back(tx: Transaction, action: Action, conversation: Conversation, guid
     rewriting.give_back(tx, task, conversation, action.id)
     if ends_a_pause:
         pausing.set_paused(tx, conversation, paused=False)
+
+
+def add_guidance(tx: Transaction, action: Action, conversation: Conversation, guidance: str) -> bool:
+    """For a draft that was sent back. Return False if its agent has already written another, or given up."""
+    task = rewriting.heir_of(tx, action.task_id or "")
+    if action.rewrite_id or task.state not in ("blocked", "ready", "running"):
+        return False
+    actions.update(tx, action, detail="\n".join(filter(None, [action.detail, guidance])))
+    ledger.record(tx, "action.guided", action)
+    if task.state == "running":
+        endings.requeue(tx, task, conversation, "task.interrupted", "sent_back", 0)
+    return True
 
 
 def note_rewrite(tx: Transaction, task: Task, reply: Action) -> None:

@@ -1,7 +1,5 @@
 """A message that holds a link code. It links its sender only as a whole direct message, and reaches no agent."""
 
-from dataclasses import replace
-
 from letterlock_connectors.contract import Cursor, Incoming
 from letterlock_hub import ledger
 from letterlock_hub.channels import cursors
@@ -11,13 +9,12 @@ from letterlock_hub.identity.link_codes import LinkCode
 from letterlock_hub.store import Transaction
 from letterlock_hub.vault import Vault
 from letterlock_outbox.notifications import posting
-from letterlock_outbox.notifications.posting import Text
-from letterlock_outbox.writing.notices import AUTHOR
 from letterlock_service.notifications import links
 
 MOST_GUESSES = 5
 """Of one sender. Their codes are then refused until they have tried none for as long as a code lasts."""
 MOST_GUESSERS = 200
+READ_OF_A_MAIL = 5000
 
 _GUESSES = "hub:link_guesses"
 
@@ -35,7 +32,9 @@ def take(tx: Transaction, keys: Vault, channel: Channel, mailbox: str, message: 
 
 def void_codes(tx: Transaction, keys: Vault, channel: Channel, message: Incoming) -> None:
     """For a message that others can read."""
-    for code in link_codes.found_in(tx, keys, channel.workspace_id, message.text):
+    for code in link_codes.found_in(
+        tx, keys, channel.workspace_id, f"{message.subject} {message.text[:READ_OF_A_MAIL]}"
+    ):
         link_codes.use_up(tx, code)
 
 
@@ -60,16 +59,15 @@ def _refusal(
     caller = principals.authenticate(tx, found[0].token_hash) if found else None
     if caller:
         code, operator = found[0], principals.principals.must_get(tx, caller.principal_id)
-        place = (mailbox, message.sender.address, message.thread or "", list(message.reply.to))
-        link = links.blank(tx, operator, channel, *place, code.kinds, code.console_url)
         if is_alone and link_codes.use_up(tx, code):
             tx.actor = caller.actor
-            links.begin(tx, keys, channel, link)
+            place = (mailbox, message.sender.address, posting.chat_of(message), list(message.reply.to))
+            links.begin(tx, keys, channel, links.blank(tx, operator, channel, *place, code.kinds, code.console_url))
             return None
         # Only a code that was once real gets an answer, so that a stranger hears nothing from the bot.
         is_good = code.expires_at > tx.now
         why = "Send the code alone, with no other words." if is_good else "That code has expired or was used."
-        posting.post(tx, keys, channel, replace(link, id=AUTHOR), Text(f"Nothing was linked. {why}"))
+        posting.answer(tx, keys, channel, mailbox, message, f"Nothing was linked. {why}")
     guesses[guesser] = [guesses.pop(guesser, [0])[0] + 1, tx.now]
     cursors.advance(tx, channel.id, Cursor(_GUESSES, dict(list(guesses.items())[-MOST_GUESSERS:])))
     return "wrong_code" if is_alone else "not_alone"

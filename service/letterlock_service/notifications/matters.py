@@ -107,9 +107,9 @@ def version_of(tx: Transaction, kind: str, subject_id: str) -> str | None:
 
 
 def version_of_held(action: Action) -> str | None:
-    """A restore changes the reason and not the digest, and must void a notification too."""
+    """The digest covers neither the time of sending nor the reason, which a restore changes."""
     is_undecided = action.state == "held" and action.approver_id is None
-    return f"{staleness.digest(action)} {action.reason}" if is_undecided else None
+    return f"{staleness.digest(action)} {action.reason} {action.send_at}" if is_undecided else None
 
 
 def _close(tx: Transaction, notification: Notification, outcome: str | None) -> None:

@@ -2,6 +2,8 @@
 
 from letterlock_hub import ledger
 from letterlock_hub.channels.table import channels
+from letterlock_hub.conversations.table import conversations
+from letterlock_hub.identity import principals
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks.table import tasks
 from letterlock_outbox.actions.table import Action, actions
@@ -49,7 +51,7 @@ def of_held(tx: Transaction, action: Action) -> str | None:
         return f"{_APPROVED} {_name(action.approver)}{_AFTER_APPROVAL.get(action.state, '')}."
     if action.reason == "rejected":
         event = ledger.latest(tx, action.conversation_id, action.id, ("action.rejected",))
-        return rejected(action, _name(event.actor)) if event else None
+        return rejected(tx, action, _name(event.actor)) if event else None
     if action.state == "cancelled":
         return f"Cancelled{because(action.reason)}."
     if action.state == "failed":
@@ -57,8 +59,16 @@ def of_held(tx: Transaction, action: Action) -> str | None:
     return _DISMISSED if action.state == "held" else "It no longer needs an approval, and goes out by itself."
 
 
-def rejected(action: Action, by: str) -> str:
-    return f"Sent back to the agent by {by}." if action.sent_back else f"Rejected by {by}. Nothing was sent."
+def rejected(tx: Transaction, action: Action, by: str) -> str:
+    if not action.sent_back:
+        return f"Rejected by {by}. Nothing was sent."
+    conversation = conversations.must_get(tx, action.conversation_id)
+    agent = tasks.must_get(tx, action.task_id).agent
+    if principals.named(tx, action.workspace_id, "agent", agent) is None:
+        return f"Sent back by {by}, but its agent was deleted. Give the task to another in the console."
+    if conversation.paused:
+        return f"Sent back by {by}, but its conversation is paused. Hand that back to the agent in the console."
+    return f"Sent back to the agent by {by}."
 
 
 def may_change(notification: Notification) -> bool:

@@ -29,6 +29,7 @@ MOST_OPEN = 5
 """Of one kind, among those of the last hour. Further ones are summed up."""
 MOST_IN_AN_HOUR = 30
 """Of one kind, not counting those that the operator decided in this chat."""
+BETWEEN_SUMMARIES_SECONDS = 120
 LOOK_AGAIN_SECONDS = 2
 LOOK_AGAIN_LATER_SECONDS = 60
 
@@ -122,11 +123,13 @@ def _sum_up(tx: Transaction, link: OperatorLink, notification: Notification) -> 
     is_flood = sum(each.is_open for each in single) >= MOST_OPEN or len(single) >= MOST_IN_AN_HOUR
     if notification.is_asked_for or not is_flood:
         return False
-    if summary := next((each for each in told if each.subject_id == SUMMARY), None):
+    summary = next((each for each in reversed(told) if each.subject_id == SUMMARY), None)
+    if summary and summary.is_open:
         matters.recount(tx, summary)
-    else:
-        summary = Notification(new_id("ntf"), link.workspace_id, link.id, notification.kind, SUMMARY, tx.now, tx.now)
-        summary.told_at = tx.now
+    else:  # An edit alerts nobody, so a summary that was dealt with is not opened again.
+        due_at = max(tx.now, (summary.told_at or 0) + BETWEEN_SUMMARIES_SECONDS) if summary else tx.now
+        summary = Notification(new_id("ntf"), link.workspace_id, link.id, notification.kind, SUMMARY, tx.now, due_at)
+        summary.told_at = due_at
         notifications.insert(tx, summary)
     notifications.update(tx, notification, summary_id=summary.id)
     return True
@@ -135,9 +138,7 @@ def _sum_up(tx: Transaction, link: OperatorLink, notification: Notification) -> 
 def _tell(
     tx: Transaction, keys: Vault, channel: Channel, link: OperatorLink, notification: Notification, url: str
 ) -> None:
-    telling = texts.of(tx, keys, notification)
-    if posting.holds_a_secret(tx, keys, channel, link, "\n\n".join(telling.paragraphs) or telling.reason):
-        telling = telling.withheld()
+    telling = texts.of(tx, keys, notification, posting.unsent(tx, channel, link))
     text, code = Text(telling.words(url), telling.headline.partition(".")[0]), None
     if telling.is_whole and may_decide(tx, channel, link):
         code = _new_code(tx, link)
@@ -195,6 +196,7 @@ def _show_count(
     tx: Transaction, keys: Vault, channel: Channel, link: OperatorLink, summary: Notification, url: str
 ) -> None:
     count = tx.scalar(_COUNT, summary=summary.id)
+    notifications.update(tx, summary, is_open=count > 0)
     words = texts.summary(summary.kind, count, url, is_kept_current=_edits(channel))
     if summary.action_id is None:
         if not count:

@@ -65,12 +65,19 @@ class Telling:
         return replace(self, paragraphs=[_WITHHELD], is_whole=False)
 
 
-def of(tx: Transaction, keys: Vault, notification: Notification) -> Telling:
+def of(tx: Transaction, keys: Vault, notification: Notification, unsent: Action) -> Telling:
+    """`unsent` is an action to the operator, for the gate."""
+    telling = _of(tx, keys, notification, unsent)
+    has_a_secret = privacy.holds_a_secret(tx, keys, unsent, "\n\n".join([telling.reason, *telling.paragraphs]))
+    return telling.withheld() if has_a_secret else telling
+
+
+def _of(tx: Transaction, keys: Vault, notification: Notification, unsent: Action) -> Telling:
     headline, subject_id = _HEADLINES[notification.kind], notification.subject_id
     if subject_id.startswith("act_"):
         return _of_action(tx, keys, headline, actions.must_get(tx, subject_id))
     if subject_id.startswith("tsk_"):
-        return _of_task(tx, keys, headline, tasks.must_get(tx, subject_id))
+        return _of_task(tx, keys, headline, tasks.must_get(tx, subject_id), unsent)
     channel = channels.must_get(tx, subject_id)
     what, reason = ("receive", channel.health_reason) if channel.health == "failing" else ("send", channel.send_reason)
     cure = channel.health_detail if channel.health == "failing" else channel.send_detail
@@ -104,7 +111,7 @@ def _of_action(tx: Transaction, keys: Vault, headline: str, action: Action) -> T
     answered, newer = staleness.context(tx, action)
     newer = newer if action.stale_count else []
     paragraphs = [
-        *_agents_words(tx, keys, action, action.hold),
+        *_checked(tx, keys, action, tasks.get(tx, action.task_id or ""), "The agent says", action.hold),
         *_quoted(answered, "wrote"),
         _draft(tx, action),
         *_quoted(newer, "has written since"),
@@ -116,29 +123,36 @@ def _of_action(tx: Transaction, keys: Vault, headline: str, action: Action) -> T
         and len(newer) <= MOST_QUOTED
         and all(len(_said(message)) <= LONGEST_QUOTE for message in newer)
     )
-    too_long = [] if is_whole or not is_held else ["It is too long to approve here."]
-    return replace(telling, paragraphs=paragraphs + too_long, is_whole=is_whole and is_held)
+    why_not = [] if is_whole else ["It is too long to approve here."]
+    if _UNSHOWABLE.search("".join([action.text, *action.choices])):
+        why_not = ["It has characters that change how it is displayed, so it cannot be approved here."]
+    return replace(telling, paragraphs=paragraphs + why_not * is_held, is_whole=is_held and not why_not)
 
 
-def _of_task(tx: Transaction, keys: Vault, headline: str, task: Task) -> Telling:
+def _of_task(tx: Transaction, keys: Vault, headline: str, task: Task, unsent: Action) -> Telling:
     """An error is a program's output, and is never shown."""
     is_escalated = task.reason == "escalated"
     reason = f"Escalated by {task.agent}." if is_escalated else f"A task of {task.agent} failed{because(task.reason)}."
     if task.conversation_id is None:
-        return Telling(headline, reason, f"/tasks/{task.id}", [f"The job:\n{_quote(task.title or task.id)}"])
+        said = _checked(tx, keys, unsent, task, "The agent says", task.detail) if is_escalated else []
+        titled = _checked(tx, keys, unsent, task, "The job", task.title)
+        return Telling(headline, reason, f"/tasks/{task.id}", [*said, *titled])
     conversation, asked = conversations.must_get(tx, task.conversation_id), task_messages.of_task(tx, task)
     paragraphs = _quoted(asked, f"wrote on {conversation.channel}")
     if is_escalated:
-        paragraphs[:0] = _agents_words(tx, keys, privacy.as_reply(tx, task, conversation, asked), task.detail)
+        reply = privacy.as_reply(tx, task, conversation, asked) or unsent
+        paragraphs[:0] = _checked(tx, keys, reply, task, "The agent says", task.detail)
     return Telling(headline, reason, f"/tasks/{task.id}", paragraphs, conversation.id)
 
 
-def _agents_words(tx: Transaction, keys: Vault, reply: Action | None, words: str | None) -> list[str]:
+def _checked(
+    tx: Transaction, keys: Vault, reply: Action, task: Task | None, label: str, words: str | None
+) -> list[str]:
+    """For words that were never meant for a channel, and so have not passed the gate."""
     if not words:
         return []
-    if reply and privacy.may_repeat(tx, keys, reply, words[:LONGEST_QUOTE]):
-        return [f"The agent says:\n{_quote(words)}"]
-    return ["What the agent says is shown only in the console."]
+    is_fit = privacy.may_repeat(tx, keys, reply, task, words[:LONGEST_QUOTE])
+    return [f"{label}:\n{_quote(words)}" if is_fit else f"{label}: see the console."]
 
 
 def addressee(tx: Transaction, action: Action) -> str:
