@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, Self, runtime_checkable
 
 SendFault = Literal["throttle", "error_before", "error_after", "hang_up_before", "hang_up_after"]
@@ -22,7 +22,7 @@ class Posted:
 
     chat: int
     text: str
-    buttons: tuple[str, ...] = ()
+    buttons: tuple[str, ...] = field(default=(), repr=False)
     """Their labels."""
 
 

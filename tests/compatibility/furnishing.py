@@ -47,6 +47,8 @@ def furnish(scratch, into):
         slack = _chats(hub, owners["chats"], stack)
         stall = _send_in_flight(hub, *slack)
         facts = _open_work(hub, owners["open"])
+        owners["scene"].post("/operators/owner/link")
+        owners["scene"].post("/operators/owner/links", {"address": "boss@staff.test", "channel": "front"})
         hub.run(hub.store.write(faults.report, "damaged"))
         hub.run(hub.store.write(node_locks.take, "sweeps", "a node that died", 15))
         hub.run(hub.store.write(plugins.show, "a node that died", hub.owner.items("/plugins"), 0))

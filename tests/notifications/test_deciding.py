@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime
 
 from letterlock_connectors.imessage.testing.provider import phone
+from letterlock_connectors.teams.testing.provider import LocalTeams
 from letterlock_connectors.telegram.testing import LocalTelegram
 from tests.erasure.marked import rows
 from tests.support.mail import answer
@@ -173,8 +174,10 @@ def test_an_answer_to_a_notification_whose_send_is_in_doubt_reaches_no_agent(any
     desk.reply("Give her the tracking number.", post=1)
 
     assert [message["channel"] for message in hub.owner.items("/messages")] == ["support"]
-    assert hub.action(held)["detail"] == "Give her the tracking number."
-    assert desk.told()[1].buttons == ()
+    if isinstance(desk.provider, LocalTeams):  # Its quote of a card proves nothing.
+        assert ("does not know the message" in desk.told()[-1].text, hub.action(held)["state"]) == (True, "held")
+    else:
+        assert (hub.action(held)["detail"], desk.told()[1].buttons) == ("Give her the tracking number.", ())
 
 
 def test_a_click_proves_a_notification_whose_send_is_in_doubt(desk):

@@ -95,7 +95,7 @@ def _emphasis(state: StateInline, silent: bool) -> bool:
 def _roles_of_stars(before: str, count: int, following: str, *, usual: tuple[bool, bool]) -> tuple[bool, bool]:
     """Whether a run of stars can open emphasis, and whether it can close one."""
     after = following[0]
-    if count == 1 and before.isalnum() and after.isalnum():  # A size or a product, in any script.
+    if count == 1 and before.isalnum() and after.isdigit():  # A size or a product, in any script.
         return False, False
     if _is_wide(before) or _is_wide(after):  # CJK has no spaces, and CommonMark needs one beside punctuation.
         return not after.isspace(), not before.isspace()
