@@ -36,7 +36,7 @@ class Route(NamedTuple):
             raise ApiError("bad_id", "An id or name is empty, or is a path. Check it.")
         first, *rest = self.path.split("{}")
         path = first + "".join(quote(id, safe="") + following for id, following in zip(ids, rest, strict=True))
-        if fields and self.method != "GET":
+        if fields and self.method not in ("GET", "DELETE"):
             declared = resolve_name(f"letterlock_client.models:{self.model}").model_fields
             if unknown := sorted(fields.keys() - declared.keys()):
                 raise TypeError(f"{self.model} has no field {unknown[0]!r}.")
@@ -130,7 +130,7 @@ add_operator = _post("/operators", "NewOperator")
 add_workspace = _post("/workspaces", "NewWorkspace")
 change_workspace = _patch("/workspaces/{}", "WorkspaceChange")
 agents, operators, workspaces = _get("/agents"), _get("/operators"), _get("/workspaces")
-rotate_agent, delete_agent = _post("/agents/{}/rotate"), _delete("/agents/{}", "AgentRemoval")
+rotate_agent, delete_agent = _post("/agents/{}/rotate"), _delete("/agents/{}")
 agent_dependents, hand_over = _get("/agents/{}/dependents"), _post("/agents/{}/hand-over", "HandOver")
 rotate_operator, delete_operator = _post("/operators/{}/rotate"), _delete("/operators/{}")
 rotate_workspace, delete_workspace = _post("/workspaces/{}/rotate"), _delete("/workspaces/{}")

@@ -111,6 +111,8 @@ class Trial:
         self.scene = Scene(hub, "default", hub.owner)
         hub.add_workspace("spare")
         self.things = self.scene.things | {"workspace": "spare"}
+        linked = {"address": "leaver@staff.test", "channel": self.things["channel"]}
+        hub.owner.post(f"/operators/{self.things['operator']}/links", linked)
         self.database = Snapshot(hub.store)
         self.chance = random.Random(SEED)
         self.real = {
@@ -136,6 +138,7 @@ class Trial:
                 **dict.fromkeys(("conversation", "job", "older_than")),
                 "correspondent": ["ada@customer.test"],
             },
+            "POST /v1/operators/{name}/links": linked,
             "POST /v1/agents/{name}/hand-over": {"to": "helper", "channel": None},
             "POST /v1/channels/{name}/round-trips": {"to": "ada@customer.test", "agent": None},
             "PATCH /v1/workspaces/{name}": {"timezone": "Asia/Tokyo"},
@@ -184,7 +187,8 @@ class Trial:
         fitting = self._things({"outbox": "action"}.get(collection, collection.removesuffix("s")))
         # The running task comes first, since most routes take its token only.
         ids = [self.things["task"]] * 8 + fitting if collection == "tasks" else fitting or list(self.things.values())
-        return {name: self._often(ids, value) for name, value in (case.path_parameters or {}).items()}
+        named = (case.path_parameters or {}).items()
+        return {name: self._often(self._things(name) if name == "channel" else ids, value) for name, value in named}
 
     def _things(self, kind):
         return [value for what, value in self.things.items() if what.endswith(kind)]

@@ -60,7 +60,7 @@ def test_json_is_safe_to_print_and_loses_nothing(hub, owner):
     printed = owner("task", "show", job["id"], "--json")
 
     assert not ACTIVE.search(printed)
-    assert json.loads(printed) == job
+    assert json.loads(printed) == job | {"display_title": job["title"]}
 
 
 def test_a_line_break_cannot_forge_a_row_or_a_field(hub, owner, lease):
