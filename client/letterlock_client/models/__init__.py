@@ -13,6 +13,7 @@ from letterlock_client.models.outcomes import *
 from letterlock_client.models.oversight import *
 from letterlock_client.models.problems import *
 from letterlock_client.models.retention import *
+from letterlock_client.models.schedules import *
 from letterlock_client.models.steps import *
 from letterlock_client.models.tasks import *
 from letterlock_client.models.waits import *
