@@ -21,7 +21,7 @@ from letterlock_hub.tasks import jobs, leases, waits
 from letterlock_hub.tasks.table import tasks
 from letterlock_ops.home import open_hub
 from letterlock_ops.settings import Settings
-from letterlock_service import claims, setup, work
+from letterlock_service import claims, completing, setup
 from letterlock_service.runtime import sequencing
 from letterlock_service.runtime.hub import Call
 
@@ -92,7 +92,7 @@ async def _fill_with_a_past(agent: Call) -> None:
     await agent.write(jobs.add, wire.NewTask(), None)
     done = await agent.write(claims.claim, wire.ClaimRequest())
     assert isinstance(done, wire.Claim)
-    await work.complete(await agent.hub.call_as(done.token), done.task.id, wire.Completion())
+    await completing.complete(await agent.hub.call_as(done.token), done.task.id, wire.Completion())
     await agent.write(take_mail, "Message-ID: <1@customer.test>")
     await agent.write(claims.claim, wire.ClaimRequest(lease=3600))
     await agent.write(take_mail, "In-Reply-To: <1@customer.test>")
@@ -123,5 +123,5 @@ async def _claim_one(agent: Call) -> tuple[float, float]:
     whole = time.perf_counter() - began
     if not isinstance(claim, wire.Claim) or claim.task.id != job.id:
         raise CannotMeasure("A claim did not return the one task that was ready.")
-    await work.complete(await agent.hub.call_as(claim.token), job.id, wire.Completion())
+    await completing.complete(await agent.hub.call_as(claim.token), job.id, wire.Completion())
     return whole, statements

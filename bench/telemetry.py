@@ -21,7 +21,7 @@ from letterlock_hub.tasks.table import tasks
 from letterlock_ops.home import open_hub
 from letterlock_ops.settings import Settings
 from letterlock_ops.telemetry import readings
-from letterlock_service import claims, setup, work
+from letterlock_service import claims, completing, setup
 
 ROUNDS = 7
 MAILS = 200
@@ -123,7 +123,7 @@ async def _scrapes(database: str, scratch: Path, url: str | None) -> list[str]:
         await agent.write(jobs.add, wire.NewTask(), None)
         done = await agent.write(claims.claim, wire.ClaimRequest())
         assert isinstance(done, wire.Claim)
-        await work.complete(await opened.call_as(done.token), done.task.id, wire.Completion())
+        await completing.complete(await opened.call_as(done.token), done.task.id, wire.Completion())
         (ready,), _ = await agent.write(jobs.add, wire.NewTask(), None)
 
         async def timed(expected: int) -> float:

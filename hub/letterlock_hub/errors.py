@@ -14,6 +14,11 @@ class HubError(Exception):
         self.detail = detail or self.advice
         super().__init__(self.detail)
 
+    def within(self, place: str) -> "HubError":
+        """The same refusal, as that of one part of a request."""
+        self.detail = f"{place}: {self.detail}"
+        return self
+
 
 @dataclass(frozen=True)
 class Refusal:

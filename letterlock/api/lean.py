@@ -17,7 +17,8 @@ from letterlock_hub.errors import HubError
 from letterlock_service.runtime.hub import Call
 
 # Each begins with a write that checks the token again, and so may take its caller from the cache.
-_ENDPOINTS = (tasks.create_task, tasks.claim_task, tasks.heartbeat, tasks.complete_task)
+_SINGLE = (tasks.create_task, tasks.claim_task, tasks.heartbeat, tasks.complete_task)
+_ENDPOINTS = (*_SINGLE, tasks.create_tasks, tasks.claim_tasks, tasks.complete_tasks)
 _OPTIONS = signature(APIRouter.add_api_route).parameters
 
 

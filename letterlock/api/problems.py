@@ -39,7 +39,7 @@ async def answer(request: Request, error: Exception) -> Response:
             error.status_code, ("bad_request", "The body cannot be read. Check its form.")
         )
         allowed = {"Allow": _methods_of(request)} if error.status_code == 405 else None
-        return _problem(error.status_code, code, detail, allowed or error.headers)
+        return _response(_problem(error.status_code, code, detail), allowed or error.headers)
     if isinstance(error, RequestValidationError):
         error = invalid({**finding, "loc": finding["loc"][1:]} for finding in error.errors())
     if not isinstance(error, HubError):
@@ -52,12 +52,16 @@ async def answer(request: Request, error: Exception) -> Response:
         outage.note(error)
     if isinstance(error, Unavailable):
         headers["Retry-After"] = "1"
+    return _response(problem_of(error), headers)
+
+
+def problem_of(error: HubError) -> Problem:
     fields = error.problems if isinstance(error, Invalid) else ()
     errors = [FieldProblem(field=field, problem=problem) for field, problem in fields]
     more: dict[str, Any] = {"rule": error.rule, "place": error.place} if isinstance(error, LeakDetected) else {}
     if isinstance(error, NewerMessage):
         more = {"messages": [serializers.message(each) for each in error.messages]}
-    return _problem(error.status, error.code, error.detail, headers, errors=errors, **more)
+    return _problem(error.status, error.code, error.detail, errors=errors, **more)
 
 
 def _methods_of(request: Request) -> str:
@@ -70,7 +74,10 @@ def _methods_of(request: Request) -> str:
     return ", ".join(filter(is_taken, HTTPMethod))
 
 
-def _problem(status: int, code: str, detail: str, headers: Mapping[str, str] | None, **more: Any) -> Response:
+def _problem(status: int, code: str, detail: str, **more: Any) -> Problem:
     urn, title = f"urn:letterlock:error:{code}", HTTPStatus(status).phrase
-    problem = Problem(type=urn, title=title, status=status, code=code, detail=detail, **more)
-    return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)
+    return Problem(type=urn, title=title, status=status, code=code, detail=detail, **more)
+
+
+def _response(problem: Problem, headers: Mapping[str, str] | None) -> Response:
+    return Response(problem.model_dump_json(), problem.status, headers, MEDIA_TYPE)

@@ -1,7 +1,9 @@
 """Routes for tasks."""
 
 import asyncio
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
@@ -16,29 +18,55 @@ from letterlock.api.guard import (
     as_for,
     guarded_router,
 )
+from letterlock.api.problems import problem_of
 from letterlock.web import BoundedRequest
 from letterlock_client import models as wire
 from letterlock_hub import access
+from letterlock_hub.errors import HubError
 from letterlock_hub.identity.caller import TASKS
 from letterlock_hub.tasks import jobs, manifests, notes
-from letterlock_service import claims, runs, serializers, task_admin, work
+from letterlock_service import claims, completing, results, runs, serializers, task_admin, work
 from letterlock_service.files import previews
 from letterlock_service.runtime.hub import Call
 from letterlock_service.views import task as task_view
 
 router = guarded_router("tasks")
 
+_ForTheEnd = Annotated[float, Query(ge=0, le=300, description="Seconds to wait for the task to end.")]
 _ForConverters = Annotated[float, Query(ge=0, le=50, description="Seconds to wait for files that are `converting`.")]
 
 
 @router.post("/tasks/claim", response_model=wire.Claim, responses={204: {"description": "No task came in time."}})
 async def claim_task(call: AsAgent, request: Request, body: wire.ClaimRequest | None = None) -> wire.Claim | Response:
     """Lease the agent's next task. Everything else about it is then done with the `token` in the answer."""
+    with _departure(request) as gone:
+        found = await claims.wait_for_tasks(call, body or wire.ClaimRequest(), 1, gone)
+    return found[0] if found else Response(status_code=204)
+
+
+@router.post("/tasks/claim-batch")
+async def claim_tasks(
+    call: AsAgent, request: Request, body: wire.BatchClaimRequest | None = None
+) -> wire.Batch[wire.Claim]:
+    """Lease up to `limit` of the agent's next tasks, or fewer if they are large. None came in time if it is empty."""
+    wanted = body or wire.BatchClaimRequest()
+    with _departure(request) as gone:
+        return wire.Batch(items=await claims.wait_for_tasks(call, wanted, wanted.limit, gone))
+
+
+@contextmanager
+def _departure(request: Request) -> Iterator[asyncio.Future[Any]]:
+    """For a long poll: a future that is done once the caller has left."""
+
+    async def disconnection() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
     if isinstance(request, BoundedRequest):
         request.leave()  # Long instructions make a large body, whose place others need while this call waits.
-    gone = asyncio.ensure_future(request.receive())  # The body has been read, so only a disconnection is to come.
+    gone = asyncio.ensure_future(disconnection())
     try:
-        return await claims.wait_for_task(call, body or wire.ClaimRequest(), gone) or Response(status_code=204)
+        yield gone
     finally:
         gone.cancel()
 
@@ -51,6 +79,18 @@ async def create_task(
     (task,), is_new = await call.write(jobs.add, body, idempotency_key)
     response.status_code = 201 if is_new else 200
     return serializers.task(task)
+
+
+@router.post(
+    "/tasks/batch", status_code=201, responses={200: {"model": wire.Batch[wire.Task], "description": "Made earlier."}}
+)
+async def create_tasks(
+    call: AsAnyButViewer, body: wire.NewTasks, response: Response, idempotency_key: IdempotencyKey = None
+) -> wire.Batch[wire.Task]:
+    """Queue up to 1,000 jobs: all of them, or none. A refusal names the position of the job that caused it."""
+    made, is_new = await call.write(jobs.add, body, idempotency_key)
+    response.status_code = 201 if is_new else 200
+    return wire.Batch(items=[serializers.task(task) for task in made])
 
 
 @router.post(
@@ -71,8 +111,12 @@ async def list_tasks(call: AsAnyone, wanted: Annotated[wire.TaskFilter, Query()]
 
 
 @router.get("/tasks/{id}")
-async def get_task(call: AsAnyone, id: str) -> wire.Task:
-    return await call.read(task_view.get, id)
+async def get_task(call: AsAnyone, id: str, request: Request, wait: _ForTheEnd = 0) -> wire.Task:
+    """With `wait`, it answers as soon as the task is done, failed or cancelled, or else when the time is up."""
+    if not wait:
+        return await call.read(task_view.get, id)
+    with _departure(request) as gone:
+        return await results.wait_for_end(call, id, wait, gone)
 
 
 @router.get("/tasks/{id}/claim")
@@ -111,7 +155,19 @@ async def list_newer(call: AsTask, id: str, wanted: Annotated[wire.Watch, Query(
 @router.post("/tasks/{id}/complete")
 async def complete_task(call: AsTask, id: str, body: wire.Completion | None = None) -> wire.Task:
     """End the task. One made of messages needs a reply in the outbox first, or `no_reply`."""
-    return serializers.task(await work.complete(call, id, body or wire.Completion()))
+    return serializers.task(await completing.complete(call, id, body or wire.Completion()))
+
+
+@router.post("/tasks/complete-batch")
+async def complete_tasks(call: AsAgent, body: wire.Completions) -> wire.Batch[wire.CompletionOutcome]:
+    """End up to 1,000 of the agent's tasks, each by its task token. Each has its own outcome, in the same order."""
+    return wire.Batch(items=[_outcome(each) for each in await completing.complete_batch(call, body.items)])
+
+
+def _outcome(ended: completing.Outcome) -> wire.CompletionOutcome:
+    if isinstance(ended, HubError):
+        return wire.CompletionOutcome(task=None, error=problem_of(ended))
+    return wire.CompletionOutcome(task=serializers.task(ended), error=None)
 
 
 @router.post("/tasks/{id}/release")

@@ -49,17 +49,20 @@ class NothingDue:
     next_due_in: float
 
 
-async def wait_for_task(call: Call, wanted: wire.ClaimRequest, gone: asyncio.Future[Any]) -> wire.Claim | None:
+async def wait_for_tasks(
+    call: Call, wanted: wire.ClaimRequest, limit: int, gone: asyncio.Future[Any]
+) -> list[wire.Claim]:
     """`gone` is done once the caller has left, who must then be given no task."""
     loop = asyncio.get_running_loop()
     deadline = loop.time() + wanted.wait
     store, caller = call.hub.store, call.caller
     ready = topic(caller.workspace_id, caller.name)
 
-    def work(tx: Transaction) -> wire.Claim | NothingDue:
+    def work(tx: Transaction) -> list[wire.Claim] | NothingDue:
         tx.actor = caller.actor
-        if isinstance(found := claim(tx, caller, wanted, call.hub.round_robins[caller.principal_id]), wire.Claim):
-            confidences.keep(tx, call.hub.vault, found.lease, wanted)
+        if isinstance(found := claim_many(tx, caller, wanted, limit, call.hub.round_robins[caller.principal_id]), list):
+            for each in found:
+                confidences.keep(tx, call.hub.vault, each.lease, wanted)
         return found
 
     with store.wakeups.listen(STOPPING) as waiter, store.wakeups.in_line(ready, waiter):
@@ -71,21 +74,32 @@ async def wait_for_task(call: Call, wanted: wire.ClaimRequest, gone: asyncio.Fut
                     break
                 seconds = min(left, SAFETY_NET_SECONDS, max(found.next_due_in, SHORTEST_WAIT_SECONDS))
                 found = await store.write_piggybacked(ready, waiter, seconds, work) or found
-            if isinstance(found, wire.Claim):
-                call.hub.remember(leases.holder_of(caller, found))
-                return await previews.add_to(call, found, lease=wanted.lease)
-    return None
+            if isinstance(found, list):
+                for each in found:
+                    call.hub.remember(leases.holder_of(caller, each))
+                # Side by side, so that no claim's lease runs out while the files of others are read.
+                if with_mail := [each for each in found if each.messages]:
+                    await asyncio.gather(*(previews.add_to(call, each, lease=wanted.lease) for each in with_mail))
+                return found
+    return []
 
 
-def claim(
-    tx: Transaction, caller: Caller, wanted: wire.ClaimRequest, round_robin: leases.RoundRobin | None = None
-) -> wire.Claim | NothingDue:
+def claim(tx: Transaction, caller: Caller, wanted: wire.ClaimRequest) -> wire.Claim | NothingDue:
+    return found[0] if isinstance(found := claim_many(tx, caller, wanted, 1), list) else found
+
+
+def claim_many(
+    tx: Transaction, caller: Caller, wanted: wire.ClaimRequest, limit: int, round_robin: leases.RoundRobin | None = None
+) -> list[wire.Claim] | NothingDue:
     """Checks the caller's token itself, since it may have been revoked during a long poll."""
-    if (claimed := leases.claim(tx, caller, wanted, round_robin)) is None:
+    found: list[wire.Claim] = []
+    while len(found) < limit and (claimed := leases.claim(tx, caller, wanted, round_robin)):
+        timezone = workspaces.timezone_holding(tx, caller)  # Or a rotation under way would miss this lease.
+        found.append(build_claim(tx, caller, *claimed, timezone))
+    if not found:
         principals.require_current(tx, caller)
         return NothingDue(leases.seconds_until_due(tx, caller))
-    timezone = workspaces.timezone_holding(tx, caller)  # Or a rotation under way would miss this lease.
-    return build_claim(tx, caller, *claimed, timezone)
+    return found
 
 
 def again(tx: Transaction, caller: Caller, task_id: str) -> wire.Claim:

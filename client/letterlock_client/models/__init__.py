@@ -2,6 +2,7 @@
 
 from letterlock_client.models.actions import *
 from letterlock_client.models.base import *
+from letterlock_client.models.batches import *
 from letterlock_client.models.channels import *
 from letterlock_client.models.files import *
 from letterlock_client.models.identity import *

@@ -98,6 +98,7 @@ def rotate(tx: Transaction, principal: Principal, event: Literal["rotated", "rec
     principals.update(tx, principal, token_hash=tokens.fingerprint(token))
     ledger.record(tx, f"{principal.kind}.{event}", principal, name=principal.name)
     operator_links.end_all_of(tx, principal.id)
+    tx.wake(token_topic(principal.id))
     return Issued(id=principal.id, name=principal.name, role=principal.role, token=token)
 
 
@@ -122,6 +123,7 @@ def remove(tx: Transaction, principal: Principal, *, even_the_last_owner: bool =
             raise Conflict("This is the workspace's last owner. Add another owner first, or rotate this one's token.")
     operator_links.end_all_of(tx, principal.id)
     principals.delete(tx, principal)
+    tx.wake(token_topic(principal.id))
     ledger.record(tx, f"{principal.kind}.deleted", principal, name=principal.name)
 
 
@@ -152,6 +154,11 @@ def lock_principal(tx: Transaction, caller: Caller) -> None:
     """Keep the caller's token from being rotated or deleted until this transaction ends."""
     if tx.scalar(_HOLD, hash=caller.token_hash) is None:
         raise Unauthenticated
+
+
+def token_topic(principal_id: str) -> str:
+    """The topic that is woken when its token is rotated or deleted."""
+    return f"token:{principal_id}"
 
 
 def require_current(tx: Transaction, caller: Caller) -> None:

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from letterlock_client.models import NewChain, NewTask
+from letterlock_client.models import NewChain, NewTask, NewTasks
 from letterlock_hub import traces
-from letterlock_hub.errors import Erased, Forbidden, Invalid, LimitReached
+from letterlock_hub.errors import Erased, Forbidden, HubError, Invalid, LimitReached
 from letterlock_hub.idempotency import Key
 from letterlock_hub.identity import principals
 from letterlock_hub.identity.caller import Caller
@@ -24,7 +24,7 @@ class Added(NamedTuple):
     is_new: bool
 
 
-def add(tx: Transaction, caller: Caller, new: NewTask | NewChain, key_header: str | None) -> Added:
+def add(tx: Transaction, caller: Caller, new: NewTask | NewTasks | NewChain, key_header: str | None) -> Added:
     own = leases.require_lease(tx, caller)[0] if caller.task_id else None
     scope = f"{own.id}/{own.round}" if own else caller.principal_id
     key = None if key_header is None else Key.of(scope, key_header, new)
@@ -33,9 +33,13 @@ def add(tx: Transaction, caller: Caller, new: NewTask | NewChain, key_header: st
             raise Erased
         return Added(known, is_new=False)
     made: list[Task] = []
-    for each in new.tasks if isinstance(new, NewChain) else [new]:
-        needed = links.lock_needed(tx, caller, [*each.depends_on, *(job.id for job in made[-1:])])
-        made.append(_add(tx, caller, each, own, needed, made[0] if made else None))
+    for position, each in enumerate([new] if isinstance(new, NewTask) else new.tasks):
+        chain = made if isinstance(new, NewChain) else []
+        try:
+            needed = links.lock_needed(tx, caller, [*each.depends_on, *(job.id for job in chain[-1:])])
+            made.append(_add(tx, caller, each, own, needed, chain[0] if chain else None))
+        except HubError as error:
+            raise (error if each is new else error.within(f"tasks[{position}]")) from None
     if key:
         key.use(tx, " ".join(job.id for job in made))
     return Added(made, is_new=True)

@@ -6,7 +6,7 @@ so that its token gets `lease_lost`, and the call that ended the lease can be re
 
 from dataclasses import dataclass, replace
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -68,6 +68,12 @@ class Lease:
     answer: dict[str, Any] | None = None
     confided: str | None = None
     """The vault's name for the secrets and instructions that the claim asked to keep private."""
+
+
+class Held(NamedTuple):
+    lease: Lease
+    task: Task | None
+    """None if it was erased."""
 
 
 # A lease outlives an erased task too.
@@ -183,6 +189,14 @@ def require_lease(tx: Transaction, caller: Caller) -> tuple[Task, Conversation |
     return task, conversation
 
 
+def lock_held(tx: Transaction, caller: Caller, token_hashes: list[str]) -> dict[str, Held]:
+    """Lock the tasks of the caller's leases, alive or not, by their tokens' hashes. Another agent's are left out."""
+    found = (tx.first(_BY_TOKEN, hash=each) for each in token_hashes)
+    own = [lease for lease in found if lease and lease.agent_id == caller.principal_id]
+    locked = {each.task_id: table.lock(tx, each.task_id, each.conversation_id)[0] for each in own}
+    return {lease.token_hash: Held(leases.must_get(tx, lease.id), locked.get(lease.task_id)) for lease in own}
+
+
 def renew(tx: Transaction, task: Task) -> None:
     tasks.update(tx, task, lease_expires_at=_renewed(tx, leases.must_get(tx, task.lease_id)))
 
@@ -198,9 +212,15 @@ def ended_by(tx: Transaction, caller: Caller) -> str | None:
 
 
 def first_answer(tx: Transaction, caller: Caller, call: str) -> Task:
-    lease, task = leases.get(tx, caller.lease_id), tasks.get(tx, caller.task_id)
-    if not (lease and task) or lease.ended_by != call or lease.answer is None:
+    if (answer := answer_of(leases.get(tx, caller.lease_id), tasks.get(tx, caller.task_id), call)) is None:
         raise LeaseLost
+    return answer
+
+
+def answer_of(lease: Lease | None, task: Task | None, call: str) -> Task | None:
+    """The task as this call first answered it, if this call ended the lease."""
+    if not (lease and task) or lease.ended_by != call or lease.answer is None:
+        return None
     return replace(task, **lease.answer)
 
 

@@ -155,7 +155,7 @@ def topic(workspace_id: str, agent: str) -> str:
 
 
 def newer_topic(scope_id: str) -> str:
-    """The topic that is woken when the lease on a job or a conversation ends, or a message arrives there."""
+    """The topic of a job or a conversation. It is woken when a lease or a task ends there, or a message arrives."""
     return f"news:{scope_id}"
 
 

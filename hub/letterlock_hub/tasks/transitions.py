@@ -53,7 +53,7 @@ def move(
         changes |= {"lease_id": None, "lease_expires_at": None, "manifest_id": None}
     if task.state == "waiting":
         changes["waits_for"] = None
-    if task.state == "running":
+    if task.state == "running" or state in ENDED:
         tx.wake(newer_topic(task.conversation_id or task.id))
     if (task.retrying_since or task.put_offs) and (state in ENDED or event in ("wait", "escalate")):
         changes |= IN_GOOD_HEALTH
