@@ -24,6 +24,7 @@ from letterlock_hub.tasks import (
     links,
     matches,
     notes,
+    offers,
     regrouping,
     spans,
     steps,
@@ -89,7 +90,7 @@ def claim(tx: Transaction, caller: Caller, wanted: wire.ClaimRequest) -> wire.Cl
 
 
 def claim_many(
-    tx: Transaction, caller: Caller, wanted: wire.ClaimRequest, limit: int, round_robin: leases.RoundRobin | None = None
+    tx: Transaction, caller: Caller, wanted: wire.ClaimRequest, limit: int, round_robin: offers.RoundRobin | None = None
 ) -> list[wire.Claim] | NothingDue:
     """Checks the caller's token itself, since it may have been revoked during a long poll."""
     found: list[wire.Claim] = []
@@ -98,7 +99,7 @@ def claim_many(
         found.append(build_claim(tx, caller, *claimed, timezone))
     if not found:
         principals.require_current(tx, caller)
-        return NothingDue(leases.seconds_until_due(tx, caller))
+        return NothingDue(offers.seconds_until_due(tx, caller, wanted))
     return found
 
 

@@ -130,6 +130,7 @@ def task(row: Task) -> wire.Task:
         parent=row.parent_id,
         undoes=row.undoes_id,
         undo=row.undo_id,
+        lock_scope=row.lock_scope or None,
         updated_at=row.changed_at,
     )
 

@@ -48,7 +48,8 @@ REMOVED = {
         has_notes releases time_limit lease_id lease_expires_at manifest_id creator_id parent_id depth children
         undoes_id undo_id has_dependents depends_on *requires *waits_for *title *detail *input *result traceparent
         read_through told_through corrected_at edited *corrections replied put_offs retrying_since
-        paused_conversation asked_for_no_pause sent_back cut_off_at""",
+        paused_conversation asked_for_no_pause sent_back cut_off_at
+        run_at priority expires_at retry *lock lock_scope""",
     "thread_keys": "digest conversation_id action_id position",
     "waits": "id workspace_id count claims began_at *step listens_in_id *expects *woken_by",
 }
@@ -93,7 +94,7 @@ KEPT = {
         tried_at""",
     "webhooks": """id workspace_id origin events allow_networks position created_at disabled_at reason failing_since
         last_failure struggling_since rests_until gave_up_at""",
-    "workspaces": "id name created_at deleted_at timezone",
+    "workspaces": "id name created_at deleted_at timezone has_timezone",
 }
 
 _ALL = [

@@ -10,7 +10,7 @@ from letterlock_connectors.contract import Accepted, Deferred, Unknown
 from letterlock_hub.channels import table
 from letterlock_hub.cluster import node_locks
 from letterlock_hub.errors import Unavailable
-from letterlock_hub.tasks import leases
+from letterlock_hub.tasks import offers
 from letterlock_ops import home
 from letterlock_outbox.delivery import attempts, schedule
 from letterlock_outbox.delivery.schedule import SENDS_PER_CHANNEL
@@ -149,12 +149,12 @@ def test_a_send_that_was_already_in_flight_does_not_shorten_a_providers_retry_af
 
 def test_a_flood_on_one_channel_starves_none_of_its_agents_others(hub):
     hub.add_channel("sales", "sales@hub.test")
-    turn = leases.CLAIMS_IN_A_TURN
+    turn = offers.CLAIMS_IN_A_TURN
     for _ in range(3 * turn + 1):
         hub.receive(mail("Flood"))
     hub.receive(mail("Urgent", to="sales@hub.test"), to=["sales@hub.test"])
     hub.job()
-    hub.after(leases.BACKLOG_SECONDS + 1)
+    hub.after(offers.BACKLOG_SECONDS + 1)
 
     first = [hub.agent.claim().texts for _ in range(3 * turn)]
 

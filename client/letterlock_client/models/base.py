@@ -77,6 +77,8 @@ Words = Annotated[Text, AfterValidator(_not_blank)]
 Json = Annotated[Any, AfterValidator(_storable)]
 Time = AwareDatetime
 GivenTime = Annotated[AwareDatetime, BeforeValidator(_not_a_number), AfterValidator(_in_our_era)]
+# Without an offset, it is read in a zone that the hub knows.
+LocalTime = Annotated[datetime, BeforeValidator(_not_a_number), AfterValidator(_in_our_era)]
 
 
 class _AnyText:

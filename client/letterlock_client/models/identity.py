@@ -27,6 +27,8 @@ def _zone(name: str) -> str:
 
 TimeZone = Annotated[str, Field(max_length=100, examples=["Europe/Berlin"]), AfterValidator(_zone)]
 RetrySchedule = Annotated[list[Annotated[float, Field(ge=0, le=7 * DAY)]], Field(max_length=100)]
+HIGHEST_PRIORITY = 1000
+Priority = Annotated[int, Field(ge=-HIGHEST_PRIORITY, le=HIGHEST_PRIORITY)]
 
 
 class NewWorkspace(Request):

@@ -11,6 +11,7 @@ from letterlock_client.models.base import (
     Json,
     Label,
     Line,
+    LocalTime,
     Name,
     Open,
     Paging,
@@ -21,6 +22,7 @@ from letterlock_client.models.base import (
     Words,
 )
 from letterlock_client.models.files import FilePreview
+from letterlock_client.models.identity import Priority, RetrySchedule
 from letterlock_client.models.messages import Message
 from letterlock_client.models.steps import Check, Step
 from letterlock_client.models.waits import MOST_DEPENDENCIES, TaskOutcome, Waiting, Waking
@@ -33,6 +35,10 @@ _Secret = Annotated[str, Field(max_length=100_000)]
 DEFAULT_TIME_LIMIT = 3600.0
 MOST_REQUIRED = 20
 LONGEST_CHAIN = 100
+LONGEST_DELAY = 3650 * DAY
+LONGEST_NAME = 200
+# A lock, or a title that a claim asks for. It must fit in an index.
+_JobName = Annotated[Line, Field(min_length=1, max_length=LONGEST_NAME)]
 
 
 class NewTask(Request):
@@ -43,6 +49,14 @@ class NewTask(Request):
     depends_on: list[Line] = Field([], max_length=MOST_DEPENDENCIES, description="Tasks that must be done first.")
     requires: list[Label] = Field([], max_length=MOST_REQUIRED, description="Checks that must pass before it is done.")
     parent: Line | None = Field(None, description="The task that it follows on from. A task token's is its own.")
+    run_at: LocalTime | None = Field(None, description="Not before then. Without an offset, in the workspace's zone.")
+    delay: float | None = Field(None, ge=0, le=LONGEST_DELAY, description="Not before this many seconds from now.")
+    priority: Priority = Field(0, description="Higher goes first.")
+    expires_in: float | None = Field(
+        None, gt=0, le=LONGEST_DELAY, description="It fails unless it starts within these seconds of being due."
+    )
+    retry: RetrySchedule | None = Field(None, description="Seconds to wait after each failure. Default: its agent's.")
+    lock: _JobName | None = Field(None, description="Jobs with the same lock run one at a time, oldest first.")
 
 
 class NewChain(Request):
@@ -72,6 +86,12 @@ class Task(Answer):
     round: int = Field(1, description="Rises with each `retry`.")
     time_limit: float
     due_at: Time = Field(description="It is not offered before this.")
+    run_at: Time | None = Field(None, description="The time that `run_at` or `delay` asked for.")
+    priority: int = Field(0, description="Higher goes first. A conversation's task has its agent's.")
+    expires_at: Time | None = Field(None, description="It fails as `expired` unless it has started by then.")
+    retry: list[float] | None = Field(None, description="A job's own schedule of retries.")
+    lock: str | None = None
+    lock_scope: str | None = Field(None, description="Of a task token's lock: the conversation or task it is kept to.")
     lease_expires_at: Time | None
     created_at: Time
     updated_at: Time
@@ -115,6 +135,9 @@ class Note(Answer):
 class ClaimRequest(Request):
     wait: float = Field(0, ge=0, le=300, description="Seconds to wait for a task.")
     lease: float = Field(60, gt=0, le=3600, description="Seconds that the lease lasts without a heartbeat.")
+    titles: list[_JobName] | None = Field(
+        None, min_length=1, max_length=100, description="Take only jobs with one of these titles, and no conversation."
+    )
     requires: list[Label] = Field([], max_length=MOST_REQUIRED, description="Checks to add to the task's own.")
     secrets: list[_Secret] = Field([], max_length=100, repr=False, description="A reply that holds one is refused.")
     instructions: Text = Field(

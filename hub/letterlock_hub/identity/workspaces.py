@@ -4,13 +4,15 @@ The owners of `default` run the hub: only they make, rotate and delete other wor
 """
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
 from letterlock_client.models import Issued, Page, Paging
 from letterlock_hub import ledger
-from letterlock_hub.errors import AlreadyExists, Conflict, Forbidden, NotFound, Unauthenticated
+from letterlock_hub.errors import AlreadyExists, Conflict, Forbidden, Invalid, NotFound, Unauthenticated
 from letterlock_hub.identity import principals
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.ids import new_id
@@ -27,6 +29,8 @@ class Workspace:
     created_at: float
     deleted_at: float | None = None
     timezone: str = "UTC"
+    has_timezone: bool = False
+    """Somebody chose it. Otherwise UTC serves to tell the time, but not to read one."""
 
     @property
     def workspace_id(self) -> str:
@@ -82,10 +86,22 @@ def own_or_hosted(tx: Transaction, caller: Caller, name: str) -> Workspace:
 
 def set_timezone(tx: Transaction, workspace: Workspace, timezone: str) -> bool:
     """Return whether that changed it."""
-    if changed := workspace.timezone != timezone:
-        workspaces.update(tx, workspace, timezone=timezone)
+    if changed := workspace.timezone != timezone or not workspace.has_timezone:
+        workspaces.update(tx, workspace, timezone=timezone, has_timezone=True)
         ledger.record(tx, "workspace.changed", workspace, timezone=timezone)
     return changed
+
+
+def moment(tx: Transaction, workspace_id: str, time: datetime, field: str, tz: str | None = None) -> float:
+    """Read a given time. One without an offset is in `tz`, or else in the workspace's zone, which must have been set.
+
+    A time that the clocks repeat is the first of the two. One that they skip is as much later as they skip.
+    """
+    if time.tzinfo is None:
+        if tz is None and not (workspace := workspaces.must_get(tx, workspace_id)).has_timezone:
+            raise Invalid((field, "has no offset, and the workspace has no time zone; add one, such as Z or +01:00"))
+        time = time.replace(tzinfo=ZoneInfo(tz or workspace.timezone))
+    return time.timestamp()
 
 
 def timezone_holding(tx: Transaction, caller: Caller) -> str:

@@ -96,13 +96,13 @@ class Table(Generic[Row]):
         self,
         *where: sa.ColumnElement[bool],
         order_by: Sequence[sa.ColumnElement[Any]] = (),
-        limit: int | None = None,
+        limit: int | sa.BindParameter[Any] | None = None,
         lock: bool = False,
         skip_locked: bool = False,
     ) -> Query[Row]:
         select = sa.select(self.sql).where(*where).order_by(*order_by)
         if limit is not None:
-            select = select.limit(sa.literal_column(str(int(limit))))
+            select = select.limit(sa.literal_column(str(limit)) if isinstance(limit, int) else limit)
         if lock:
             select = select.with_for_update(key_share=True, skip_locked=skip_locked)
         return Query(select, self.load)

@@ -10,7 +10,7 @@ from letterlock_hub.idempotency import Key
 from letterlock_hub.identity import principals
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import dependencies, leases, links, spans, visibility
+from letterlock_hub.tasks import dependencies, job_options, leases, links, spans, visibility
 from letterlock_hub.tasks.table import Task, blank, tasks
 from letterlock_hub.tasks.transitions import create
 
@@ -49,9 +49,8 @@ def _add(
     tx: Transaction, caller: Caller, new: NewTask, own: Task | None, needed: list[Task], first_of_chain: Task | None
 ) -> Task:
     job = blank(tx, caller.workspace_id, _agent(tx, caller, new.agent))
-    # Every other field of the request is stored as it came, in the column of its name.
-    as_given = {name: value for name, value in new if name not in ("agent", "depends_on", "requires", "parent")}
-    job = replace(job, creator_id=caller.principal_id, **as_given)
+    job = replace(job, creator_id=caller.principal_id, title=new.title, input=new.input, time_limit=new.time_limit)
+    job_options.apply(tx, job, new, own)
     job.depends_on, job.requires = [each.id for each in needed], list(dict.fromkeys(new.requires))
     parent = None if new.parent is None else visibility.linkable_task(tx, caller, new.parent)
     if own:

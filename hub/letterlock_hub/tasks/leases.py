@@ -5,7 +5,6 @@ so that its token gets `lease_lost`, and the call that ended the lease can be re
 """
 
 from dataclasses import dataclass, replace
-from math import inf
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -17,33 +16,15 @@ from letterlock_hub.identity import tokens
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.ids import new_id
 from letterlock_hub.store import Missing, Statement, Table, Transaction, is_in, param
-from letterlock_hub.tasks import dependencies, lifecycle, table
+from letterlock_hub.tasks import offers, table
 from letterlock_hub.tasks.table import Task, tasks
 from letterlock_hub.tasks.transitions import move
 
 CLAIMED = "claimed"
 """The topic that is woken when a conversation's task is claimed."""
 
-BACKLOG_SECONDS = 5.0
-CLAIMS_IN_A_TURN = 4
-
 _TIMES = ("due_at", "lease_expires_at", "changed_at")
 _IN_AN_ANSWER = ("state", "reason", "detail", "agent", "attempt", "round", *_TIMES, "result", "waits_for", "undo_id")
-
-
-@dataclass
-class RoundRobin:
-    """Gives every few claims of a backlog to the next channel, so that a flood on one starves no other.
-
-    It is kept in memory only, and losing it does no harm.
-    """
-
-    first: str = ""
-    claims: int = 0
-
-    def is_due(self) -> bool:
-        self.claims += 1
-        return self.claims % CLAIMS_IN_A_TURN == 0
 
 
 @dataclass
@@ -80,35 +61,18 @@ class Held(NamedTuple):
 leases = Table("leases", Lease, sa.Index("leases_by_token", "token_hash", unique=True))
 
 _c = tasks.c
-_OF_AGENT = (_c.workspace_id == param("workspace"), _c.agent == param("agent"))
-_OFFERED = (*_OF_AGENT, is_in(_c.state, "ready"))
-_HELD_BY = tasks.query(is_in(_c.state, "running"), *_OF_AGENT)
-_NEXT = tasks.query(
-    *_OFFERED, _c.due_at <= param("now"), order_by=[_c.due_at, _c.id], limit=1, lock=True, skip_locked=True
-)
-_OF_A_LATER_CHANNEL = tasks.query(
-    *_OFFERED,
-    _c.channel_id >= param("first"),
-    _c.due_at <= param("now"),
-    order_by=[_c.channel_id, _c.due_at, _c.id],
-    limit=1,
-    lock=True,
-    skip_locked=True,
-)
-_NEXT_DUE = Statement(sa.select(sa.func.min(_c.due_at)).where(*_OFFERED))
+_HELD_BY = tasks.query(is_in(_c.state, "running"), _c.workspace_id == param("workspace"), _c.agent == param("agent"))
 _BY_TOKEN = leases.query(leases.c.token_hash == param("hash"))
 _EXPIRY = Statement(sa.select(_c.lease_expires_at).where(_c.id == param("task"), _c.lease_id == param("lease")))
 
 
 def claim(
-    tx: Transaction, agent: Caller, wanted: ClaimRequest, round_robin: RoundRobin | None = None
+    tx: Transaction, agent: Caller, wanted: ClaimRequest, round_robin: offers.RoundRobin | None = None
 ) -> tuple[Task, Lease, str] | None:
-    """Lease the agent's longest-waiting task. In a backlog, every few claims go to the next channel instead."""
-    # A job that ran or waited while a dependency was retried has come back as ready, and must not get a null result.
-    while (task := _next(tx, agent, round_robin)) and lifecycle.is_held_up(tx, task):
-        dependencies.recompute_state(tx, task)
-    if task is None:
+    """Lease the task that is next for the agent."""
+    if not (found := offers.offered(tx, agent, wanted, round_robin, 1)):
         return None
+    task = found[0]
     token = tokens.mint("task")
     lease = Lease(
         id=new_id("lse"),
@@ -139,11 +103,6 @@ def claim(
         edited=task.edited if task.under_way else [],  # Its steps were done for the words before the edit.
     )
     return task, lease, token
-
-
-def seconds_until_due(tx: Transaction, agent: Caller) -> float:
-    due = tx.scalar(_NEXT_DUE, workspace=agent.workspace_id, agent=agent.name)
-    return inf if due is None else due - tx.now
 
 
 def held_by(tx: Transaction, workspace_id: str, agent: str) -> list[Task]:
@@ -222,16 +181,6 @@ def answer_of(lease: Lease | None, task: Task | None, call: str) -> Task | None:
     if not (lease and task) or lease.ended_by != call or lease.answer is None:
         return None
     return replace(task, **lease.answer)
-
-
-def _next(tx: Transaction, agent: Caller, round_robin: RoundRobin | None) -> Task | None:
-    offered = {"workspace": agent.workspace_id, "agent": agent.name, "now": tx.now}
-    task = tx.first(_NEXT, **offered)
-    if task and round_robin and task.due_at < tx.now - BACKLOG_SECONDS and round_robin.is_due():
-        later = tx.first(_OF_A_LATER_CHANNEL, first=round_robin.first, **offered)
-        task = later or tx.first(_OF_A_LATER_CHANNEL, first="", **offered) or task
-        round_robin.first = f"{task.channel_id}!"  # Just past this channel's id.
-    return task
 
 
 def _renewed(tx: Transaction, lease: Lease) -> float:

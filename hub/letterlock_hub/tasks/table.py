@@ -109,6 +109,15 @@ class Task:
     """The actions that reviewers have given it to write again, oldest first."""
     cut_off_at: float | None = None
     """When its channel was deleted, if it was open and unanswered then."""
+    run_at: float | None = None
+    """It is never due before this, whatever lets it go."""
+    priority: int = 0
+    expires_at: float | None = None
+    retry: Any = None
+    """A job's own list of the seconds between attempts."""
+    lock: str | None = None
+    lock_scope: str = ""
+    """The conversation or task to which a task token's lock is kept. Empty for a lock of the whole workspace."""
 
     def is_held_by(self, lease_id: str | None, now: float) -> bool:
         return self.lease_id == lease_id and (self.lease_expires_at or 0) > now

@@ -10,7 +10,7 @@ from letterlock_hub.errors import Unauthenticated
 from letterlock_hub.identity import principals, sign_ins, tokens
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import leases
+from letterlock_hub.tasks import leases, offers
 from letterlock_service.runtime.services import Services
 
 STOPPING = "stopping"
@@ -33,7 +33,7 @@ class Hub(Services):
     """Counts of outcomes, and searches without the index, run one at a time for the same reason."""
     callers: dict[str, Caller] = field(default_factory=dict)
     """The token cache, by the tokens' hashes. `letterlock.api.lean` has its gain."""
-    round_robins: defaultdict[str, leases.RoundRobin] = field(default_factory=lambda: defaultdict(leases.RoundRobin))
+    round_robins: defaultdict[str, offers.RoundRobin] = field(default_factory=lambda: defaultdict(offers.RoundRobin))
     """By agent."""
     large_bodies: defaultdict[str, asyncio.Semaphore] = field(
         default_factory=lambda: defaultdict(lambda: asyncio.Semaphore(LARGE_BODIES_AT_ONCE))

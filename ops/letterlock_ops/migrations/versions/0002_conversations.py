@@ -15,6 +15,7 @@ INTEGER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 # A column with no default may be null.
 _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("workspaces", "timezone", sa.Text, "UTC"),
+    ("workspaces", "has_timezone", sa.Boolean, False),
     ("principals", "retry", sa.Text, "null"),
     ("principals", "policy", sa.Text, "{}"),
     ("channels", "more_config", sa.Text, "{}"),
@@ -35,6 +36,12 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("tasks", "asked_for_no_pause", sa.Boolean, False),
     ("tasks", "sent_back", sa.Text, "[]"),
     ("tasks", "cut_off_at", sa.Double, None),
+    ("tasks", "run_at", sa.Double, None),
+    ("tasks", "priority", INTEGER, 0),
+    ("tasks", "expires_at", sa.Double, None),
+    ("tasks", "retry", sa.Text, "null"),
+    ("tasks", "lock", sa.Text, None),
+    ("tasks", "lock_scope", sa.Text, ""),
     ("actions", "progress", sa.Boolean, False),
     ("actions", "notice", sa.Text, None),
     ("actions", "stale_count", INTEGER, 0),
