@@ -17,7 +17,7 @@ from letterlock_hub.channels.table import every_channel
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.inbox import receiving
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import jobs, leases, waits
+from letterlock_hub.tasks import jobs, leases, offers, waits
 from letterlock_hub.tasks.table import tasks
 from letterlock_ops.home import open_hub
 from letterlock_ops.settings import Settings
@@ -107,9 +107,9 @@ def _set_aside(tx: Transaction, agent: Caller) -> None:
     """Make pairs of one job that waits and one that is blocked behind it."""
     for _ in range(BATCH):
         jobs.add(tx, agent, wire.NewChain(tasks=[wire.NewTask(), wire.NewTask()]), None)
-        claimed = leases.claim(tx, agent, wire.ClaimRequest())
-        assert claimed is not None
-        waits.begin(tx, claimed[0], None, wire.Wait(signal="never"), [])
+        (job,) = offers.offered(tx, agent, wire.ClaimRequest(), None, 1)
+        leases.grant(tx, agent, job, wire.ClaimRequest())
+        waits.begin(tx, job, None, wire.Wait(signal="never"), [])
 
 
 async def _claim_one(agent: Call) -> tuple[float, float]:

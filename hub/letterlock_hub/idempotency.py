@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from letterlock_client.keys import LAPSING
 from letterlock_client.units import DAY
-from letterlock_hub.errors import KeyRequired, KeyReused
+from letterlock_hub.errors import Erased, KeyRequired, KeyReused
 from letterlock_hub.store import Statement, Table, Transaction, param
 
 LONGEST_KEY = 255
@@ -24,6 +24,7 @@ class UsedKey:
     scope_id: str
     key_digest: str
     body_digest: str
+    """Empty once some of the jobs that the call made have been erased."""
     subject_id: str
     lapses_at: float | None = None
 
@@ -66,7 +67,7 @@ class Key:
     def earlier_subject(self, tx: Transaction) -> str | None:
         used = self._used(tx)
         if used and used.body_digest != self.body_digest:
-            raise KeyReused
+            raise KeyReused if used.body_digest else Erased
         return used.subject_id if used else None
 
     def same_call(self, tx: Transaction) -> str | None:

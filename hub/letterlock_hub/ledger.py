@@ -15,7 +15,18 @@ from pydantic_core import to_json
 from letterlock_client import models as wire
 from letterlock_client.models import EventFilter, Page
 from letterlock_hub.errors import Invalid
-from letterlock_hub.store import Digest, Query, Statement, Table, Transaction, is_in, paging, param, partial_index
+from letterlock_hub.store import (
+    Digest,
+    Query,
+    RowWrite,
+    Statement,
+    Table,
+    Transaction,
+    is_in,
+    paging,
+    param,
+    partial_index,
+)
 from letterlock_hub.vault import Vault
 
 SEQUENCE_BATCH = 500
@@ -100,7 +111,7 @@ class Head:
 heads = Table("ledger_head", Head)
 
 _WRITTEN = ("workspace_id", "type", "subject_id", "scope_id", "actor", "data", "at")
-_RECORD = Statement(sa.insert(events.sql).values({name: param(name) for name in _WRITTEN}).inline())
+_RECORD = RowWrite(events.sql, _WRITTEN)
 IS_SEQUENCED = events.c.position.is_not(None)
 _UNSEQUENCED = events.query(events.c.position.is_(None), order_by=[events.c.number], limit=SEQUENCE_BATCH)
 _ANY_UNSEQUENCED = events.query(events.c.position.is_(None), limit=1)
@@ -129,9 +140,7 @@ _OF_A_KIND = events.query(
     events.c.type == param("type"),
     events.c.workspace_id + "" == param("workspace"),
 )
-_SEQUENCE = Statement(
-    sa.update(events.sql).where(events.c.number == param("of")).values(position=param("position"), link=param("link"))
-)
+_SEQUENCE = RowWrite(events.sql, ["position", "link"], key=["number"])
 
 
 class Subject(Protocol):
@@ -195,7 +204,9 @@ def sequence(tx: Transaction, keys: Vault, *, wait: bool = False) -> bool:
         event.position = position = position + 1
         event.link = link = link_of(keys, event, link)
     _store_head(tx, keys, position, link)
-    tx.run_many(_SEQUENCE, ({"of": event.number, "position": event.position, "link": event.link} for event in batch))
+    with tx.in_sets(len(batch)):
+        for event in batch:
+            tx.run(_SEQUENCE, key_number=event.number, position=event.position, link=event.link)
     for name in {SEQUENCED, *(topic(event.workspace_id) for event in batch)}:
         tx.wake(name)
     return len(waiting) == SEQUENCE_BATCH
@@ -267,7 +278,7 @@ def position_before(tx: Transaction, workspace_id: str, time: float) -> int:
     return latest_position(tx, workspace_id) if first is None else first - 1
 
 
-def feed(tx: Transaction, workspace_id: str, wanted: EventFilter) -> Page[Any]:
+def feed(tx: Transaction, workspace_id: str, wanted: EventFilter, *only: sa.ColumnElement[bool]) -> Page[Any]:
     c = events.c
     after, order = paging.window(c.position, position_of(wanted.after), wanted)
     where = [
@@ -277,6 +288,7 @@ def feed(tx: Transaction, workspace_id: str, wanted: EventFilter) -> Page[Any]:
         *paging.matching([(c.subject_id, wanted.subject), (c.scope_id, wanted.conversation)]),
         *paging.not_before(c.at, wanted.since),
         *after,
+        *only,
     ]
     return paging.cut(tx.all(events.query(*where, order_by=[order], limit=wanted.limit + 1)), wanted)
 

@@ -43,6 +43,7 @@ AsAgent = Annotated[Call, Depends(_Roles(AGENTS))]
 AsTask = Annotated[Call, Depends(_Roles(TASKS))]
 AsAgentOrTask = Annotated[Call, Depends(_Roles(AGENTS | TASKS))]
 AsAgentOrReviewer = Annotated[Call, Depends(_Roles(AGENTS | REVIEWERS))]
+AsAgentOrOperator = Annotated[Call, Depends(_Roles(AGENTS | OPERATORS))]
 AsAnyButViewer = Annotated[Call, Depends(_Roles(WRITERS))]
 AsAnyone = Annotated[Call, Depends(_Roles(ANYONE))]
 

@@ -6,11 +6,10 @@ from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from letterlock.api import stream
-from letterlock.api.guard import AsOperator, Paging, as_for, guarded_router
+from letterlock.api.guard import AsAgentOrOperator, AsOperator, Paging, as_for, guarded_router
 from letterlock_client import models as wire
-from letterlock_hub import ledger
 from letterlock_hub.errors import Invalid
-from letterlock_service import attention, outcomes, restore_hold, serializers, timeline, why
+from letterlock_service import attention, feed, outcomes, restore_hold, timeline, why
 from letterlock_service.runtime import sequencing
 from letterlock_service.runtime.hub import Call
 
@@ -68,9 +67,9 @@ async def get_outcomes(
 
 @router.get("/events", response_model=wire.Page[wire.Event], responses=stream.RESPONSES)
 async def list_events(
-    call: AsOperator, wanted: Annotated[wire.EventFilter, Query()], request: Request
+    call: AsAgentOrOperator, wanted: Annotated[wire.EventFilter, Query()], request: Request
 ) -> wire.Page[wire.Event] | Response:
-    """The ledger. Reading on with `after` never skips an event.
+    """The ledger. Reading on with `after` never skips an event. An agent gets the events of its own tasks.
 
     With `Accept: text/event-stream` it answers as `/events/stream` does.
     """
@@ -80,14 +79,14 @@ async def list_events(
         filters = wire.EventStreamFilter.model_validate(wanted.model_dump(exclude={"limit", "order"}))
         return await stream.respond(call, filters, request.headers.get("last-event-id"))
     await sequencing.sequence_events(call.hub.store, call.hub.vault)
-    return serializers.page(
-        await call.read(lambda tx, caller: ledger.feed(tx, caller.workspace_id, wanted)), ledger.shown
-    )
+    return await call.read(feed.page, wanted)
 
 
 @router.get("/events/stream", response_class=StreamingResponse, responses=stream.RESPONSES)
 async def stream_events(
-    call: AsOperator, wanted: Annotated[wire.EventStreamFilter, Query()], last_event_id: stream.LastEventId = None
+    call: AsAgentOrOperator,
+    wanted: Annotated[wire.EventStreamFilter, Query()],
+    last_event_id: stream.LastEventId = None,
 ) -> Response:
     """The ledger as Server-Sent Events, each with an event as its `data`. It ends when the token does."""
     return await stream.respond(call, wanted, last_event_id)

@@ -1,10 +1,13 @@
 """Claim a task, and learn what has been written to it since. Either waits if asked to."""
 
 import asyncio
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
+
+from pydantic_core import to_json
 
 from letterlock_client import models as wire
 from letterlock_hub.channels.table import channels
@@ -43,6 +46,9 @@ from letterlock_service.runtime.hub import STOPPING, Call
 SHORTEST_WAIT_SECONDS = 0.01
 SAFETY_NET_SECONDS = 5.0
 UNSENT_IN_A_CLAIM = 20
+BATCH_BYTES = 4 * 2**20
+"""A batch ends with the claim that takes it past this."""
+READ_AT_ONCE = 100
 
 
 @dataclass(frozen=True)
@@ -61,10 +67,11 @@ async def wait_for_tasks(
 
     def work(tx: Transaction) -> list[wire.Claim] | NothingDue:
         tx.actor = caller.actor
-        if isinstance(found := claim_many(tx, caller, wanted, limit, call.hub.round_robins[caller.principal_id]), list):
-            for each in found:
-                confidences.keep(tx, call.hub.vault, each.lease, wanted)
-        return found
+        found = claim_many(tx, caller, wanted, limit, call.hub.round_robins[caller.principal_id])
+        if isinstance(found, NothingDue):
+            return found
+        confidences.keep(tx, call.hub.vault, [lease for lease, _ in found], wanted)
+        return [each for _, each in found]
 
     with store.wakeups.listen(STOPPING) as waiter, store.wakeups.in_line(ready, waiter):
         gone.add_done_callback(lambda _: waiter.notify())
@@ -79,28 +86,43 @@ async def wait_for_tasks(
                 for each in found:
                     call.hub.remember(leases.holder_of(caller, each))
                 # Side by side, so that no claim's lease runs out while the files of others are read.
-                if with_mail := [each for each in found if each.messages]:
+                if with_mail := [each for each in found if each.task.conversation or each.messages]:
                     await asyncio.gather(*(previews.add_to(call, each, lease=wanted.lease) for each in with_mail))
                 return found
     return []
 
 
 def claim(tx: Transaction, caller: Caller, wanted: wire.ClaimRequest) -> wire.Claim | NothingDue:
-    return found[0] if isinstance(found := claim_many(tx, caller, wanted, 1), list) else found
+    return found[0][1] if isinstance(found := claim_many(tx, caller, wanted, 1), list) else found
 
 
 def claim_many(
     tx: Transaction, caller: Caller, wanted: wire.ClaimRequest, limit: int, round_robin: offers.RoundRobin | None = None
-) -> list[wire.Claim] | NothingDue:
+) -> list[tuple[Lease, wire.Claim]] | NothingDue:
     """Checks the caller's token itself, since it may have been revoked during a long poll."""
-    found: list[wire.Claim] = []
-    while len(found) < limit and (claimed := leases.claim(tx, caller, wanted, round_robin)):
-        timezone = workspaces.timezone_holding(tx, caller)  # Or a rotation under way would miss this lease.
-        found.append(build_claim(tx, caller, *claimed, timezone))
+    found: list[tuple[Lease, wire.Claim]] = []
+    timezone, size = "", 0
+    with tx.in_sets(limit):
+        for task in _offered(tx, caller, wanted, round_robin, limit):
+            timezone = timezone or workspaces.timezone_holding(tx, caller)  # Or a rotation would miss these leases.
+            lease, token = leases.grant(tx, caller, task, wanted)
+            found.append((lease, built := build_claim(tx, caller, task, lease, token, timezone)))
+            if limit > 1 and (size := size + len(to_json(built))) >= BATCH_BYTES:
+                break
     if not found:
         principals.require_current(tx, caller)
         return NothingDue(offers.seconds_until_due(tx, caller, wanted))
     return found
+
+
+def _offered(
+    tx: Transaction, caller: Caller, wanted: wire.ClaimRequest, round_robin: offers.RoundRobin | None, limit: int
+) -> Iterator[Task]:
+    """Each must be leased before the next is taken. They are read a part at a time, since large ones end the batch."""
+    for left in range(limit, 0, -READ_AT_ONCE):
+        yield from (part := offers.offered(tx, caller, wanted, round_robin, min(left, READ_AT_ONCE)))
+        if len(part) < READ_AT_ONCE:
+            return
 
 
 def again(tx: Transaction, caller: Caller, task_id: str) -> wire.Claim:

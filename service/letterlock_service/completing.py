@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from functools import partial
 
 from pydantic import ValidationError
 
@@ -13,7 +14,7 @@ from letterlock_hub.identity.caller import Caller
 from letterlock_hub.inbox import verdicts
 from letterlock_hub.inbox.verdicts import FilterResult
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import checks, endings, leases
+from letterlock_hub.tasks import checks, endings, leases, links
 from letterlock_hub.tasks.leases import Held, Lease
 from letterlock_hub.tasks.table import Task
 from letterlock_hub.validation import invalid
@@ -96,9 +97,10 @@ def _propose(tx: Transaction, held: Held, how: Completion) -> ProposedCompletion
 
 def _end_all(tx: Transaction, caller: Caller, keys: Vault, items: list[_Item]) -> list[Outcome]:
     held = leases.lock_held(tx, caller, [item.token_hash for item in items])
-    return [
-        _end(tx, keys, held[item.token_hash], item) if item.token_hash in held else NotFound("task") for item in items
-    ]
+    links.lock_all_needing(tx, (task for _, task in held.values() if task))
+    unknown = LeaseLost if caller.task_id else partial(NotFound, "task")
+    with tx.in_sets(len(items)):
+        return [_end(tx, keys, own, item) if (own := held.get(item.token_hash)) else unknown() for item in items]
 
 
 def _end(tx: Transaction, keys: Vault, held: Held, item: _Item) -> Outcome:

@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
+from functools import partial
 
 from letterlock_client import models as wire
 from letterlock_hub import ledger
@@ -11,6 +12,8 @@ from letterlock_hub.errors import Invalid, Unauthenticated, Unavailable
 from letterlock_hub.identity import principals
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
+from letterlock_hub.tasks import own_events
+from letterlock_service import serializers
 from letterlock_service.runtime import sequencing
 from letterlock_service.runtime.hub import STOPPING, Call
 
@@ -64,9 +67,16 @@ async def follow(call: Call, wanted: wire.EventStreamFilter, cursor: str) -> Asy
                 await waiter.wait(min(quiet_at, ends_at) - clock())
 
 
+def page(tx: Transaction, caller: Caller, wanted: wire.EventFilter) -> wire.Page[wire.Event]:
+    if caller.is_operator:
+        return serializers.page(ledger.feed(tx, caller.workspace_id, wanted), ledger.shown)
+    found = ledger.feed(tx, caller.workspace_id, wanted, *own_events.conditions(caller))
+    return serializers.page(found, partial(own_events.shown, caller))
+
+
 def _read(tx: Transaction, caller: Caller, wanted: wire.EventFilter) -> Batch:
     # The end of a token is itself an event, and so wakes the follower.
     principals.require_current(tx, caller)
-    page = ledger.feed(tx, caller.workspace_id, wanted)
+    found = page(tx, caller, wanted)
     end = ledger.latest_position(tx, caller.workspace_id)  # Of the same snapshot, so that it passes nothing unread.
-    return Batch([ledger.shown(event) for event in page.items], page.next or ledger.id_at(end), page.next is None)
+    return Batch(found.items, found.next or ledger.id_at(end), found.next is None)

@@ -149,6 +149,17 @@ def test_a_blocked_completion_leaves_the_task_with_its_agent(hub):
     assert lease.do("complete", no_reply="Spam", result={"order": "fine"})["state"] == "done"
 
 
+def test_each_completion_of_a_batch_is_judged_alone(hub):
+    held = {order: hub.take_job() for order in ("BLOCK", "fine", "HOLD", "CRASH")}
+    items = [{"token": lease.token, "result": {"order": order}} for order, lease in held.items()]
+
+    for _ in range(2):
+        blocked, *ended = hub.agent.post("/tasks/complete-batch", {"items": items})["items"]
+        assert blocked["error"]["code"] == "blocked_by_filter"
+        assert [each["task"]["state"] for each in ended] == ["done", "blocked", "blocked"]
+    assert [outcome for _, _, outcome in filter_results(hub)] == ["block", "allow", "hold", "failed", "block"]
+
+
 def test_no_filter_sees_what_the_gate_refused(hub):
     lease = hub.take()
     lease.cannot_reply(lease.token)

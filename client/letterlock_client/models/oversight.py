@@ -11,7 +11,9 @@ class Event(Answer):
     id: str
     type: str
     subject: str
-    actor: str = Field(description="`operator:NAME`, `agent:NAME`, `channel:NAME` or `hub`.")
+    actor: str = Field(
+        description="`operator:NAME`, `agent:NAME`, `channel:NAME` or `hub`. An agent gets no name but its own."
+    )
     conversation: str | None
     data: dict[str, Any] = Field(description="Ids, reason codes, counts and keyed digests; never free text.")
     at: Time

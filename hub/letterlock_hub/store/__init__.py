@@ -1,6 +1,7 @@
 """The database, on SQLite or PostgreSQL, behind one seam."""
 
 from letterlock_hub.store.base import Clock, Store
+from letterlock_hub.store.sets import RowWrite, among, packed
 from letterlock_hub.store.statements import NOW, Query, Statement, is_in, param
 from letterlock_hub.store.tables import Missing, Table, belongs_to, metadata, partial_index
 from letterlock_hub.store.transaction import Digest, Transaction
@@ -11,13 +12,16 @@ __all__ = [
     "Digest",
     "Missing",
     "Query",
+    "RowWrite",
     "Statement",
     "Store",
     "Table",
     "Transaction",
+    "among",
     "belongs_to",
     "is_in",
     "metadata",
+    "packed",
     "param",
     "partial_index",
 ]

@@ -15,6 +15,8 @@ import psycopg
 from psycopg import errors, pq
 from psycopg.adapt import PyFormat, Transformer
 
+from letterlock_hub.store.sets import PLAN_EACH_TIME
+
 USES_BEFORE_PREPARING = 5
 MOST_SHAPES = 1000
 """How many distinct statements one connection remembers before it is replaced."""
@@ -129,7 +131,7 @@ class Pipeline:
         for shape, values, formats in waiting:
             if (name := self._prepared.get(shape) or named.get(shape)) is None:
                 self._uses[shape] += 1
-                if self._uses[shape] >= USES_BEFORE_PREPARING:
+                if self._uses[shape] >= USES_BEFORE_PREPARING and PLAN_EACH_TIME.encode() not in shape[0]:
                     name = named[shape] = b"s%d" % self._uses.total()
                     wire.send_prepare(name, *shape)
                     preparing.append((shape, name))

@@ -7,12 +7,13 @@ except `reason`: a release may add reasons without a migration.
 import dataclasses
 import types
 import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Generic, Literal
 
 import sqlalchemy as sa
 from pydantic_core import from_json, to_json
 
+from letterlock_hub.store.sets import RowWrite, among, one_row, packed
 from letterlock_hub.store.statements import Choice, Query, Row, Statement, is_in, param
 from letterlock_hub.store.transaction import Transaction
 
@@ -43,9 +44,19 @@ class Missing(LookupError):
 
 class Table(Generic[Row]):
     def __init__(
-        self, name: str, row: type[Row], *extras: Any, key: Sequence[str] = ("id",), added_from: str = ""
+        self,
+        name: str,
+        row: type[Row],
+        *extras: Any,
+        key: Sequence[str] = ("id",),
+        added_from: str = "",
+        in_sets: bool = False,
     ) -> None:
-        """The columns from `added_from` on came by migration. The database has their defaults, for older releases."""
+        """The columns from `added_from` on came by migration. The database has their defaults, for older releases.
+
+        `in_sets` is for `Transaction.in_sets`. No such table may refer to another.
+        """
+        self._in_sets = in_sets
         self._row = row
         self._key = tuple(key)
         self._json: list[str] = []
@@ -58,11 +69,18 @@ class Table(Generic[Row]):
         for added in dataclasses.fields(typing.cast(Any, row))[fields.index(added_from) :] if added_from else ():
             self._give_default(added)
         self._by_key = [self.c[field] == param(f"key_{field}") for field in key]
-        self._insert = Statement(sa.insert(self.sql).values({field: param(field) for field in fields}).inline())
+        self._insert = self._write(fields)
         self._get = self.query(*self._by_key)
         self._lock = self.query(*self._by_key, lock=True)
+        first = self.c[key[0]]
+        self._get_all, self._lock_all = (
+            self.query(among(first, "ids"), order_by=[first], lock=lock) for lock in (False, True)
+        )
         self._delete = Statement(sa.delete(self.sql).where(*self._by_key))
         self._updates: dict[tuple[str, ...], Statement] = {}
+
+    def _write(self, names: Sequence[str], key: Sequence[str] = ()) -> Statement:
+        return RowWrite(self.sql, names, key) if self._in_sets else Statement(one_row(self.sql, names, key))
 
     def _column(self, index: int, name: str, hint: Any) -> list[Any]:
         nullable = typing.get_origin(hint) in (types.UnionType, typing.Union)
@@ -122,12 +140,17 @@ class Table(Generic[Row]):
         """Read a row that only erasure deletes, and keep others from changing it until this transaction ends."""
         return self._existing(tx.first(self._lock, **self._keyed(key)))
 
+    def get_all(self, tx: Transaction, ids: Collection[str], *, lock: bool = False) -> list[Row]:
+        """Those that exist, in the order of their ids. Two callers thus take their locks in the same order."""
+        if len(ids) > 1:
+            return tx.all(self._lock_all if lock else self._get_all, ids=packed(ids))
+        return tx.all(self._lock if lock else self._get, **self._keyed([*ids])) if ids else []
+
     def update(self, tx: Transaction, row: Row, /, **changes: Any) -> None:
         """Change the stored row, and the object with it."""
         names = tuple(changes)
         if (statement := self._updates.get(names)) is None:
-            update = sa.update(self.sql).where(*self._by_key).values({name: param(name) for name in names})
-            statement = self._updates[names] = Statement(update)
+            statement = self._updates[names] = self._write(names, self._key)
         tx.run(statement, **self._encode(changes), **self._key_of(row))
         vars(row).update(changes)
 

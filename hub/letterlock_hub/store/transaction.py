@@ -1,11 +1,13 @@
 """What a rule of the hub gets to work with."""
 
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import sqlalchemy as sa
 
+from letterlock_hub.store.sets import RowWrite, Sets, packed
 from letterlock_hub.store.spans import Span, Tracer
 from letterlock_hub.store.statements import Query, Row, Statement, param
 
@@ -23,13 +25,26 @@ class Transaction:
     transactions overlap: take a conversation's lock before those of its tasks and actions.
     """
 
-    __slots__ = ("_cursor", "_dialect", "actor", "digest", "kept", "now", "spans", "topics", "traceparent", "tracer")
+    __slots__ = (
+        "_cursor",
+        "_dialect",
+        "_sets",
+        "actor",
+        "digest",
+        "kept",
+        "now",
+        "spans",
+        "topics",
+        "traceparent",
+        "tracer",
+    )
 
     def __init__(
         self, cursor: Any, dialect: sa.Dialect, now: float, tracer: Tracer | None = None, digest: Digest | None = None
     ) -> None:
         self._cursor = cursor
         self._dialect = dialect
+        self._sets: Sets | None = None
         self.now = round(now, 6)
         """The database's clock, in seconds since the epoch."""
         self.actor = "hub"
@@ -56,7 +71,28 @@ class Transaction:
 
     def run(self, statement: Statement, /, **values: Any) -> None:
         """On PostgreSQL it goes with the next query, or with the commit, and fails only then."""
-        self._execute(statement, values)
+        if self._sets is None or not isinstance(statement, RowWrite):
+            self._execute(statement, values)
+        elif not self._sets.add(statement, values):
+            self._run_sets()
+            self._sets.add(statement, values)
+
+    @contextmanager
+    def in_sets(self, size: int) -> Iterator[None]:
+        """While a rule is applied to `size` rows in turn, let its writes wait, and run those of a kind as one.
+
+        Any other statement first runs what waits, so a rule still reads what it wrote. Only tables that are declared
+        `in_sets` take part: writes to two of those may change places, and so may like changes to two rows.
+        """
+        if size < 2 or self._sets is not None:
+            yield
+            return
+        self._sets = Sets()
+        try:
+            yield
+        finally:
+            self._run_sets()
+            self._sets = None
 
     def changed(self, statement: Statement, /, **values: Any) -> int:
         """Run it now, and return the number of rows changed."""
@@ -64,6 +100,7 @@ class Transaction:
         return count
 
     def run_many(self, statement: Statement, rows: Iterable[Mapping[str, Any]]) -> None:
+        self._run_sets()
         sql, fixed = statement.compile(self._dialect)
         self._cursor.executemany(sql, [{**fixed, **values} for values in rows])
 
@@ -87,6 +124,15 @@ class Transaction:
         if self.database == "postgresql":  # SQLite has a single writer anyway.
             self.run(_SHARED_LOCK if shared else _ADVISORY_LOCK, key=zlib.crc32(name.encode()))
 
+    def _run_sets(self) -> None:
+        for write, rows in self._sets.take() if self._sets else ():
+            if self.database == "postgresql" and len(rows) > 1:
+                self._cursor.execute(write.for_a_set(self._dialect), {"rows": packed(rows)})
+            else:
+                self._cursor.executemany(write.compile(self._dialect)[0], rows)
+
     def _execute(self, statement: Statement, values: dict[str, Any]) -> Any:
+        if self._sets:
+            self._run_sets()
         sql, fixed = statement.compile(self._dialect)
         return self._cursor.execute(sql, {**fixed, **values} if fixed else values)

@@ -12,7 +12,7 @@ from letterlock_client.models import ClaimRequest
 from letterlock_client.units import HOUR
 from letterlock_hub import vault
 from letterlock_hub.store import Statement, Transaction, param
-from letterlock_hub.tasks.leases import leases
+from letterlock_hub.tasks.leases import Lease, leases
 from letterlock_hub.vault import Vault, secrets
 
 OWNER = "claims"
@@ -28,16 +28,18 @@ class Confided:
     instructions: str = ""
 
 
-def keep(tx: Transaction, keys: Vault, lease_id: str, wanted: ClaimRequest) -> None:
+def keep(tx: Transaction, keys: Vault, granted: list[Lease], wanted: ClaimRequest) -> None:
     if not (wanted.secrets or wanted.instructions):
         return
-    lease = leases.must_get(tx, lease_id)
+    workspace_id, deadline = granted[0].workspace_id, max(lease.deadline for lease in granted)
     value = to_json([wanted.secrets, wanted.instructions]).decode()
     name = keys.digest(OWNER, value)
-    stored = secrets.get(tx, lease.workspace_id, OWNER, name)
-    if stored is None or (stored.expires_at or 0) < lease.deadline:
-        keys.put(tx, lease.workspace_id, OWNER, name, value, expires_at=lease.deadline + HOUR, for_gate=False)
-    leases.update(tx, lease, confided=name)
+    stored = secrets.get(tx, workspace_id, OWNER, name)
+    if stored is None or (stored.expires_at or 0) < deadline:
+        keys.put(tx, workspace_id, OWNER, name, value, expires_at=deadline + HOUR, for_gate=False)
+    with tx.in_sets(len(granted)):
+        for lease in granted:
+            leases.update(tx, lease, confided=name)
 
 
 def of(tx: Transaction, keys: Vault, lease_id: str | None) -> Confided:

@@ -1,6 +1,6 @@
 """Tasks that come through the API and belong to no conversation."""
 
-from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
 from letterlock_client.models import NewChain, NewTask, NewTasks
@@ -29,27 +29,38 @@ def add(tx: Transaction, caller: Caller, new: NewTask | NewTasks | NewChain, key
     scope = f"{own.id}/{own.round}" if own else caller.principal_id
     key = None if key_header is None else Key.of(scope, key_header, new)
     if key and (earlier := key.earlier_subject(tx)):
-        if len(known := [job for task_id in earlier.split() if (job := tasks.get(tx, task_id))]) < len(earlier.split()):
+        ids = earlier.split()
+        known = {job.id: job for job in tasks.get_all(tx, ids)}
+        if len(known) < len(ids):
             raise Erased
-        return Added(known, is_new=False)
-    made: list[Task] = []
-    for position, each in enumerate([new] if isinstance(new, NewTask) else new.tasks):
-        chain = made if isinstance(new, NewChain) else []
-        try:
-            needed = links.lock_needed(tx, caller, [*each.depends_on, *(job.id for job in chain[-1:])])
-            made.append(_add(tx, caller, each, own, needed, chain[0] if chain else None))
-        except HubError as error:
-            raise (error if each is new else error.within(f"tasks[{position}]")) from None
+        return Added([known[job_id] for job_id in ids], is_new=False)
+    wanted, made = [new] if isinstance(new, NewTask) else new.tasks, list[Task]()
+    chain = made if isinstance(new, NewChain) else []
+    agent_named = cache(partial(_agent, tx, caller))
+    links.lock_all_needed(tx, caller, {task_id for each in wanted for task_id in each.depends_on})
+    with tx.in_sets(len(wanted)):
+        for position, each in enumerate(wanted):
+            try:
+                needed = links.lock_needed(tx, caller, [*each.depends_on, *(job.id for job in chain[-1:])])
+                job = blank(tx, caller.workspace_id, agent_named(each.agent))
+                made.append(_add(tx, caller, job, each, own, needed, chain[0] if chain else None))
+            except HubError as error:
+                raise (error if each is new else error.within(f"tasks[{position}]")) from None
     if key:
         key.use(tx, " ".join(job.id for job in made))
     return Added(made, is_new=True)
 
 
 def _add(
-    tx: Transaction, caller: Caller, new: NewTask, own: Task | None, needed: list[Task], first_of_chain: Task | None
+    tx: Transaction,
+    caller: Caller,
+    job: Task,
+    new: NewTask,
+    own: Task | None,
+    needed: list[Task],
+    first_of_chain: Task | None,
 ) -> Task:
-    job = blank(tx, caller.workspace_id, _agent(tx, caller, new.agent))
-    job = replace(job, creator_id=caller.principal_id, title=new.title, input=new.input, time_limit=new.time_limit)
+    job.creator_id, job.title, job.input, job.time_limit = caller.principal_id, new.title, new.input, new.time_limit
     job_options.apply(tx, job, new, own)
     job.depends_on, job.requires = [each.id for each in needed], list(dict.fromkeys(new.requires))
     parent = None if new.parent is None else visibility.linkable_task(tx, caller, new.parent)

@@ -15,8 +15,8 @@ from letterlock_hub.errors import LeaseLost
 from letterlock_hub.identity import tokens
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.ids import new_id
-from letterlock_hub.store import Missing, Statement, Table, Transaction, is_in, param
-from letterlock_hub.tasks import offers, table
+from letterlock_hub.store import Missing, Statement, Table, Transaction, among, is_in, packed, param
+from letterlock_hub.tasks import table
 from letterlock_hub.tasks.table import Task, tasks
 from letterlock_hub.tasks.transitions import move
 
@@ -58,21 +58,22 @@ class Held(NamedTuple):
 
 
 # A lease outlives an erased task too.
-leases = Table("leases", Lease, sa.Index("leases_by_token", "token_hash", unique=True))
+leases = Table("leases", Lease, sa.Index("leases_by_token", "token_hash", unique=True), in_sets=True)
 
 _c = tasks.c
 _HELD_BY = tasks.query(is_in(_c.state, "running"), _c.workspace_id == param("workspace"), _c.agent == param("agent"))
 _BY_TOKEN = leases.query(leases.c.token_hash == param("hash"))
+_l = leases.c
+_BY_TOKENS = Statement(
+    sa.select(_l.id, _l.task_id, _l.conversation_id).where(
+        among(_l.token_hash, "hashes"), _l.agent_id == param("agent")
+    )
+)
 _EXPIRY = Statement(sa.select(_c.lease_expires_at).where(_c.id == param("task"), _c.lease_id == param("lease")))
 
 
-def claim(
-    tx: Transaction, agent: Caller, wanted: ClaimRequest, round_robin: offers.RoundRobin | None = None
-) -> tuple[Task, Lease, str] | None:
-    """Lease the task that is next for the agent."""
-    if not (found := offers.offered(tx, agent, wanted, round_robin, 1)):
-        return None
-    task = found[0]
+def grant(tx: Transaction, agent: Caller, task: Task, wanted: ClaimRequest) -> tuple[Lease, str]:
+    """Lease a task that was offered to the agent. Also return the task token."""
     token = tokens.mint("task")
     lease = Lease(
         id=new_id("lse"),
@@ -102,7 +103,7 @@ def claim(
         read_through=task.newest,
         edited=task.edited if task.under_way else [],  # Its steps were done for the words before the edit.
     )
-    return task, lease, token
+    return lease, token
 
 
 def held_by(tx: Transaction, workspace_id: str, agent: str) -> list[Task]:
@@ -150,10 +151,15 @@ def require_lease(tx: Transaction, caller: Caller) -> tuple[Task, Conversation |
 
 def lock_held(tx: Transaction, caller: Caller, token_hashes: list[str]) -> dict[str, Held]:
     """Lock the tasks of the caller's leases, alive or not, by their tokens' hashes. Another agent's are left out."""
-    found = (tx.first(_BY_TOKEN, hash=each) for each in token_hashes)
-    own = [lease for lease in found if lease and lease.agent_id == caller.principal_id]
-    locked = {each.task_id: table.lock(tx, each.task_id, each.conversation_id)[0] for each in own}
-    return {lease.token_hash: Held(leases.must_get(tx, lease.id), locked.get(lease.task_id)) for lease in own}
+    places: list[tuple[Any, ...]]
+    if caller.task_id:
+        places = [(caller.lease_id, caller.task_id, caller.conversation_id)]
+    else:
+        places = tx.tuples(_BY_TOKENS, hashes=packed(token_hashes), agent=caller.principal_id)
+    locked = table.lock_all(tx, {task_id: conversation_id for _, task_id, conversation_id in places})
+    # A lease changes only under its task's lock, so it is read after that.
+    found = leases.get_all(tx, [lease_id for lease_id, _, _ in places])
+    return {lease.token_hash: Held(lease, locked.get(lease.task_id)) for lease in found}
 
 
 def renew(tx: Transaction, task: Task) -> None:

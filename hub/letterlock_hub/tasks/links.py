@@ -1,7 +1,7 @@
 """The graph of which task needs which to end: by `depends_on`, or by waiting for it. It has no cycle."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from letterlock_client.models import TaskOutcome
 from letterlock_hub.errors import DependencyCycle, LimitReached
 from letterlock_hub.identity.caller import Caller
-from letterlock_hub.store import Statement, Table, Transaction, belongs_to, param
+from letterlock_hub.store import Statement, Table, Transaction, among, belongs_to, packed, param
 from letterlock_hub.tasks import table, visibility
 from letterlock_hub.tasks.table import Task, tasks
 
@@ -41,6 +41,9 @@ _OWN = (_c.task_id == param("task"), _c.kind == param("kind"))
 _NEEDING = links.query(_c.needed_id == param("task"), order_by=[_c.task_id])
 _NEEDED = Statement(sa.select(_c.needed_id).where(_c.task_id == param("task")))
 _STATES = Statement(sa.select(_t.id, _t.state).where(*_OWN, _t.id == _c.needed_id).order_by(_t.id))
+_PLACES = sa.select(_t.id, _t.conversation_id)
+_NAMED = Statement(_PLACES.where(among(_t.id, "ids"), _t.workspace_id + "" == param("workspace")))
+_NEEDING_ANY = Statement(_PLACES.where(among(_c.needed_id, "ids"), _t.id == _c.task_id))
 _REMOVE_ALL = Statement(sa.delete(links.sql).where(*_OWN))
 
 
@@ -53,6 +56,18 @@ def lock_needed(tx: Transaction, caller: Caller, ids: Sequence[str]) -> list[Tas
     """Locked, so that none ends unnoticed between now and the commit of the link."""
     seen = [visibility.linkable_task(tx, caller, task_id) for task_id in dict.fromkeys(ids)]
     return [table.lock(tx, task.id, task.conversation_id)[0] for task in seen]
+
+
+def lock_all_needed(tx: Transaction, caller: Caller, ids: set[str]) -> None:
+    """Before `lock_needed`, which goes in the order of the request, and so could deadlock with a batch."""
+    if len(ids) > 1:
+        table.lock_all(tx, dict(tx.tuples(_NAMED, ids=packed(ids), workspace=caller.workspace_id)))
+
+
+def lock_all_needing(tx: Transaction, ending: Iterable[Task]) -> None:
+    """Before many tasks end. Two batches might otherwise reach the same dependents in opposite orders."""
+    if len(ids := [task.id for task in ending if task.has_dependents]) > 1:
+        table.lock_all(tx, dict(tx.tuples(_NEEDING_ANY, ids=packed(ids))))
 
 
 def add(tx: Transaction, task: Task, needed: Sequence[Task], kind: Kind) -> None:

@@ -1,5 +1,6 @@
 """A task's row. Only `transitions` changes its state."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
@@ -150,6 +151,7 @@ tasks = Table(
     partial_index("tasks_noted", "conversation_id", "id", where="has_notes"),
     sa.Index("tasks_of_workspace", "workspace_id", "id"),
     added_from="read_through",
+    in_sets=True,
 )
 
 
@@ -171,6 +173,12 @@ def newer_topic(scope_id: str) -> str:
 def lock(tx: Transaction, task_id: str, conversation_id: str | None) -> tuple[Task, Conversation | None]:
     conversation = conversations.lock(tx, conversation_id) if conversation_id else None
     return tasks.lock(tx, task_id), conversation
+
+
+def lock_all(tx: Transaction, conversation_of: Mapping[str, str | None]) -> dict[str, Task]:
+    """Lock tasks by their ids, after their conversations, in the order that every batch uses. Some may be erased."""
+    conversations.get_all(tx, {each for each in conversation_of.values() if each}, lock=True)
+    return {task.id: task for task in tasks.get_all(tx, conversation_of.keys(), lock=True)}
 
 
 def lock_by_id(tx: Transaction, task_id: str) -> tuple[Task, Conversation | None]:

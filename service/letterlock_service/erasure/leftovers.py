@@ -18,7 +18,7 @@ from letterlock_hub.conversations.texts import file_texts
 from letterlock_hub.conversations.threads import ThreadKey, thread_keys
 from letterlock_hub.idempotency import UsedKey, used_keys
 from letterlock_hub.inbox import tombstones
-from letterlock_hub.store import Table, Transaction, is_in, param
+from letterlock_hub.store import Statement, Table, Transaction, among, is_in, packed, param
 from letterlock_hub.store.scanning import Rows, Scan
 from letterlock_hub.tasks.leases import leases
 from letterlock_hub.tasks.manifests import manifests
@@ -32,6 +32,8 @@ from letterlock_outbox.notifications.table import notifications
 from letterlock_service.erasure import blobs
 
 ROWS_AT_ONCE = 200
+
+_COUNT = Statement(sa.select(sa.func.count()).where(among(tasks.c.id, "ids")))
 
 
 @dataclass(frozen=True)
@@ -67,10 +69,14 @@ def _drop_lease(tx: Transaction, _: Vault, lease_id: str) -> None:
             leases.update(tx, lease, requires=[], proposed=None, answer=None)
 
 
-def _drop_key(tx: Transaction, keys: Vault, scope_id: str, key_digest: str, subject_id: str) -> None:
+def _drop_key(tx: Transaction, keys: Vault, scope_id: str, key_digest: str, subject_id: str, body_digest: str) -> None:
+    used = UsedKey(scope_id, key_digest, body_digest, subject_id)
+    if " " in subject_id and _count_left(tx, subject_id):  # Or a repeat would make the jobs that are left again.
+        used_keys.update(tx, used, body_digest="")
+        return
     if subject_id.startswith("act_") and not scope_id.startswith("tsk_"):  # Its author may repeat the call.
         tombstones.add_key(tx, keys, scope_id, key_digest)
-    used_keys.delete(tx, UsedKey(scope_id, key_digest, "", subject_id))
+    used_keys.delete(tx, used)
 
 
 def _drop_notification(tx: Transaction, _: Vault, notification_id: str) -> None:
@@ -78,9 +84,18 @@ def _drop_notification(tx: Transaction, _: Vault, notification_id: str) -> None:
         posting.erase(tx, notification)
 
 
-def _unless_a_whole_chain(tx: Transaction, rows: Rows) -> Rows:
-    """A chain's key names all of its jobs."""
-    return [row for row in rows if " " not in row[2] or not all(tasks.get(tx, each) for each in row[2].split())]
+def _count_left(tx: Transaction, job_ids: str) -> int:
+    count: int = tx.scalar(_COUNT, ids=packed(job_ids.split()))
+    return count
+
+
+def _unless_it_stays(tx: Transaction, rows: Rows) -> Rows:
+    """The key of a chain or a batch names all its jobs. It loses its body's digest with the first, and goes last."""
+
+    def stays(job_ids: str, body_digest: str) -> bool:
+        return _count_left(tx, job_ids) >= (len(job_ids.split()) if body_digest else 1)
+
+    return [row for row in rows if " " not in row[2] or not stays(*row[2:])]
 
 
 def _without_erased(tx: Transaction, waking: Any) -> Any:
@@ -144,7 +159,9 @@ LEFTOVERS = [
         Scan(leases, [_l.id], _is_gone(tasks, _l.task_id), _HOLDS_WORDS | (_l.deadline < param("now"))), _drop_lease
     ),
     Leftover(
-        Scan(used_keys, [_k.scope_id, _k.key_digest, _k.subject_id], _SUBJECT_IS_GONE), _drop_key, _unless_a_whole_chain
+        Scan(used_keys, [_k.scope_id, _k.key_digest, _k.subject_id, _k.body_digest], _SUBJECT_IS_GONE),
+        _drop_key,
+        _unless_it_stays,
     ),
     Leftover(Scan(notifications, [_n.id], _is_gone(actions, _n.action_id) | _MATTER_IS_GONE), _drop_notification),
     _copies_in(waits, "woken_by"),

@@ -1,0 +1,89 @@
+"""One statement for a set of rows. The set travels as one value in JSON, so the SQL is the same for any size."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic_core import to_json
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+from letterlock_hub.store.statements import Statement, param
+
+PLAN_EACH_TIME = "/* plan each time */"
+"""A plan that PostgreSQL made for a set while the table was small would go on scanning the table as it grows."""
+
+
+class _Among(FunctionElement[bool]):
+    inherit_cache = True
+
+
+@compiles(_Among)
+def _as_a_subquery(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(each, **options) for each in element.clauses)
+    if compiler.dialect.name == "sqlite":
+        return f"{column} IN (SELECT value FROM json_each({values}))"
+    return f"{column} = ANY(ARRAY(SELECT json_array_elements_text(CAST({values} AS json)))) {PLAN_EACH_TIME}"
+
+
+def among(column: sa.ColumnElement[str], name: str) -> sa.ColumnElement[bool]:
+    """The column is one of some texts, which the statement takes as `name=packed(texts)`."""
+    return _Among(column, param(name))
+
+
+def packed(values: Iterable[Any]) -> str:
+    return to_json(list(values), inf_nan_mode="strings").decode()
+
+
+def one_row(table: sa.Table, names: Sequence[str], key: Sequence[str] = ()) -> sa.ClauseElement:
+    """Insert a row or, given a `key`, change one. Parameters are named as columns, and the key's with `key_`."""
+    values = {name: param(name) for name in names}
+    where = [table.c[name] == param(f"key_{name}") for name in key]
+    return table.update().where(*where).values(values) if key else table.insert().values(values).inline()
+
+
+class RowWrite(Statement):
+    """A write of `one_row`, of which `Transaction.in_sets` may run many as one."""
+
+    def __init__(self, table: sa.Table, names: Sequence[str], key: Sequence[str] = ()) -> None:
+        super().__init__(one_row(table, names, key))
+        self.table, self.key = table, [f"key_{name}" for name in key]
+        self._columns = dict(zip([*names, *self.key], [*names, *key], strict=True))
+        self._for_a_set = ""
+
+    def for_a_set(self, dialect: sa.Dialect) -> str:
+        """PostgreSQL's SQL for all the `rows` at once. It inserts them in their order."""
+        if not self._for_a_set:
+            quote, table = dialect.identifier_preparer.quote, self.table
+            types = {name: table.c[column].type.compile(dialect) for name, column in self._columns.items()}
+            declared = ", ".join(f"{quote(name)} {kind}" for name, kind in types.items())
+            rows = f"json_to_recordset(CAST(%(rows)s AS json)) AS given({declared})"
+            names = [quote(name) for name in self._columns if name not in self.key]
+            if self.key:
+                changes = ", ".join(f"{name} = given.{name}" for name in names)
+                where = " AND ".join(f"{table.name}.{quote(self._columns[name])} = given.{name}" for name in self.key)
+                self._for_a_set = f"UPDATE {table.name} SET {changes} FROM {rows} WHERE {where} {PLAN_EACH_TIME}"
+            else:
+                self._for_a_set = f"INSERT INTO {table.name} ({', '.join(names)}) SELECT * FROM {rows}"
+        return self._for_a_set
+
+
+class Sets:
+    """Writes that wait to be run together: for each table, those of one statement."""
+
+    def __init__(self) -> None:
+        self._open: dict[sa.Table, tuple[RowWrite, dict[object, dict[str, Any]]]] = {}
+
+    def add(self, write: RowWrite, values: dict[str, Any]) -> bool:
+        """Return False if it must follow one that waits: of another kind in its table, or to the same row."""
+        waiting, rows = self._open.setdefault(write.table, (write, {}))
+        row = tuple(values[name] for name in write.key) or len(rows)
+        if waiting is not write or row in rows:
+            return False
+        rows[row] = values
+        return True
+
+    def take(self) -> list[tuple[RowWrite, list[dict[str, Any]]]]:
+        taken, self._open = self._open, {}
+        return [(write, list(rows.values())) for write, rows in taken.values()]
