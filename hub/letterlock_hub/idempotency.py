@@ -75,6 +75,15 @@ class Key:
         used = self._used(tx)
         return used.subject_id if used and used.body_digest == self.body_digest else None
 
+    def other_call(self, tx: Transaction) -> str | None:
+        """What the key made from another body."""
+        used = self._used(tx)
+        return used.subject_id if used and used.body_digest != self.body_digest else None
+
+    def forget(self, tx: Transaction) -> None:
+        if used := used_keys.get(tx, self.scope_id, self.key_digest):
+            used_keys.delete(tx, used)
+
     def use(self, tx: Transaction, subject_id: str) -> None:
         if self.lapses:
             tx.run(_FORGET_LAPSED, scope=self.scope_id, key=self.key_digest, now=tx.now)

@@ -22,6 +22,7 @@ from letterlock.api import (
     plugins,
     problems,
     retention,
+    schedules,
     steps,
     webhooks,
 )
@@ -51,7 +52,7 @@ def create_app(hub: Hub, *, public_url: str = "", settings: Settings | None = No
     app.state.private_paths = private.paths(settings) if settings else None
     problems.install(app)
     lean.install(app)  # Routes are tried in order, so the busiest come first.
-    work = (mcp, steps, outbox, conversations, files, hooks, oversight)
+    work = (mcp, steps, schedules, outbox, conversations, files, hooks, oversight)
     for module in (*work, channels, identity, notifications, links, webhooks, retention, plugins, metrics):
         app.include_router(module.router)
 

@@ -12,6 +12,7 @@ from letterlock_hub.channels import health, restores
 from letterlock_hub.identity import principals
 from letterlock_hub.identity.caller import OPERATORS, REVIEWERS, Caller
 from letterlock_hub.inbox import set_aside
+from letterlock_hub.schedules import table as schedules
 from letterlock_hub.search import faults as search
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks import stuck as stuck_tasks
@@ -24,6 +25,7 @@ from letterlock_service.roles import requires
 SOURCES = [
     *stuck_actions.SOURCES,
     *stuck_tasks.SOURCES,
+    schedules.ATTENTION,
     *set_aside.ATTENTION,
     *health.ATTENTION,
     principals.ATTENTION,

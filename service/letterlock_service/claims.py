@@ -38,7 +38,7 @@ from letterlock_hub.tasks import (
 from letterlock_hub.tasks.leases import Lease
 from letterlock_hub.tasks.table import Task, newer_topic, tasks, topic
 from letterlock_outbox.actions import answers, table
-from letterlock_service import serializers
+from letterlock_service import schedules, serializers
 from letterlock_service.files import previews
 from letterlock_service.runtime.hub import STOPPING, Call
 
@@ -175,6 +175,7 @@ def build_claim(
         **_surroundings(tx, holder, task, own, is_woken=woken_by is not None),
         refused=corrections.refused(task),
         sent_back=[serializers.sent_back(action) for action in sent_back],
+        schedules=schedules.for_claim(tx, task, has_a_past=has_a_past),
         now=datetime.fromtimestamp(tx.now, ZoneInfo(timezone)),
         timezone=timezone,
         actions=[serializers.action(tx, holder, action) for action in answers.of_task(tx, task)] if has_a_past else [],
@@ -196,10 +197,14 @@ def _surroundings(tx: Transaction, holder: Caller, task: Task, own: list[Message
         return {"history": [], "notes": noted}
     conversation, channel = conversations.must_get(tx, task.conversation_id), channels.get(tx, task.channel_id)
     mailbox = None if conversation.mailbox == conversation.channel_id else conversation.mailbox
-    found = {"medium": channel and channel.kind, "address": mailbox or (own and own[-1].reply.get("sender")) or None}
+    asked = own or task_messages.addressed(tx, task)
+    found = {
+        "medium": channel and channel.kind,
+        "address": mailbox or (asked and asked[-1].reply.get("sender")) or None,
+    }
     if conversation.position == 1 and not task.edited:
         return found | {"history": [], "notes": noted}
-    sight = parties.sight(tx, conversation, parties.Readers.of(own))
+    sight = parties.sight(tx, conversation, task_messages.readers(tx, conversation, task, own))
     # Later messages that nobody has read are their own task's to answer, but a task that has waited must know of them.
     history = task_messages.history(
         tx, conversation.id, task.id, LAST_POSITION if is_woken else task.newest, sight.conditions

@@ -128,6 +128,7 @@ def task(row: Task) -> wire.Task:
         row,
         conversation=row.conversation_id,
         parent=row.parent_id,
+        schedule=row.schedule_id,
         undoes=row.undoes_id,
         undo=row.undo_id,
         lock_scope=row.lock_scope or None,

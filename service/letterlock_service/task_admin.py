@@ -42,7 +42,8 @@ def retry_as_shown(tx: Transaction, caller: Caller, task_id: str, done_in_round:
 @requires(AGENTS | REVIEWERS)
 def cancel(tx: Transaction, caller: Caller, keys: Vault, task_id: str) -> Task:
     task, conversation = _lock(tx, caller, task_id)
-    is_owed = conversation is not None and not task.overtaken and answers.answer_to(tx, task) is None
+    is_asked = conversation is not None and not task.is_unprompted
+    is_owed = is_asked and not task.overtaken and answers.answer_to(tx, task) is None
     administration.cancel(
         tx, task, conversation, abandoned=(is_owed or task.undoes_id is not None) and not caller.is_operator
     )

@@ -6,6 +6,7 @@ import structlog
 
 from letterlock_hub import rotation
 from letterlock_hub.cluster import node_locks, plugins
+from letterlock_hub.schedules import firing
 from letterlock_hub.store import Store, Transaction
 from letterlock_hub.tasks import confidences, endings, waits
 from letterlock_hub.vault import Vault
@@ -75,6 +76,10 @@ async def sweep(store: Store, vault: Vault) -> None:
         await asyncio.gather(*(store.write(notices.expire, vault, task) for task in tasks))
     while tasks := await store.read(waits.overdue):
         await asyncio.gather(*(store.write(waits.time_out, task) for task in tasks))
+    due, by = await store.read(firing.due, None)
+    while due:
+        await asyncio.gather(*(store.write(firing.fire_if_due, schedule) for schedule in due))
+        due, _ = await store.read(firing.due, by)
     while overdue := await store.read(reconcile.overdue):
         await asyncio.gather(*(store.write(reconcile.stop_waiting, action, "deadline") for action in overdue))
     while expired := await store.read(attempts.expired):

@@ -5,8 +5,12 @@ from typing import Literal
 from pydantic import Field
 
 from letterlock_client.models.base import Answer, Json, Line, Name, Open, Paging, Request, Time
+from letterlock_client.models.identity import TimeZone
+from letterlock_client.units import DAY
 
 ScheduleState = Literal["active", "paused", "ended"]
+
+_LONGEST = 100 * 366 * DAY
 
 
 class ScheduleChange(Request):
@@ -16,10 +20,12 @@ class ScheduleChange(Request):
     input: Json = None
     agent: Name | None = Field(None, description="Default: the calling agent, or the conversation's.")
     at: Line | None = Field(None, description="Fire once, then. Without an offset, it is in `tz`.")
-    delay: float | None = Field(None, gt=0, description="Fire once, this many seconds from now.")
-    every: float | None = Field(None, ge=1, description="Fire each time that this many seconds have passed.")
+    delay: float | None = Field(None, gt=0, le=_LONGEST, description="Fire once, this many seconds from now.")
+    every: float | None = Field(
+        None, ge=1, le=_LONGEST, description="Fire each time that this many seconds have passed."
+    )
     cron: Line | None = Field(None, description="Fire at these times in `tz`, such as `0 9 * * mon-fri`.")
-    tz: Line | None = Field(None, description="Such as Europe/Berlin. Default: the workspace's.")
+    tz: TimeZone | None = Field(None, description="Such as Europe/Berlin. Default: the workspace's.")
     missed: Literal["once", "skip"] | None = Field(
         None, description="What becomes of firings that fell in a downtime. Default: `once`."
     )
@@ -35,6 +41,10 @@ class NewSchedule(ScheduleChange):
 
 class Schedule(Answer):
     id: str
+    kind: Open[Literal["schedule", "waiting_task"]] = Field(
+        "schedule",
+        description="A task token is also shown its senders' waiting tasks, and cancels them in the same way.",
+    )
     name: str | None
     state: Open[ScheduleState]
     reason: str | None = Field(description="A code for why it is paused or has ended.")

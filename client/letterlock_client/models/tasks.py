@@ -24,6 +24,7 @@ from letterlock_client.models.base import (
 from letterlock_client.models.files import FilePreview
 from letterlock_client.models.identity import Priority, RetrySchedule
 from letterlock_client.models.messages import Message
+from letterlock_client.models.schedules import Schedule
 from letterlock_client.models.steps import Check, Step
 from letterlock_client.models.waits import MOST_DEPENDENCIES, TaskOutcome, Waiting, Waking
 from letterlock_client.units import DAY
@@ -71,6 +72,7 @@ class Task(Answer):
     agent: str
     conversation: str | None = Field(description="Null for a job.")
     parent: str | None = Field(description="The task that this one follows on from.")
+    schedule: str | None = Field(None, description="The schedule whose firing it is.")
     depends_on: list[str]
     requires: list[str]
     waits_for: Waiting | None
@@ -173,6 +175,9 @@ class Claim(Answer):
     refused: list[RefusedReply] = Field([], description="Its replies that got `newer_message`, oldest first.")
     sent_back: list[SentBack] = Field([], description="While it owes a rewrite: the drafts sent back, oldest first.")
     unsent: list[Action] = Field([], description="Other tasks' held and queued replies here. Its token may cancel one.")
+    schedules: list[Schedule] = Field(
+        [], description="Its senders' schedules and waiting tasks here, which it may cancel."
+    )
     now: Time | None = Field(None, description="The hub's time, with the offset of `timezone`.")
     timezone: str = Field("UTC", description="The workspace's, such as Europe/Berlin.")
     medium: str | None = Field(None, description="The kind of its channel, such as `email`. Null for a job.")

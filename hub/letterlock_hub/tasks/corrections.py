@@ -37,6 +37,7 @@ _HAS_DONE_NOTHING = sa.and_(
     _t.corrections == "[]",
     _t.sent_back == "[]",
     _t.children == 0,
+    _t.schedule_id.is_(None),
 )
 """The task has not run, or has only failed. So another task can answer its messages instead."""
 _IF_IT_HAS_DONE_NOTHING = tasks.query(_t.id == param("task"), _HAS_DONE_NOTHING, ~_t.has_dependents, lock=True)

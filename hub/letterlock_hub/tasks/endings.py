@@ -41,14 +41,14 @@ def complete(
 
 
 def reason_to_complete(task: Task, how: Completion, *, answered: bool) -> Reason | None:
-    """A job needs no reason. Raises `ReplyOwed` if a task made of messages has none."""
+    """A job needs no reason, nor does a firing. Raises `ReplyOwed` if a task made of messages has none."""
     if task.conversation_id is None:
         return None
     if task.overtaken:
         return "answered_elsewhere"
     if answered:
         return "replied"
-    if how.no_reply is not None:
+    if how.no_reply is not None or task.is_unprompted:
         return "no_reply"
     raise ReplyOwed
 

@@ -44,7 +44,7 @@ def enqueue(
     """
     position, characters = conversation.position, message.characters
     newest = tx.first(_NEWEST, conversation=conversation.id) if position > 1 else None
-    is_unread = newest and newest.claims == 0 and newest.state in ("ready", "blocked")
+    is_unread = newest and newest.claims == 0 and not newest.firing and newest.state in ("ready", "blocked")
     apart = apart or bool(only_a_burst and newest and tx.now >= newest.created_at + settle)
     fits = newest and is_unread and has_room(newest, characters) and not apart
     if newest and fits and task_messages.may_join(tx, conversation, newest, [message]):
@@ -54,10 +54,15 @@ def enqueue(
     task = blank(tx, conversation, message.subject, position)
     task.due_at, task.message_count, task.characters = tx.now + settle, 1, characters
     task.traceparent = message.traceparent
+    append(tx, conversation, task, current)
+    return task
+
+
+def append(tx: Transaction, conversation: Conversation, task: Task, current: Task | None) -> None:
+    """Store a new task at the end of the queue, whose head is `current`."""
     create(tx, task, "paused" if conversation.paused else "earlier_task" if current else None)
     if current and _gives_way(tx, current):
         promote(tx, conversation)
-    return task
 
 
 def blank(tx: Transaction, conversation: Conversation, title: str, position: int) -> Task:
@@ -106,6 +111,10 @@ def open_tasks(tx: Transaction, conversation: Conversation, *, lock: bool = True
     queries = (_HEAD if lock else _SEEN_HEAD, _ALL_BLOCKED, _ALL_WAITING)
     found = [task for query in queries for task in tx.all(query, conversation=conversation.id)]
     return sorted(found, key=lambda task: task.turn)
+
+
+def waiting(tx: Transaction, conversation_id: str) -> list[Task]:
+    return tx.all(_ALL_WAITING, conversation=conversation_id)
 
 
 def unclaimed(tx: Transaction, conversation: Conversation) -> list[Task]:

@@ -31,6 +31,19 @@ class Correction(TypedDict):
     """The call has been refused a second time."""
 
 
+class Firing(TypedDict):
+    """What a task takes from the schedule that made it, since the schedule may change or be deleted."""
+
+    due_at: float
+    """The earliest of the times that it stands for."""
+    asked_in: list[str]
+    origin: str | None
+    worded: str
+    is_outreach: bool
+    family: str
+    unanswered: int
+
+
 @dataclass
 class Task:
     id: str
@@ -119,6 +132,13 @@ class Task:
     lock: str | None = None
     lock_scope: str = ""
     """The conversation or task to which a task token's lock is kept. Empty for a lock of the whole workspace."""
+    schedule_id: str | None = None
+    firing: Firing | None = None
+
+    @property
+    def is_unprompted(self) -> bool:
+        """A schedule made it in a conversation, and no wait has brought it a message. It owes no reply."""
+        return bool(self.firing and self.conversation_id) and not self.message_count
 
     def is_held_by(self, lease_id: str | None, now: float) -> bool:
         return self.lease_id == lease_id and (self.lease_expires_at or 0) > now

@@ -57,6 +57,25 @@ def of_task(tx: Transaction, task: Task) -> list[Message]:
     return tx.all(_OF_TASK, **span(task))
 
 
+def addressed(tx: Transaction, task: Task) -> list[Message]:
+    """The messages whose senders it writes to: its own, after those that asked for its schedule."""
+    return [*_asked_in(tx, task), *of_task(tx, task)]
+
+
+def still_stored(tx: Transaction, message_ids: Sequence[str]) -> list[Message]:
+    return [message for each in message_ids if (message := messages.get(tx, each))]
+
+
+def readers(tx: Transaction, conversation: Conversation, task: Task, own: Sequence[Mail]) -> Readers:
+    """A firing that no message asked for is taken to be for everyone, and so sees only what all of them have."""
+    found = Readers.of([*_asked_in(tx, task), *own])
+    return Readers(frozenset(conversation.participants)) if task.firing and not found.people else found
+
+
+def _asked_in(tx: Transaction, task: Task) -> list[Message]:
+    return still_stored(tx, task.firing["asked_in"]) if task.firing else []
+
+
 def envelopes_of_task(tx: Transaction, task: Task) -> list[Envelope]:
     return tx.all(_ENVELOPES_OF_TASK, **span(task))
 
@@ -80,8 +99,10 @@ def sight_of(tx: Transaction, task: Task) -> Sight:
     conversation = conversations.must_get(tx, task.conversation_id)
     if is_chat(conversation):
         return Sight()
-    return sight(tx, conversation, Readers.of(envelopes_of_task(tx, task)))
+    return sight(tx, conversation, readers(tx, conversation, task, envelopes_of_task(tx, task)))
 
 
 def may_join(tx: Transaction, conversation: Conversation, task: Task, joining: Sequence[Mail]) -> bool:
-    return is_chat(conversation) or may_share(tx, conversation, envelopes_of_task(tx, task), joining)
+    if is_chat(conversation):
+        return True
+    return may_share(tx, conversation, [*_asked_in(tx, task), *envelopes_of_task(tx, task)], joining)

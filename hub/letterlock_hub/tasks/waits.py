@@ -95,7 +95,7 @@ def time_out(tx: Transaction, seen: Task) -> None:
 def _absorb_next(tx: Transaction, task: Task, conversation: Conversation) -> Waking | None:
     """Messages that came while the task ran have opened the next one. Take them from it."""
     unread = (each for each in queueing.unclaimed(tx, conversation) if each.claims == 0 and each.turn > task.newest)
-    for later in (each for each in unread if each.agent == task.agent and not each.has_dependents):
+    for later in (each for each in unread if each.agent == task.agent and not (each.has_dependents or each.firing)):
         if task_messages.may_join(tx, conversation, task, moved := task_messages.of_task(tx, later)):
             regrouping.transfer(tx, moved, later, task)
             return Waking(kind="message", messages=[message.id for message in moved])

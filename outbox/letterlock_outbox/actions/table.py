@@ -109,6 +109,8 @@ class Action:
 
     buttons: list[dict[str, Any]] = field(default_factory=list)
     """Of a notification: the fields of each `Button`."""
+    is_outreach: bool = False
+    """Its task is a firing of an agent's own schedule, so the rules for outreach apply beside those for replies."""
 
     @property
     def automatic(self) -> bool:
@@ -160,6 +162,7 @@ actions = Table(
     sa.Index("actions_rate_of_conversation", "conversation_id", "due_at"),
     sa.Index("actions_rate_of_correspondent", "channel_id", "correspondent", "due_at"),
     partial_index("actions_outreach", "author_id", "due_at", where="task_id IS NULL"),
+    partial_index("actions_scheduled_outreach", "author_id", "due_at", where="is_outreach"),
     partial_index("actions_to_file", "channel_id", "id", where="to_file"),
     sa.Index("actions_of_task", "task_id"),
     sa.Index("actions_of_workspace", "workspace_id", "id"),
@@ -172,6 +175,8 @@ QUEUED_SINCE = actions.c.expires_at - actions.c.expires_in
 """When it last joined the queue. `changed_at` moves with every attempt."""
 # Spelled as in the partial index.
 TO_FILE: sa.ColumnElement[bool] = sa.literal_column("actions.to_file")
+
+IS_OUTREACH: sa.ColumnElement[bool] = sa.literal_column("actions.is_outreach")
 
 
 # Each state has an index of its own, so a long conversation's sent actions are not read.

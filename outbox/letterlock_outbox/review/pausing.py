@@ -38,6 +38,8 @@ def unsent_answers(tx: Transaction, conversation: Conversation) -> list[Action]:
 
 def _is_scheduled_follow_up(tx: Transaction, action: Action) -> bool:
     """Such as a reminder, after "I will remind you"."""
+    if tasks.must_get(tx, action.task_id).is_unprompted:
+        return True
     return action.send_at is not None and (action.follow_up or answers.follows_a_reply(tx, action))
 
 

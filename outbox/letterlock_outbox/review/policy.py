@@ -17,7 +17,7 @@ from letterlock_hub.errors import Invalid, PolicyDenied
 from letterlock_hub.identity.principals import principals
 from letterlock_hub.store import Statement, Transaction, is_in, param
 from letterlock_outbox.actions.states import HoldReason
-from letterlock_outbox.actions.table import BY_A_PERSON, Action, actions
+from letterlock_outbox.actions.table import BY_A_PERSON, IS_OUTREACH, Action, actions
 
 HOURS_IN_A_DAYS_LIMIT = 5
 FURTHEST_SEND_AT = 366 * DAY
@@ -46,11 +46,8 @@ _WHOM = (
 # Progress and notices can loop too, but must never use up the room for an answer.
 _OF_ANSWERS = [Statement(_RATE.where(whom, ~_c.progress, _c.notice.is_(None))) for whom in _WHOM]
 _OF_MESSAGES = [Statement(_RATE.where(whom, is_in(_c.operation, "send"))) for whom in _WHOM]
-_REACHED = Statement(
-    sa.select(sa.func.sum(_c.recipient_count)).where(
-        _c.author_id == param("author"), _c.task_id.is_(None), *_COUNTED, _within(DAY)
-    )
-)
+_RECIPIENTS = sa.select(sa.func.sum(_c.recipient_count)).where(_c.author_id == param("author"), *_COUNTED, _within(DAY))
+_REACHED = [Statement(_RECIPIENTS.where(how)) for how in (_c.task_id.is_(None), IS_OUTREACH & _c.task_id.is_not(None))]
 
 
 @dataclass(frozen=True)
@@ -78,16 +75,19 @@ def decision(tx: Transaction, channel: Channel, action: Action) -> Decision:
     """The stricter of the channel's policy and its author's, as they are now."""
     if not action.is_bound_by_policy:
         return Decision("allow")
-    key, author = "reply" if action.task_id else "outreach", principals.get(tx, action.author_id)
-    of_channel = Decision(getattr(channel.rules.policy, key))
-    of_agent = Decision(author.policy.get(key, "allow") if author else "allow", "agent")
-    return max(of_channel, of_agent, key=lambda each: _EVER_STRICTER.index(each.permission))
+    keys = ["reply", "outreach"] if action.is_outreach else ["reply" if action.task_id else "outreach"]
+    author = principals.get(tx, action.author_id)
+    of_channel = [Decision(getattr(channel.rules.policy, key)) for key in keys]
+    of_agent = [Decision(author.policy.get(key, "allow") if author else "allow", "agent") for key in keys]
+    return max(*of_channel, *of_agent, key=lambda each: _EVER_STRICTER.index(each.permission))
 
 
 def require_permitted(tx: Transaction, channel: Channel, action: Action) -> None:
     if (decided := decision(tx, channel, action)).permission != "deny":
         return
     is_own = decided.whose == "agent"
+    if action.is_outreach:
+        raise PolicyDenied("What an agent's own schedule sends is outreach too, and the policy denies this.")
     if action.task_id:
         cause = "This agent's policy does not let it reply." if is_own else "This channel lets no agent reply."
         raise PolicyDenied(f"{cause} Complete the task with `no_reply`, or escalate it.")
@@ -142,9 +142,10 @@ def loop_brake(tx: Transaction, channel: Channel, action: Action) -> Hold | None
 
 
 def _budget(tx: Transaction, action: Action) -> Hold | None:
-    if action.task_id or (author := principals.get(tx, action.author_id)) is None:
+    if (action.task_id and not action.is_outreach) or (author := principals.get(tx, action.author_id)) is None:
         return None
-    reached = tx.scalar(_REACHED, author=author.id, action=action.id, due=action.due_at) or 0
+    tx.exclude_others(f"outreach of {author.id}")
+    reached = sum(tx.scalar(each, author=author.id, action=action.id, due=action.due_at) or 0 for each in _REACHED)
     if reached + action.recipient_count > (most := author.outreach_per_day or 0):
         return Hold("over_budget", f"Its agent may reach out to {most} recipients in a day, and has reached {reached}.")
     return None

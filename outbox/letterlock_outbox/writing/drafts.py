@@ -88,6 +88,7 @@ def prepare(tx: Transaction, caller: Caller, new: NewAction, key_header: str | N
     else:
         channel, conversation, paths = _opening(tx, caller, new)
     action = compose(tx, caller, channel, conversation, paths, new)
+    action.is_outreach = bool(task and task.firing and task.is_unprompted and task.firing["is_outreach"])
     check(tx, channel, action)
     return Prepared(Draft(action, channel, conversation, task, new.unsent_text, is_typed=caller.in_console), key)
 
@@ -136,7 +137,10 @@ def _check_reply(tx: Transaction, task: Task, conversation: Conversation | None,
             f"This task is already answered by {answer.id}, which is {answer.state}. Complete the task. "
             "Only if there is something new to say, send it with `follow_up`."
         )
-    return channel_of(tx, conversation.channel_id), conversation, _paths(conversation, task_messages.of_task(tx, task))
+    channel, paths = channel_of(tx, conversation.channel_id), _paths(conversation, task_messages.addressed(tx, task))
+    if task.firing and not (paths or task.firing["asked_in"]):
+        return _after_opener(tx, channel, conversation)
+    return channel, conversation, paths
 
 
 def _paths(conversation: Conversation, answered: list[Message]) -> list[dict[str, Any]]:
@@ -175,6 +179,10 @@ def _answering(tx: Transaction, caller: Caller, conversation: Conversation, open
         # A person's answer takes the place of the agent's unsent ones, so it goes to whom they were for.
         unsent = pausing.unsent_answers(tx, conversation) if caller.is_operator else []
         return channel, conversation, [*({"to": action.to} for action in unsent), *paths]
+    return _after_opener(tx, channel, conversation)
+
+
+def _after_opener(tx: Transaction, channel: Channel, conversation: Conversation) -> _Target:
     if (opener := answers.opener_of(tx, conversation)) is None:
         raise CannotReply("This conversation has no accepted message to answer. Admit one first.")
     ids = parts.first_ids(tx, opener.id)

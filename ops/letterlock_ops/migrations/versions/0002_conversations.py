@@ -42,6 +42,8 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("tasks", "retry", sa.Text, "null"),
     ("tasks", "lock", sa.Text, None),
     ("tasks", "lock_scope", sa.Text, ""),
+    ("tasks", "schedule_id", ID, None),
+    ("tasks", "firing", sa.Text, "null"),
     ("actions", "progress", sa.Boolean, False),
     ("actions", "notice", sa.Text, None),
     ("actions", "stale_count", INTEGER, 0),
@@ -51,6 +53,7 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("actions", "choices", sa.Text, "[]"),
     ("actions", "hold", sa.Text, None),
     ("actions", "buttons", sa.Text, "[]"),
+    ("actions", "is_outreach", sa.Boolean, False),
     ("notes", "audience", sa.Text, "agent"),
     ("leases", "confided", sa.Text, None),
     ("first_use_cursors", "complete_through", INTEGER, 0),
@@ -64,18 +67,19 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
 ]
 
 
-def _table(name: str, required: dict[str, Any], **nullable: Any) -> None:
+def _table(name: str, required: dict[str, Any], /, *checks: Any, **nullable: Any) -> None:
     """The first column is the key."""
     op.create_table(
         name,
         *(sa.Column(column, kind, nullable=False) for column, kind in required.items()),
         *(sa.Column(column, kind) for column, kind in nullable.items()),
         sa.PrimaryKeyConstraint(next(iter(required)), name=f"{name}_key"),
+        *checks,
     )
 
 
-def _index(name: str, table: str, columns: list[str], where: str) -> None:
-    op.create_index(name, table, columns, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
+def _index(name: str, table: str, columns: list[str], where: str, *, unique: bool = False) -> None:
+    op.create_index(name, table, columns, unique=unique, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
 
 
 def upgrade() -> None:
@@ -113,6 +117,7 @@ def upgrade() -> None:
     _index("messages_set_aside", "messages", ["workspace_id", "channel", "id"], set_aside)
     _add_file_texts()
     _add_notifications()
+    _add_schedules()
 
 
 def _mark_channels_of_deleted_agents() -> None:
@@ -175,3 +180,26 @@ def _add_notifications() -> None:
     _index("notifications_by_action", "notifications", ["action_id"], "action_id IS NOT NULL")
     _index("notifications_quoting", "notifications", ["conversation_id"], "conversation_id IS NOT NULL")
     _index("notifications_summed_up", "notifications", ["summary_id"], "summary_id IS NOT NULL")
+
+
+def _add_schedules() -> None:
+    _table(
+        "schedules",
+        {
+            **dict.fromkeys(["id", "workspace_id", "creator_id", "family_id", "worded_id"], ID),
+            **dict.fromkeys(["creator", "agent", "state", "asked_in", "tz", "title", "input"], sa.Text),
+            **dict.fromkeys(["created_at", "changed_at", "counted_from"], sa.Double),
+            **dict.fromkeys(["is_outreach", "skips_missed"], sa.Boolean),
+            **dict.fromkeys(["firings", "unanswered", "heard_through"], INTEGER),
+        },
+        sa.CheckConstraint("state IN ('active', 'paused', 'ended')", name="schedules_state"),
+        **dict.fromkeys(["conversation_id", "origin_id", "made_by_id", "last_task_id"], ID),
+        **dict.fromkeys(["reason", "name", "call", "cron"], sa.Text),
+        **dict.fromkeys(["at", "every", "next_at", "fired_at"], sa.Double),
+    )
+    _index("schedules_due", "schedules", ["next_at"], "state = 'active'")
+    _index("schedules_paused", "schedules", ["workspace_id"], "state = 'paused'")
+    _index("schedules_by_name", "schedules", ["workspace_id", "name"], "name IS NOT NULL", unique=True)
+    _index("schedules_of_conversation", "schedules", ["conversation_id", "state"], "conversation_id IS NOT NULL")
+    op.create_index("schedules_of_workspace", "schedules", ["workspace_id", "id"])
+    _index("actions_scheduled_outreach", "actions", ["author_id", "due_at"], "is_outreach")

@@ -1,0 +1,1 @@
+"""Schedules, which make a task at a time or again and again."""
