@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from letterlock_client.client import AsyncClient, Client
     from letterlock_client.endings import CannotUndo, GiveUp, PutOff, StepError, Suspended
-    from letterlock_client.errors import ApiError
+    from letterlock_client.errors import ApiError, TaskFailed
     from letterlock_client.prompt import Prompt
     from letterlock_client.threads import Stopped
     from letterlock_client.work import AsyncWork, Work
@@ -27,6 +27,7 @@ __all__ = [
     "StepError",
     "Stopped",
     "Suspended",
+    "TaskFailed",
     "Work",
     "Worker",
 ]

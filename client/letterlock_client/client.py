@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from letterlock_client import files, jobs, retention, routes
+from letterlock_client import files, jobs, results, retention, routes
 from letterlock_client import models as wire
 from letterlock_client.blocking import Blocking, background_loop, blocking
 from letterlock_client.calls import given, id_of
@@ -46,8 +46,8 @@ class AsyncClient(files.ReadsFiles):
         instructions: str = "",
     ) -> AsyncWork | None:
         """Nothing renews this lease but `heartbeat`. For that and more, use a `Worker`."""
-        gate = {"secrets": jobs.names(secrets) or None, "instructions": instructions or None}
-        call = routes.claim_task(wait=wait, lease=lease, requires=jobs.names(requires), **gate)
+        terms = jobs.terms(lease=lease, requires=requires, secrets=secrets, instructions=instructions)
+        call = routes.claim_task(wait=wait, **terms)
         found = await self._hub.call(call, wait=wait)
         return AsyncWork(self._hub, wire.Claim.model_validate(found), lease) if found else None
 
@@ -67,6 +67,24 @@ class AsyncClient(files.ReadsFiles):
         """Queue a job, with any field of `NewTask`. With your own `key`, even a rerun makes no second job."""
         more |= {"title": title, "input": input, "agent": agent, "parent": parent, "time_limit": time_limit}
         return await self._once(wire.Task, jobs.one(depends_on=depends_on, requires=requires, **more), key)
+
+    async def create_tasks(
+        self,
+        tasks: Iterable[jobs.Job],
+        *,
+        agent: str | None = None,
+        requires: Sequence[str] | None = None,
+        key: str | None = None,
+        **more: Any,
+    ) -> list[wire.Task]:
+        """Queue up to 1,000 jobs: all of them, or none. The other arguments apply to each job that sets none."""
+        if not (batch := jobs.several(tasks, agent=agent, requires=requires, **more)):
+            return []
+        return (await self._once(wire.Batch[wire.Task], routes.create_tasks(tasks=batch), key)).items
+
+    async def result(self, task: wire.Task | str, timeout: float | None = None) -> Any:
+        """Wait for the task's result, through any restart of the hub. Raises `TaskFailed` or `TimeoutError`."""
+        return results.of(await results.ended(self._hub, id_of(task), timeout))
 
     async def chain(
         self,
@@ -287,6 +305,8 @@ class Client(Blocking[AsyncClient]):
     close = blocking(AsyncClient.close)
     me = blocking(AsyncClient.me)
     create_task = blocking(AsyncClient.create_task)  # type: ignore[arg-type]  # `**more` could hold a `self`.
+    create_tasks = blocking(AsyncClient.create_tasks)  # type: ignore[arg-type]
+    result = blocking(AsyncClient.result)
     chain = blocking(AsyncClient.chain)  # type: ignore[arg-type]
     link = blocking(AsyncClient.link)
     unlink = blocking(AsyncClient.unlink)

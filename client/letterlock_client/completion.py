@@ -7,6 +7,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from letterlock_client import handlers, routes
+from letterlock_client.batching import Completions
 from letterlock_client.errors import ApiError
 from letterlock_client.redaction import as_reason
 from letterlock_client.work import AsyncWork, Work
@@ -26,10 +27,10 @@ async def check(work: AsyncWork, checks: Mapping[str, Checker], result: Any) -> 
             await work.check(name, *await _verdict(checks[name], work, result))
 
 
-async def complete(work: AsyncWork, result: Any) -> None:
+async def complete(work: AsyncWork, result: Any, completions: Completions) -> None:
     """A job's result is its whole point, so it must be JSON. After a reply, any value will do."""
     try:
-        await work.complete(handlers.kept(result) if work.task.conversation else to_jsonable_python(result))
+        await completions.send(work, handlers.kept(result) if work.task.conversation else to_jsonable_python(result))
     except ApiError as error:
         if error.code == "lease_lost":
             raise

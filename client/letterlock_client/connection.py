@@ -127,6 +127,12 @@ class AsyncConnection:
         other._bearer = bearer(token)
         return other
 
+    def with_patience(self, seconds: float) -> Self:
+        """The same sockets, with another patience."""
+        other = copy.copy(self)
+        other._patience = seconds
+        return other
+
     async def call(self, call: routes.Call, *, key: str | None = None, wait: float = 0) -> Any:
         parts = to_jsonable_python(call.parts)
         return self._hub.json(await self._send(call.method, call.path, key=key, wait=wait, **parts))

@@ -1,11 +1,11 @@
-"""The one exception that a call to the hub raises. It never holds a token."""
+"""What a call to the hub raises. It never holds a token."""
 
 from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from letterlock_client.models import Message
+    from letterlock_client.models import Message, Task
 
 
 class ApiError(Exception):
@@ -45,3 +45,19 @@ class ApiError(Exception):
 
     def __str__(self) -> str:
         return f"{self.detail} ({self.code})"
+
+
+class TaskFailed(Exception):
+    """The task has ended without a result. Its `state` and `reason` say whether it failed, expired or was cancelled."""
+
+    def __init__(self, task: "Task") -> None:
+        super().__init__(task)
+        self.task = task
+
+    def __str__(self) -> str:
+        task = self.task
+        if task.reason == "expired":
+            return f"{task.id} has expired."
+        how = "was cancelled" if task.state == "cancelled" else "has failed"
+        why = f" ({task.reason})" if task.reason not in (None, "cancelled") else ""
+        return f"{task.id} {how}{why}. {task.detail or ''}".strip()

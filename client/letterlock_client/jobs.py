@@ -1,11 +1,13 @@
-"""The calls that make jobs, for a client and for a task alike."""
+"""The calls that make and claim jobs, for a client and for a task alike."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from letterlock_client import routes
-from letterlock_client.calls import id_of
+from letterlock_client.calls import given, id_of
 from letterlock_client.models import NewTask, Task
+
+Job = NewTask | Mapping[str, Any] | str
 
 
 def ids(tasks: Iterable[Task | str] | None) -> list[str] | None:
@@ -25,8 +27,25 @@ def one(*, depends_on: Iterable[Task | str] | None = None, requires: Sequence[st
     return routes.create_task(depends_on=ids(depends_on), requires=names(requires), **more)
 
 
-def chain(jobs: Iterable[NewTask | str], **shared: Any) -> routes.Call:
+def chain(jobs: Iterable[Job], **shared: Any) -> routes.Call:
+    return routes.create_chain(tasks=several(jobs, **shared))
+
+
+def several(jobs: Iterable[Job], **shared: Any) -> list[dict[str, Any]]:
     """A string is a title. What a job leaves unset comes from `shared`."""
-    several, shared = [jobs] if isinstance(jobs, str | NewTask) else jobs, one(**shared).fields
-    each = ({"title": job} if isinstance(job, str) else job.model_dump(exclude_unset=True) for job in several)
-    return routes.create_chain(tasks=[shared | job for job in each])
+    shared = one(**shared).fields
+    return [shared | _fields(job) for job in ([jobs] if isinstance(jobs, str | NewTask | Mapping) else jobs)]
+
+
+def terms(*, lease: float, requires: Sequence[str], secrets: Sequence[str], instructions: str) -> dict[str, Any]:
+    """The fields of a claim that say how its task is held."""
+    gate = {"secrets": names(secrets) or None, "instructions": instructions or None}
+    return {"lease": lease, "requires": names(requires), **gate}
+
+
+def _fields(job: Job) -> dict[str, Any]:
+    if isinstance(job, str):
+        return {"title": job}
+    if isinstance(job, NewTask):
+        return job.model_dump(exclude_unset=True)
+    return given(**{**job, "depends_on": ids(job.get("depends_on")), "requires": names(job.get("requires"))})

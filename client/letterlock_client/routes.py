@@ -60,6 +60,7 @@ signal = _post("/tasks/{}/signals/{}", "Signal")
 
 claim_task = _post("/tasks/claim", "ClaimRequest")
 claim_tasks = _post("/tasks/claim-batch", "BatchClaimRequest")
+end_poll = _delete("/tasks/polls/{}")
 claim = _get("/tasks/{}/claim")
 heartbeat = _post("/tasks/{}/heartbeat")
 newer = _get("/tasks/{}/newer")

@@ -2,6 +2,8 @@
 
 HOUR = 3600
 DAY = 24 * HOUR
+DRAIN_SECONDS = 5.0
+"""A worker's default. With the time to hand tasks back, it fits in the 10 seconds that Docker allows for a stop."""
 
 
 def size(count: int) -> str:

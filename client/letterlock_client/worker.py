@@ -9,21 +9,26 @@ import math
 import signal
 import threading
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import suppress
-from typing import Any
+from contextlib import ExitStack, suppress
+from typing import Any, TypeVar
 
-from letterlock_client import completion, handlers, tracing, undo
-from letterlock_client.client import AsyncClient
+from letterlock_client import completion, handlers, jobs, routes, tracing, undo
+from letterlock_client.batching import Completions
+from letterlock_client.claiming import Claimer, until
+from letterlock_client.connection import AsyncConnection
 from letterlock_client.endings import GiveUp, PutOff, Suspended
 from letterlock_client.errors import ApiError
 from letterlock_client.models.files import CONVERTING_SECONDS
+from letterlock_client.places import Places, is_routine
 from letterlock_client.redaction import as_reason, blank_traceback
+from letterlock_client.units import DRAIN_SECONDS
 from letterlock_client.work import AsyncWork, Work
 
 log = logging.getLogger("letterlock_client")
 log.addFilter(blank_traceback)
 
 Handler = Callable[[Work], Any] | Callable[[AsyncWork], Awaitable[Any]]
+_Registered = TypeVar("_Registered", bound=Handler)
 
 POLL_SECONDS = 30.0
 STOP_SECONDS = 4.0
@@ -31,14 +36,17 @@ STOP_SECONDS = 4.0
 
 
 class Worker:
+    _loop: asyncio.AbstractEventLoop | None
+
     def __init__(
         self,
-        handler: Handler,
+        handler: Handler | None = None,
         *,
         url: str | None = None,
         token: str | None = None,
         concurrency: int = 1,
         lease: float = 60,
+        drain: float = DRAIN_SECONDS,
         undos: Mapping[str, undo.Undo] | None = None,
         checks: Mapping[str, completion.Checker] | None = None,
         requires: Sequence[str] = (),
@@ -49,91 +57,151 @@ class Worker:
 
         So do `undos`, which steps name, and `checks`, which run for a task that requires them. `requires` adds checks
         to every task. The gate keeps the `secrets` and the `instructions` out of every reply.
+        `handler` gets whatever has no handler from `task`. After SIGTERM, running tasks have `drain` seconds to finish.
         """
         if concurrency < 1:
             raise ValueError("concurrency must be at least 1")
+        if not drain >= 0:
+            raise ValueError("drain must be at least 0 seconds")
         self._handler, self._checks = handler, dict(checks or {})
-        self._terms: dict[str, Any] = {"requires": requires, "secrets": secrets, "instructions": instructions}
+        self._by_title: dict[str, Handler] = {}
+        self._terms = jobs.terms(lease=lease, requires=requires, secrets=secrets, instructions=instructions)
         self._undos: dict[str, undo.Undo] = {"retract": undo.retract, **(undos or {})}
-        self._url, self._token, self._concurrency, self._lease = url, token, concurrency, lease
-        self._stopping = asyncio.Event()
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self._url, self._token, self._concurrency, self._lease, self._drain = url, token, concurrency, lease, drain
+        self._reset()
+
+    def task(self, title: str) -> Callable[[_Registered], _Registered]:
+        """Register the handler of the jobs with this title. A message never reaches it, whatever its subject."""
+        if not isinstance(title, str):
+            raise TypeError('Give the title, as in @worker.task("charge").')
+
+        def register(handler: _Registered) -> _Registered:
+            if title in self._by_title:
+                raise ValueError(f"The title {title!r} has a handler already.")
+            self._by_title[title] = handler
+            return handler
+
+        return register
 
     def run(self, *, once: bool = False, wait: float = 0) -> None:
-        """`serve`, until SIGTERM, Ctrl-C or the closing of its terminal."""
+        """`serve`, until a signal. SIGTERM drains. Ctrl-C, a closed terminal or a second signal stops it at once."""
+
+        def on_signal(number: int) -> None:
+            self._begin_to_stop(drain=number == signal.SIGTERM and not self._closing.is_set())
 
         async def main() -> None:
             if threading.current_thread() is threading.main_thread():
                 for number in _stop_signals():
                     with suppress(NotImplementedError):
-                        asyncio.get_running_loop().add_signal_handler(number, self.stop)
+                        asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
             await self.serve(once=once, wait=wait)
 
         asyncio.run(main())
 
-    def stop(self) -> None:
-        """Claim no more, stop the handlers, and hand their tasks back. Any thread may call it."""
-        stopping, loop = self._stopping, self._loop
-        if loop and not loop.is_closed():
-            loop.call_soon_threadsafe(stopping.set)
+    def stop(self, *, drain: bool = False) -> None:
+        """Claim no more, stop the handlers, and hand their tasks back. Any thread may call it.
+
+        With `drain`, the handlers first get their time to finish, as after SIGTERM.
+        """
+        if (loop := self._loop) and not loop.is_closed():
+            loop.call_soon_threadsafe(lambda: self._begin_to_stop(drain=drain) if self._loop is loop else None)
         else:
-            stopping.set()
+            self._begin_to_stop(drain=False)
 
     async def serve(self, *, once: bool = False, wait: float = 0) -> None:
         """Work until stopped or cancelled. With `once`, work only the task that comes within `wait` seconds, if any."""
+        if self._handler is None and not self._by_title:
+            raise ValueError('This worker has no handler. Pass one, or register one with @worker.task("title").')
         self._loop = asyncio.get_running_loop()
-        attempts: set[asyncio.Task[None]] = set()
-        async with AsyncClient(self._url, self._token, patience=self._lease if once else math.inf) as client:
-            claiming = asyncio.create_task(self._claim(client, attempts, wait if once else None))
+        async with AsyncConnection(self._url, self._token, patience=self._lease if once else math.inf) as hub:
+            self._completions = Completions(hub)
+            working = asyncio.create_task(self._work(hub, wait if once else None))
             try:
-                await self._until_stopped(claiming)
+                await until(self._stopping, working)
             finally:
-                self._stopping.set()
-                claiming.cancel()
-                await asyncio.wait({claiming, *attempts})
-                self._stopping, self._loop = asyncio.Event(), None  # So that it can be run again.
-            if not claiming.cancelled():
-                claiming.result()
+                self._begin_to_stop(drain=False)
+                await asyncio.wait({working})
+                await self._finish()
+                self._reset()
+            working.result()
 
-    async def _claim(self, client: AsyncClient, attempts: set[asyncio.Task[None]], once: float | None) -> None:
-        while True:
-            if work := await self._next(client, POLL_SECONDS if once is None else once):
+    def _reset(self) -> None:
+        """So that it can be run again."""
+        self._closing, self._stopping, self._has_room = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._places = Places(self._concurrency, self._lease)
+        self._held: set[asyncio.Task[None]] = set()
+        self._loop = None
+
+    def _begin_to_stop(self, *, drain: bool) -> None:
+        """From `_closing` no task starts, and from `_stopping` none goes on."""
+        self._closing.set()
+        self._has_room.set()
+        self._places.turn_away()
+        if not drain:
+            self._stopping.set()
+            return
+        if self._held and self._drain:
+            log.warning("Stopping. Running tasks have %g s to finish, or until another signal.", self._drain)
+        asyncio.get_running_loop().call_later(self._drain, self._stopping.set)
+
+    async def _work(self, hub: AsyncConnection, once: float | None) -> None:
+        claimer = Claimer(hub, self._closing, self._terms)
+        while not self._closing.is_set():
+            if not (room := self._places.room(len(self._held))):
+                self._has_room.clear()
+                await self._has_room.wait()
+                continue
+            titles = None if self._handler else list(self._by_title)
+            # Only free places are worth a wait, since what comes after a lull may not be quick.
+            wait = once if once is not None else 0 if self._places.ahead else POLL_SECONDS
+            if not (claimed := await claimer.next(room, wait, titles)):
+                self._places.slow_down()
+            may_wait = all(is_routine(work.task) for work in claimed)
+            for work in claimed:
                 with tracing.within(work.claim.traceparent):  # The new task copies the context.
-                    attempts.add(attempt := asyncio.create_task(self._attempt(work)))
-                attempt.add_done_callback(attempts.discard)
-            while len(attempts) >= (self._concurrency if once is None else 1):
-                await asyncio.wait(attempts, return_when=asyncio.FIRST_COMPLETED)
+                    self._held.add(holding := asyncio.create_task(self._hold(work, may_wait=may_wait)))
+                holding.add_done_callback(self._let_go)
             if once is not None:
-                return
+                break
+        await self._finish()
 
-    async def _next(self, client: AsyncClient, wait: float) -> AsyncWork | None:
-        try:
-            return await client.claim(wait=wait, lease=self._lease, **self._terms)
-        except ApiError as error:
-            if error.status != 500:
-                raise
-            log.warning("%s", error)
-            await asyncio.sleep(1)
-            return None
+    def _let_go(self, holding: asyncio.Task[None]) -> None:
+        self._held.discard(holding)
+        self._has_room.set()
 
-    async def _attempt(self, work: AsyncWork) -> None:
+    async def _finish(self) -> None:
+        if self._held:
+            await asyncio.wait(self._held)
+
+    async def _hold(self, work: AsyncWork, *, may_wait: bool) -> None:
+        task = work.task
+        taken_at = None if self._closing.is_set() else await self._places.take(task, may_wait=may_wait)
+        if taken_at is None or self._closing.is_set():
+            await _hand_back(work)
+            return
+        with ExitStack() as place:
+            place.callback(self._places.leave, task, taken_at)
+            await self._attempt(work, place.close)
+
+    async def _attempt(self, work: AsyncWork, leave_place: Callable[[], None]) -> None:
         keeping = asyncio.create_task(work._lease.keep())
         handling = asyncio.create_task(self._handle(work))
         try:
-            await self._until_stopped(handling, keeping)
+            await until(self._stopping, handling, keeping)
             if handling.done():
+                leave_place()
                 ending = asyncio.create_task(self._end(work, handling))
-                await self._until_stopped(ending, keeping)
+                await until(self._stopping, ending, keeping)
                 await _give_a_moment(ending)
             elif keeping.done():
                 log.warning("The lease on %s is lost, so its handler is stopped.", work.task.id)
                 handling.cancel()
-                await self._until_stopped(handling)  # It keeps its place among `concurrency` until it ends.
+                await until(self._stopping, handling)  # It keeps its place among `concurrency` until it ends.
                 await _give_a_moment(handling)
             else:
                 handling.cancel()
                 await _give_a_moment(handling)
-                await _give_a_moment(asyncio.create_task(_unless_ended(work, work.release)))
+                await _hand_back(work)
         finally:
             keeping.cancel()
 
@@ -141,9 +209,13 @@ class Worker:
         work._steps.undos = self._undos
         if work.task.undoes:
             return await self._undo(work)
+        # A message's title is its subject, which a stranger chose.
+        own = self._by_title.get(work.task.title) if work.task.conversation is None else None
+        if (handler := own or self._handler) is None:
+            raise PutOff
         await work.wait_for_files(min(CONVERTING_SECONDS, work.task.time_limit / 2))
         try:
-            result = await handlers.call(self._handler, work)
+            result = await handlers.call(handler, work)
         except ApiError as error:
             # Either way nothing is left but to check and complete. The hub remembers a refused `complete`.
             if error.code not in ("overtaken", "contract_unmet"):
@@ -170,7 +242,7 @@ class Worker:
                 log.warning("After `newer_message`, the handler of %s raised %s", work.task.id, _summary(error))
             await _unless_ended(work, lambda: completion.start_again(work))
         elif error is None:
-            await _unless_ended(work, lambda: completion.complete(work, handled.result()))
+            await _unless_ended(work, lambda: completion.complete(work, handled.result(), self._completions))
         elif isinstance(error, GiveUp):
             reason = as_reason(str(error).strip() or "The handler gave up.")
             log.error("%s has failed for good. %s", work.task.id, reason)
@@ -178,14 +250,6 @@ class Worker:
         else:
             log.error("The handler of %s failed.", work.task.id, exc_info=error)
             await _unless_ended(work, lambda: work.fail(_summary(error)))
-
-    async def _until_stopped(self, *tasks: asyncio.Task[Any]) -> None:
-        """Wait until the worker is told to stop, or one of the tasks is done."""
-        stopped = asyncio.create_task(self._stopping.wait())
-        try:
-            await asyncio.wait({stopped, *tasks}, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            stopped.cancel()
 
 
 def _stop_signals() -> list[signal.Signals]:
@@ -207,6 +271,12 @@ async def _unless_ended(work: AsyncWork, end: Callable[[], Awaitable[object]]) -
             log.warning("%s is offered again once its lease runs out: %s", work.task.id, error)
 
 
+async def _hand_back(work: AsyncWork) -> None:
+    release = _unless_ended(work, lambda: work._lease.end(routes.release_task, keep_place=True))
+    await _give_a_moment(asyncio.create_task(release))
+
+
 async def _give_a_moment(task: asyncio.Task[Any]) -> None:
-    await asyncio.wait({task}, timeout=STOP_SECONDS)
+    if not task.done():
+        await asyncio.wait({task}, timeout=STOP_SECONDS)
     task.cancel()

@@ -25,7 +25,7 @@ from letterlock_hub import access
 from letterlock_hub.errors import HubError
 from letterlock_hub.identity.caller import TASKS
 from letterlock_hub.tasks import jobs, manifests, notes
-from letterlock_service import claims, completing, results, runs, serializers, task_admin, work
+from letterlock_service import claims, completing, polls, results, runs, serializers, task_admin, work
 from letterlock_service.files import previews
 from letterlock_service.runtime.hub import Call
 from letterlock_service.views import task as task_view
@@ -39,8 +39,10 @@ _ForConverters = Annotated[float, Query(ge=0, le=50, description="Seconds to wai
 @router.post("/tasks/claim", response_model=wire.Claim, responses={204: {"description": "No task came in time."}})
 async def claim_task(call: AsAgent, request: Request, body: wire.ClaimRequest | None = None) -> wire.Claim | Response:
     """Lease the agent's next task. Everything else about it is then done with the `token` in the answer."""
+    wanted = body or wire.ClaimRequest()
     with _departure(request) as gone:
-        found = await claims.wait_for_tasks(call, body or wire.ClaimRequest(), 1, gone)
+        polls.name(call, wanted.poll, gone)
+        found = await claims.wait_for_tasks(call, wanted, 1, gone)
     return found[0] if found else Response(status_code=204)
 
 
@@ -51,7 +53,14 @@ async def claim_tasks(
     """Lease up to `limit` of the agent's next tasks, or fewer if they are large. None came in time if it is empty."""
     wanted = body or wire.BatchClaimRequest()
     with _departure(request) as gone:
+        polls.name(call, wanted.poll, gone)
         return wire.Batch(items=await claims.wait_for_tasks(call, wanted, wanted.limit, gone))
+
+
+@router.delete("/tasks/polls/{name}", status_code=204)
+async def end_poll(call: AsAgent, name: str) -> None:
+    """Make the agent's waiting claim with this `poll` answer now. Unlike hanging up, that cannot lose a task."""
+    polls.end(call, name)
 
 
 @contextmanager
@@ -172,7 +181,7 @@ def _outcome(ended: completing.Outcome) -> wire.CompletionOutcome:
 
 @router.post("/tasks/{id}/release")
 async def release_task(call: AsTask, id: str, body: wire.Release | None = None) -> wire.Task:
-    """Hand the task back. The first ten times cost no attempt, and with `back_off` none does."""
+    """Hand the task back. The first ten times cost no attempt, and with `back_off` or `keep_place` none does."""
     return serializers.task(await call.write(work.hand_back, call.hub.vault, id, body or wire.Release()))
 
 

@@ -15,6 +15,7 @@ from letterlock.cli.options import AsJson
 from letterlock_client import routes
 from letterlock_client.connection import Connection
 from letterlock_client.errors import ApiError
+from letterlock_client.units import DRAIN_SECONDS
 
 if TYPE_CHECKING:
     from letterlock.runner.setup import Setup
@@ -89,6 +90,10 @@ def run(
     ] = False,
     concurrency: Annotated[int, typer.Option(min=1, max=256, help="Tasks at once.")] = 1,
     lease: Annotated[float, inputs.seconds("How soon a task is offered again if the runner dies.")] = 60,
+    drain: Annotated[float, inputs.seconds("How long running commands may go on after SIGTERM.")] = DRAIN_SECONDS,
+    title: Annotated[
+        list[str] | None, typer.Option("--title", metavar="TITLE", help="Take only jobs with this title. Repeatable.")
+    ] = None,
     once: Annotated[bool, typer.Option("--once", help="Work at most one task, and exit.")] = False,
     wait: Annotated[float, inputs.seconds("With --once: how long to wait for a task.")] = 5,
     as_json: AsJson = False,
@@ -137,7 +142,8 @@ def run(
     with Connection() as hub:
         _introduce(hub, asked, once=once)
 
-    runner = Runner(asked, partial(_ended, as_json=as_json), concurrency=concurrency, lease=lease)
+    ended = partial(_ended, as_json=as_json)
+    runner = Runner(asked, ended, concurrency=concurrency, lease=lease, drain=drain, titles=title or ())
     runner.run(once=once, wait=wait)
     if once and not runner.has_claimed:
         terminal.remark("No task is ready.")

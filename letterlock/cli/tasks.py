@@ -1,4 +1,4 @@
-"""The `task` group: an operator's verbs. The others are in `work`, `jobs`, `steps` and `retrying`."""
+"""The `task` group: an operator's verbs. The others are in `work` and in the modules that `_Tasks` loads."""
 
 import shlex
 from typing import Annotated, Any
@@ -19,9 +19,9 @@ class _Tasks(TyperGroup):
 
     def list_commands(self, ctx: Any) -> list[str]:
         if "create" not in self.commands:
-            from letterlock.cli import jobs, retrying, steps
+            from letterlock.cli import batches, jobs, results, retrying, steps
 
-            for each in (jobs, steps, retrying):
+            for each in (jobs, batches, results, steps, retrying):
                 self.commands.update(typer.main.get_group(each.app).commands)
         return super().list_commands(ctx)
 

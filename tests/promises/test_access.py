@@ -79,6 +79,7 @@ ROUTES = [
     Route("DELETE /channels/{channel}", OWNER),
     Route("POST /apply", OWNER, {"channels": [EMAIL]}),
     Route("POST /tasks/claim", AGENT),
+    Route("DELETE /tasks/polls/mine", AGENT, changes=False),
     Route("POST /tasks", REVIEWERS | AGENT | TASK, {"agent": "helper"}),
     Route("POST /tasks", REVIEWERS | AGENT, {"agent": "billing"}),
     Route("POST /tasks/batch", REVIEWERS | AGENT | TASK, {"tasks": [{"agent": "helper", "parent": "{task}"}]}),

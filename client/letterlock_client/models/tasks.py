@@ -136,6 +136,7 @@ class Note(Answer):
 
 class ClaimRequest(Request):
     wait: float = Field(0, ge=0, le=300, description="Seconds to wait for a task.")
+    poll: Label | None = Field(None, description="A name by which `DELETE /tasks/polls/{name}` can end the wait.")
     lease: float = Field(60, gt=0, le=3600, description="Seconds that the lease lasts without a heartbeat.")
     titles: list[_JobName] | None = Field(
         None, min_length=1, max_length=100, description="Take only jobs with one of these titles, and no conversation."
@@ -202,6 +203,10 @@ class Completion(Request):
 class Release(Request):
     delay: float = Field(0, ge=0, le=7 * DAY, description="Seconds before it is offered again.")
     back_off: bool = Field(False, description="Something is down. It never costs an attempt, and the delay grows.")
+    keep_place: bool = Field(
+        False,
+        description="Its worker is stopping or busy. It costs no attempt, and keeps its place in the queue.",
+    )
 
 
 class Failure(Request):

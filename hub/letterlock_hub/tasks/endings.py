@@ -17,6 +17,8 @@ from letterlock_hub.tasks.table import Task, tasks
 from letterlock_hub.tasks.transitions import move, offer
 
 FREE_RELEASES = 10
+CLAIMS_IN_PLACE = 100
+"""After so many claims `keep_place` acts as `back_off`, or one task could hold the head of its queue for ever."""
 SWEEP_BATCH = 100
 
 _RUNNING = is_in(tasks.c.state, "running")
@@ -58,11 +60,13 @@ def fail(tx: Transaction, task: Task, conversation: Conversation | None, how: Fa
 
 
 def release(tx: Transaction, task: Task, conversation: Conversation | None, how: Release) -> None:
-    if how.back_off:
+    if how.back_off or (how.keep_place and task.claims > CLAIMS_IN_PLACE):
         put_offs = task.put_offs + 1
         delay = max(how.delay, backoff(put_offs, 1, LONGEST_PUT_OFF_SECONDS, random()))
         since = _retrying_since(tx, task, put_offs)
         requeue(tx, task, conversation, "task.released", "put_off", delay, put_offs=put_offs, retrying_since=since)
+    elif how.keep_place:
+        requeue(tx, task, conversation, "task.released", "released", how.delay or task.due_at - tx.now)
     elif task.releases < FREE_RELEASES:
         requeue(tx, task, conversation, "task.released", "released", how.delay, releases=task.releases + 1)
     else:

@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from letterlock_hub.errors import Unauthenticated
 from letterlock_hub.identity import principals, sign_ins, tokens
@@ -35,6 +35,8 @@ class Hub(Services):
     """The token cache, by the tokens' hashes. `letterlock.api.lean` has its gain."""
     round_robins: defaultdict[str, offers.RoundRobin] = field(default_factory=lambda: defaultdict(offers.RoundRobin))
     """By agent."""
+    polls: dict[asyncio.Future[Any], tuple[str | None, str]] = field(default_factory=dict)
+    """What ends each waiting claim that has a name, with its agent and that name."""
     large_bodies: defaultdict[str, asyncio.Semaphore] = field(
         default_factory=lambda: defaultdict(lambda: asyncio.Semaphore(LARGE_BODIES_AT_ONCE))
     )

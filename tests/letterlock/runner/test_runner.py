@@ -1,6 +1,7 @@
 """`letterlock run`, as a real process with real children."""
 
 import json
+import os
 import shlex
 import signal
 import sys
@@ -150,7 +151,7 @@ def test_the_child_is_stopped_when_the_task_is_no_longer_the_runners(hub, tmp_pa
     command = script(tmp_path, 'call(TASK + "/notes", text=str(os.getpid())); time.sleep(600)')
     (task,) = hub.owner.items("/tasks")
 
-    with runner(hub, "--lease", "3", *command) as process:
+    with runner(hub, "--lease", "3", "--drain", "0.2", *command) as process:
         (note,) = until(lambda: hub.owner.items(f"/tasks/{task['id']}/notes"))
         if ending == "cancel":
             hub.owner.post(f"/tasks/{task['id']}/cancel")
@@ -161,6 +162,36 @@ def test_the_child_is_stopped_when_the_task_is_no_longer_the_runners(hub, tmp_pa
     assert not is_alive(int(note["text"]))
     assert manifests(hub, task)[0]["outcome"] == "stopped"
     assert hub.task(task["id"])["reason"] == ("cancelled" if ending == "cancel" else "released")
+
+
+def test_commands_of_a_title_go_on_after_sigterm_until_a_second_signal(hub, tmp_path):
+    command = script(
+        tmp_path,
+        f"""
+        call(TASK + "/notes", text=str(os.getpid()))
+        while read(TASK)["input"] == "endless" or not os.path.exists({str(tmp_path / "go")!r}):
+            time.sleep(0.05)
+        """,
+    )
+    jobs = [hub.agent.post("/tasks", {"title": "charge", "input": each})["id"] for each in ("brief", "endless", "late")]
+
+    with runner(hub, "--title", "charge", "--concurrency", "2", "--drain", "600", *command) as process:
+        notes = [until(lambda job=job: hub.owner.items(f"/tasks/{job}/notes")) for job in jobs[:2]]
+        process.terminate()
+        assert any("600 s to finish" in line for line in process.stderr)
+        (tmp_path / "go").touch()
+        until(lambda: hub.task(jobs[0])["state"] == "done")
+        assert os.getsid(endless := int(notes[1][0]["text"])) != os.getsid(process.pid)  # No group's signal reaches it.
+        process.terminate()
+        assert process.wait(30) == 0
+
+    assert not is_alive(endless)
+    assert [(task["state"], task["reason"]) for task in hub.owner.items("/tasks")] == [
+        ("ready", None),
+        ("done", None),
+        ("ready", "released"),
+        ("ready", None),
+    ]
 
 
 @pytest.mark.parametrize(
