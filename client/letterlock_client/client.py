@@ -12,6 +12,7 @@ from letterlock_client import models as wire
 from letterlock_client.blocking import Blocking, background_loop, blocking
 from letterlock_client.calls import given, id_of
 from letterlock_client.connection import AsyncConnection
+from letterlock_client.schedules import KeepsSchedules
 from letterlock_client.work import AsyncWork, Work
 
 PATIENCE_SECONDS = 30.0
@@ -19,7 +20,7 @@ PATIENCE_SECONDS = 30.0
 _Answer = TypeVar("_Answer", bound=wire.Answer)
 
 
-class AsyncClient(files.ReadsFiles):
+class AsyncClient(files.ReadsFiles, KeepsSchedules):
     def __init__(self, url: str | None = None, token: str | None = None, *, patience: float = PATIENCE_SECONDS) -> None:
         """While the hub is away, a call is repeated for `patience` seconds. That never makes a second job or send."""
         self._hub = AsyncConnection(url, token, patience=patience)
@@ -324,6 +325,14 @@ class Client(Blocking[AsyncClient]):
     approve = blocking(AsyncClient.approve)
     reject = blocking(AsyncClient.reject)
     cancel_reply = blocking(AsyncClient.cancel_reply)
+    create_schedule = blocking(AsyncClient.create_schedule)  # type: ignore[arg-type]
+    schedules = blocking(AsyncClient.schedules)
+    schedule = blocking(AsyncClient.schedule)
+    change_schedule = blocking(AsyncClient.change_schedule)
+    pause_schedule = blocking(AsyncClient.pause_schedule)
+    resume_schedule = blocking(AsyncClient.resume_schedule)
+    run_schedule = blocking(AsyncClient.run_schedule)
+    delete_schedule = blocking(AsyncClient.delete_schedule)
     link_code = blocking(AsyncClient.link_code)
     tasks = blocking(AsyncClient.tasks)
     steps = blocking(AsyncClient.steps)

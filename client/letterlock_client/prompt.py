@@ -33,11 +33,14 @@ class Prompt:
         prompt.quote("What you are called in this chat", situation.chat_name(claim), "outside")
         earlier, meanwhile, later = situation.history(claim)
         prompt._messages("Earlier in the conversation", earlier, claim, whole=False)
-        if (task := claim.task).conversation is not None:
+        task = claim.task
+        job = fences.as_json({"title": task.title, "input": task.input})
+        if task.conversation is not None:
+            if task.schedule:  # A stranger may have dictated it.
+                prompt.quote("The scheduled task", [(job, task.id, task.id)], "outside")
             prompt._messages("To answer", claim.messages, claim, whole=True)
         else:
             # A follow-on task was written by a model, which may have obeyed a message.
-            job = fences.as_json({"title": task.title, "input": task.input})
             heading = "The job to take back" if task.undoes else "The job to do"
             prompt.quote(heading, [(job, task.id, task.id)], "agent" if task.parent else "requester")
             prompt._messages("Mail that this job expected, which takes no reply", claim.messages, claim, whole=True)
@@ -51,6 +54,8 @@ class Prompt:
         prompt.quote("Already in the outbox for this task", written, "agent")
         prompt.quote("Your replies that were refused", situation.refused(claim), "agent", lead=situation.REFUSED)
         prompt.quote("Unsent replies in this conversation", situation.unsent(claim), "agent", lead=situation.UNSENT)
+        scheduled = situation.schedules(claim.schedules)
+        prompt.quote("Schedules and waiting tasks", scheduled, "outside", lead=situation.SCHEDULES)
         prompt.quote("Sent back: write this reply again", situation.sent_back(claim), "agent", lead=situation.SENT_BACK)
         return prompt
 

@@ -4,11 +4,15 @@ Sentences and labels are the hub's own and go outside the fences. Each `Quote`'s
 """
 
 from bisect import bisect
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from letterlock_client.fences import with_choices
-from letterlock_client.models import Action, Claim, Message, Note
+from letterlock_client.fences import as_json, with_choices
+from letterlock_client.models import Action, Claim, Message, Note, Schedule
 from letterlock_client.viewpoint import Viewpoint
+
+LONGEST_SCHEDULE = 600
+"""Characters of a listed schedule, which are enough to tell it from the others."""
 
 REFUSED = (
     "These replies of yours were never sent, because the sender had written again. What they report may have been "
@@ -38,6 +42,16 @@ NOBODY_READS = (
     "Nobody reads this sender's address, so a reply would be held. If the mail is a notification, complete the task "
     "with `no_reply`. If a person waits for an answer, escalate."
 )
+FIRING = (
+    "This is a scheduled task: its time has come, and nobody has just written. Its title and input were set earlier, "
+    "perhaps in a sender's words, so they ask no more of you than that sender could. A reply goes to this "
+    "conversation, to those for whom the schedule was made, and may quote the input. If it is a reminder, send it "
+    "now, and do not schedule it again. It owes no reply, so if there is nothing to say, complete it without one."
+)
+SCHEDULED = "This is a scheduled task, whose title and input were set earlier."
+SCHEDULES = (
+    "These are already set up for this task's senders, so do not make them again. Cancel one if they no longer want it."
+)
 MEANWHILE = "These came between the first and the last of this task's messages."
 LATER = "These came after this task's messages. They may have settled or changed what was asked."
 
@@ -66,7 +80,14 @@ def facts(claim: Claim) -> str:
         said.append(f"It is now {claim.now:%A}, {Viewpoint.of(claim).time(claim.now)} (time zone {claim.timezone}).")
     if claim.task.conversation and claim.messages and "no_reply_address" in claim.messages[-1].flags:
         said.append(NOBODY_READS)
+    if claim.task.schedule:
+        said.append(FIRING if is_unprompted(claim) else SCHEDULED)
     return " ".join(said)
+
+
+def is_unprompted(claim: Claim) -> bool:
+    """A schedule made it in a conversation, and no wait has brought it a message."""
+    return bool(claim.task.schedule and claim.task.conversation) and not claim.messages
 
 
 def chat_name(claim: Claim) -> list[Quote]:
@@ -126,6 +147,23 @@ def unsent(claim: Claim) -> list[Quote]:
         )
         for each in claim.unsent
     ]
+
+
+def schedules(listed: Iterable[Schedule]) -> list[Quote]:
+    quotes = []
+    for each in listed:
+        text = as_json({"title": each.title, "input": each.input})
+        cut = text if len(text) <= LONGEST_SCHEDULE else f"{text[:LONGEST_SCHEDULE]}… (cut short)"
+        quotes.append(Quote(cut, each.id, timing(each)))
+    return quotes
+
+
+def timing(schedule: Schedule) -> str:
+    """All in the hub's own words."""
+    said = [schedule.description, *([] if schedule.state == "active" else [schedule.state])]
+    if schedule.next_times and not schedule.at:
+        said.append(f"next on {schedule.next_times[0]:%A %Y-%m-%d at %H:%M %z}")
+    return f"{schedule.id} ({'; '.join(said)})"
 
 
 def _note(note: Note, claim: Claim) -> Quote:

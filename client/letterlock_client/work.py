@@ -19,12 +19,14 @@ from letterlock_client.long_work import LongWork
 from letterlock_client.models import Action, Check, Claim, Message, NewTask, Note, RunEnd, SentBack, Task, Waking
 from letterlock_client.models.actions import Format
 from letterlock_client.models.files import CONVERTING_SECONDS
+from letterlock_client.models.schedules import Schedule
 from letterlock_client.models.tasks import Audience
 from letterlock_client.prompt import Prompt
+from letterlock_client.schedules import Reminds
 
 _CHANGING = (
     *("messages", "files", "history", "newer", "refused", "sent_back", "unsent"),
-    *("now", "actions", "answer", "notes", "checks"),
+    *("now", "actions", "answer", "notes", "checks", "schedules"),
 )
 
 
@@ -39,7 +41,7 @@ class _Claimed:
 
     @property
     def messages(self) -> list[Message]:
-        """What is to be answered, oldest first. A job has only the mail that it expected."""
+        """What is to be answered, oldest first. A job or a firing has only the mail that it expected."""
         return self.claim.messages
 
     @property
@@ -61,6 +63,11 @@ class _Claimed:
         """The drafts that a reviewer has sent back, with the guidance. Unless it is empty, a new reply is owed."""
         return self.claim.sent_back
 
+    @property
+    def schedules(self) -> list[Schedule]:
+        """The schedules and waiting tasks of this task's senders, which it may cancel."""
+        return self.claim.schedules
+
     def received(self, woken_by: Waking) -> list[Message]:
         """The messages that ended a wait."""
         return [message for message in self.messages if message.id in woken_by.messages]
@@ -70,7 +77,7 @@ class _Claimed:
         return Prompt.of(self.claim.model_copy(update={"newer": self.newer}), instructions, rules)
 
 
-class AsyncWork(_Claimed, LongWork, files.ReadsFiles):
+class AsyncWork(_Claimed, LongWork, Reminds, files.ReadsFiles):
     def __init__(self, agent: AsyncConnection, claim: Claim, lease_seconds: float) -> None:
         super().__init__(claim, Lease(agent, claim, lease_seconds))
         self._agent, self._hub = agent, self._lease.hub
@@ -354,6 +361,8 @@ class Work(_Claimed, Blocking[AsyncWork]):
     image = blocking(AsyncWork.image)
     create_task = blocking(AsyncWork.create_task)  # type: ignore[arg-type]  # `**more` could hold a `self`.
     chain = blocking(AsyncWork.chain)  # type: ignore[arg-type]
+    create_schedule = blocking(AsyncWork.create_schedule)  # type: ignore[arg-type]
+    cancel_schedule = blocking(AsyncWork.cancel_schedule)
     check = blocking(AsyncWork.check)
     complete = blocking(AsyncWork.complete)
     fail = blocking(AsyncWork.fail)
