@@ -38,6 +38,7 @@ _BY_HEADING = {
         "progress": "cli.reply:progress_app",
         "note": "cli.work:note_app",
         "task": "cli.tasks:app",
+        "schedule": "cli.schedules:app",
     },
     "Oversee": {
         "console": "cli.identity:console_app",

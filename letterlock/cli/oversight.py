@@ -27,6 +27,7 @@ _SUBJECTS = {
     "chn": (routes.channels, ["name", "health"]),
     "agt": (routes.agents, ["name"]),
     "ers": (routes.erasure, ["cause", "detail"]),
+    "sch": (routes.schedule, ["agent", "title", "description", "conversation"]),
     "whk": (routes.webhook, ["origin", "last_failure"]),
 }
 _EVENT_COLUMNS = ("at", "type", "actor", "subject", "data")

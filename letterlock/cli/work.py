@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from letterlock.cli import inputs, terminal, views
+from letterlock.cli import inputs, schedules, terminal, views
 from letterlock.cli.commands import command, group
 from letterlock.cli.failure import Failure
 from letterlock_client import routes
@@ -64,6 +64,9 @@ def _claimed(claim: views.Item | None) -> None:
     if claim.get("unsent"):
         views.heading("Other tasks' unsent replies, which `letterlock outbox cancel ID` stops")
         views.records(claim["unsent"])
+    if claim.get("schedules"):
+        views.heading("Its senders' schedules and waiting tasks, which `letterlock schedule delete ID` cancels")
+        schedules.rows(claim["schedules"])
     terminal.say()
     if handed_on := [note for note in claim["notes"] if note["task"] != claim["task"]["id"]]:
         terminal.say("Notes from the conversation's other tasks:", "bold cyan")

@@ -24,6 +24,8 @@ _CAUSES = {
 def brief(claim: Claim, offset: int, *opening: str) -> Page:
     task = claim.task
     what = f"{len(claim.messages)} message(s) to answer in {task.conversation}" if task.conversation else "a job"
+    if situation.is_unprompted(claim):
+        what = f"a scheduled task in {task.conversation}"
     page = Page(f"Task {task.id}, attempt {task.attempt}: {what}.", *opening, *_standing(claim))
     page.traceparent = claim.traceparent
     view = Viewpoint.of(claim)
@@ -67,6 +69,11 @@ def _standing(claim: Claim) -> Iterator[str]:
             f"This conversation has {len(claim.unsent)} unsent reply(s), shown below. {situation.UNSENT} "
             "If one is no longer right, call cancel_reply."
         )
+    if claim.schedules:
+        yield (
+            f"There are {len(claim.schedules)} schedule(s) or waiting task(s), shown below. {situation.SCHEDULES} "
+            "To do that, call cancel_schedule."
+        )
     if handed_on := situation.handed_on(claim):
         yield f"There are {len(handed_on)} note(s) from other tasks, shown below. {situation.HANDED_ON}"
     if claim.requires:
@@ -75,7 +82,7 @@ def _standing(claim: Claim) -> Iterator[str]:
 
 def _pieces(claim: Claim, view: Viewpoint) -> Iterator[Piece]:
     task = claim.task
-    if task.title and task.conversation is None:  # Otherwise it is the subject, which each message shows.
+    if task.title and (task.schedule or not task.conversation):  # Otherwise it is the subject, which messages show.
         yield Piece("the task's title", task.title)
     if task.input is not None:
         yield Piece("the task's input", fences.as_json(task.input))
@@ -85,6 +92,8 @@ def _pieces(claim: Claim, view: Viewpoint) -> Iterator[Piece]:
         yield pages.of_message(message, view, role="to answer: " if task.conversation else "expected: ")
         yield from pages.of_files(claim, message)
     for quote in [*situation.chat_name(claim), *situation.refused(claim), *situation.unsent(claim)]:
+        yield Piece(quote.label, quote.text)
+    for quote in situation.schedules(claim.schedules):
         yield Piece(quote.label, quote.text)
     yield from _long_work(claim)
     for action in situation.own_actions(claim):

@@ -8,7 +8,7 @@ import structlog
 from mcp.server.lowlevel import Server
 from pydantic import ValidationError
 
-from letterlock.mcp import newer, reading, sending, tasks, wording
+from letterlock.mcp import newer, reading, schedules, sending, tasks, wording
 from letterlock.mcp.tool import Session, Tool
 from letterlock_client.errors import ApiError
 
@@ -30,6 +30,9 @@ TOOLS: list[type[Tool]] = [
     tasks.Escalate,
     tasks.Wait,
     tasks.CreateTask,
+    schedules.CreateSchedule,
+    schedules.ListSchedules,
+    schedules.CancelSchedule,
 ]
 PROBLEMS_NAMED = 5
 LONGEST_NAME = 80

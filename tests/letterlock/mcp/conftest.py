@@ -3,6 +3,7 @@
 import re
 import sys
 from contextlib import asynccontextmanager
+from functools import partial
 
 import httpx2
 import pytest
@@ -52,21 +53,22 @@ class Model:
         return pages
 
 
+@asynccontextmanager
+async def connected_to(hub, token, transport="http", *, mode="auto", headers=None):
+    if transport == "stdio":
+        env = {"LETTERLOCK_URL": hub.url, "LETTERLOCK_TOKEN": token}
+        command = StdioServerParameters(command=sys.executable, args=["-m", "letterlock", "mcp"], env=env)
+        async with Client(command, mode=mode) as client:
+            yield Model(client)
+        return
+    headers = {**({"Authorization": f"Bearer {token}"} if token else {}), **(headers or {})}
+    async with (
+        httpx2.AsyncClient(headers=headers, timeout=60, verify=False) as http,
+        Client(streamable_http_client(f"{hub.url}/mcp", http_client=http), mode=mode) as client,
+    ):
+        yield Model(client)
+
+
 @pytest.fixture
 def connect(hub):
-    @asynccontextmanager
-    async def connected(token, transport="http", *, mode="auto", headers=None):
-        if transport == "stdio":
-            env = {"LETTERLOCK_URL": hub.url, "LETTERLOCK_TOKEN": token}
-            command = StdioServerParameters(command=sys.executable, args=["-m", "letterlock", "mcp"], env=env)
-            async with Client(command, mode=mode) as client:
-                yield Model(client)
-            return
-        headers = {**({"Authorization": f"Bearer {token}"} if token else {}), **(headers or {})}
-        async with (
-            httpx2.AsyncClient(headers=headers, timeout=60, verify=False) as http,
-            Client(streamable_http_client(f"{hub.url}/mcp", http_client=http), mode=mode) as client,
-        ):
-            yield Model(client)
-
-    return connected
+    return partial(connected_to, hub)
