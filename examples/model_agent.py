@@ -24,6 +24,8 @@ TOOLS = {
         ["message", "attachment", "--text", "--"],
     ),
     "cancel_reply": ("Cancel an unsent reply that is no longer right. Give its id.", ["outbox", "cancel", "--"]),
+    "remind": ("Get a task later. Give the time and words: 2026-01-05T17:00+01:00 Call Ada.", ["schedule", "add"]),
+    "cancel_schedule": ("Cancel a schedule. Give its id.", ["schedule", "delete", "--"]),
     "no_reply": ("End the task without an answer. Give the reason.", ["reply", "--no-reply"]),
     "escalate": ("Ask for a person. Give the reason.", ["task", "escalate", "--reason"]),
 }
@@ -58,6 +60,9 @@ def use(function):
     """Return whether it worked, and what to tell the model."""
     try:
         verb, *words = [*TOOLS[function["name"]][1], json.loads(function["arguments"])["text"]]
+        if function["name"] == "remind":
+            time, text = words.pop().split(maxsplit=1)
+            words += ["Reminder", "--at", time, "--text", text]
         # With a new key, a model that has read a newer message may stand by its words.
         key = ["--key", uuid.uuid4().hex] if function["name"] == "send_reply" else []
         command = ["letterlock", verb, *key, *words]

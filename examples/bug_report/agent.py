@@ -128,5 +128,5 @@ with Connection() as hub:
         do_job(hub, claim["task"])
     elif claim["woken_by"]:
         answer(hub, claim)
-    else:
+    elif claim["messages"]:  # A scheduled task has none, and owes no reply.
         start_chain(hub, claim)

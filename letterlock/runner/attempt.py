@@ -91,7 +91,7 @@ class Attempt:
             if run.end.outcome != "succeeded":
                 return Fault(run.fault, "time" if run.end.outcome == "timed_out" else None, run.is_put_off)
             # Asked before the checks, which need not run while a reply is owed.
-            refusal = await self._complete()
+            refusal = plain_text.left_unsent(self._work.claim, run, unsent) or await self._complete()
             if refusal and refusal.code == "reply_owed" and unsent:
                 refusal = await self._complete_with_text(plain_text.better(run, unsent))
             if refusal and refusal.code == "contract_unmet":
@@ -157,7 +157,7 @@ class Attempt:
         branch = self._worktree.branch if self._worktree else None
         prompt = work.prompt(setup.instructions, wording.rules(work.claim, command.way, setup.on_plain_text, branch))
         if unsent:
-            prompt.instruct("Reminder", wording.reminder(command.way), "reminder", "hub")
+            prompt.instruct("Reminder", wording.reminder(work.claim, command.way), "reminder", "hub")
             prompt.quote("What you printed", [(plain_text.shown(unsent), unsent.manifest, unsent.manifest)], "agent")
         run = await runs.run(setup, work, self._place, command.words, prompt)
         await work.heartbeat()  # Which tells whether the command has ended the lease itself.

@@ -3,7 +3,9 @@
 from letterlock.runner import wording
 from letterlock.runner.runs import Run
 from letterlock.runner.setup import OnPlainText
+from letterlock_client import situation
 from letterlock_client.errors import ApiError
+from letterlock_client.models import Claim
 from letterlock_client.redaction import BLANK, as_reason
 from letterlock_client.work import AsyncWork
 from letterlock_outbox.gate.patterns import without_keys
@@ -14,6 +16,13 @@ LONGEST_DRAFT = 15_000
 def better(last: Run, first: Run) -> Run:
     """The last, unless the first has more to show."""
     return max(last, first, key=lambda run: (bool(run.words) or run.is_too_long, bool(run.end.stdout.strip())))
+
+
+def left_unsent(claim: Claim, run: Run, earlier: Run | None) -> ApiError | None:
+    """A firing owes no reply, so the hub would complete it, and a reminder that was only printed would be lost."""
+    if situation.is_unprompted(claim) and claim.answer is None and (run.words or run.is_too_long or earlier):
+        return ApiError("reply_owed", "It printed text, and sent none.")
+    return None
 
 
 def shown(run: Run) -> str:

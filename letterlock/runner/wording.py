@@ -2,6 +2,7 @@
 
 from letterlock.runner.setup import OnPlainText
 from letterlock.runner.ways import Way
+from letterlock_client import situation
 from letterlock_client.models import Claim
 
 _A_TASK = "You are working on one task from a Letterlock hub."
@@ -52,6 +53,20 @@ _CANCELS: dict[Way, str] = {
     "own": "your tool for that, if you have one",
 }
 
+_SCHEDULE_BY_TOOL = """\
+For a reminder or anything regular, call `create_schedule`: you then get a task in this conversation, which can reply. \
+`cancel_schedule` cancels one."""
+_SCHEDULE_BY_COMMAND = """\
+For a reminder or anything regular, run `letterlock schedule add TITLE --text "What to say or do then"` with one of \
+`--delay 90m`, `--at 2026-01-05T17:00 --tz ZONE` and `--cron "0 9 * * mon-fri" --tz ZONE`: you then get a task in this \
+conversation, which can reply. `letterlock schedule delete ID` cancels one."""
+_SCHEDULING: dict[Way, str] = {
+    "shell": _SCHEDULE_BY_COMMAND,
+    "mcp": _SCHEDULE_BY_TOOL,
+    "both": f"{_SCHEDULE_BY_TOOL} Without those tools: {_SCHEDULE_BY_COMMAND}",
+    "own": "Promise a reminder only if you have set it with a tool.",
+}
+
 _RESULT_BY_TOOL = f"To leave a result, call `complete_task`. {_FINDING_TOOLS}"
 _RESULT_BY_COMMAND = "    letterlock task complete --result JSON"
 _HOW_TO_DO_A_JOB: dict[Way, str] = {
@@ -94,6 +109,10 @@ _REMINDER = """\
 You have just run on this task and ended without sending an answer, so whoever wrote is still waiting. What you \
 printed is below; they have not seen it. Send the answer now, with {means}, or give the reason why none is needed. If \
 you cannot send it, end with that answer alone as your last words."""
+_REMINDER_OF_A_FIRING = """\
+You have just run on this scheduled task and sent nothing. What you printed is below; nobody has seen it. If it was \
+meant for the conversation, send it now, with {means}. Otherwise give the reason why no reply is needed. If you cannot \
+send it, end with that message alone as your last words."""
 _MEANS: dict[Way, str] = {
     "shell": "`letterlock reply`",
     "mcp": "`send_reply`",
@@ -120,7 +139,7 @@ def rules(claim: Claim, way: Way, on_plain_text: OnPlainText, branch: str | None
         parts = [f"{_A_JOB} {_HOW_TO_DO_A_JOB[way]}"]
     else:
         printing = _MAY_BE_SENT if on_plain_text == "send" else _NOT_SENT
-        parts = [f"{_A_TASK} {printing} {_HOW_TO_REPLY[way]}", _ONE_ANSWER, _ASKS[way]]
+        parts = [f"{_A_TASK} {printing} {_HOW_TO_REPLY[way]}", _ONE_ANSWER, _ASKS[way], _SCHEDULING[way]]
     parts.append(_BESIDES[way])
     if claim.unsent:
         parts.append(_CANCEL.format(means=_CANCELS[way]))
@@ -133,8 +152,8 @@ def rules(claim: Claim, way: Way, on_plain_text: OnPlainText, branch: str | None
     return "\n\n".join(filter(None, parts))
 
 
-def reminder(way: Way) -> str:
-    return _REMINDER.format(means=_MEANS[way])
+def reminder(claim: Claim, way: Way) -> str:
+    return (_REMINDER_OF_A_FIRING if situation.is_unprompted(claim) else _REMINDER).format(means=_MEANS[way])
 
 
 def forgot(obstacle: str, manifest: str) -> str:
