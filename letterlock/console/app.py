@@ -15,6 +15,7 @@ from letterlock.console import (
     notifications,
     outcomes,
     remedies,
+    schedules,
     sharing,
     sign_in,
 )
@@ -22,7 +23,7 @@ from letterlock.console import (
 # `consent` comes before `attention`, with which it shares the path `/`.
 _MODULES = (
     *(sign_in, consent, attention, remedies, conversations, messages, sharing),
-    *(board, channels, agents, notifications, outcomes, live),
+    *(board, schedules, channels, agents, notifications, outcomes, live),
 )
 ROUTES = [route for module in _MODULES for route in module.pages.routes]
 

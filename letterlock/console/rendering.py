@@ -50,7 +50,7 @@ def _environment() -> "Environment":
     )
     filters: list[Callable[..., Any]] = [when, duration, number, size, share, money, counted, who, words, marked]
     environment.filters |= {
-        each.__name__: each for each in (*filters, marked_html, as_json, without_ids, around_task_ids)
+        each.__name__: each for each in (*filters, in_words, marked_html, as_json, without_ids, around_task_ids)
     }
     environment.globals |= {
         "wording": wording,
@@ -91,6 +91,11 @@ def when(time: datetime | float) -> Markup:
     """The page's script rewrites it in the reader's own zone."""
     moment = time.astimezone(UTC) if isinstance(time, datetime) else datetime.fromtimestamp(time, UTC)
     return Markup('<time datetime="{:%Y-%m-%dT%H:%M:%SZ}">{:%d %b %Y, %H:%M} UTC</time>').format(moment, moment)
+
+
+def in_words(time: datetime) -> str:
+    """In the zone that it comes with, which no script rewrites."""
+    return f"{time:%A} {time.day} {time:%B %Y at %H:%M:%S}".removesuffix(":00")
 
 
 def duration(seconds: float) -> str:

@@ -43,6 +43,10 @@ DONE = {
     "deleted": "Deleted.",
     "mended": "The webhook's deliveries are being tried again.",
     "lifted": "New outreach leaves as usual. What was held already stays held.",
+    "scheduled": "The schedule is added.",
+    "schedule_paused": "Paused. It makes no task until you resume it.",
+    "schedule_resumed": "Resumed.",
+    "schedule_run": "This is its task. It makes no other until this one has ended.",
     "signed_out": "You are signed out.",
 }
 
@@ -71,6 +75,16 @@ SENDS = {
     "unknown": "May have been sent",
     "cancelled": "Cancelled, not sent",
     "retracted": "Taken back",
+}
+
+HALTS = {
+    "by_operator": "A person paused it.",
+    "by_agent": "Its agent paused it.",
+    "unanswered": "It paused itself, since nobody answers its firings.",
+    "channel_deleted": "It paused itself, since its channel was deleted.",
+    "fired": "It has fired. A new time makes it active again.",
+    "missed": "Its time fell in a downtime, and was skipped.",
+    "stopped": "Its sender said stop.",
 }
 
 _PROBLEMS = {
@@ -112,6 +126,10 @@ def confirmation(done: str, about: str) -> str:
 
 def task_title(task: Task | wire.Task) -> str:
     return task.title.strip() or "Untitled task"
+
+
+def schedule_title(schedule: wire.Schedule) -> str:
+    return schedule.title.strip() or schedule.name or "Untitled schedule"
 
 
 def problem(error: HubError, labels: Mapping[str, str]) -> str:

@@ -16,7 +16,7 @@ from letterlock_hub.tasks import task_messages, titles
 from letterlock_hub.tasks.table import tasks
 from letterlock_hub.webhooks.table import webhooks
 from letterlock_outbox.actions.table import Action, actions
-from letterlock_service import attention, bulk, serializers
+from letterlock_service import attention, bulk, schedules, serializers
 from letterlock_service.notifications import links
 from letterlock_service.views import editable, retrying
 
@@ -88,6 +88,8 @@ def _card(tx: Transaction, caller: Caller, item: wire.AttentionItem) -> Card:
             return Card(item, "agent", serializers.principal(principals.principals.must_get(tx, item.subject)))
         case "lnk":
             return Card(item, "link", links.shown(tx, operator_links.must_get(tx, item.subject)))
+        case "sch":
+            card = Card(item, "schedule", schedules.get(tx, caller, item.subject))
         case "whk":
             return Card(item, "webhook", webhooks.must_get(tx, item.subject))
         case _:

@@ -34,8 +34,11 @@ def for_filters(tx: Transaction, caller: Caller) -> dict[str, Any]:
 
 @requires(OWNERS)
 def people(tx: Transaction, caller: Caller) -> dict[str, Any]:
-    workspace = serializers.workspace(workspaces.workspaces.must_get(tx, caller.workspace_id))
-    return {"everyone": principals.everyone(tx, caller.workspace_id), "timezone": workspace.timezone}
+    return {"everyone": principals.everyone(tx, caller.workspace_id), "timezone": timezone(tx, caller)}
+
+
+def timezone(tx: Transaction, caller: Caller) -> str:
+    return serializers.workspace(workspaces.workspaces.must_get(tx, caller.workspace_id)).timezone
 
 
 @requires(OWNERS)

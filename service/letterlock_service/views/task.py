@@ -5,11 +5,13 @@ from typing import Any
 from letterlock_client import models as wire
 from letterlock_hub import access
 from letterlock_hub.identity.caller import Caller
+from letterlock_hub.schedules.table import schedules
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks import checks, corrections, links, manifests, notes, steps, titles
 from letterlock_hub.tasks.table import Task, tasks
 from letterlock_outbox.actions import answers
 from letterlock_service import serializers
+from letterlock_service.schedules import shown
 from letterlock_service.views import choices, editable, retrying
 
 MOST_RELATED = 100
@@ -36,8 +38,10 @@ def _shown(tx: Transaction, caller: Caller, listed: list[Task]) -> list[wire.Tas
 def read(tx: Transaction, caller: Caller, task_id: str, asked: dict[str, str]) -> dict[str, Any]:
     (task,) = titles.filled(tx, [access.task(tx, caller, task_id)])
     related = {title: titles.filled(tx, found) for title, found in _related(tx, caller, task).items() if found}
+    schedule = schedules.get(tx, task.schedule_id) if task.schedule_id else None
     return {
         "task": task,
+        "schedule": schedule and shown(tx, schedule),
         "related": related,
         "outlook": retrying.outlook(tx, task),
         "steps": steps.listing(tx, task, wire.Paging.model_validate(asked)),

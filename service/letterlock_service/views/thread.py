@@ -14,13 +14,15 @@ from letterlock_hub.ledger import Event
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks import queueing
 from letterlock_hub.tasks.notes import notes
+from letterlock_hub.tasks.table import tasks
 from letterlock_outbox.actions.table import actions
 from letterlock_outbox.writing import drafts
-from letterlock_service import serializers, wording
+from letterlock_service import schedules, serializers, wording
 from letterlock_service.roles import WRITERS, requires
 from letterlock_service.views import choices, editable
 
 SHARES_SHOWN = 20
+SCHEDULES_SHOWN = 5
 # In a thread, where the order shows what the hub's own sentence names by an id.
 EVENTS = {
     "message.moved": "A message went to another task.",
@@ -57,6 +59,7 @@ def read(tx: Transaction, caller: Caller, conversation_id: str, after: str | Non
     window = timeline.window(tx, conversation.id, after)
     channel = channels.get(tx, conversation.channel_id)
     links = shares.listing(tx, conversation, wire.Paging(order="desc", limit=SHARES_SHOWN)).items
+    scheduled = wire.ScheduleFilter(conversation=conversation.id, order="desc", limit=SCHEDULES_SHOWN)
     return {
         "conversation": conversation,
         "name": overview.name_of(tx, conversation),
@@ -69,6 +72,7 @@ def read(tx: Transaction, caller: Caller, conversation_id: str, after: str | Non
         "audience": audience(tx, caller, conversation),
         "can_amend": bool(channel and channel.connector.limits.can_amend),
         "shares": [serializers.share(tx, each) for each in links],
+        "schedules": schedules.listing(tx, caller, scheduled),
         "share_warning": shares.WARNING,
         **choices.of(tx, caller),
     }
@@ -112,6 +116,8 @@ def _entry(tx: Transaction, caller: Caller, event: Event) -> Entry:
         return Entry(event, "message", serializers.message(message))
     if event.type == "task.noted" and (note := notes.get(tx, event.data["note"])):
         return Entry(event, "note", serializers.note(note))
+    if event.type == "schedule.fired" and (task := tasks.get(tx, event.data["task"])):
+        return Entry(event, "firing", task)
     if event.type == "action.created" and (action := actions.get(tx, event.subject_id)):
         sent_id = messages.id_sent_by(tx, action.id)
         sent = serializers.message(messages.messages.must_get(tx, sent_id)) if sent_id else None

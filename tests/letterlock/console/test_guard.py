@@ -22,13 +22,14 @@ THINGS = {
     "files": "attachment",
     "shares": "share",
     "tasks": "task",
+    "schedules": "schedule",
     "channels": "channel",
     "agents": "agent",
     "operators": "operator",
 }
 # One body that every form accepts.
 FIELDS = {"text": "Words.", "agent": "billing", "name": "new", "role": "viewer", "outcome": "drop", "key": "1"}
-FIELDS |= {"expires_in": "60", "outreach_per_day": "1", "tries": "0"}
+FIELDS |= {"expires_in": "60", "outreach_per_day": "1", "tries": "0", "every": "1", "unit": "days"}
 
 
 def private_routes(scene=None):

@@ -16,7 +16,7 @@ HTML = f"""<p style="position:fixed">{MARKUP}<img src="http://tracker.test/p.gif
 <link rel=stylesheet href="http://tracker.test/s.css"><form action="/agents"><input data-planted></form>"""
 LOOKS = [({"width": 1280, "height": 800}, "light"), ({"width": 360, "height": 700}, "dark")]
 LISTS = ["/", "/conversations", "/board", "/outcomes", "/channels", "/new-channel/email", "/agents", "/search?q=img"]
-LISTS += ["/notifications"]
+LISTS += ["/notifications", "/schedules"]
 
 
 def hostile(address="ada@customer.test"):
@@ -48,6 +48,7 @@ def fill(hub):
     lease.reply(MARKUP, interim=True), hub.deliver()
     held = lease.reply(MARKUP, reply_all=True, attachments=[lease.upload(label, b"x")["id"]])
     job = lease.post("/tasks", {"title": MARKUP, "input": MARKUP, "requires": [label]})
+    schedule = lease.post("/schedules", {"title": MARKUP, "input": MARKUP, "every": 3600})
     lease.do("escalate", reason=MARKUP)
     hub.agent.claim().do("wait", signal=label)
     hub.take(hostile()).do("fail", error=MARKUP, retry=False)
@@ -61,7 +62,7 @@ def fill(hub):
     hub.owner.post("/operators/owner/links", {"address": "boss@staff.test"})
     share = hub.owner.post(f"/conversations/{lease.conversation}/shares")["url"]
     things = [f"/conversations/{lease.conversation}", f"/messages/{lease.claim['messages'][0]['id']}", lease.path]
-    things += [corrected.path, f"/actions/{stale['id']}"]
+    things += [corrected.path, f"/actions/{stale['id']}", f"/schedules/{schedule['id']}"]
     things += [f"/files/{lease.claim['messages'][0]['attachments'][0]['id']}/text"]
     return [*things, f"/tasks/{job['id']}", f"/actions/{held['id']}", share.removeprefix(hub.url)]
 
@@ -91,7 +92,7 @@ def test_markup_stays_text_and_axe_finds_nothing_serious(hub, open_page, axe, si
     faults += [fault for path in LISTS for fault in faults_of(empty, path, axe)]
 
     assert not faults, "\n".join(faults)
-    for path in ["/", "/conversations", "/board", "/search?q=img", *things]:
+    for path in ["/", "/conversations", "/board", "/schedules", "/search?q=img", *things]:
         page.goto(path)
         expect(page.locator("main")).to_contain_text("<img data-planted src=x onerror=alert(1)>{{7*7}}")
     pages = [route for route in ROUTES if route.name.endswith("_page")]
