@@ -7,13 +7,28 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import backup, claims, console, erasure, files, gate, imap, ingest, jobs, large_mail, replies, telemetry
+from bench import (
+    backup,
+    batches,
+    claims,
+    console,
+    erasure,
+    files,
+    gate,
+    imap,
+    ingest,
+    jobs,
+    large_mail,
+    replies,
+    telemetry,
+)
 from bench.machine import CannotMeasure, hardware
 
 # Each takes a scratch folder, prints its figures, and returns the targets that it missed.
 BENCHMARKS: dict[str, Callable[[Path], list[str]]] = {
     "ingest": ingest.run,
     "jobs": jobs.run,
+    "batches": batches.run,
     "large-mail": large_mail.run,
     "gate": gate.run,
     "files": files.run,

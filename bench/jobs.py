@@ -37,12 +37,10 @@ def run(scratch: Path) -> list[str]:
             on_postgres: partial(queues.of_letterlock, stack.enter_context(hub.running(scratch / "on-postgres", own))),
         }
         rates, delays = defaultdict[str, list[float]](list), defaultdict[str, list[float]](list)
-        for number in range(ROUNDS):
-            names = list(contenders)
-            for name in names[number % len(names) :] + names[: number % len(names)]:  # So that none always goes first.
-                rate, idle = uvloop.run(_round(contenders[name]))
-                rates[name].append(rate)
-                delays[name] += idle
+        for name in in_turns(list(contenders)):
+            rate, idle = uvloop.run(_round(contenders[name]))
+            rates[name].append(rate)
+            delays[name] += idle
     rate_of, delay_of = ({name: median(each) for name, each in found.items()} for found in (rates, delays))
     print(f"{ROUNDS} rounds of {JOBS:,} jobs, {AT_ONCE} at once, and of {IDLE_JOBS} jobs one by one.\n")
     print("| Queue | Jobs/s, median | Range | To procrastinate | To pgqueuer | Idle start, median | To pgqueuer |")
@@ -63,11 +61,16 @@ def run(scratch: Path) -> list[str]:
     ]
 
 
+def in_turns(names: list[str]) -> list[str]:
+    """Each name once in every round, and none always first."""
+    return [names[(number + place) % len(names)] for number in range(ROUNDS) for place in range(len(names))]
+
+
 async def _round(opener: Opener) -> tuple[float, list[float]]:
     starts = asyncio.Queue[tuple[int, float]]()
     async with opener(lambda number: starts.put_nowait((number, time.perf_counter()))) as queue:
-        await _flood(queue, starts, WARM_UP_JOBS)
-        rate, delays = JOBS / await _flood(queue, starts, JOBS), []
+        await flood(queue, starts, WARM_UP_JOBS)
+        rate, delays = JOBS / await flood(queue, starts, JOBS), []
         for number in range(IDLE_JOBS):
             await asyncio.sleep(IDLE_SECONDS)
             began = time.perf_counter()
@@ -77,9 +80,9 @@ async def _round(opener: Opener) -> tuple[float, list[float]]:
     return rate, delays
 
 
-async def _flood(queue: Queue, starts: asyncio.Queue[tuple[int, float]], count: int) -> float:
+async def flood(queue: Queue, starts: asyncio.Queue[tuple[int, float]], count: int) -> float:
     """Seconds until the last job is recorded as done."""
-    numbers, began = iter(range(count)), time.perf_counter()
+    numbers, began = iter(range(0, count, queue.size)), time.perf_counter()
 
     async def produce() -> None:
         for number in numbers:

@@ -13,6 +13,7 @@ import pgqueuer
 import procrastinate
 
 from bench.hub import Hub
+from letterlock_client import AsyncClient, AsyncWork, Worker
 
 AT_ONCE = 20
 """Producers, and as many jobs at a time."""
@@ -25,6 +26,8 @@ class Queue:
     enqueue: Callable[[int], Awaitable[object]]
     unfinished: Callable[[], Awaitable[int]]
     """Asked of its database."""
+    size: int = 1
+    """How many jobs one call enqueues. They are numbered on from the given number."""
 
 
 @asynccontextmanager
@@ -60,8 +63,27 @@ async def of_letterlock(hub: Hub, started: Started) -> AsyncIterator[Queue]:
 
 
 @asynccontextmanager
-async def of_pgqueuer(url: str, started: Started) -> AsyncIterator[Queue]:
-    """With its default of taking ten jobs in one statement, and of recording their ends in batches."""
+async def of_the_client(hub: Hub, started: Started, size: int) -> AsyncIterator[Queue]:
+    """`create_tasks`, and a `Worker` that batches by itself."""
+    url = str(hub.http.base_url).removesuffix("/v1/")
+
+    async def job(work: AsyncWork) -> None:
+        started(work.task.input)
+
+    async def enqueue(first: int) -> None:
+        await client.create_tasks([{"input": number} for number in range(first, first + size)])
+
+    async def unfinished() -> int:
+        return sum([len((await client.tasks(state=state, limit=1)).items) for state in ("ready", "running")])
+
+    worker = Worker(job, url=url, token=hub.agent_token, concurrency=2 * size)
+    async with AsyncClient(url, hub.agent_token) as client, _beside(worker.serve()):
+        yield Queue(enqueue, unfinished, size)
+
+
+@asynccontextmanager
+async def of_pgqueuer(url: str, started: Started, size: int = 1) -> AsyncIterator[Queue]:
+    """It takes `size` jobs in one statement, or else its default of ten, and records their ends in batches."""
     async with asyncpg.create_pool(url, min_size=10, max_size=10) as pool, AsyncExitStack() as stack:
         stack.push_async_callback((own := await asyncpg.connect(url)).close)
         producer = pgqueuer.Queries(pgqueuer.AsyncpgPoolDriver(pool))
@@ -73,11 +95,13 @@ async def of_pgqueuer(url: str, started: Started) -> AsyncIterator[Queue]:
         async def job(given: pgqueuer.Job) -> None:
             started(int(given.payload or 0))
 
-        running = asyncio.create_task(manager.run(max_concurrent_tasks=AT_ONCE))
-        yield Queue(
-            lambda number: producer.enqueue("job", b"%d" % number),
-            lambda: pool.fetchval("SELECT count(*) FROM pgqueuer"),
+        async def enqueue(first: int) -> None:
+            await producer.enqueue(["job"] * size, [b"%d" % each for each in range(first, first + size)], [0] * size)
+
+        running = asyncio.create_task(
+            manager.run(batch_size=max(size, 10), max_concurrent_tasks=max(2 * size, AT_ONCE))
         )
+        yield Queue(enqueue, lambda: pool.fetchval("SELECT count(*) FROM pgqueuer"), size)
         manager.shutdown.set()
         await running
 

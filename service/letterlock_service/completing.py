@@ -7,7 +7,6 @@ from functools import partial
 from pydantic import ValidationError
 
 from letterlock_client.models import BatchCompletion, Completion
-from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.errors import Blocked, ContractUnmet, HubError, LeaseLost, NotFound, ReplyOwed, Unavailable
 from letterlock_hub.identity import tokens, workspaces
 from letterlock_hub.identity.caller import Caller
@@ -80,7 +79,7 @@ def _propose_all(tx: Transaction, caller: Caller, items: list[_Item]) -> list[Pr
 
 def _propose(tx: Transaction, held: Held, how: Completion) -> ProposedCompletion | None:
     """Return None if the lease has ended, since this may be a repeat, or if it is refused anyway."""
-    lease, task = held
+    lease, task, _ = held
     if not (task and task.is_held_by(lease.id, tx.now)):
         return None
     answered, how = answers.answer_to(tx, task) is not None, _or_as_proposed(how, lease)
@@ -97,7 +96,7 @@ def _propose(tx: Transaction, held: Held, how: Completion) -> ProposedCompletion
 
 def _end_all(tx: Transaction, caller: Caller, keys: Vault, items: list[_Item]) -> list[Outcome]:
     held = leases.lock_held(tx, caller, [item.token_hash for item in items])
-    links.lock_all_needing(tx, (task for _, task in held.values() if task))
+    links.lock_all_needing(tx, (each.task for each in held.values() if each.task))
     unknown = LeaseLost if caller.task_id else partial(NotFound, "task")
     with tx.in_sets(len(items)):
         return [_end(tx, keys, own, item) if (own := held.get(item.token_hash)) else unknown() for item in items]
@@ -105,7 +104,7 @@ def _end_all(tx: Transaction, caller: Caller, keys: Vault, items: list[_Item]) -
 
 def _end(tx: Transaction, keys: Vault, held: Held, item: _Item) -> Outcome:
     """A refusal is returned, since raising it would roll back its own record and the other items."""
-    lease, task = held
+    lease, task, conversation = held
     if not (task and task.is_held_by(lease.id, tx.now)):
         return leases.answer_of(lease, task, "complete") or LeaseLost()
     answered, how = answers.answer_to(tx, task) is not None, _or_as_proposed(item.how, lease)
@@ -119,7 +118,6 @@ def _end(tx: Transaction, keys: Vault, held: Held, item: _Item) -> Outcome:
     if item.filter_results is None:
         return Unavailable("A check passed while this call was under way. Repeat it.")
     verdicts.record(tx, task, "completion", item.filter_results)
-    conversation = _conversation_of(tx, task)
     if (objection := verdicts.deciding(item.filter_results)) is None:
         endings.complete(tx, task, conversation, how, answered=answered)
     elif objection.outcome == "block":
@@ -129,11 +127,6 @@ def _end(tx: Transaction, keys: Vault, held: Held, item: _Item) -> Outcome:
         notices.after_attempt(tx, keys, task, conversation)
     leases.close(tx, lease, "complete", task)
     return task
-
-
-def _conversation_of(tx: Transaction, task: Task) -> Conversation | None:
-    """It is locked already, but an earlier item may have changed it by waking another of its tasks."""
-    return conversations.must_get(tx, task.conversation_id) if task.conversation_id else None
 
 
 def _or_as_proposed(how: Completion, lease: Lease) -> Completion:

@@ -8,6 +8,7 @@ import pytest
 import sqlalchemy as sa
 
 from letterlock_hub.store import Statement, Transaction, metadata
+from letterlock_hub.tasks.table import tasks
 from letterlock_service import claims
 from tests.promises.overlap import together
 from tests.support.mail import mail
@@ -92,6 +93,24 @@ def test_a_larger_batch_runs_no_more_statements(hub, monkeypatch):
 
     statements(2)
     assert statements(50) == statements(2)
+
+
+def test_writes_in_sets_keep_the_order_that_matters(hub):
+    """One task leaves a unique index before another enters it, and a row that changes twice keeps the last."""
+    hub.take(mail("First.", message_id="<a@customer.test>")).do("fail", error="No.", retry=False)
+    hub.receive(mail("Second.", in_reply_to="<a@customer.test>"))
+
+    def swap(tx):
+        first, second = tx.all(tasks.query(order_by=[tasks.c.id]))
+        assert first.conversation_id == second.conversation_id
+        with tx.in_sets(2):
+            for task, state in [(second, "blocked"), (first, "ready")]:
+                tasks.update(tx, task, state=state)
+            for number, task in enumerate([first, second, first, second]):
+                tasks.update(tx, task, claims=number)
+            return [(task.state, task.claims) for task in tasks.get_all(tx, [first.id, second.id])]
+
+    assert hub.store.submit_write(swap).result() == [("ready", 2), ("blocked", 3)]
 
 
 def test_one_bad_job_stores_none_and_is_named(hub):

@@ -11,7 +11,7 @@ from letterlock_hub.conversations.parties import Sight
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
 from letterlock_hub.store.sqlite import _DIALECT
-from letterlock_hub.tasks import notes, titles
+from letterlock_hub.tasks import leases, links, notes, own_events, titles
 from letterlock_hub.tasks.table import Task
 from letterlock_ops.home import open_hub
 from letterlock_ops.telemetry import readings
@@ -31,6 +31,9 @@ READS = {
     ),
     "held actions": lambda tx, who: outbox_access.action_page(tx, who, wire.ActionFilter(state="held")),
     "timeline": lambda tx, who: ledger.feed(tx, "wsp_1", wire.EventFilter(conversation="c")),
+    "an agent's events": lambda tx, _: ledger.feed(
+        tx, "wsp_1", wire.EventFilter(conversation="c"), *own_events.conditions(AGENT)
+    ),
     "deleted names": lambda tx, _: ledger.deleted_names(tx, "wsp_1", "agent", "agt"),
     "titles": lambda tx, _: titles.filled(tx, [Task("t", "wsp_1", "a", "ready", 0, 0, 0, conversation_id="c")]),
     "attention": lambda tx, _: attention.items(tx, OWNER, wire.AttentionFilter()),
@@ -73,6 +76,16 @@ def test_it_does_not_walk_the_workspace(database, read, who):
     ]
     assert cursor.steps
     assert walks == []
+
+
+def test_a_batch_finds_its_rows_by_their_keys(database):
+    tx = Transaction(cursor := Explaining(database), _DIALECT, 0)
+    leases.lock_held(tx, AGENT, ["a", "b"])
+    leases.leases.get_all(tx, ["a", "b"])
+    links.lock_all_needed(tx, AGENT, {"a", "b"})
+    links.lock_all_needing(tx, [Task(each, "wsp_1", "name", "running", 0, 0, 0, has_dependents=True) for each in "ab"])
+    reads = [step for step in cursor.steps if step.startswith(("SCAN", "SEARCH")) and "json_each" not in step]
+    assert [step.rpartition(" ")[2] for step in reads] == ["(token_hash=?)", *["(id=?)"] * 2, "(needed_id=?)", "(id=?)"]
 
 
 def test_a_claim_reads_only_those_of_its_conversations_tasks_that_have_notes(database):

@@ -45,6 +45,12 @@ def test_any_node_takes_any_part_of_a_trip_with_redis_well_flushed_frozen_or_gon
     with Endpoint() as endpoint:
         endpoint.subscribe(second.owner, events=["action.sent"])
         trip(first, second, "Well.")
+        with ThreadPoolExecutor(1) as pool:
+            job = second.agent.post("/tasks", {})["id"]
+            ending = pool.submit(first.owner.get, f"/tasks/{job}", wait=30)
+            assert first.owner.get(f"/tasks/{job}", wait=0.1)["state"] == "ready"
+            second.agent.claim().do("complete")
+            assert ending.result(4)["state"] == "done"  # Before it would look again by itself.
         nodes.redis.command("FLUSHALL")
         trip(first, second, "Flushed.")
         with frozen(nodes.redis.process):

@@ -143,6 +143,7 @@ class Trial:
             "POST /v1/channels/{name}/round-trips": {"to": "ada@customer.test", "agent": None},
             "PATCH /v1/workspaces/{name}": {"timezone": "Asia/Tokyo"},
             "POST /v1/attention/dismiss": {"kind": "sender_quarantined", "through": None},
+            "POST /v1/tasks/batch": {"tasks": [{"agent": "helper"}] * 2},
             "POST /v1/webhooks": {"allow_networks": ["127.0.0.1"]},
             "POST /v1/channels": {"name": "new", "agent": "helper", "settings": self.real["settings"][0]},
         }

@@ -9,7 +9,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-from letterlock_hub.store.statements import Statement, param
+from letterlock_hub.store.statements import Choice, Statement, param
 
 PLAN_EACH_TIME = "/* plan each time */"
 """A plan that PostgreSQL made for a set while the table was small would go on scanning the table as it grows."""
@@ -50,6 +50,8 @@ class RowWrite(Statement):
         super().__init__(one_row(table, names, key))
         self.table, self.key = table, [f"key_{name}" for name in key]
         self._columns = dict(zip([*names, *self.key], [*names, *key], strict=True))
+        self.choices = [name for name in names if key and isinstance(table.c[name].type, Choice)]
+        """A set changes its rows in any order, which a partial unique index allows only if all get the same state."""
         self._for_a_set = ""
 
     def for_a_set(self, dialect: sa.Dialect) -> str:
@@ -80,6 +82,8 @@ class Sets:
         waiting, rows = self._open.setdefault(write.table, (write, {}))
         row = tuple(values[name] for name in write.key) or len(rows)
         if waiting is not write or row in rows:
+            return False
+        if write.choices and any(values[name] != next(iter(rows.values()), values)[name] for name in write.choices):
             return False
         rows[row] = values
         return True

@@ -37,7 +37,8 @@ def add(tx: Transaction, caller: Caller, new: NewTask | NewTasks | NewChain, key
     wanted, made = [new] if isinstance(new, NewTask) else new.tasks, list[Task]()
     chain = made if isinstance(new, NewChain) else []
     agent_named = cache(partial(_agent, tx, caller))
-    links.lock_all_needed(tx, caller, {task_id for each in wanted for task_id in each.depends_on})
+    if (named := {task_id for each in wanted for task_id in each.depends_on}) and (len(named) > 1 or len(wanted) > 1):
+        links.lock_all_needed(tx, caller, named)
     with tx.in_sets(len(wanted)):
         for position, each in enumerate(wanted):
             try:

@@ -55,6 +55,7 @@ class Held(NamedTuple):
     lease: Lease
     task: Task | None
     """None if it was erased."""
+    conversation: Conversation | None
 
 
 # A lease outlives an erased task too.
@@ -159,7 +160,7 @@ def lock_held(tx: Transaction, caller: Caller, token_hashes: list[str]) -> dict[
     locked = table.lock_all(tx, {task_id: conversation_id for _, task_id, conversation_id in places})
     # A lease changes only under its task's lock, so it is read after that.
     found = leases.get_all(tx, [lease_id for lease_id, _, _ in places])
-    return {lease.token_hash: Held(lease, locked.get(lease.task_id)) for lease in found}
+    return {lease.token_hash: Held(lease, *locked.get(lease.task_id, (None, None))) for lease in found}
 
 
 def renew(tx: Transaction, task: Task) -> None:

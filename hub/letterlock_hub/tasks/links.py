@@ -60,8 +60,7 @@ def lock_needed(tx: Transaction, caller: Caller, ids: Sequence[str]) -> list[Tas
 
 def lock_all_needed(tx: Transaction, caller: Caller, ids: set[str]) -> None:
     """Before `lock_needed`, which goes in the order of the request, and so could deadlock with a batch."""
-    if len(ids) > 1:
-        table.lock_all(tx, dict(tx.tuples(_NAMED, ids=packed(ids), workspace=caller.workspace_id)))
+    table.lock_all(tx, dict(tx.tuples(_NAMED, ids=packed(ids), workspace=caller.workspace_id)))
 
 
 def lock_all_needing(tx: Transaction, ending: Iterable[Task]) -> None:

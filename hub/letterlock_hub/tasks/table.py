@@ -195,10 +195,12 @@ def lock(tx: Transaction, task_id: str, conversation_id: str | None) -> tuple[Ta
     return tasks.lock(tx, task_id), conversation
 
 
-def lock_all(tx: Transaction, conversation_of: Mapping[str, str | None]) -> dict[str, Task]:
+def lock_all(tx: Transaction, conversation_of: Mapping[str, str | None]) -> dict[str, tuple[Task, Conversation | None]]:
     """Lock tasks by their ids, after their conversations, in the order that every batch uses. Some may be erased."""
-    conversations.get_all(tx, {each for each in conversation_of.values() if each}, lock=True)
-    return {task.id: task for task in tasks.get_all(tx, conversation_of.keys(), lock=True)}
+    wanted = {each for each in conversation_of.values() if each}
+    locked = {each.id: each for each in conversations.get_all(tx, wanted, lock=True)}
+    found = tasks.get_all(tx, conversation_of.keys(), lock=True)
+    return {task.id: (task, locked.get(task.conversation_id or "")) for task in found}
 
 
 def lock_by_id(tx: Transaction, task_id: str) -> tuple[Task, Conversation | None]:
