@@ -25,7 +25,7 @@ from letterlock_hub import access
 from letterlock_hub.errors import HubError
 from letterlock_hub.identity.caller import TASKS
 from letterlock_hub.tasks import jobs, manifests, notes
-from letterlock_service import claims, completing, polls, results, runs, serializers, task_admin, work
+from letterlock_service import claims, completing, polls, results, runs, schedules, serializers, task_admin, work
 from letterlock_service.files import previews
 from letterlock_service.runtime.hub import Call
 from letterlock_service.views import task as task_view
@@ -207,8 +207,11 @@ async def retry_task(
 
 @router.post("/tasks/{id}/cancel")
 async def cancel_task(
-    call: Annotated[Call, as_for(task_admin.cancel)], id: str, body: wire.Nothing | None = None
+    call: Annotated[Call, as_for(task_admin.cancel, TASKS)], id: str, body: wire.Nothing | None = None
 ) -> wire.Task:
+    """A task token may cancel a waiting task of its own senders."""
+    if call.caller.task_id:
+        return serializers.task(await call.write(schedules.cancel_waiting, id))
     return serializers.task(await call.write(task_admin.cancel, call.hub.vault, id))
 
 

@@ -1,4 +1,4 @@
-"""The `apply` command: agents and channels from TOML, all or none.
+"""The `apply` command: agents, channels and schedules from TOML, all or none.
 
 A mistake is named by its place in the file. No value is repeated, since any of them may be a misplaced secret.
 """
@@ -22,8 +22,8 @@ app = group()
 
 Document = dict[str, Any]
 
-_TABLES = ("agents", "channels")
-_ENTRY = re.compile(r"(agents|channels)\[(\d+)\]\.?")
+_TABLES = ("agents", "channels", "schedules")
+_ENTRY = re.compile(r"(agents|channels|schedules)\[(\d+)\]\.?")
 
 
 def _applied(applied: views.Item) -> None:
@@ -35,7 +35,7 @@ def _applied(applied: views.Item) -> None:
 
 @command(app, "apply", _applied)
 def apply(hub: Connection, file: Annotated[Path, typer.Argument(metavar="FILE")]) -> Any:
-    """Create or update agents and channels, and set the time zone, from a TOML file: all or none."""
+    """Create or update agents, channels and schedules, and set the time zone, from a TOML file: all or none."""
     content = inputs.file_bytes(file)
     try:
         return _submit(hub, _parse(content))

@@ -9,6 +9,7 @@ from letterlock_hub.conversations.files import attachments, blobs
 from letterlock_hub.conversations.messages import messages
 from letterlock_hub.conversations.table import conversations
 from letterlock_hub.ledger import events
+from letterlock_hub.schedules.table import schedules
 from letterlock_hub.store import Table, is_in
 from letterlock_hub.tasks.leases import leases
 from letterlock_hub.tasks.links import links
@@ -140,6 +141,11 @@ INVARIANTS = [
         ),
     ),
     Invariant(
+        3,
+        "it is active, and has no next time",
+        sa.select(schedules.c.id).where(is_in(schedules.c.state, "active"), schedules.c.next_at.is_(None)),
+    ),
+    Invariant(
         4,
         "it was tried again although the try before may have gone out",
         sa.select(_e.subject_id)
@@ -190,6 +196,7 @@ INVARIANTS = [
         _never_recorded(messages, "message.received", "message.sent", "message.observed"),
     ),
     Invariant(6, "the ledger does not have it", _never_recorded(tasks, "task.created")),
+    Invariant(6, "the ledger does not have it", _never_recorded(schedules, "schedule.created")),
     Invariant(6, "the ledger does not have it", _never_recorded(actions, "action.created")),
     Invariant(6, "its state is not the one that the ledger last recorded", _state_not_as_recorded(tasks)),
     Invariant(6, "its state is not the one that the ledger last recorded", _state_not_as_recorded(actions)),

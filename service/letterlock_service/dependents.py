@@ -14,6 +14,7 @@ from letterlock_hub.errors import Invalid, NotFound
 from letterlock_hub.identity import principals
 from letterlock_hub.identity.caller import OWNERS, Caller
 from letterlock_hub.identity.principals import Principal
+from letterlock_hub.schedules import table as schedules
 from letterlock_hub.store import Statement, Transaction, is_in, param
 from letterlock_hub.tasks import queueing
 from letterlock_hub.tasks import table as task_rows
@@ -132,6 +133,10 @@ def move(tx: Transaction, workspace: str, name: str, heir: str, only: str | None
             if task.agent == name and task.state != "running":
                 queueing.hand_to(tx, task, heir)
                 moved.open_tasks += task.state in OPEN_TASKS
+    for seen in schedules.of_agent(tx, workspace, name):
+        schedule, place = schedules.lock(tx, seen)
+        if schedule and schedule.agent == name and only in (None, place and place.channel_id):
+            schedules.hand_to(tx, schedule, heir)
     return moved
 
 

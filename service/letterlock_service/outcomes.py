@@ -20,7 +20,7 @@ from letterlock_hub.identity.caller import OPERATORS, Caller
 from letterlock_hub.store import Statement, Table, Transaction, is_in, param
 from letterlock_hub.tasks.checks import checks
 from letterlock_hub.tasks.manifests import manifests
-from letterlock_hub.tasks.table import tasks
+from letterlock_hub.tasks.table import IS_UNPROMPTED, tasks
 from letterlock_outbox.actions.table import BY_A_PERSON, IS_NO_NOTIFICATION, actions
 from letterlock_service.roles import requires
 from letterlock_service.runtime.hub import Call
@@ -70,7 +70,7 @@ _TASKS = _newest_first(
         sa.exists().where(checks.c.task_id == _t.id, ~checks.c.passed),
     ),
     sa.select(sa.func.sum(manifests.c.cost)).where(manifests.c.task_id == _t.id).scalar_subquery(),
-    _t.reason,
+    sa.case((IS_UNPROMPTED, "scheduled"), else_=_t.reason),
 )
 _SENDS = _newest_first(
     actions,
@@ -142,11 +142,12 @@ def _count_all(tx: Transaction, caller: Caller, wanted: wire.OutcomeFilter) -> w
         first = min((each for each in (replied_at, person_replied_at) if each is not None), default=None)
         for tally in tallies(at, agent, channel) if why != "merged" else ():
             tally.tasks += 1
-            tally.asked += channel is not None and (why != "stopped" or bool(is_answered))
-            tally.answered += bool(is_answered or person_replied_at is not None)
+            if why != "scheduled":  # Nobody asked it anything, or waited for it.
+                tally.asked += channel is not None and (why != "stopped" or bool(is_answered))
+                tally.answered += bool(is_answered or person_replied_at is not None)
+                tally.waits += [] if first is None else [max(0, first - at)]
             tally.needed_person += bool(needed_person)
             tally.reworked += bool(is_reworked)
-            tally.waits += [] if first is None else [max(0, first - at)]
             tally.cost = tally.cost if cost is None else (tally.cost or 0) + cost
     for at, agent, channel, state, operation, tries in made[1]:
         is_send = operation == "send" and state not in ("held", "cancelled") and (state != "queued" or tries > 0)

@@ -5,8 +5,9 @@ from itertools import islice
 from zoneinfo import ZoneInfo
 
 from letterlock_client import models as wire
+from letterlock_hub.errors import Invalid
 from letterlock_hub.identity import workspaces
-from letterlock_hub.identity.caller import Caller
+from letterlock_hub.identity.caller import TASKS, Caller
 from letterlock_hub.schedules import configure, timing, visibility
 from letterlock_hub.schedules.table import Schedule
 from letterlock_hub.store import Transaction
@@ -58,6 +59,23 @@ def run(tx: Transaction, caller: Caller, name_or_id: str) -> wire.Task:
 @requires(WRITERS)
 def remove(tx: Transaction, caller: Caller, name_or_id: str) -> None:
     configure.remove(tx, caller, name_or_id)
+
+
+@requires(TASKS)
+def cancel_waiting(tx: Transaction, caller: Caller, task_id: str) -> Task:
+    return configure.cancel_waiting(tx, caller, task_id)
+
+
+def apply(tx: Transaction, caller: Caller, new: wire.NewSchedule) -> wire.SetupChange:
+    if new.name is None:
+        raise Invalid(("name", "is required, so that the next `apply` finds it"))
+    if new.delay is not None:
+        raise Invalid(("delay", "would start again with every `apply`; give `at` instead"))
+    if (known := configure.named(tx, caller.workspace_id, new.name)) is None:
+        configure.add(tx, caller, new, None)
+        return wire.SetupChange(kind="schedule", name=new.name, outcome="created")
+    is_changed = configure.replace_with(tx, caller, known, new)
+    return wire.SetupChange(kind="schedule", name=new.name, outcome="updated" if is_changed else "unchanged")
 
 
 def for_claim(tx: Transaction, task: Task, *, has_a_past: bool) -> list[wire.Schedule]:

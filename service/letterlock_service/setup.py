@@ -7,7 +7,7 @@ from letterlock_client import models as wire
 from letterlock_hub import vault
 from letterlock_hub.channels import configure, health, senders, table
 from letterlock_hub.channels.table import Channel
-from letterlock_hub.errors import AlreadyExists, Invalid
+from letterlock_hub.errors import AlreadyExists, CannotReply, Invalid, NotFound
 from letterlock_hub.identity import principals, workspaces
 from letterlock_hub.identity.caller import OWNERS, Caller
 from letterlock_hub.identity.principals import Principal, PrincipalKind
@@ -17,7 +17,7 @@ from letterlock_hub.tasks.table import topic
 from letterlock_hub.vault import Vault
 from letterlock_hub.webhooks import configure as webhooks
 from letterlock_outbox.delivery import schedule
-from letterlock_service import dependents, serializers
+from letterlock_service import dependents, schedules, serializers
 from letterlock_service.roles import requires
 
 
@@ -159,6 +159,10 @@ def apply(tx: Transaction, caller: Caller, keys: Vault, setup: wire.Setup) -> wi
         applied.warnings += _warnings(channel, new.secrets, sets_allow=before is None or bool(before.allow))
         applied.warnings += _left_behind(tx, caller, channel, before.agent if before else None)
         applied.changes.append(change)
+    _refuse_repeats("schedules", [each.name or f"#{index}" for index, each in enumerate(setup.schedules)])
+    for index, wanted in enumerate(setup.schedules):
+        with _naming(f"schedules[{index}]"):
+            applied.changes.append(schedules.apply(tx, caller, wanted))
     return applied
 
 
@@ -207,5 +211,5 @@ def _naming(place: str) -> Iterator[None]:
         yield
     except Invalid as error:
         raise error.within(place) from None
-    except AlreadyExists as error:
+    except (AlreadyExists, CannotReply, NotFound) as error:
         raise Invalid((place, error.detail)) from None

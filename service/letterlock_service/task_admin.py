@@ -7,6 +7,7 @@ from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.errors import Conflict, Forbidden, NotFound
 from letterlock_hub.identity.caller import AGENTS, REVIEWERS, Caller
 from letterlock_hub.inbox import set_aside
+from letterlock_hub.schedules import table as schedules
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks import administration, checks, dependencies, links, notes, signals, table, takeover
 from letterlock_hub.tasks.checks import Check
@@ -105,7 +106,10 @@ def change_conversation(
     conversation = conversations.lock(tx, access.conversation(tx, caller, conversation_id).id)
     if wanted.agent is not None:
         _require_still_with(conversation.agent, was)
+        is_another = conversation.agent != wanted.agent
         takeover.reassign(tx, conversation, wanted.agent)
+        if is_another:
+            schedules.hand_all_to(tx, conversation, wanted.agent)
     if wanted.paused is not None:
         pausing.set_paused(tx, conversation, paused=wanted.paused)
     return conversation

@@ -1,4 +1,4 @@
-"""For a message, a task or an action: what happened, who decided it, and why no reply went out."""
+"""For a message, a task, an action or a schedule: what happened, who decided it, and why no reply went out."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -18,7 +18,7 @@ from letterlock_hub.tasks.table import Task, tasks
 from letterlock_outbox.actions import access as outbox_access
 from letterlock_outbox.actions import answers
 from letterlock_outbox.actions.table import Action, actions
-from letterlock_service import serializers, timeline
+from letterlock_service import schedules, serializers, timeline
 from letterlock_service.roles import requires
 from letterlock_service.runtime import sequencing
 from letterlock_service.runtime.hub import Call
@@ -44,6 +44,8 @@ async def explain(call: Call, subject_id: str) -> wire.Explanation:
 
 
 def _explain(tx: Transaction, caller: Caller, subject_id: str) -> wire.Explanation:
+    if subject_id.startswith("sch_"):
+        return _of_schedule(tx, caller, subject_id)
     case = _gather(tx, caller, subject_id)
     rows = [row for row in (case.message, case.task, *case.actions) if row]
     conversation_id = rows[0].conversation_id
@@ -99,7 +101,7 @@ def _gather(tx: Transaction, caller: Caller, subject_id: str) -> _Case:
     )
     by_a_person = answers.by_a_person(tx, task) if taken_over else []
     through = conversations.must_get(tx, task.conversation_id).answered_through if task.conversation_id else -1
-    return _Case(message, task, (*own, *by_a_person), through >= task.newest)
+    return _Case(message, task, (*own, *by_a_person), through >= task.newest and not task.is_unprompted)
 
 
 def _of_message(message: Message, events: list[Event]) -> str:
@@ -118,7 +120,32 @@ def _of_task(tx: Transaction, task: Task, events: list[Event]) -> list[str]:
     state = f"Task {task.id} of {task.agent} is {task.state}{because(task.reason)}."
     undo = f" Its steps are taken back by {task.undo_id}." if task.undo_id else ""
     said = f"{state}{_awaited(tx, task)}{_decider(task, events)}{_quoted(task.detail)}{undo}"
-    return [said, *map(sentence, refusals)]
+    return [*_of_firing(task), said, *map(sentence, refusals)]
+
+
+def _of_firing(task: Task) -> list[str]:
+    if not task.firing:
+        return []
+    due = f"{datetime.fromtimestamp(task.firing['due_at'], UTC):%Y-%m-%d %H:%M:%S} UTC"
+    return [f"Schedule {task.schedule_id} made the task, for {due}." + " It owes no reply." * task.is_unprompted]
+
+
+def _of_schedule(tx: Transaction, caller: Caller, schedule_id: str) -> wire.Explanation:
+    schedule = schedules.get(tx, caller, schedule_id)
+    events = ledger.about(tx, schedule.conversation or schedule.id, [schedule.id], MOST_EVENTS)
+    lines = [f"Schedule {schedule.id} of {schedule.agent} is {schedule.state}{because(schedule.reason)}."]
+    lines.append(f"{schedule.description}. It was made by {schedule.creator}.")
+    lines += [sentence(event) for event in events[-1:] if event.type == "schedule.skipped"]
+    lines += [f"It fires next at {each:%Y-%m-%d %H:%M:%S %z}." for each in schedule.next_times[:1]]
+    latest = _explain(tx, caller, task.id) if (task := tasks.get(tx, schedule.last_task)) else None
+    return wire.Explanation(
+        subject=schedule.id,
+        conversation=schedule.conversation,
+        sent=bool(latest and latest.sent),
+        explanation=[*lines, *(latest.explanation if latest else ())],
+        manifests=latest.manifests if latest else [],
+        events=[timeline.entry(tx, event) for event in events],
+    )
 
 
 def _awaited(tx: Transaction, task: Task) -> str:

@@ -129,6 +129,7 @@ def _open_work(hub, owner):
     """What a later release must carry on with."""
     agent = hub.add_agent("triage", owner)
     hub.add_channel("support", LOGIN[0], owner, settings={"username": LOGIN[0]}, secrets={"password": LOGIN[1]})
+    owner.post("/schedules", {"name": "yearly", "agent": "triage", "cron": "@yearly", "tz": "UTC", "paused": True})
     letters, leases = {}, {}
     for name in ("queued", "held", "running"):
         letters[name] = hub.receive(

@@ -11,7 +11,7 @@ REMOVED = {
         recipient_count *to *cc *refused *subject *attachments *context operation manifest_id amends_id amendment_id
         *detail *passage approver_id approver approved_at was_held edited_by_person overtaken late despite_pause tries
         deferrals restored node deadline tried_at doubted_since probes resent proof bounced to_file sent_at *text
-        traceparent progress notice stale_count literal sent_back rewrite_id *choices *hold buttons""",
+        traceparent progress notice stale_count literal sent_back rewrite_id *choices *hold buttons is_outreach""",
     "attachments": "id workspace_id message_id task_id uploader_id *filename *content_type size blob created_at",
     "blobs": "workspace_id digest *content",
     "checks": "id workspace_id task_id lease_id manifest_id number *name passed author created_at *evidence",
@@ -38,6 +38,9 @@ REMOVED = {
     "operator_links": """id workspace_id operator_id token_hash channel_id mailbox address thread to kinds console_url
         read_through created_at""",
     "parts": "action_id number state remote_ids is_text target removes *payload",
+    "schedules": """id workspace_id creator_id creator agent created_at changed_at family_id worded_id state reason name
+        conversation_id asked_in made_by_id call is_outreach tz at every counted_from cron skips_missed next_at firings
+        fired_at last_task_id unanswered heard_through *title *input""",
     "shares": """id workspace_id conversation_id secret_hash creator creator_token_hash created_at expires_at revoked_at
         views viewed_at views_this_hour""",
     "signals": "id workspace_id task_id number *name *payload",
@@ -48,7 +51,7 @@ REMOVED = {
         has_notes releases time_limit lease_id lease_expires_at manifest_id creator_id parent_id depth children
         undoes_id undo_id has_dependents depends_on *requires *waits_for *title *detail *input *result traceparent
         read_through told_through corrected_at edited *corrections replied put_offs retrying_since
-        paused_conversation asked_for_no_pause sent_back cut_off_at
+        paused_conversation asked_for_no_pause sent_back cut_off_at schedule_id firing
         run_at priority expires_at retry *lock lock_scope""",
     "thread_keys": "digest conversation_id action_id position",
     "waits": "id workspace_id count claims began_at *step listens_in_id *expects *woken_by",

@@ -193,6 +193,7 @@ class Dealings:
 
     def _open_work(self):
         self.running = self._take(started := from_ada("running"))
+        self.running.post("/schedules", {"title": word("reminder"), "input": word("remind"), "every": 86_400})
         self.running.begin("midway", undo="back")
         self.receive(answer(started, word("blocked"), sender=ADA))
         self.hub.job(title=word("second"))

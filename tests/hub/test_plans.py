@@ -9,6 +9,7 @@ from letterlock_client import models as wire
 from letterlock_hub import access, ledger
 from letterlock_hub.conversations.parties import Sight
 from letterlock_hub.identity.caller import Caller
+from letterlock_hub.schedules import firing, visibility
 from letterlock_hub.store import Transaction
 from letterlock_hub.store.sqlite import _DIALECT
 from letterlock_hub.tasks import leases, links, notes, own_events, titles
@@ -36,6 +37,8 @@ READS = {
     ),
     "deleted names": lambda tx, _: ledger.deleted_names(tx, "wsp_1", "agent", "agt"),
     "titles": lambda tx, _: titles.filled(tx, [Task("t", "wsp_1", "a", "ready", 0, 0, 0, conversation_id="c")]),
+    "due schedules": lambda tx, _: firing.due(tx, 1),
+    "schedules of a conversation": lambda tx, who: visibility.page(tx, who, wire.ScheduleFilter(conversation="c")),
     "attention": lambda tx, _: attention.items(tx, OWNER, wire.AttentionFilter()),
     "metrics of the hub": lambda tx, _: readings.read(tx, None, readings.read(tx, None, None)),
     "metrics of a workspace": lambda tx, _: readings.read(tx, "wsp_1", readings.read(tx, "wsp_1", None)),

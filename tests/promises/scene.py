@@ -95,6 +95,9 @@ class Scene:
         self._keep("step", own.begin("first", input=self._words("step", ITS_TASK))["id"], ITS_TASK)
         check = {"passed": False, "evidence": self._words("evidence", ITS_TASK)}
         self._keep("check", self.owner.post(f"{own.path}/checks/tests", check)["id"], ITS_TASK)
+        reminder = {"title": self._words("reminder", ITS_TASK), "every": 86_400}
+        self._keep("schedule", own.post("/schedules", reminder)["id"], ITS_TASK)
+        self._keep("paused_schedule", own.post("/schedules", {"every": 86_400, "paused": True})["id"], ITS_TASK)
         self._keep("job", self.owner.post("/tasks", {"agent": "helper", "depends_on": [own.id]})["id"], ITS_AGENT)
         self.owner.patch("/channels/front", {"policy": {"reply": "hold"}})
         held = own.reply(self._words("held-reply", ITS_TASK), follow_up=True)

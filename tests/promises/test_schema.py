@@ -144,6 +144,13 @@ class Trial:
             "PATCH /v1/workspaces/{name}": {"timezone": "Asia/Tokyo"},
             "POST /v1/attention/dismiss": {"kind": "sender_quarantined", "through": None},
             "POST /v1/tasks/batch": {"tasks": [{"agent": "helper"}] * 2},
+            **{
+                route: {**dict.fromkeys(("at", "delay", "cron", "tz", "agent")), "every": 7200, **more}
+                for route, more in {
+                    "POST /v1/schedules": {"name": None, "conversation": self.things["conversation"]},
+                    "PATCH /v1/schedules/{id}": {},
+                }.items()
+            },
             "POST /v1/webhooks": {"allow_networks": ["127.0.0.1"]},
             "POST /v1/channels": {"name": "new", "agent": "helper", "settings": self.real["settings"][0]},
         }

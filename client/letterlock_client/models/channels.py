@@ -7,6 +7,7 @@ from pydantic import Field, StrictBool, ValidationError, WrapValidator, model_va
 
 from letterlock_client.models.base import Answer, GivenTime, Json, Line, Name, Open, Request, Time
 from letterlock_client.models.identity import Issued, NewAgent, Permission, TimeZone
+from letterlock_client.models.schedules import NewSchedule
 from letterlock_client.units import DAY
 
 Pattern = Annotated[Line, Field(min_length=1, description="Case is ignored, and `*` stands for any run of characters.")]
@@ -184,15 +185,16 @@ class Channel(Answer):
 
 
 class Setup(Request):
-    """Agents and channels to create or bring up to date, all or none. What it does not name is left alone."""
+    """Agents, channels and schedules to create or update, all or none. What it does not name is left alone."""
 
     timezone: TimeZone | None = Field(None, description="The workspace's.")
     agents: list[NewAgent] = Field([], max_length=1000)
     channels: list[NewChannel] = Field([], max_length=1000)
+    schedules: list[NewSchedule] = Field([], max_length=1000, description="Each needs a `name`.")
 
 
 class SetupChange(Answer):
-    kind: Open[Literal["workspace", "agent", "channel"]]
+    kind: Open[Literal["workspace", "agent", "channel", "schedule"]]
     name: str
     outcome: Open[Literal["created", "updated", "unchanged"]]
 

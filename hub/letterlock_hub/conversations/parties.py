@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from letterlock_hub.conversations import messages
 from letterlock_hub.conversations.messages import Envelope, Message
 from letterlock_hub.conversations.table import Conversation
+from letterlock_hub.ids import creation_order
 from letterlock_hub.store import Transaction
 from letterlock_hub.store.paging import Conditions
 
@@ -109,8 +110,8 @@ class Sight:
         if not self.unseen:
             return True
         mails = self._of_task.get(task_id, ())
-        theirs, when = Readers.of(mails), _when(written_id)
-        could_read = (theirs.are_privy_to(mail) for mail in self.unseen if _when(mail.id) < when)
+        theirs, when = Readers.of(mails), creation_order(written_id)
+        could_read = (theirs.are_privy_to(mail) for mail in self.unseen if creation_order(mail.id) < when)
         return all(map(self.readers.are_privy_to, mails)) and not any(could_read)
 
     @property
@@ -169,8 +170,3 @@ def _sight(readers: Readers, mails: Iterable[Envelope]) -> Sight:
     for mail in mails:
         found.add(mail)
     return found
-
-
-def _when(row_id: str) -> str:
-    """Ids of any kind sort by creation."""
-    return row_id.partition("_")[2]

@@ -13,12 +13,11 @@ from letterlock_hub import access, ledger
 from letterlock_hub.channels.table import channels
 from letterlock_hub.conversations import messages
 from letterlock_hub.conversations.table import Conversation, conversations
-from letterlock_hub.errors import AlreadyExists, CannotReply, Conflict, Erased, Forbidden, Invalid, NotFound
-from letterlock_hub.idempotency import Key
+from letterlock_hub.errors import AlreadyExists, CannotReply, Conflict, Forbidden, Invalid, NotFound
 from letterlock_hub.identity import principals, workspaces
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.ids import new_id
-from letterlock_hub.schedules import firing, limits, table, timing, visibility
+from letterlock_hub.schedules import firing, limits, repeats, table, timing, visibility
 from letterlock_hub.schedules.table import MOST_UNANSWERED, Schedule, schedules
 from letterlock_hub.store import Transaction, param
 from letterlock_hub.tasks import administration, leases, task_messages
@@ -37,8 +36,11 @@ class Added(NamedTuple):
 def add(tx: Transaction, caller: Caller, new: NewSchedule, key_header: str | None) -> Added:
     """A task that asks again for what it has scheduled is given that, under any key or none."""
     own, conversation = _place(tx, caller, new)
-    key = None if key_header is None and not own else Key.of(_scope(caller, own), key_header or _call(new), new)
-    if key and (earlier := _made_earlier(tx, caller, key, new, own)):
+    key = repeats.key_of(caller, own, key_header, new)
+    if key and own and (outdated := repeats.corrected(tx, key, own)):  # The sender has changed their mind.
+        remove(tx, caller, outdated.id)
+        key.forget(tx)
+    if key and (earlier := repeats.under_key(tx, key, own)):
         return Added(earlier, is_new=False)
     if new.name and named(tx, caller.workspace_id, new.name):
         raise AlreadyExists(f"There is already a schedule named {new.name}. Change that one, or choose another name.")
@@ -50,10 +52,13 @@ def add(tx: Transaction, caller: Caller, new: NewSchedule, key_header: str | Non
     if conversation:
         _belong(tx, caller, schedule, conversation, own)
     if own:
-        schedule.call = _call(new)
-    if not any(getattr(new, name) is not None for name in TIMINGS):
-        raise Invalid(("at", "is required, or else one of `delay`, `every` and `cron`"))
+        schedule.call = repeats.call_of(new)
+    _require_a_timing(new)
     schedule = replace(schedule, **_timing(tx, schedule, new, has_zone=bool(new.tz or _usual_zone(tx, caller))))
+    if own and conversation:
+        if twin := repeats.twin_of(tx, schedule, own):
+            return Added(twin, is_new=False)
+        limits.require_room(tx, conversation)
     schedule.next_at = _first_time(tx, caller, schedule, own, new)
     schedules.insert(tx, schedule)
     ledger.record(tx, "schedule.created", schedule, agent=agent, task=schedule.made_by_id)
@@ -76,6 +81,23 @@ def change(tx: Transaction, caller: Caller, name_or_id: str, wanted: ScheduleCha
     return schedule
 
 
+def replace_with(tx: Transaction, caller: Caller, known: Schedule, new: NewSchedule) -> bool:
+    """For `apply`: what `new` leaves out takes its default, but a pause stays. Return whether anything changed."""
+    if new.conversation != known.conversation_id:
+        raise Invalid(("conversation", "cannot be changed; delete the schedule first"))
+    schedule, conversation, _ = _lock(tx, caller, known.id)
+    _require_a_timing(new)
+    defaults = {"title": "", "missed": "once", "tz": _usual_zone(tx, caller)}
+    given = {name: value for name, value in new if name in ScheduleChange.model_fields}
+    given |= {name: value for name, value in defaults.items() if given[name] is None}
+    given["agent"] = _agent(tx, caller, new.agent, conversation)
+    if schedule.state == "ended" and not new.paused:
+        given["paused"] = None
+    before = replace(schedule)
+    _change(tx, caller, schedule, conversation, None, ScheduleChange.model_validate(given))
+    return schedule != before
+
+
 def run(tx: Transaction, caller: Caller, name_or_id: str) -> Task:
     """Fire now, and leave its times as they are. While the latest firing is unfinished, return that instead."""
     schedule, conversation, own = _lock(tx, caller, name_or_id)
@@ -93,7 +115,8 @@ def run(tx: Transaction, caller: Caller, name_or_id: str) -> Task:
 def remove(tx: Transaction, caller: Caller, name_or_id: str) -> None:
     """A firing that still queues in its conversation is cancelled with it. A task token may name a waiting task."""
     if caller.task_id and name_or_id.startswith("tsk_"):
-        cancel_waiting(tx, caller, name_or_id)
+        leases.require_lease(tx, caller)
+        cancel_waiting(tx, caller, visibility.find(tx, caller, name_or_id).id)
         return
     schedule, conversation, _ = _lock(tx, caller, name_or_id)
     task = firing.unfinished(tx, schedule) if conversation else None
@@ -106,7 +129,9 @@ def cancel_waiting(tx: Transaction, caller: Caller, task_id: str) -> Task:
     """For a task token, whose senders have changed their minds."""
     own, conversation = leases.require_lease(tx, caller)
     if not any(isinstance(each, Task) and each.id == task_id for each in visibility.of_senders(tx, own)):
-        raise NotFound("waiting task")
+        raise Forbidden(
+            "A task token cancels only its own senders' waiting tasks. The claim lists them as `schedules`."
+        )
     administration.cancel(tx, task := tasks.lock(tx, task_id), conversation, abandoned=False)
     return task
 
@@ -141,7 +166,7 @@ def _change(
     changes = {name: value for name, value in changes.items() if getattr(schedule, name) != value}
     is_retimed = not changes.keys().isdisjoint(["at", "every", "cron", *(["tz"] if schedule.cron else [])])
     resumes = wanted.paused is False and schedule.state != "active"
-    if schedule.state == "ended" and not is_retimed and wanted.paused is not None:
+    if schedule.state == "ended" and not is_retimed and wanted.paused is False:
         raise Conflict("The schedule has ended. Give it a new time, or make another.")
     if changes:
         ledger.record(tx, "schedule.changed", schedule, fields=sorted(changes.keys() & ScheduleChange.model_fields))
@@ -172,6 +197,8 @@ def _resume(
     if schedule.reason == "by_operator" and not caller.is_operator:
         raise Forbidden("An operator paused this schedule, so only an operator resumes it.")
     unanswered = 0 if caller.is_operator or (own and not own.is_unprompted) else schedule.unanswered
+    if own and own.firing and own.is_unprompted:
+        unanswered = max(unanswered, own.firing["unanswered"])
     if unanswered >= MOST_UNANSWERED:
         raise Forbidden("Nobody answers this schedule. Only an operator, or a task with a message, resumes it.")
     if schedule.conversation_id:
@@ -217,50 +244,14 @@ def _place(tx: Transaction, caller: Caller, new: NewSchedule) -> tuple[Task | No
     return own, conversation
 
 
-def _scope(caller: Caller, own: Task | None) -> str:
-    return f"{own.id}/{own.round}" if own else caller.principal_id
-
-
-def _call(new: NewSchedule) -> str:
-    return Key.of("", "call", new.model_copy(update={"conversation": None, "agent": None})).body_digest
-
-
-def _made_earlier(tx: Transaction, caller: Caller, key: Key, new: NewSchedule, own: Task | None) -> Schedule | None:
-    if own and own.corrections + own.corrected_at and (first := _before_a_correction(tx, key, own)):
-        # The sender has changed their mind, so what the key made then gives way to what it names now.
-        remove(tx, caller, first.id)
-        key.forget(tx)
-    if earlier := key.earlier_subject(tx):
-        if schedule := schedules.get(tx, earlier):
-            return schedule
-        if not (own or key.lapses):
-            raise Erased("This Idempotency-Key made a schedule that has been deleted since. Nothing was done again.")
-        key.forget(tx)
-    mine = visibility.of_senders(tx, own) if own else []
-    asked = {each.id for each in task_messages.addressed(tx, own)} if own and mine else set()
-    twins = (each for each in mine if isinstance(each, Schedule) and each.call == _call(new))
-    return next((each for each in twins if each.made_by_id == caller.task_id or asked & set(each.asked_in)), None)
-
-
-def _before_a_correction(tx: Transaction, key: Key, own: Task) -> Schedule | None:
-    """What the key made, from another body, before the task had its newest message."""
-    first = schedules.get(tx, used) if (used := key.other_call(tx)) else None
-    return first if first and task_messages.addressed(tx, own)[-1].id not in first.asked_in else None
-
-
 def _belong(tx: Transaction, caller: Caller, schedule: Schedule, conversation: Conversation, own: Task | None) -> None:
     _require_open(tx, conversation)
     schedule.conversation_id, schedule.heard_through = conversation.id, conversation.position
     if own:
-        limits.require_room(tx, conversation)
         schedule.made_by_id = own.id
     if own and own.firing and own.is_unprompted:
         parent = own.firing
-        schedule.asked_in, schedule.origin_id, schedule.family_id = (
-            parent["asked_in"],
-            parent["origin"],
-            parent["family"],
-        )
+        schedule.asked_in, schedule.family_id = parent["asked_in"], parent["family"]
         schedule.is_outreach = parent["is_outreach"]
         schedule.unanswered = (
             0 if firing.has_heard(tx, conversation, schedule.asked_in, own.turn) else parent["unanswered"]
@@ -269,7 +260,7 @@ def _belong(tx: Transaction, caller: Caller, schedule: Schedule, conversation: C
     asked = task_messages.of_task(tx, own) if own else messages.latest_inbound(tx, conversation.id)
     if not (asked or conversation.invited):
         raise CannotReply("This conversation has nobody to write to yet. Admit a message, or let its first one go out.")
-    schedule.asked_in, schedule.origin_id = [each.id for each in asked], asked[-1].task_id if asked else None
+    schedule.asked_in = [each.id for each in asked]
     schedule.is_outreach = caller.role == "agent"
 
 
@@ -289,6 +280,11 @@ def _agent(tx: Transaction, caller: Caller, name: str | None, conversation: Conv
         raise Forbidden("In a conversation, an agent makes schedules for itself only. Leave `agent` out.")
     principals.require_agent(tx, caller.workspace_id, name)
     return name
+
+
+def _require_a_timing(new: NewSchedule) -> None:
+    if all(getattr(new, name) is None for name in TIMINGS):
+        raise Invalid(("at", "is required, or else one of `delay`, `every` and `cron`"))
 
 
 def _timing(tx: Transaction, schedule: Schedule, wanted: ScheduleChange, *, has_zone: bool) -> dict[str, Any]:

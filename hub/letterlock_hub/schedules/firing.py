@@ -9,6 +9,7 @@ from letterlock_hub.channels.table import channels
 from letterlock_hub.conversations import messages
 from letterlock_hub.conversations import table as conversation_rows
 from letterlock_hub.conversations.table import Conversation
+from letterlock_hub.identity.workspaces import workspaces
 from letterlock_hub.schedules import table
 from letterlock_hub.schedules.table import MOST_UNANSWERED, Schedule, schedules
 from letterlock_hub.store import Transaction, is_in, param
@@ -35,7 +36,8 @@ def fire_if_due(tx: Transaction, seen: Schedule) -> None:
     schedule, conversation = table.lock(tx, seen)
     if schedule is None or (due_at := schedule.next_at) is None or due_at > tx.now:
         return
-    if schedule.conversation_id and (conversation is None or conversation.erasing):
+    is_erased = schedule.conversation_id and (conversation is None or conversation.erasing)
+    if is_erased or workspaces.must_get(tx, schedule.workspace_id).deleted_at:
         table.delete(tx, schedule)
         return
     if conversation and channels.get(tx, conversation.channel_id) is None:
@@ -75,10 +77,12 @@ def fire(tx: Transaction, schedule: Schedule, conversation: Conversation | None,
         task = task_rows.blank(tx, schedule.workspace_id, schedule.agent)
         task.creator_id = schedule.creator_id
     task.agent, task.title, task.input, task.schedule_id = schedule.agent, schedule.title, schedule.input, schedule.id
+    is_asked_for = schedule.made_by_id and schedule.family_id == schedule.id
     task.firing = Firing(
         due_at=due_at,
         asked_in=schedule.asked_in,
-        origin=schedule.origin_id,
+        is_by_a_task=schedule.made_by_id is not None,
+        delayed_at=schedule.created_at if is_asked_for and schedule.at else 0,
         worded=schedule.worded_id,
         is_outreach=schedule.is_outreach,
         family=schedule.family_id,
@@ -104,8 +108,10 @@ def has_heard(tx: Transaction, conversation: Conversation, asked_in: list[str], 
 
 
 def _count_unanswered(tx: Transaction, schedule: Schedule, conversation: Conversation) -> None:
-    so_far = 0 if has_heard(tx, conversation, schedule.asked_in, schedule.heard_through) else schedule.unanswered
-    for each in _family(tx, schedule, conversation):
+    family = _family(tx, schedule, conversation)
+    furthest = max(family, key=lambda each: each.unanswered)
+    so_far = 0 if has_heard(tx, conversation, schedule.asked_in, furthest.heard_through) else furthest.unanswered
+    for each in family:
         schedules.update(tx, each, unanswered=so_far + 1, heard_through=conversation.position)
 
 

@@ -36,9 +36,7 @@ class Schedule:
     name: str | None = None
     conversation_id: str | None = None
     asked_in: list[str] = field(default_factory=list)
-    """The messages whose senders its firings write to. With none, they write to whom the conversation was opened."""
-    origin_id: str | None = None
-    """The task of those messages, which retention keeps for as long as the schedule."""
+    """The messages whose senders its firings write to. With none, they write where the conversation's opener went."""
     made_by_id: str | None = None
     """The task whose token made it. Such a schedule is limited."""
     call: str | None = None
@@ -86,7 +84,6 @@ _LIVE_IN = schedules.query(_IN_CONVERSATION, IS_LIVE, order_by=[_c.id])
 _ALL_IN = schedules.query(_IN_CONVERSATION, order_by=[_c.id])
 _LOCKED = schedules.query(_c.id == param("id"), lock=True)
 _OF_AGENT = schedules.query(_c.workspace_id == param("workspace"), _c.agent == param("agent"), order_by=[_c.id])
-_OF_WORKSPACE = schedules.query(_c.workspace_id == param("workspace"), order_by=[_c.id])
 
 ATTENTION = Source(
     Kind(
@@ -118,10 +115,6 @@ def of_agent(tx: Transaction, workspace_id: str, agent: str) -> list[Schedule]:
     return tx.all(_OF_AGENT, workspace=workspace_id, agent=agent)
 
 
-def of_workspace(tx: Transaction, workspace_id: str) -> list[Schedule]:
-    return tx.all(_OF_WORKSPACE, workspace=workspace_id)
-
-
 def lock(tx: Transaction, seen: Schedule) -> tuple[Schedule | None, Conversation | None]:
     """Either may have been deleted since it was seen."""
     is_there = seen.conversation_id and conversations.get(tx, seen.conversation_id)
@@ -137,6 +130,11 @@ def halt(tx: Transaction, schedule: Schedule, state: Literal["paused", "ended"],
 def delete(tx: Transaction, schedule: Schedule) -> None:
     schedules.delete(tx, schedule)
     ledger.record(tx, "schedule.deleted", schedule)
+
+
+def hand_all_to(tx: Transaction, conversation: Conversation, agent: str) -> None:
+    for schedule in live_in(tx, conversation.id):
+        hand_to(tx, schedule, agent)
 
 
 def hand_to(tx: Transaction, schedule: Schedule, agent: str) -> None:

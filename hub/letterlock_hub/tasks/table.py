@@ -32,12 +32,14 @@ class Correction(TypedDict):
 
 
 class Firing(TypedDict):
-    """What a task takes from the schedule that made it, since the schedule may change or be deleted."""
+    """What a task takes from the schedule that made it, since the schedule may change or be deleted. See `Schedule`."""
 
     due_at: float
     """The earliest of the times that it stands for."""
     asked_in: list[str]
-    origin: str | None
+    is_by_a_task: bool
+    delayed_at: float
+    """When a task with messages asked for this single firing, or else 0."""
     worded: str
     is_outreach: bool
     family: str
@@ -173,6 +175,9 @@ tasks = Table(
     added_from="read_through",
     in_sets=True,
 )
+
+IS_UNPROMPTED = tasks.c.schedule_id.is_not(None) & (tasks.c.message_count == sa.literal_column("0"))
+"""For a task of a conversation."""
 
 
 def blank(tx: Transaction, workspace_id: str, agent: str) -> Task:

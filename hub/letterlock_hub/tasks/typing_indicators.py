@@ -10,7 +10,7 @@ from letterlock_hub.channels.table import Channel, channels
 from letterlock_hub.conversations import messages
 from letterlock_hub.conversations.table import conversations
 from letterlock_hub.store import Query, Transaction, is_in, param
-from letterlock_hub.tasks.table import Task, tasks
+from letterlock_hub.tasks.table import IS_UNPROMPTED, Task, tasks
 
 MOST_AT_ONCE = 100
 
@@ -28,6 +28,7 @@ def _running(known: Registry) -> Query[Task]:
         is_in(tasks.c.state, "running"),
         tasks.c.lease_expires_at > param("now"),
         ~tasks.c.overtaken,
+        ~IS_UNPROMPTED,  # Nobody waits for it, and it may well say nothing.
         in_such_a_chat.exists(),
         limit=MOST_AT_ONCE,
     )

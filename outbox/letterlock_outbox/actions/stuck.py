@@ -7,7 +7,7 @@ from letterlock_hub.attention import STUCK_SECONDS, Kind, Source
 from letterlock_hub.channels.table import channels
 from letterlock_hub.store import NOW, is_in
 from letterlock_hub.tasks.stuck import TASK_STALLED, TASK_UNANSWERED
-from letterlock_hub.tasks.table import tasks
+from letterlock_hub.tasks.table import IS_UNPROMPTED, tasks
 from letterlock_outbox.actions.answers import IS_ANSWERED
 from letterlock_outbox.actions.table import IS_NO_NOTIFICATION, QUEUED_SINCE, actions
 
@@ -103,6 +103,7 @@ SOURCES = [
             tasks.c.conversation_id.is_not(None),
             tasks.c.changed_at + DAY < NOW,
             ~tasks.c.overtaken,
+            ~IS_UNPROMPTED,
             ~sa.exists().where(
                 _sibling.task_id == tasks.c.id, _sibling.position > tasks.c.newest, _sibling.sent_at.is_not(None)
             ),
@@ -124,6 +125,7 @@ SOURCES = [
         where=tasks.c.conversation_id.in_(_GIVEN_UP)
         & is_in(tasks.c.state, "done")
         & is_in(tasks.c.reason, "replied", "answered_elsewhere")
+        & ~IS_UNPROMPTED
         & ~IS_ANSWERED
         & ~sa.exists().where(
             _sibling.task_id == tasks.c.id,

@@ -7,8 +7,10 @@ from itertools import chain
 from letterlock_hub.conversations import parties, threads
 from letterlock_hub.conversations.messages import Message
 from letterlock_hub.conversations.table import conversations
+from letterlock_hub.ids import creation_order
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks.notes import Note
+from letterlock_hub.tasks.table import tasks
 from letterlock_outbox.actions.table import Action
 from letterlock_outbox.gate import sources
 from letterlock_outbox.gate.folding import letters
@@ -31,11 +33,26 @@ class Known:
     speaks_of_json: bool = False
 
 
+@dataclass(frozen=True)
+class OwnInput:
+    """What a schedule gave its firing. That may be quoted, unless someone else had written it before."""
+
+    letters: str = ""
+    worded_id: str = ""
+
+    def came_before(self, row_id: str) -> bool:
+        return creation_order(self.worded_id) < creation_order(row_id)
+
+    def frees(self, folded: str, noted_in: list[str]) -> bool:
+        return folded in self.letters and all(map(self.came_before, noted_in))
+
+
 class Audience:
     """It reads nothing until it is asked, and raises `TooTangled` if that comes to too much."""
 
     def __init__(self, tx: Transaction, action: Action) -> None:
         self._tx, self._conversation_id = tx, action.conversation_id
+        self._task_id = action.task_id
         self.addresses = set(action.content.recipients)
         self._room = MOST_COMPARED
 
@@ -71,6 +88,11 @@ class Audience:
         words = [source.letters for job in jobs for source in sources.of_job(job)]
         self.spend(sum(map(len, words)))
         return words
+
+    @cached_property
+    def own_input(self) -> OwnInput:
+        task = tasks.get(self._tx, self._task_id) if self._task_id else None
+        return OwnInput(sources.of_firing(task).letters, task.firing["worded"]) if task and task.firing else OwnInput()
 
     def spend(self, letters: int, least: int = LEAST_COST) -> None:
         self._room -= max(letters, least)

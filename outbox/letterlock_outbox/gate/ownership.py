@@ -63,7 +63,10 @@ class Ownership:
         for detail, used in found:
             if (note := _noted(detail, used)) and not self._is_known(detail):
                 own_jobs = self._audience.own_jobs if note.source_id.startswith("tsk_") else []
-                if not any(detail.key in job for job in own_jobs):
+                noted_in = [each for use in used if use.role == "noted" for each in use.source_ids]
+                if not (
+                    any(detail.key in job for job in own_jobs) or self._audience.own_input.frees(detail.key, noted_in)
+                ):
                     what = "a sentence" if detail.kind == "sentence" else "a code"
                     yield Quote.of(detail.words, what, note.source_id)
             elif (owner := self._owner(detail, used)) and not self._is_theirs(detail, used):

@@ -74,6 +74,11 @@ class Search:
         writers: list[tuple[list[tuple[int, int]], Text, int, str | None]] = [
             (seeds[position], *source) for position in sorted(seeds, reverse=True) if (source := self._source(position))
         ]
+        if writers and (own := self._audience.own_input).letters:
+            self._audience.spend(len(own.letters))
+            given = Text.of(own.letters, self._key)
+            writers.append(([seed for seed in chosen if seed[1] in given.offsets], given, _FREE, own.worded_id))
+            writers.sort(key=lambda writer: not own.came_before(writer[3] or "") and writer[3] != own.worded_id)
         writers.append(([seed for seed in chosen if seed[1] in instructions.offsets], instructions, _PRIVATE, None))
         marks = bytearray(len(folded))
         found: list[Passage] = []

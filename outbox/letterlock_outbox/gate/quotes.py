@@ -78,6 +78,8 @@ class Quotes:
             if note is None:
                 yield Quote(words, *_INSTRUCTIONS)
                 continue
+            if self._audience.own_input.frees(remark.key, [note.id]):
+                continue
             around = [each for each in remarks.clauses(text) if remark.kind == "sentence" and remark.key in each.key]
             if not (_is_a_report(remark, note, around) or self.ownership.is_free([remark, *around])):
                 yield Quote.of(words, f"a {remark.kind}", note.id)

@@ -128,6 +128,11 @@ def of_job(job: Task) -> list[Source]:
     return [] if job.conversation_id else [Source(job, "\n".join(_lines(each))) for each in (job.input, job.result)]
 
 
+def of_firing(task: Task) -> Source:
+    """Its title and input. They are in no index, since only this task and those who may read it are given them."""
+    return Source(task, "\n".join([task.title, *_lines(task.input)]))
+
+
 def of_event(tx: Transaction, event: Event) -> Source | None:
     row: Message | Note | Action | None = None
     if event.type in ("message.received", "message.admitted", "message.observed", "message.edited"):

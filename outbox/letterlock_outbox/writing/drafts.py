@@ -138,8 +138,11 @@ def _check_reply(tx: Transaction, task: Task, conversation: Conversation | None,
             "Only if there is something new to say, send it with `follow_up`."
         )
     channel, paths = channel_of(tx, conversation.channel_id), _paths(conversation, task_messages.addressed(tx, task))
-    if task.firing and not (paths or task.firing["asked_in"]):
-        return _after_opener(tx, channel, conversation)
+    if task.firing and not paths:
+        if not task.firing["asked_in"]:
+            return _after_opener(tx, channel, conversation)
+        if parties.is_chat(conversation):  # That message was erased, but any other leads to the same room.
+            paths = _paths(conversation, messages.latest_inbound(tx, conversation.id))
     return channel, conversation, paths
 
 

@@ -25,6 +25,7 @@ _UNSENT = Statement(
 )
 _MAY_HAVE_GONE = "The hub was restored from a backup in which this was unsent. It may have been sent since."
 _MAY_BE_ANSWERED = "Its message came before the hub was restored, and may have been answered then."
+_MAY_HAVE_FIRED = "Its schedule may have fired for this before the hub was restored, and sent it then."
 _MAY_BE_A_REPEAT = (
     "It may repeat what was sent before the hub was restored, and stays held until a person approves or rejects it. "
     "So does all outreach that is made before {}, unless an owner first runs `letterlock restore-hold lift`."
@@ -46,6 +47,9 @@ def hold(tx: Transaction, draft: Draft) -> Hold | None:
         return Hold(REASON, _MAY_HAVE_GONE)
     if action.is_bound_by_policy and any(_may_be_answered(tx, channel, task) for task in _answered(tx, draft)):
         return Hold(REASON, _MAY_BE_ANSWERED)
+    own = _answered(tx, draft) if action.task_id and action.is_bound_by_policy else []
+    if any(task.is_unprompted and restored.may_have_fired(tx, channel, task) for task in own):
+        return Hold(REASON, _MAY_HAVE_FIRED)
     if _may_be_a_repeat(draft) and (general := restores.active_hold(tx, action.workspace_id)):
         return Hold(REASON, _MAY_BE_A_REPEAT.format(restores.minute(general.ends_at)))
     if (action.state, action.reason) == ("held", REASON):  # It is being edited, and other words end no doubt.

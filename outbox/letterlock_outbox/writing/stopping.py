@@ -8,6 +8,8 @@ from typing import Final
 
 from letterlock_hub.conversations.messages import Message
 from letterlock_hub.conversations.table import Conversation
+from letterlock_hub.schedules import table as schedules
+from letterlock_hub.schedules.table import Schedule
 from letterlock_hub.store import Transaction, is_in, param
 from letterlock_hub.tasks import endings, lifecycle, queueing, regrouping, task_messages
 from letterlock_hub.tasks.states import ENDED
@@ -50,6 +52,8 @@ def stop(tx: Transaction, keys: Vault, conversation: Conversation, message: Mess
     ends_a_pause = any(task.reason == "escalated" and task.paused_conversation for task in stopped)
     for task in stopped:
         _cancel(tx, task, why)
+        for schedule in _schedules_of(tx, task):
+            schedules.halt(tx, schedule, "ended", REASON)
     for action in found.unsent:
         if _can_cancel(action):
             give_up(tx, action, "cancel", REASON, why)
@@ -70,10 +74,11 @@ def _open_for(tx: Transaction, conversation: Conversation, sender: str, written_
         """The messages that the stop is meant for, and the number of others."""
         while task.reason == "merged" and (heir := tasks.get(tx, task.parent_id)):
             task = heir
-        held = task_messages.of_task(tx, task)
+        is_reminder = bool(task.firing and task.is_unprompted and task.firing["is_by_a_task"])
+        held = (task_messages.addressed if is_reminder else task_messages.of_task)(tx, task)
         # A provider may deliver the stop after a request that was written later.
         meant = [each for each in held if each.sender_address == sender and each.provider_time <= written_at]
-        return meant, len(held) - len(meant)
+        return meant, 0 if is_reminder else len(held) - len(meant)
 
     def is_own(task: Task) -> bool:
         meant, others = split(task)
@@ -95,7 +100,9 @@ def _open_for(tx: Transaction, conversation: Conversation, sender: str, written_
             found.unsent.append(action)
     # "I am booking it" may have left the booking to a job. Those of older requests go on.
     latest = next(filter(is_own, tx.all(_LATEST_DONE, conversation=conversation.id)), None)
-    if latest and any(job.state not in ENDED for job in _follow_ons(tx, latest)):
+    # So may "I will remind you". But while other work is open, the stop is meant for that.
+    is_scheduled = latest and not (found.own or found.shared) and _schedules_of(tx, latest)
+    if latest and (is_scheduled or any(job.state not in ENDED for job in _follow_ons(tx, latest))):
         found.own.insert(0, latest)
     return found
 
@@ -119,6 +126,12 @@ def _follow_ons(tx: Transaction, task: Task) -> list[Task]:
     """To any depth. The latest come first, or a job would fail for want of the one before it."""
     jobs = tx.all(_FOLLOW_ONS, task=task.id) if task.children else []
     return [each for job in jobs for each in (job, *_follow_ons(tx, job))]
+
+
+def _schedules_of(tx: Transaction, task: Task) -> list[Schedule]:
+    """Those that it made, and the one that made it, unless that is an operator's or an agent's own."""
+    live = schedules.live_in(tx, task.conversation_id or "")
+    return [each for each in live if each.made_by_id == task.id or (each.made_by_id and each.id == task.schedule_id)]
 
 
 def _can_cancel(action: Action) -> bool:

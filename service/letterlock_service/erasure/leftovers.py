@@ -18,6 +18,7 @@ from letterlock_hub.conversations.texts import file_texts
 from letterlock_hub.conversations.threads import ThreadKey, thread_keys
 from letterlock_hub.idempotency import UsedKey, used_keys
 from letterlock_hub.inbox import tombstones
+from letterlock_hub.schedules.table import schedules
 from letterlock_hub.store import Statement, Table, Transaction, among, is_in, packed, param
 from letterlock_hub.store.scanning import Rows, Scan
 from letterlock_hub.tasks.leases import leases
@@ -79,6 +80,11 @@ def _drop_key(tx: Transaction, keys: Vault, scope_id: str, key_digest: str, subj
     used_keys.delete(tx, used)
 
 
+def _drop_schedule(tx: Transaction, _: Vault, schedule_id: str) -> None:
+    if schedule := schedules.get(tx, schedule_id):
+        schedules.delete(tx, schedule)
+
+
 def _drop_notification(tx: Transaction, _: Vault, notification_id: str) -> None:
     if notification := notifications.get(tx, notification_id):
         posting.erase(tx, notification)
@@ -133,6 +139,7 @@ _TASK_OF_SCOPE = sa.func.substr(_k.scope_id, sa.literal_column("1"), sa.func.len
 _SUBJECT_IS_GONE = sa.or_(
     is_in(_MADE, "act") & _is_gone(actions, _k.subject_id),
     is_in(_MADE, "tsk") & _is_gone(tasks, _k.subject_id),
+    is_in(_MADE, "sch") & _is_gone(schedules, _k.subject_id),
     is_in(_MADE, "man") & _is_gone(manifests, _k.subject_id),
     is_in(_MADE, "sig") & _is_gone(tasks, _TASK_OF_SCOPE),  # All ids are of one length.
 )
@@ -162,6 +169,9 @@ LEFTOVERS = [
         Scan(used_keys, [_k.scope_id, _k.key_digest, _k.subject_id, _k.body_digest], _SUBJECT_IS_GONE),
         _drop_key,
         _unless_it_stays,
+    ),
+    Leftover(  # 0.1.0 erases a conversation without its schedules.
+        Scan(schedules, [schedules.c.id], _is_gone(conversations, schedules.c.conversation_id)), _drop_schedule
     ),
     Leftover(Scan(notifications, [_n.id], _is_gone(actions, _n.action_id) | _MATTER_IS_GONE), _drop_notification),
     _copies_in(waits, "woken_by"),

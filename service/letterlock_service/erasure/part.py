@@ -2,6 +2,7 @@
 
 A task is theirs if all of its messages are. An action is theirs if nobody else is to get it, or if it is their task's
 and has reached nobody else. In a chat every action goes to the room, so there the task alone decides.
+A schedule and its firings are theirs if all the messages that asked for it are.
 """
 
 from collections import Counter
@@ -10,11 +11,13 @@ from collections.abc import Iterator
 from letterlock_hub.conversations import parties
 from letterlock_hub.conversations.messages import Message, id_sent_by, messages
 from letterlock_hub.conversations.table import Conversation, conversations
+from letterlock_hub.schedules import table as schedules
+from letterlock_hub.schedules.table import Schedule
 from letterlock_hub.store import Transaction, is_in, param
 from letterlock_hub.tasks import queueing
 from letterlock_hub.tasks.matches import matches
-from letterlock_hub.tasks.table import Task, tasks
-from letterlock_hub.tasks.task_messages import of_task
+from letterlock_hub.tasks.table import IS_UNPROMPTED, Task, tasks
+from letterlock_hub.tasks.task_messages import of_task, still_stored
 from letterlock_outbox.actions import table
 from letterlock_outbox.actions.table import Action, actions
 from letterlock_service.erasure import selection
@@ -28,6 +31,7 @@ _MESSAGES = messages.query(_m.conversation_id == _IT, _m.position.between(_FIRST
 _ACTIONS = actions.query(_a.conversation_id == _IT, _a.position.between(_FIRST, _LAST))
 SENDING = actions.query(_a.conversation_id == _IT, is_in(_a.state, "sending"))
 ACTIONS_OF_TASK = actions.query(_a.task_id == param("task"))
+_FIRINGS = tasks.query(_t.conversation_id == _IT, IS_UNPROMPTED)
 _MERGED = tasks.query(_t.parent_id == param("task"), is_in(_t.reason, "merged"))
 
 
@@ -46,6 +50,9 @@ class Part:
         self.actions: list[Action] = []
         self.others_messages: list[Message] = []
         self.others_actions: list[Action] = []
+        self.schedules: list[Schedule] = []
+        if not after:  # Later, the messages that tell whose they are may be gone.
+            self._scheduled(conversation)
 
         it = {"conversation": conversation.id, "first": after + 1, "last": self.through}
         for task in () if after else queueing.open_tasks(tx, conversation, lock=False):
@@ -55,6 +62,21 @@ class Part:
         unsent = [*table.unsent_in(tx, conversation.id), *tx.all(SENDING, conversation=conversation.id)]
         for action in (*tx.all(_ACTIONS, **it), *unsent):
             self._action(action)
+
+    def _scheduled(self, conversation: Conversation) -> None:
+        found = schedules.all_in(self._tx, conversation.id)
+        self.schedules = [each for each in found if self._asked_for(each.asked_in, by_a_task=bool(each.made_by_id))]
+        for task in self._tx.all(_FIRINGS, conversation=conversation.id):
+            if task.firing and self._asked_for(task.firing["asked_in"], by_a_task=task.firing["is_by_a_task"]):
+                self._seen.add(task.id)
+                self.tasks[task.id] = task
+                for action in self._tx.all(ACTIONS_OF_TASK, task=task.id):
+                    self._action(action)
+
+    def _asked_for(self, message_ids: list[str], *, by_a_task: bool) -> bool:
+        """What an operator has scheduled in a chat is for the room, whoever had written last."""
+        asked = still_stored(self._tx, message_ids) if by_a_task or not self._is_chat else []
+        return bool(asked) and all(map(self._person.owns, asked))
 
     def _is_new(self, row_id: str) -> bool:
         is_new = row_id not in self._seen

@@ -17,6 +17,8 @@ from letterlock_hub.conversations.messages import Message, id_sent_by, messages
 from letterlock_hub.conversations.shares import shares
 from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.inbox import tombstones
+from letterlock_hub.schedules import table as schedules
+from letterlock_hub.schedules.table import Schedule
 from letterlock_hub.store import Statement, Transaction, is_in, param
 from letterlock_hub.tasks import lifecycle, takeover
 from letterlock_hub.tasks.checks import checks
@@ -105,6 +107,8 @@ class _Removal:
             return self._words(target.removeprefix(WORDS_OF), stored)
         if target.startswith("tsk_") and tasks.get(tx, target):
             self._task_if_due(tasks.lock(tx, target))
+        elif target.startswith("sch_"):
+            self._schedules(tx.all(self._going.schedule, target=target, before=self._before))
         elif (upload := attachments.get(tx, target)) and (self._before is None or upload.created_at < self._before):
             self._erasure.reaches_back_to(upload.created_at)
             blobs.detach(tx, upload.id)
@@ -116,6 +120,8 @@ class _Removal:
         return self._rows < ROWS_AT_ONCE and self._characters < CHARACTERS_AT_ONCE
 
     def _conversation(self, conversation: Conversation) -> Progress:
+        if self._is_total:
+            self._schedules(schedules.all_in(self._tx, conversation.id))
         progress = (self._is_total and self._stop_sending(conversation)) or self._contents(conversation)
         tx, it = self._tx, {"target": conversation.id, "before": self._before}
         if progress != "done":
@@ -125,6 +131,7 @@ class _Removal:
             tx.scalar(query, id=conversation.id) for query in _ANYTHING_IN
         ):
             tx.run(_SHARES, id=conversation.id)
+            self._schedules(schedules.all_in(tx, conversation.id))
             conversations.delete(tx, conversation)
             self._record("conversation.erased", "conversations", conversation, conversation.created_at)
         elif not parties.is_chat(conversation):  # A chat seldom quotes, and each sweep would read all of its years.
@@ -137,6 +144,7 @@ class _Removal:
             return self._conversation(conversation)
         tx, person = self._tx, Person(self._keys, self._erasure.id, target.person)
         part = Part(tx, person, conversation, target.through)
+        self._schedules(part.schedules)
         must_wait = self._stop_part(part)
         must_wait |= self._readdress(conversation, part, person)
         if not self._forget_long_texts(part.messages):
@@ -274,6 +282,13 @@ class _Removal:
         tx.run(_PARTS, id=action.id)
         actions.delete(tx, action)
         self._record("action.erased", "actions", action, action.created_at)
+
+    def _schedules(self, going: list[Schedule]) -> None:
+        for schedule in going:
+            self._erasure.reaches_back_to(schedule.created_at)
+            self._tx.run(_DISMISSALS, id=schedule.id)
+            schedules.schedules.delete(self._tx, schedule)
+            ledger.record(self._tx, "schedule.erased", schedule, erasure=self._erasure.id)
 
     def _add_tombstones(self, action: Action) -> None:
         """What was posted stays in its chat, from where it could be fetched as context."""

@@ -4,6 +4,8 @@ A task goes together with its messages, its actions and its undo, so no task is 
 """
 
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -14,6 +16,7 @@ from letterlock_hub.conversations.messages import messages
 from letterlock_hub.conversations.table import conversations
 from letterlock_hub.identity import workspaces
 from letterlock_hub.identity.workspaces import Workspace
+from letterlock_hub.schedules.table import schedules
 from letterlock_hub.store import Statement, Table, Transaction, is_in, paging, param
 from letterlock_hub.store.scanning import Scan
 from letterlock_hub.tasks.links import links
@@ -26,6 +29,7 @@ UNSENT = ("held", "queued", "unknown")
 AT_ONCE = 50
 
 _c, _m, _t, _a, _f = conversations.c, messages.c, tasks.c, actions.c, attachments.c
+_s = schedules.c
 _BEFORE = sa.cast(param("before"), sa.Double)
 _IT = param("target")
 
@@ -49,12 +53,29 @@ def _action_is_old(action: Any) -> _Condition:
     return _is_settled(action) & _none(later.c.id == action.amendment_id, ~_is_settled(later.c), of=later)
 
 
+def _schedule_is_old(schedule: Any) -> _Condition:
+    return sa.and_(is_in(schedule.state, "ended"), schedule.changed_at < _BEFORE)
+
+
+def _no_schedule_in(conversation_id: Any, needs: Callable[[Any], _Condition] = lambda _: sa.true()) -> _Condition:
+    """A schedule that stays keeps its conversation, and whatever tells it whom to write to."""
+    kept = schedules.sql.alias()
+    return _none(kept.c.conversation_id == conversation_id, ~_schedule_is_old(kept.c), needs(kept.c), of=kept)
+
+
+def _asked_for(task: Any, schedule: Any) -> _Condition:
+    own = messages.sql.alias()
+    in_task = (own.c.conversation_id == task.conversation_id, own.c.position.between(task.turn, task.newest))
+    return ~_none(*in_task, own.c.task_id == task.id, schedule.asked_in.contains(own.c.id), of=own)
+
+
 def _is_at_rest(task: Any) -> _Condition:
     action, note, link, needing = actions.sql.alias(), notes.sql.alias(), links.sql.alias(), tasks.sql.alias()
     is_needed = ~_none(needing.c.id == link.c.task_id, _is_open(needing.c), of=needing)
     return sa.and_(
         ~_is_open(task),
         task.changed_at < _BEFORE,
+        _no_schedule_in(task.conversation_id, partial(_asked_for, task)),
         _none(action.c.task_id == task.id, ~_action_is_old(action.c), of=action),
         _none(note.c.task_id == task.id, note.c.created_at >= _BEFORE, of=note),
         _none(link.c.needed_id == task.id, is_needed, of=link),
@@ -88,15 +109,17 @@ class Selection:
 
     def __init__(self, *, by_age: bool) -> None:
         task = _task_is_old() if by_age else sa.true()
-        lone_action = _a.task_id.is_(None) & (_action_is_old(_a) if by_age else sa.true())
+        is_no_opener_in_use = (_a.position > 1) | _no_schedule_in(_a.conversation_id, lambda it: it.asked_in == "[]")
+        lone_action = _a.task_id.is_(None) & (_action_is_old(_a) & is_no_opener_in_use if by_age else sa.true())
         lone_message = _lone_message_is_old() if by_age else sa.true()
-        self.is_left = (_c.updated_at < _BEFORE) & ~_c.paused if by_age else sa.true()
+        self.is_left = (_c.updated_at < _BEFORE) & ~_c.paused & _no_schedule_in(_c.id) if by_age else sa.true()
         self.parts = [(tasks.sql, task), (actions.sql, lone_action), (messages.sql, lone_message)]
 
         self.tasks = tasks.query(_t.conversation_id == _IT, task, order_by=[_t.turn], limit=AT_ONCE, lock=True)
         self.task = tasks.query(_t.id == _IT, task)
         self.actions = actions.query(_a.conversation_id == _IT, lone_action, order_by=[_a.position], limit=1)
         self.messages = messages.query(_m.conversation_id == _IT, lone_message, order_by=[_m.position], limit=1)
+        self.schedule = schedules.query(_s.id == _IT, _schedule_is_old(_s) if by_age else sa.true(), lock=True)
         self.conversation = conversations.query(_c.id == _IT, self.is_left)
 
         roots = sa.select(_t.id).where((_t.conversation_id == _IT) | (_t.id == _IT), task).correlate(None)
@@ -151,11 +174,13 @@ OLD_TARGETS = [
     Scan(conversations, [_c.id], _in_workspace(_c), _HAS_OLD_PARTS | (OLD.is_left & _IS_EMPTY)),
     Scan(tasks, [_t.id], _in_workspace(_t), _t.conversation_id.is_(None), _t.undoes_id.is_(None), _task_is_old()),
     Scan(attachments, [_f.id], _in_workspace(_f), _f.message_id.is_(None), _f.task_id.is_(None)),
+    Scan(schedules, [_s.id], _in_workspace(_s), _schedule_is_old(_s)),
 ]
 """Whatever in a `workspace` has something to remove from `before` a time."""
 
 _ROOTS: list[tuple[Table[Any], list[_Condition]]] = [
     (conversations, []),
+    (schedules, [_s.conversation_id.is_(None)]),
     (tasks, [_t.conversation_id.is_(None), _t.undoes_id.is_(None)]),
     (attachments, [_f.message_id.is_(None), _f.task_id.is_(None)]),
 ]
@@ -165,7 +190,7 @@ ALL_TARGETS = [
 ]
 _ANYTHING = [
     Statement(sa.select(table.c.workspace_id).where(table.c.workspace_id == param("workspace")).limit(1))
-    for table in (conversations, tasks, blobs)
+    for table in (conversations, tasks, schedules, blobs)
 ]
 
 

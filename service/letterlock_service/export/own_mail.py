@@ -12,14 +12,18 @@ from letterlock_connectors.email.address import is_fit, stored_form
 from letterlock_hub.conversations import files, messages, parties, threads
 from letterlock_hub.conversations.messages import Message
 from letterlock_hub.conversations.table import Conversation, conversations
+from letterlock_hub.schedules.table import Schedule
 from letterlock_hub.store import Transaction
-from letterlock_service import serializers
+from letterlock_hub.tasks.table import tasks
+from letterlock_hub.tasks.task_messages import still_stored
+from letterlock_service import schedules, serializers
 from letterlock_service.erasure.finding import Search
 
 _SHOWN = {
     *("id", "conversation", "channel", "direction", "to", "cc", "subject", "text", "fresh_text", "attachments"),
     *("choices", "refers_to", "edited_at", "deleted_at", "received_at"),
 }
+_SHOWN_OF_A_SCHEDULE = {"id", "conversation", "title", "state", "description", "next_times", "created_at"}
 # The others are added on the way in, or are the sender's secret, and can name people: Received, Delivered-To, Bcc.
 _SEEN_BY_ALL = rb"from|to|cc|reply-to|subject|date|message-id|in-reply-to|references|mime-version|content-[\w-]+"
 _END_OF_HEADERS = re.compile(rb"(?:\A|(?<=\n))\r?\n|\Z")
@@ -36,11 +40,13 @@ class Own:
         envelopes, is_chat = messages.envelopes(tx, conversation_id, even_set_aside=True), parties.is_chat(conversation)
         if is_chat and self._is_direct(tx, conversation):
             return [each.id for each in envelopes]
-        found, their_tasks, spoke_last = [], set(), False
+        found, their_tasks, spoke_last = list[str](), set(), False
         for each in envelopes:
             is_theirs = self._is_among(parties.of(each))
             if each.direction == "out" and is_chat:
-                is_theirs |= each.task_id in their_tasks if each.task_id else spoke_last
+                is_theirs |= (
+                    each.task_id in their_tasks or _reminds(tx, each.task_id, found) if each.task_id else spoke_last
+                )
             elif each.direction == "in" and each.status == "accepted":
                 spoke_last = is_theirs
                 their_tasks |= {each.task_id} if is_theirs else set()
@@ -51,6 +57,13 @@ class Own:
     def conversation(self, conversation: Conversation) -> dict[str, Any]:
         """Its subject and its participants may come from mail that they never saw."""
         return {"id": conversation.id, "channel": conversation.channel, "mailbox": conversation.mailbox}
+
+    def schedule(self, tx: Transaction, schedule: Schedule) -> dict[str, Any] | None:
+        """One that they asked for. Its input is the agent's own, and has not passed the gate."""
+        asked = still_stored(tx, schedule.asked_in) if schedule.made_by_id else []
+        if not self._is_among({each.sender_address for each in asked}):
+            return None
+        return schedules.shown(tx, schedule).model_dump(mode="json", include=_SHOWN_OF_A_SCHEDULE)
 
     def message(self, message: Message) -> dict[str, Any]:
         """Without what the hub made of it, and without the name of the agent or operator who wrote ours."""
@@ -80,3 +93,9 @@ class Own:
     def _is_direct(self, tx: Transaction, conversation: Conversation) -> bool:
         people = (each for each in (*conversation.participants, *conversation.invited) if self.search.is_among([each]))
         return any(threads.is_direct(tx, conversation, person) for person in people)
+
+
+def _reminds(tx: Transaction, task_id: str, message_ids: list[str]) -> bool:
+    """Whether it is a firing that one of these messages asked for."""
+    firing = task.firing if (task := tasks.get(tx, task_id)) else None
+    return bool(firing and firing["is_by_a_task"] and any(each in message_ids for each in firing["asked_in"]))

@@ -23,6 +23,7 @@ from letterlock_hub.errors import NotFound
 from letterlock_hub.identity import principals
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.identity.workspaces import workspaces
+from letterlock_hub.schedules.table import Schedule, schedules
 from letterlock_hub.store import Table, Transaction, paging
 from letterlock_hub.tasks import corrections
 from letterlock_hub.tasks.checks import checks
@@ -37,6 +38,7 @@ from letterlock_service.export import mbox
 from letterlock_service.export.own_mail import Own
 from letterlock_service.runtime import sequencing
 from letterlock_service.runtime.hub import Call
+from letterlock_service.schedules import shown as shown_schedule
 
 FORMAT = 1
 CHUNK_BYTES = 256 * 1024
@@ -104,6 +106,7 @@ class _Export:
                 self._all(messages, scope, self._message),
                 self._all(tasks, None, self._task) if task_ids is None else self._these(tasks, task_ids, self._task),
                 self._all(actions, scope, self._action),
+                self._all(schedules, scope, self._schedule),
                 self._events(scope),
             ]
             for part in parts:
@@ -127,10 +130,15 @@ class _Export:
                 yield self._counted("raw", {"message": row.id, "base64": b64encode(raw)})
             yield from self._files(tx, row.attachments, message=row.id)
 
+        def schedule(tx: Transaction, row: Schedule) -> Iterator[bytes]:
+            if shown := own.schedule(tx, row):
+                yield self._counted("schedule", shown)
+
         yield _line("export", heading)
         for scope in self._scopes or ():
             ids = await self._call.hub.store.read(own.message_ids, scope)
-            for part in (self._these(conversations, [scope], conversation), self._these(messages, ids, message)):
+            parts = (self._these(conversations, [scope], conversation), self._these(messages, ids, message))
+            for part in (*parts, self._all(schedules, scope, schedule)):
                 async for chunk in part:
                     yield chunk
         yield _line("end", {"counts": self._counts})
@@ -192,6 +200,9 @@ class _Export:
             while ids := paging.ids_after(tx, table, "task_id", task.id, after):
                 yield from (self._counted(kind, show(table.must_get(tx, each))) for each in ids)
                 after = ids[-1]
+
+    def _schedule(self, tx: Transaction, schedule: Schedule) -> Iterator[bytes]:
+        yield self._counted("schedule", shown_schedule(tx, schedule))
 
     def _action(self, tx: Transaction, action: Action) -> Iterator[bytes]:
         yield self._counted("action", serializers.action(tx, self._call.caller, action))

@@ -137,7 +137,7 @@ def _of_task(tx: Transaction, keys: Vault, headline: str, task: Task, unsent: Ac
         said = _checked(tx, keys, unsent, task, "The agent says", task.detail) if is_escalated else []
         titled = _checked(tx, keys, unsent, task, "The job", task.title)
         return Telling(headline, reason, f"/tasks/{task.id}", [*said, *titled])
-    conversation, asked = conversations.must_get(tx, task.conversation_id), task_messages.of_task(tx, task)
+    conversation, asked = conversations.must_get(tx, task.conversation_id), task_messages.addressed(tx, task)
     paragraphs = _quoted(asked, f"wrote on {conversation.channel}")
     if is_escalated:
         reply = privacy.as_reply(tx, task, conversation, asked) or unsent

@@ -101,6 +101,6 @@ def _card(tx: Transaction, caller: Caller, item: wire.AttentionItem) -> Card:
         card.conversation = conversations.must_get(tx, conversation_id)
         asked = messages.latest_inbound(tx, conversation_id) if card.about == "task" else []
         if item.kind in ("task_retrying", "task_escalated") and not card.conversation.paused:
-            asked = task_messages.of_task(tx, tasks.must_get(tx, item.subject))[-1:]
+            asked = task_messages.addressed(tx, tasks.must_get(tx, item.subject))[-1:]
         card.asked = next(map(serializers.message, asked), None)
     return card

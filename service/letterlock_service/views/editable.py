@@ -44,7 +44,7 @@ def of(tx: Transaction, caller: Caller, action: Action, *, in_its_thread: bool =
     asked, since = staleness.context(tx, action)
     if task := action.task_id and tasks.get(tx, action.task_id):
         newer = {each.id for each in since} - {each.id for each in asked}
-        own = task_messages.of_task(tx, task)
+        own = task_messages.addressed(tx, task)
         asked = [each for each in own if each.position < action.position and each.id not in newer]
     since = since if action.state in ("held", "queued", "unknown") else []
     return shown.model_copy(

@@ -193,7 +193,7 @@ def _add_schedules() -> None:
             **dict.fromkeys(["firings", "unanswered", "heard_through"], INTEGER),
         },
         sa.CheckConstraint("state IN ('active', 'paused', 'ended')", name="schedules_state"),
-        **dict.fromkeys(["conversation_id", "origin_id", "made_by_id", "last_task_id"], ID),
+        **dict.fromkeys(["conversation_id", "made_by_id", "last_task_id"], ID),
         **dict.fromkeys(["reason", "name", "call", "cron"], sa.Text),
         **dict.fromkeys(["at", "every", "next_at", "fired_at"], sa.Double),
     )
