@@ -20,7 +20,8 @@ def better(last: Run, first: Run) -> Run:
 
 def left_unsent(claim: Claim, run: Run, earlier: Run | None) -> ApiError | None:
     """A firing owes no reply, so the hub would complete it, and a reminder that was only printed would be lost."""
-    if situation.is_unprompted(claim) and claim.answer is None and (run.words or run.is_too_long or earlier):
+    is_undecided = situation.is_unprompted(claim) and claim.answer is None and not claim.completion_kept
+    if is_undecided and (run.words or run.is_too_long or earlier):
         return ApiError("reply_owed", "It printed text, and sent none.")
     return None
 

@@ -171,6 +171,7 @@ def build_claim(
         task=serializers.task(task),
         token=token,
         lease=lease.id,
+        completion_kept=bool(lease.proposed),
         messages=[serializers.message(message) for message in own],
         **_surroundings(tx, holder, task, own, is_woken=woken_by is not None),
         refused=corrections.refused(task),

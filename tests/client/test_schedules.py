@@ -1,6 +1,8 @@
 """Schedules through the client, and reminders through a worker."""
 
+import re
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
@@ -71,3 +73,15 @@ def test_what_was_cancelled_during_a_wait_is_not_made_again(hub, once):
 
     assert once(handle)["result"] == ["active", False]
     assert len(hub.owner.items("/events", type="schedule.created")) == 2
+
+
+def test_the_pages_handler_reminds_and_cancels(hub, once):
+    page = (Path(__file__).parents[2] / "docs/agents/schedules.md").read_text()
+    exec(re.search(r"(?s)```python\n(.*?)Worker\(handle\)", page)[1], names := {})
+    first = hub.receive()
+    once(names["handle"]), hub.after(1800), once(names["handle"])
+    for text in ("Once more, please.", "Cancel that."):
+        hub.receive(answer(first, text)), once(names["handle"])
+
+    assert [each.text.split()[0] for each in hub.deliver()] == ["I", "Take", "I", "Cancelled."]
+    assert hub.owner.items("/schedules") == []

@@ -190,6 +190,7 @@ class Claim(Answer):
     woken_by: Waking | None = Field(None, description="What ended its latest wait.")
     dependencies: list[TaskOutcome] = Field([], description="The tasks of `depends_on`, with their results.")
     requires: list[str] = Field([], description="The checks that must pass in this claim.")
+    completion_kept: bool = Field(False, description="Its holder has completed it, and got `contract_unmet`.")
     checks: list[Check] = Field([], description="The latest of each check, from earlier claims.")
     to_undo: list[Step] = Field([], description="For an undo task: every step that was begun, the last one first.")
     traceparent: str | None = Field(None, description="The W3C parent of the agent's own spans, if it is traced.")
