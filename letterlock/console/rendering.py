@@ -132,7 +132,7 @@ def words(code: str) -> str:
 
 
 def without_ids(sentence: str) -> str:
-    return re.sub(r"^(Message|Task|Action) \w{3}_\w{27}\b", lambda found: f"The {found[1].lower()}", sentence)
+    return re.sub(r"^(Message|Task|Action|Schedule) \w{3}_\w{27}\b", lambda found: f"The {found[1].lower()}", sentence)
 
 
 def around_task_ids(sentence: str) -> list[str]:

@@ -8,7 +8,7 @@ from letterlock.console.guard import Pages
 from letterlock_client import models as wire
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
-from letterlock_service import roles, schedules
+from letterlock_service import roles, schedules, why
 from letterlock_service.views import choices
 
 pages = Pages()
@@ -35,6 +35,7 @@ async def schedule_page(context: RequestContext, id: str) -> Response:
     return await context.page(
         "schedule.html",
         schedule=schedule,
+        why=await why.explain(context.call, schedule.id),
         held=schedule_form.fields(schedule),
         version=schedule_form.version(schedule),
         **await context.call.read(choices.of),
