@@ -140,8 +140,9 @@ class DependencyCycle(Conflict):
 
     code = "dependency_cycle"
 
-    def __init__(self, path: list[str]) -> None:
-        super().__init__(f"None of these could ever finish, since each would wait for the next: {' -> '.join(path)}.")
+    def __init__(self, path: list[str], *, at_a_lock: bool = False) -> None:
+        circle = f"None of these could ever finish, since each would wait for the next: {' -> '.join(path)}."
+        super().__init__(circle + " A job waits for the earlier ones with the same `lock`." * at_a_lock)
 
 
 class AlreadyReplied(Conflict):

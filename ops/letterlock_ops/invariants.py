@@ -13,6 +13,7 @@ from letterlock_hub.schedules.table import schedules
 from letterlock_hub.store import Table, is_in
 from letterlock_hub.tasks.leases import leases
 from letterlock_hub.tasks.links import links
+from letterlock_hub.tasks.locks import IS_STRANDED
 from letterlock_hub.tasks.steps import steps
 from letterlock_hub.tasks.table import tasks
 from letterlock_outbox.actions.table import actions
@@ -117,6 +118,7 @@ INVARIANTS = [
             ),
         ),
     ),
+    Invariant(2, "it waits for a lock that no job holds", sa.select(_t.id).where(IS_STRANDED)),
     Invariant(
         3,
         "it failed or was cancelled, and nothing undoes its steps",

@@ -73,7 +73,7 @@ async def wait_for_tasks(
         confidences.keep(tx, call.hub.vault, [lease for lease, _ in found], wanted)
         return [each for _, each in found]
 
-    with store.wakeups.listen(STOPPING) as waiter, store.wakeups.in_line(ready, waiter):
+    with store.wakeups.listen(STOPPING) as waiter, store.wakeups.in_line(ready, waiter, frozenset(wanted.titles or ())):
         gone.add_done_callback(lambda _: waiter.notify())
         while not (gone.done() or call.hub.stopping):
             found = await store.write(work)

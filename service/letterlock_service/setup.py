@@ -12,7 +12,7 @@ from letterlock_hub.identity import principals, workspaces
 from letterlock_hub.identity.caller import OWNERS, Caller
 from letterlock_hub.identity.principals import Principal, PrincipalKind
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import endings
+from letterlock_hub.tasks import endings, priorities
 from letterlock_hub.tasks.table import topic
 from letterlock_hub.vault import Vault
 from letterlock_hub.webhooks import configure as webhooks
@@ -34,6 +34,8 @@ def change_agent(tx: Transaction, caller: Caller, name: str, wanted: wire.AgentC
     agent = principals.find(tx, caller.workspace_id, "agent", name)
     policy = wire.AgentPolicy.model_validate(agent.policy | wanted.policy.model_dump(exclude_unset=True))
     principals.change(tx, agent, wanted.model_dump(exclude_unset=True) | {"policy": _stored(policy)})
+    if "priority" in wanted.model_fields_set:
+        priorities.refresh(tx, caller.workspace_id, name)
     return agent
 
 
@@ -41,8 +43,9 @@ def change_agent(tx: Transaction, caller: Caller, name: str, wanted: wire.AgentC
 def add_agent(tx: Transaction, caller: Caller, new: wire.NewAgent) -> wire.Issued:
     configure.lock(tx)
     issued = principals.add(
-        tx, caller.workspace_id, new.name, "agent", new.outreach_per_day, new.retry, _stored(new.policy)
+        tx, caller.workspace_id, new.name, "agent", new.outreach_per_day, new.retry, _stored(new.policy), new.priority
     )
+    priorities.refresh(tx, caller.workspace_id, new.name)  # An agent of that name may have left work behind.
     _check_agents(tx, caller)
     return issued
 
@@ -143,6 +146,7 @@ def apply(tx: Transaction, caller: Caller, keys: Vault, setup: wire.Setup) -> wi
             applied.tokens.append(add_agent(tx, caller, agent))
             change.outcome = "created"
         elif principals.change(tx, known, agent.model_dump(exclude={"name"}) | {"policy": _stored(agent.policy)}):
+            priorities.refresh(tx, caller.workspace_id, agent.name)
             change.outcome = "updated"
         applied.changes.append(change)
     for index, new in enumerate(setup.channels):

@@ -126,6 +126,7 @@ REASONS = {
     "retrying": "it keeps failing, so later tasks go first",
     "dependency": "a task that it depends on is not done",
     "dependency_failed": "a task that it depends on failed or was cancelled",
+    "lock": "an earlier job with the same lock has not ended",
     "woken_by_timeout": "its time came",
     "woken_by_signal": "its signal came",
     "woken_by_message": "a message came",

@@ -52,7 +52,7 @@ REMOVED = {
         undoes_id undo_id has_dependents depends_on *requires *waits_for *title *detail *input *result traceparent
         read_through told_through corrected_at edited *corrections replied put_offs retrying_since
         paused_conversation asked_for_no_pause sent_back cut_off_at schedule_id firing
-        run_at priority expires_at retry *lock lock_scope""",
+        run_at priority expires_at retry *lock lock_scope lock_turn""",
     "thread_keys": "digest conversation_id action_id position",
     "waits": "id workspace_id count claims began_at *step listens_in_id *expects *woken_by",
 }
@@ -85,7 +85,7 @@ KEPT = {
     "link_codes": "digest token_hash kinds console_url expires_at",
     "node_plugins": "node reloads_asked reloads_done plugins",
     "principals": """id workspace_id kind name role token_hash created_at outreach_per_day secret_refused_at retry
-        policy""",
+        policy priority""",
     "restore_holds": "id workspace_id restored_at backup_made_at lifted_at",
     "restores": "restored_at backup_made_at",
     "retired_keys": "fingerprint retired_at wiped",

@@ -8,7 +8,7 @@ from letterlock_hub import rotation
 from letterlock_hub.cluster import node_locks, plugins
 from letterlock_hub.schedules import firing
 from letterlock_hub.store import Store, Transaction
-from letterlock_hub.tasks import confidences, endings, waits
+from letterlock_hub.tasks import confidences, endings, expiry, lifecycle, locks, waits
 from letterlock_hub.vault import Vault
 from letterlock_hub.webhooks import posting
 from letterlock_outbox.delivery import attempts, reconcile
@@ -19,6 +19,8 @@ from letterlock_workers.enqueueing import Enqueue, keep_here
 log = structlog.get_logger(__name__)
 
 INTERVAL_SECONDS = 0.5
+EXPIRY_BATCHES = 20
+"""In one sweep. A great many jobs may expire at once, and the other deadlines must not wait for them all."""
 
 
 class Sweeper:
@@ -28,6 +30,7 @@ class Sweeper:
         self.enqueue: Enqueue = keep_here
 
     async def run(self) -> None:
+        await free_stranded_locks(self._store)
         async with asyncio.TaskGroup() as group:
             group.create_task(self._sweep_when_wanted())
             while True:
@@ -70,10 +73,20 @@ def clear_up_after(tx: Transaction, node: str) -> list[str]:
     return in_flight
 
 
+async def free_stranded_locks(store: Store) -> None:
+    """Once at the start, since it reads every job that waits for a lock."""
+    while job := await store.read(locks.stranded):
+        await store.write(lifecycle.settle_lock, job)
+
+
 async def sweep(store: Store, vault: Vault) -> None:
     # A transaction each, so that no two conversations are locked together.
     while tasks := await store.read(endings.expired):
         await asyncio.gather(*(store.write(notices.expire, vault, task) for task in tasks))
+    for _ in range(EXPIRY_BATCHES):
+        if not (tasks := await store.read(expiry.overdue)):
+            break
+        await asyncio.gather(*(store.write(expiry.expire, task) for task in tasks))
     while tasks := await store.read(waits.overdue):
         await asyncio.gather(*(store.write(waits.time_out, task) for task in tasks))
     due, by = await store.read(firing.due, None)

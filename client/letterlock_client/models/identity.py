@@ -59,6 +59,9 @@ class AgentChange(Request):
         None, description="Seconds to wait after each failed attempt. The failure after the last is final."
     )
     policy: AgentPolicy = Field(AgentPolicy(), description="A change keeps the keys that it leaves out.")
+    priority: Priority | None = Field(
+        None, description="Of its conversations, among its jobs. Null is 0, with a share of the claims in any backlog."
+    )
 
 
 class NewAgent(AgentChange):
@@ -81,6 +84,7 @@ class Principal(Answer):
     outreach_per_day: int | None
     retry: list[float] | None = Field(None, description="An agent's own schedule of retries. Null is the default.")
     policy: dict[str, Open[Permission]] | None = Field(None, description="An agent's own `reply` and `outreach`.")
+    priority: int | None = Field(None, description="Of an agent's conversations, if it has set one.")
     created_at: Time
 
 

@@ -139,7 +139,7 @@ class ClaimRequest(Request):
     poll: Label | None = Field(None, description="A name by which `DELETE /tasks/polls/{name}` can end the wait.")
     lease: float = Field(60, gt=0, le=3600, description="Seconds that the lease lasts without a heartbeat.")
     titles: list[_JobName] | None = Field(
-        None, min_length=1, max_length=100, description="Take only jobs with one of these titles, and no conversation."
+        None, min_length=1, max_length=100, description="Only jobs with one of these titles, and their undo tasks."
     )
     requires: list[Label] = Field([], max_length=MOST_REQUIRED, description="Checks to add to the task's own.")
     secrets: list[_Secret] = Field([], max_length=100, repr=False, description="A reply that holds one is refused.")

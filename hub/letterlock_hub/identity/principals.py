@@ -14,7 +14,7 @@ from letterlock_hub.errors import AlreadyExists, Conflict, Invalid, NotFound, Un
 from letterlock_hub.identity import operator_links, tokens
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.ids import new_id
-from letterlock_hub.store import Statement, Table, Transaction, paging, param
+from letterlock_hub.store import Statement, Table, Transaction, is_in, paging, param
 
 PrincipalKind = Literal["operator", "agent"]
 PrincipalRole = Literal["owner", "reviewer", "viewer", "agent"]
@@ -36,6 +36,8 @@ class Principal:
     """An agent's own list of the seconds between attempts."""
     policy: dict[str, str] = field(default_factory=dict)
     """An agent's `reply` and `outreach`, where they are not `allow`."""
+    priority: int | None = None
+    """Of an agent's conversations, among its jobs."""
 
 
 principals = Table(
@@ -49,6 +51,7 @@ principals = Table(
 _c = principals.c
 _IN_WORKSPACE = _c.workspace_id == param("workspace")
 _BY_NAME = principals.query(_IN_WORKSPACE, _c.kind == param("kind"), _c.name == param("name"))
+_PRIORITY = Statement(sa.select(_c.priority).where(_IN_WORKSPACE, is_in(_c.kind, "agent"), _c.name == param("name")))
 _BY_TOKEN = principals.query(_c.token_hash == param("hash"))
 _CURRENT = Statement(sa.select(_c.id).where(_c.token_hash == param("hash")))
 _HOLD = Statement(sa.select(_c.id).where(_c.token_hash == param("hash")).with_for_update(read=True))
@@ -78,6 +81,7 @@ def add(
     outreach_per_day: int | None = None,
     retry: list[float] | None = None,
     policy: dict[str, str] | None = None,
+    priority: int | None = None,
 ) -> Issued:
     kind: PrincipalKind = "agent" if role == "agent" else "operator"
     if named(tx, workspace_id, kind, name):
@@ -87,7 +91,7 @@ def add(
     principal = Principal(
         principal_id, workspace_id, kind, name, role, tokens.fingerprint(token), tx.now, outreach_per_day, retry=retry
     )
-    principal.policy = policy or {}
+    principal.policy, principal.priority = policy or {}, priority
     principals.insert(tx, principal)
     ledger.record(tx, f"{kind}.created", principal, name=name, role=role)
     return Issued(id=principal.id, name=name, role=role, token=token)
@@ -129,6 +133,11 @@ def remove(tx: Transaction, principal: Principal, *, even_the_last_owner: bool =
 
 def named(tx: Transaction, workspace_id: str, kind: PrincipalKind, name: str) -> Principal | None:
     return tx.first(_BY_NAME, workspace=workspace_id, kind=kind, name=name)
+
+
+def priority_of(tx: Transaction, workspace_id: str, agent: str) -> int | None:
+    priority: int | None = tx.scalar(_PRIORITY, workspace=workspace_id, name=agent)
+    return priority
 
 
 def find(tx: Transaction, workspace_id: str, kind: PrincipalKind, name: str) -> Principal:

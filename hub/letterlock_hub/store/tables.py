@@ -178,3 +178,8 @@ def belongs_to(column: str, table: str) -> sa.ForeignKeyConstraint:
 
 def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> sa.Index:
     return sa.Index(name, *columns, unique=unique, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
+
+
+def as_indexed(where: str) -> sa.ColumnElement[bool]:
+    """A partial index's condition, word for word, so that the index is used. Its names mean the innermost table."""
+    return sa.literal_column(f"({where})")

@@ -2,9 +2,8 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
 from typing import Any
 
 
@@ -14,6 +13,8 @@ class Waiter:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._notified = asyncio.Event()
+        self.wants: Hashable = None
+        """In a line, it stands only behind those that want the same."""
 
     def notify(self) -> None:
         """May be called from any thread."""
@@ -31,6 +32,10 @@ class Waiter:
 
 Piggyback = tuple[Callable[..., Any], asyncio.Future[Any]]
 """Work that joins the commit that wakes its topic, as a claim joins the commit of its task. And its result."""
+
+
+def _firsts(line: dict[Waiter, Piggyback | None]) -> dict[Hashable, Waiter]:
+    return {waiter.wants: waiter for waiter in reversed(line)}
 
 
 class Wakeups:
@@ -57,8 +62,9 @@ class Wakeups:
                         del self._waiters[topic]
 
     @contextmanager
-    def in_line(self, topic: str, waiter: Waiter) -> Iterator[None]:
+    def in_line(self, topic: str, waiter: Waiter, wants: Hashable = None) -> Iterator[None]:
         """For a topic that only one waiter can act on. The first in line is notified, and the next when it leaves."""
+        waiter.wants = wants
         with self._lock:
             self._lines.setdefault(topic, {})[waiter] = None
         try:
@@ -66,12 +72,12 @@ class Wakeups:
         finally:
             with self._lock:
                 line = self._lines[topic]
-                was_first = next(iter(line)) is waiter
+                was_first = _firsts(line)[wants] is waiter
                 del line[waiter]
                 if not line:
                     del self._lines[topic]
-                elif was_first:
-                    next(iter(line)).notify()
+                elif was_first and (successor := _firsts(line).get(wants)):
+                    successor.notify()
 
     def set_piggyback(self, topic: str, waiter: Waiter, piggyback: Piggyback | None) -> Piggyback | None:
         """For a waiter that is in line. Return the one that it replaces, unless a transaction has taken that."""
@@ -84,9 +90,10 @@ class Wakeups:
         piggybacks = []
         with self._lock:
             for line in filter(None, map(self._lines.get, topics)):
-                if piggyback := line[first := next(iter(line))]:
-                    piggybacks.append(piggyback)
-                    line[first] = None
+                for first in _firsts(line).values():
+                    if piggyback := line[first]:
+                        piggybacks.append(piggyback)
+                        line[first] = None
         return piggybacks
 
     def committed(self, topics: Collection[str]) -> None:
@@ -105,6 +112,6 @@ class Wakeups:
         with self._lock:
             waiters: set[Waiter] = set()
             for topic in topics:
-                waiters.update(self._waiters.get(topic, ()), islice(self._lines.get(topic, ()), 1))
+                waiters.update(self._waiters.get(topic, ()), _firsts(self._lines.get(topic, {})).values())
             for waiter in waiters:
                 waiter.notify()

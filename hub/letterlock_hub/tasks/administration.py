@@ -7,7 +7,7 @@ from letterlock_hub.conversations.table import Conversation
 from letterlock_hub.errors import Conflict
 from letterlock_hub.identity import principals
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import corrections, dependencies, endings, lifecycle, queueing, undo
+from letterlock_hub.tasks import corrections, dependencies, endings, lifecycle, priorities, queueing, undo
 from letterlock_hub.tasks.states import ENDED, Blocker
 from letterlock_hub.tasks.table import Task, tasks, topic
 from letterlock_hub.tasks.transitions import offer
@@ -35,8 +35,12 @@ def retry(tx: Transaction, task: Task, conversation: Conversation | None, *, is_
     blocker: Blocker | None = (
         "dependency" if lifecycle.is_held_up(tx, task) else queueing.make_way(tx, task, conversation)
     )
-    afresh: dict[str, Any] = {"round": next_round, "forgiven": 0, "releases": 0, "result": None}
-    offer(tx, task, "retry", "sent_back" if is_sent_back else "retried", blocker=blocker, due_at=tx.now, **afresh)
+    if task.lock and task.state in ENDED:  # An escalated job has kept its lock.
+        blocker = "lock"
+    afresh: dict[str, Any] = {"round": next_round, "forgiven": 0, "releases": 0, "result": None, "expires_at": None}
+    afresh |= {"due_at": task.due_from(tx.now), "priority": priorities.under(tx, task, task.agent)}
+    offer(tx, task, "retry", "sent_back" if is_sent_back else "retried", blocker=blocker, **afresh)
+    lifecycle.settle_lock(tx, task)
     dependencies.reopen_dependents(tx, task)
 
 

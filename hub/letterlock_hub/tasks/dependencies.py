@@ -39,7 +39,7 @@ def unlink(tx: Transaction, job: Task, needed_id: str) -> None:
     ledger.record(tx, "task.unlinked", job, needs=needed_id)
     if _revive(tx, job):
         reopen_dependents(tx, job)
-    elif job.reason == "dependency":
+    elif job.reason in lifecycle.UNSTARTED:
         recompute_state(tx, job)
 
 
@@ -47,11 +47,13 @@ def recompute_state(tx: Transaction, job: Task) -> None:
     """Fail, block or unblock an unstarted job, according to its dependencies."""
     if failed := lifecycle.failed_dependency(tx, job):
         lifecycle.end(tx, job, "fail", "dependency_failed", detail=lifecycle.needs(failed))
-    elif lifecycle.is_held_up(tx, job):
+        return
+    if lifecycle.is_held_up(tx, job):
         if job.state == "ready":
             move(tx, job, "block", "dependency")
-    elif job.state == "blocked":
-        offer(tx, job, "unblock", due_at=tx.now)
+    elif job.reason == "dependency":
+        offer(tx, job, "unblock", due_at=job.due_from(tx.now))
+    lifecycle.settle_lock(tx, job)
 
 
 def reopen_dependents(tx: Transaction, task: Task) -> None:
@@ -63,6 +65,7 @@ def reopen_dependents(tx: Transaction, task: Task) -> None:
                 continue
             if (dependent := tasks.lock(tx, each.task_id)).state == "ready":
                 move(tx, dependent, "block", "dependency")
+                lifecycle.settle_lock(tx, dependent)
             elif _revive(tx, dependent):
                 reopened.append(dependent)
 
@@ -73,12 +76,15 @@ def _revive(tx: Transaction, job: Task) -> bool:
         return False
     if lifecycle.lost_a_dependency(tx, job):  # Only a person can say that it may run without that task.
         return False
-    if lifecycle.is_held_up(tx, job):
+    if job.lock:
+        move(tx, job, "retry_blocked", "lock", detail=None)
+        lifecycle.settle_lock(tx, job)
+    elif lifecycle.is_held_up(tx, job):
         move(tx, job, "retry_blocked", "dependency", detail=None)
     else:
-        offer(tx, job, "retry", "retried", detail=None, due_at=tx.now)
+        offer(tx, job, "retry", "retried", detail=None, due_at=job.due_from(tx.now))
     return True
 
 
 def _is_unstarted(job: Task) -> bool:
-    return job.state == "ready" or job.reason == "dependency"
+    return job.state == "ready" or job.reason in lifecycle.UNSTARTED

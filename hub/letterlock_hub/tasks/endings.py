@@ -149,8 +149,9 @@ def _spend_attempt(
 
 def _retry_schedule(tx: Transaction, task: Task) -> Sequence[float]:
     """The seconds to wait after each failure in a row. The failure after the last of them is final."""
-    agent = principals.named(tx, task.workspace_id, "agent", task.agent)
-    own: list[float] | None = agent.retry if agent else None
+    own: list[float] | None = task.retry
+    if own is None and (agent := principals.named(tx, task.workspace_id, "agent", task.agent)):
+        own = agent.retry
     usual = MESSAGE_RETRY_SECONDS if task.conversation_id else JOB_RETRY_SECONDS
     return [jittered(seconds, random()) for seconds in (usual if own is None else own)]
 

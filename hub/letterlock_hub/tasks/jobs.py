@@ -10,7 +10,7 @@ from letterlock_hub.idempotency import Key
 from letterlock_hub.identity import principals
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import dependencies, job_options, leases, links, spans, visibility
+from letterlock_hub.tasks import dependencies, job_options, leases, links, locks, spans, visibility
 from letterlock_hub.tasks.table import Task, blank, tasks
 from letterlock_hub.tasks.transitions import create
 
@@ -75,7 +75,8 @@ def _add(
     if not (within or tx.traceparent) and (related := first_of_chain or parent):
         within = related.traceparent
     job.traceparent = traces.open_for(tx, "create task", job, within, task=job.id, agent=job.agent)
-    create(tx, job, "dependency" if any(each.state != "done" for each in needed) else None)
+    is_held_up = any(each.state != "done" for each in needed)
+    create(tx, job, "lock" if job.lock and locks.join(tx, job) else "dependency" if is_held_up else None)
     if needed:
         links.add(tx, job, needed, "depends")
         dependencies.recompute_state(tx, job)

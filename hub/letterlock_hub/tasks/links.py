@@ -1,4 +1,7 @@
-"""The graph of which task needs which to end: by `depends_on`, or by waiting for it. It has no cycle."""
+"""The graph of which task needs which to end: by `depends_on`, or by waiting for it. It has no cycle.
+
+A job that waits for a lock needs those ahead of it too, so no link may close a cycle through a lock either.
+"""
 
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -11,7 +14,7 @@ from letterlock_client.models import TaskOutcome
 from letterlock_hub.errors import DependencyCycle, LimitReached
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Statement, Table, Transaction, among, belongs_to, packed, param
-from letterlock_hub.tasks import table, visibility
+from letterlock_hub.tasks import locks, table, visibility
 from letterlock_hub.tasks.table import Task, tasks
 
 MOST_SEARCHED = 10_000
@@ -44,6 +47,7 @@ _STATES = Statement(sa.select(_t.id, _t.state).where(*_OWN, _t.id == _c.needed_i
 _PLACES = sa.select(_t.id, _t.conversation_id)
 _NAMED = Statement(_PLACES.where(among(_t.id, "ids"), _t.workspace_id + "" == param("workspace")))
 _NEEDING_ANY = Statement(_PLACES.where(among(_c.needed_id, "ids"), _t.id == _c.task_id))
+_AT_A_LOCK = tasks.query(_t.id == param("task"), _t.reason == "lock")
 _REMOVE_ALL = Statement(sa.delete(links.sql).where(*_OWN))
 
 
@@ -102,14 +106,16 @@ def outcomes(tx: Transaction, ids: Sequence[str]) -> list[TaskOutcome]:
 def _refuse_cycle(tx: Transaction, task: Task, needed: Sequence[Task]) -> None:
     reached_from = {each.id: task.id for each in needed}
     # A task that nothing needs is on no cycle, so a chain grows at no cost.
-    frontier = deque(reached_from if task.has_dependents else ())
+    frontier = deque(reached_from if task.has_dependents or locks.has_followers(tx, task) else ())
     while frontier and task.id not in reached_from:
         if len(reached_from) > MOST_SEARCHED:
             raise LimitReached(
                 f"That task rests on over {MOST_SEARCHED} others, which is too many to search for a cycle."
             )
         current = frontier.popleft()
-        for (further,) in tx.tuples(_NEEDED, task=current):
+        linked = [needed_id for (needed_id,) in tx.tuples(_NEEDED, task=current)]
+        at_lock = locks.in_the_way(tx, waiter, task) if (waiter := tx.first(_AT_A_LOCK, task=current)) else []
+        for further in (*linked, *at_lock):
             if further not in reached_from:
                 reached_from[further] = current
                 frontier.append(further)
@@ -117,4 +123,4 @@ def _refuse_cycle(tx: Transaction, task: Task, needed: Sequence[Task]) -> None:
         path = [task.id, reached_from[task.id]]
         while path[-1] != task.id:
             path.append(reached_from[path[-1]])
-        raise DependencyCycle(path[::-1])
+        raise DependencyCycle(path[::-1], at_a_lock=any(tx.first(_AT_A_LOCK, task=each) for each in path))

@@ -11,7 +11,7 @@ from letterlock_hub import ledger
 from letterlock_hub.conversations.messages import Message
 from letterlock_hub.conversations.table import Conversation
 from letterlock_hub.store import NOW, Transaction, is_in, param
-from letterlock_hub.tasks import table, task_messages
+from letterlock_hub.tasks import priorities, table, task_messages
 from letterlock_hub.tasks.states import Blocker
 from letterlock_hub.tasks.table import Task, tasks, topic
 from letterlock_hub.tasks.transitions import create, move, offer
@@ -69,6 +69,7 @@ def blank(tx: Transaction, conversation: Conversation, title: str, position: int
     task = table.blank(tx, conversation.workspace_id, conversation.agent)
     task.conversation_id, task.channel_id = conversation.id, conversation.channel_id
     task.turn, task.newest, task.title = position, position, title[:TITLE_CHARACTERS]
+    task.priority = priorities.under(tx, task, task.agent)
     return task
 
 
@@ -139,7 +140,7 @@ def next_in_queue(tx: Transaction, conversation: Conversation) -> Task | None:
 
 
 def hand_to(tx: Transaction, task: Task, agent: str) -> None:
-    tasks.update(tx, task, agent=agent)
+    tasks.update(tx, task, agent=agent, priority=priorities.under(tx, task, agent))
     ledger.record(tx, "task.assigned", task, agent=agent)
     tx.wake(topic(task.workspace_id, agent))
 

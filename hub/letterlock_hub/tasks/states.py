@@ -15,6 +15,7 @@ Event = Literal[Offer, Move]
 TRANSITIONS: dict[State, dict[Event, State]] = {
     "blocked": {
         "unblock": "ready",
+        "block": "blocked",
         "hand_back": "blocked",
         "retry": "ready",
         "retry_blocked": "blocked",
@@ -66,10 +67,10 @@ LEDGER_TYPES: dict[Event, str] = {
 Cause = Literal["task.released", "task.attempt_failed", "task.restarted", "task.interrupted", "task.revoked"]
 """What ended an attempt early. The ledger records each of the three `requeue` events under its cause."""
 
-Blocker = Literal["paused", "earlier_task", "retrying", "dependency", "escalated", "handed_back"]
+Blocker = Literal["paused", "earlier_task", "retrying", "dependency", "lock", "escalated", "handed_back"]
 _Woken = Literal["woken_by_timeout", "woken_by_signal", "woken_by_message", "woken_by_tasks", "woken_by_expected"]
 _Requeued = Literal["released", "put_off", "newer_message", "sender_withdrew", "assigned", "lease_revoked", "restored"]
-_Failed = Literal["error", "lease_expired", "time_limit", "released_too_often", "dependency_failed"]
+_Failed = Literal["error", "lease_expired", "time_limit", "released_too_often", "dependency_failed", "expired"]
 _Done = Literal["replied", "no_reply", "answered_elsewhere", "deleted"]
 _Cancelled = Literal["cancelled", "abandoned", "merged", "stopped", "erased"]
 Reason = Literal["retried", "sent_back", Blocker, _Woken, _Requeued, _Failed, _Done, _Cancelled]

@@ -6,10 +6,13 @@ from letterlock_hub.attention import STUCK_SECONDS, Kind, Source
 from letterlock_hub.conversations.table import IS_PAUSED, conversations
 from letterlock_hub.identity.principals import principals
 from letterlock_hub.store import NOW, is_in
+from letterlock_hub.tasks import locks
 from letterlock_hub.tasks.endings import WORRYING
+from letterlock_hub.tasks.links import links
+from letterlock_hub.tasks.states import ENDED
 from letterlock_hub.tasks.table import tasks
 
-_c = tasks.c
+_c, _needed = tasks.c, tasks.sql.alias("needed").c
 _READY = is_in(_c.state, "ready")
 _HELD_UP = is_in(_c.state, "blocked", "waiting") & _c.reason.is_distinct_from("escalated")
 _FAILED = is_in(_c.state, "failed") & _c.undoes_id.is_(None)
@@ -37,6 +40,7 @@ TASK_STALLED = Kind(
         "agent_deleted": "Its agent was deleted. Give it to another, or hand all of its work over on the Agents page.",
         "put_off": "Its agent has put it off, and someone is waiting.",
         "paused": "It waits in a paused conversation.",
+        "holds_lock": "It holds a lock while it waits for other tasks, and jobs have waited 15 minutes for that lock.",
         "waiting": "It has waited for a day, and its people have heard nothing.",
     },
 )
@@ -67,7 +71,30 @@ SOURCES = [
         "The agent gave up on it, or ran out of attempts. Retry it, or dismiss this.",
         tasks,
         since=_c.changed_at,
-        where=_FAILED & ~is_in(_c.reason, "dependency_failed"),
+        where=_FAILED & ~is_in(_c.reason, "dependency_failed", "expired"),
+    ),
+    Source(
+        _TASK_FAILED,
+        "It did not start in time. Retry it to run it after all, or dismiss this.",
+        tasks,
+        since=_c.changed_at,
+        where=_FAILED & is_in(_c.reason, "expired"),
+    ),
+    Source(
+        TASK_STALLED,
+        "It holds a lock while it waits for other tasks. If those need the lock too, cancel one of them.",
+        tasks,
+        since=_c.changed_at + STUCK_SECONDS,
+        where=sa.and_(
+            locks.is_awaited_since(NOW - STUCK_SECONDS),
+            _c.changed_at + STUCK_SECONDS < NOW,
+            sa.exists().where(
+                links.c.task_id == _c.id, _needed.id == links.c.needed_id, ~is_in(_needed.state, *sorted(ENDED))
+            ),
+            is_in(_c.state, "waiting") | (is_in(_c.reason, "dependency") & (_c.due_at < NOW)),
+        ),
+        reason=sa.literal("holds_lock"),
+        argument=sa.null(),
     ),
     Source(
         _TASK_FAILED,

@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 
 import sqlalchemy as sa
 
-from letterlock_client.models.tasks import DEFAULT_TIME_LIMIT
+from letterlock_client.models.tasks import DEFAULT_TIME_LIMIT, LONGEST_NAME
 from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.ids import new_id
 from letterlock_hub.store import Table, Transaction, belongs_to, partial_index
@@ -141,12 +141,24 @@ class Task:
     def is_unprompted(self) -> bool:
         """A schedule made it in a conversation, and no wait has brought it a message. It owes no reply."""
         return bool(self.firing and self.conversation_id) and not self.message_count
+    lock_turn: int = 0
+    """The jobs of a lock hold it in this order."""
+
+    def due_from(self, now: float) -> float:
+        return max(now, self.run_at or now)
 
     def is_held_by(self, lease_id: str | None, now: float) -> bool:
         return self.lease_id == lease_id and (self.lease_expires_at or 0) > now
 
 
 IN_GOOD_HEALTH = {"retrying_since": None, "put_offs": 0}
+
+# A longer title might not fit in PostgreSQL's index.
+IS_TITLED_JOB = f"conversation_id IS NULL AND length(title) BETWEEN 1 AND {LONGEST_NAME}"
+HOLDS_LOCK = (
+    "lock IS NOT NULL AND state IN ('blocked', 'ready', 'running', 'waiting') AND coalesce(reason, '') <> 'lock'"
+)
+MAY_EXPIRE = "expires_at IS NOT NULL AND started_at IS NULL AND state IN ('blocked', 'ready')"
 
 tasks = Table(
     "tasks",
@@ -158,6 +170,16 @@ tasks = Table(
     partial_index(
         "tasks_ready_by_channel", "workspace_id", "agent", "channel_id", "due_at", "id", where="state = 'ready'"
     ),
+    partial_index("tasks_by_priority", "workspace_id", "agent", "priority", "due_at", "id", where="state = 'ready'"),
+    partial_index(
+        "tasks_by_title",
+        *("workspace_id", "agent", "title", "priority", "due_at", "id"),
+        where=f"state = 'ready' AND {IS_TITLED_JOB}",
+    ),
+    # One job at a time per lock, whatever the code does.
+    partial_index("tasks_holding_lock", "workspace_id", "lock_scope", "lock", where=HOLDS_LOCK, unique=True),
+    partial_index("tasks_awaiting_lock", "workspace_id", "lock_scope", "lock", "lock_turn", where="reason = 'lock'"),
+    partial_index("tasks_expiring", "expires_at", where=MAY_EXPIRE),
     partial_index("tasks_blocked", "conversation_id", "turn", where="state = 'blocked'"),
     partial_index("tasks_waiting", "due_at", where="state = 'waiting'"),
     partial_index("tasks_set_aside", "conversation_id", "turn", where="state = 'waiting'"),

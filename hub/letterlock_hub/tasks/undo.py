@@ -13,18 +13,25 @@ from letterlock_hub.tasks.transitions import create
 PREFIX = "Undo: "
 
 
+def title_for(title: str) -> str:
+    return (PREFIX + title)[:TITLE_CHARACTERS]
+
+
 def open_for(tx: Transaction, task: Task, lease_until: float | None) -> None:
     """`lease_until` is set if the task was taken from a worker that does not know it yet."""
     if not (undoable := [step for step in steps.standing(tx, task) if step.undo]):
         return
     # If the task was assigned away, its new agent may not know these undos.
     undo = blank(tx, task.workspace_id, undoable[-1].agent)
-    undo.title, undo.input, undo.time_limit = (PREFIX + task.title)[:TITLE_CHARACTERS], task.input, task.time_limit
+    undo.title, undo.input, undo.time_limit = title_for(task.title), task.input, task.time_limit
     undo.parent_id, undo.undoes_id, undo.depth, undo.traceparent = task.id, task.id, task.depth, task.traceparent
     if lease_until and any(step.finished_at is None for step in undoable):
         # That worker may be in the middle of an effect, which an undo that came first would not find.
         undo.due_at = max(tx.now, lease_until)
-    create(tx, undo)
+    # It takes the task's place at its lock, so that the next job finds nothing half done.
+    undo.priority, undo.lock, undo.lock_scope, undo.lock_turn = task.priority, task.lock, task.lock_scope, task.lock_turn
+    undo.run_at = undo.due_at if undo.lock else None
+    create(tx, undo, "lock" if undo.lock else None)
     tasks.update(tx, task, undo_id=undo.id)
 
 

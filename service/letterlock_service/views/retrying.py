@@ -31,7 +31,7 @@ class Outlook:
     @property
     def unstarted(self) -> list[Task]:
         """The dependents that wait for it whenever it is not done."""
-        return [each for each in self.dependents if each.state == "ready" or each.reason == "dependency"]
+        return [each for each in self.dependents if each.state == "ready" or each.reason in lifecycle.UNSTARTED]
 
     @property
     def started(self) -> list[Task]:

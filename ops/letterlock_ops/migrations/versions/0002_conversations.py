@@ -18,6 +18,7 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("workspaces", "has_timezone", sa.Boolean, False),
     ("principals", "retry", sa.Text, "null"),
     ("principals", "policy", sa.Text, "{}"),
+    ("principals", "priority", INTEGER, None),
     ("channels", "more_config", sa.Text, "{}"),
     ("channels", "dismissed_through_id", ID, None),
     ("channels", "agent_gone_at", sa.Double, None),
@@ -44,6 +45,7 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("tasks", "lock_scope", sa.Text, ""),
     ("tasks", "schedule_id", ID, None),
     ("tasks", "firing", sa.Text, "null"),
+    ("tasks", "lock_turn", INTEGER, 0),
     ("actions", "progress", sa.Boolean, False),
     ("actions", "notice", sa.Text, None),
     ("actions", "stale_count", INTEGER, 0),
@@ -115,6 +117,7 @@ def upgrade() -> None:
     )
     set_aside = "status = 'ignored' AND reason IN ('list', 'auto_reply', 'spam', 'archived') AND NOT is_routine"
     _index("messages_set_aside", "messages", ["workspace_id", "channel", "id"], set_aside)
+    _index_job_options()
     _add_file_texts()
     _add_notifications()
     _add_schedules()
@@ -127,6 +130,21 @@ def _mark_channels_of_deleted_agents() -> None:
         rules = json.loads(config)
         if {(workspace, each["agent"]) for each in (rules, *rules.get("routes", ())) if each.get("agent")} - agents:
             run(sa.text("UPDATE channels SET agent_gone_at = health_since WHERE id = :id"), {"id": channel})
+
+
+def _index_job_options() -> None:
+    agent, order = ["workspace_id", "agent"], ["priority", "due_at", "id"]
+    _index("tasks_by_priority", "tasks", [*agent, *order], "state = 'ready'")
+    titled = "state = 'ready' AND conversation_id IS NULL AND length(title) BETWEEN 1 AND 200"
+    _index("tasks_by_title", "tasks", [*agent, "title", *order], titled)
+    lock = ["workspace_id", "lock_scope", "lock"]
+    holds = sa.text(
+        "lock IS NOT NULL AND state IN ('blocked', 'ready', 'running', 'waiting') AND coalesce(reason, '') <> 'lock'"
+    )
+    op.create_index("tasks_holding_lock", "tasks", lock, unique=True, sqlite_where=holds, postgresql_where=holds)
+    _index("tasks_awaiting_lock", "tasks", [*lock, "lock_turn"], "reason = 'lock'")
+    may_expire = "expires_at IS NOT NULL AND started_at IS NULL AND state IN ('blocked', 'ready')"
+    _index("tasks_expiring", "tasks", ["expires_at"], may_expire)
 
 
 def _add_file_texts() -> None:
