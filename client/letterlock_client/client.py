@@ -62,11 +62,19 @@ class AsyncClient(files.ReadsFiles, KeepsSchedules):
         requires: Sequence[str] | None = None,
         parent: str | None = None,
         time_limit: float | None = None,
+        run_at: datetime | str | None = None,
+        delay: float | None = None,
+        priority: int | None = None,
+        expires_in: float | None = None,
+        retry: Sequence[float] | None = None,
+        lock: str | None = None,
         key: str | None = None,
         **more: Any,
     ) -> wire.Task:
         """Queue a job, with any field of `NewTask`. With your own `key`, even a rerun makes no second job."""
         more |= {"title": title, "input": input, "agent": agent, "parent": parent, "time_limit": time_limit}
+        more |= {"run_at": run_at, "delay": delay, "priority": priority, "expires_in": expires_in}
+        more |= {"retry": retry, "lock": lock}
         return await self._once(wire.Task, jobs.one(depends_on=depends_on, requires=requires, **more), key)
 
     async def create_tasks(

@@ -22,42 +22,52 @@ console_app = group()
 Budget = Annotated[
     int | None, typer.Option(min=0, help="Recipients of its outreach in any 24 hours; beyond that it is held.")
 ]
-Retry = Annotated[
-    str | None,
-    typer.Option(metavar="WAITS", help="Between a task's attempts, as in 10,30,5m,1h; or never, or default."),
+Priority = Annotated[
+    str | None, typer.Option(metavar="NUMBER", help="Of its conversations, among its jobs; or default.")
 ]
 Policy = Annotated[
     list[str] | None,
     typer.Option(metavar="KEY=VALUE", help="Such as reply=hold or outreach=deny. It only tightens a channel's."),
 ]
-_SCHEDULES: dict[str, list[float] | None] = {"never": [], "default": None}
 
 
 @command(agent_app, "add", views.issued)
 def add_agent(
-    hub: Connection, name: Name, outreach_per_day: Budget = None, retry: Retry = None, policy: Policy = None
+    hub: Connection,
+    name: Name,
+    outreach_per_day: Budget = None,
+    retry: inputs.Retry = None,
+    policy: Policy = None,
+    priority: Priority = None,
 ) -> Any:
     """Add an agent, and print its token, once."""
-    return hub.call(
-        routes.add_agent(name=name, outreach_per_day=outreach_per_day, **_schedule(retry), **_policy(policy))
-    )
+    more = inputs.retry(retry) | _policy(policy) | _priority(priority)
+    return hub.call(routes.add_agent(name=name, outreach_per_day=outreach_per_day, **more))
 
 
 def _agent(agent: views.Item) -> None:
     terminal.say("{name} may reach out to {outreach_per_day} recipients a day.".format_map(agent))
     if agent.get("retry") is not None:
         terminal.say(f"Its failed tasks are retried: {views.value(agent, 'retry')}.")
+    if agent.get("priority") is not None:
+        terminal.say(f"Its conversations have the priority {agent['priority']}.")
     if agent.get("policy") and (limits := views.value(agent, "policy")):
         terminal.say(f"Its own policy is {limits}.")
 
 
 @command(agent_app, "set", _agent)
 def set_agent(
-    hub: Connection, name: Name, outreach_per_day: Budget = None, retry: Retry = None, policy: Policy = None
+    hub: Connection,
+    name: Name,
+    outreach_per_day: Budget = None,
+    retry: inputs.Retry = None,
+    policy: Policy = None,
+    priority: Priority = None,
 ) -> Any:
-    """Change an agent's budget, its schedule of retries, or its policy."""
-    if not (change := given(outreach_per_day=outreach_per_day) | _schedule(retry) | _policy(policy)):
-        raise Failure("Nothing to change. Give --outreach-per-day, --retry or --policy.")
+    """Change an agent's budget, its schedule of retries, its policy, or the priority of its conversations."""
+    change = given(outreach_per_day=outreach_per_day) | inputs.retry(retry) | _policy(policy) | _priority(priority)
+    if not change:
+        raise Failure("Nothing to change. Give --outreach-per-day, --retry, --policy or --priority.")
     return hub.call(routes.change_agent(name, **change))
 
 
@@ -98,15 +108,8 @@ def _policy(options: list[str] | None) -> dict[str, Any]:
     return {"policy": dict(inputs.pair(each, "--policy", "reply=hold") for each in options)} if options else {}
 
 
-def _schedule(retry: str | None) -> dict[str, Any]:
-    if retry is None:
-        return {}
-    if retry in _SCHEDULES:
-        return {"retry": _SCHEDULES[retry]}
-    waits = [inputs.duration(f"{each}s" if each[-1:].isdigit() else each) for each in map(str.strip, retry.split(","))]
-    if None in waits:
-        raise Failure("--retry takes the waits between attempts, as in 10,30,5m,1h, or `never`, or `default`.")
-    return {"retry": waits}
+def _priority(priority: str | None) -> dict[str, Any]:
+    return {} if priority is None else {"priority": None if priority == "default" else priority}
 
 
 @command(operator_app, "add", views.issued)

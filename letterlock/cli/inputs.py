@@ -86,6 +86,27 @@ def duration(text: str) -> float | None:
     return float(found[1]) * _SECONDS_IN[found[2]] if found else None
 
 
+def span(text: str) -> float | None:
+    """As `duration`, and a bare number is seconds."""
+    return duration(f"{text}s" if text[-1:].isdigit() else text)
+
+
+Retry = Annotated[
+    str | None,
+    typer.Option(metavar="WAITS", help="Between a task's attempts, as in 10,30,5m,1h; or never, or default."),
+]
+
+
+def retry(text: str | None) -> dict[str, Any]:
+    if text is None:
+        return {}
+    if text in ("never", "default"):
+        return {"retry": [] if text == "never" else None}
+    if None in (waits := [span(each.strip()) for each in text.split(",")]):
+        raise Failure("--retry takes the waits between attempts, as in 10,30,5m,1h, or `never`, or `default`.")
+    return {"retry": waits}
+
+
 def since(purpose: str = "") -> Any:
     forms = "An age such as 30m, 1h or 2d, or an ISO date or time; UTC unless it says otherwise."
     return typer.Option(metavar="TIME", callback=_since, help=f"{purpose} {forms}".strip())

@@ -25,10 +25,35 @@ Key = Annotated[str | None, typer.Option(help="Repeating the command with this k
 Other = Annotated[str, typer.Argument(metavar="OTHER")]
 
 
+def _seconds(text: str | None) -> float | None:
+    if text is not None and (found := inputs.span(text)) is None:
+        raise typer.BadParameter("must be seconds, or a span such as 90s, 15m, 2h or 1d")
+    return None if text is None else found
+
+
+_OPTIONS: dict[str, Any] = {
+    "run_at": Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Such as 2030-01-05T09:00. Without an offset, in the workspace's zone."),
+    ],
+    "delay": Annotated[
+        str | None, typer.Option(metavar="SPAN", callback=_seconds, help="Start no sooner than this, as in 30 or 2h.")
+    ],
+    "priority": Annotated[int | None, typer.Option(help="Higher goes first; 0 by default.")],
+    "expires_in": Annotated[
+        str | None,
+        typer.Option(metavar="SPAN", callback=_seconds, help="Fail it unless it starts this soon after it is due."),
+    ],
+    "retry": inputs.Retry,
+}
+
+
 def _other_fields() -> Iterator[Parameter]:
     """An option for each field of `NewTask` that has none above. The hub reads its value from the text."""
     for name, field in NewTask.model_fields.items():
-        if name not in ("title", "agent", "input", "time_limit", "depends_on", "requires", "parent"):
+        if name in _OPTIONS:
+            yield Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=_OPTIONS[name])
+        elif name not in ("title", "agent", "input", "time_limit", "depends_on", "requires", "parent"):
             kind = bool if field.annotation is bool else list[str] if get_origin(field.annotation) is list else str
             option = Annotated[kind | None, typer.Option(help=field.description)]  # type: ignore[valid-type]
             yield Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=option)
@@ -49,6 +74,7 @@ def create(
 ) -> Any:
     """Queue a job that belongs to no conversation."""
     more |= {"agent": agent, "input": inputs.json_value(input_json, "--input"), "time_limit": time_limit}
+    more |= inputs.retry(more["retry"])
     return hub.call(routes.create_task(title=title, depends_on=depends_on, requires=require, **more), key=key)
 
 
@@ -73,6 +99,7 @@ def chain(
     if any(title and title not in titles for title, _, _ in wanted):
         raise typer.BadParameter("names a title that is not in the chain", param_hint="--require")
     more |= {"agent": agent, "input": inputs.json_value(input_json, "--input"), "time_limit": time_limit}
+    more |= inputs.retry(more["retry"])
     jobs = [
         routes.create_task(title=title, requires=[check for of, _, check in wanted if of in ("", title)], **more).fields
         for title in titles

@@ -86,9 +86,11 @@ def claim(
         float | None, inputs.seconds("How long the lease lasts without a heartbeat; 60 by default.")
     ] = None,
     require: Annotated[list[str] | None, typer.Option(metavar="CHECK", help="Add a check to the task's own.")] = None,
+    titles: Annotated[list[str] | None, typer.Option("--title", help="Take only a job with this title.")] = None,
 ) -> Any:
     """Lease the agent's next task, and print it with its task token."""
-    return hub.call(routes.claim_task(wait=wait, lease=lease, requires=require), wait=min(wait, LONGEST_WAIT_SECONDS))
+    call = routes.claim_task(wait=wait, lease=lease, requires=require, titles=titles or None)
+    return hub.call(call, wait=min(wait, LONGEST_WAIT_SECONDS))
 
 
 def _leased(task: views.Item) -> None:

@@ -50,6 +50,7 @@ def _values(agent: Principal) -> dict[str, Value]:
     shown = [
         Value("outreach_per_day", "Recipients of outreach in a day", str(agent.outreach_per_day)),
         Value("retry", "Seconds to wait after each failed attempt", waits),
+        Value("priority", "Priority of its conversations", "" if agent.priority is None else str(agent.priority)),
         Value("reply", "Its replies", policy.reply),
         Value("outreach", "Its outreach", policy.outreach),
     ]
@@ -101,6 +102,11 @@ async def change_policy(context: RequestContext, name: str) -> Response:
 async def change_retries(context: RequestContext, name: str) -> Response:
     typed = context.text("retry").replace(",", " ").lower().split()
     return await _change(context, name, ["retry"], {"retry": [] if typed == ["none"] else typed or None})
+
+
+@pages.post("/agents/{name}/priority")
+async def change_priority(context: RequestContext, name: str) -> Response:
+    return await _change(context, name, ["priority"], {"priority": context.text("priority").strip() or None})
 
 
 @pages.post("/agents/{name}/rotate")

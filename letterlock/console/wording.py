@@ -113,6 +113,7 @@ _LABELS = {
     "outreach_per_day": "Recipients of outreach in a day",
     "payload": "Payload",
     "remember": "Allow this sender",
+    "priority": "Priority",
     "retry": "Seconds to wait after each failed attempt",
     "timezone": "Time zone",
 }

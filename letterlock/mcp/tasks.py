@@ -38,10 +38,12 @@ class ClaimTask(Tool):
     task_token_is = "not taken"
 
     wait: float = Field(0, ge=0, le=LONGEST_WAIT_SECONDS, description="Seconds to wait if no task is ready.")
+    titles: list[Line] = Field([], description="Take only a job with one of these titles. Leave it out to take any.")
 
     async def run(self, session: Session) -> Page:
         unfinished = await _unfinished(session)
-        answer = await session.hub.call(routes.claim_task(wait=self.wait, lease=LEASE_SECONDS), wait=self.wait)
+        call = routes.claim_task(wait=self.wait, lease=LEASE_SECONDS, titles=self.titles or None)
+        answer = await session.hub.call(call, wait=self.wait)
         if answer is None:
             return Page("No task is ready.").ending(unfinished)
         claim = Claim.model_validate(answer)
@@ -168,7 +170,8 @@ class CreateTask(Tool):
         body = self.fields()
         key = keys.derived(body) if parent else keys.for_a_day(body)
         job = Task.model_validate(await hub.call(routes.create_task(**body), key=key))
-        return Page(f"Job {job.id} is {job.state}, for agent {job.agent}.").ending(wording.reminder(parent))
+        later = f" It starts no sooner than {job.run_at:%Y-%m-%d %H:%M:%S %Z}." if job.run_at else ""
+        return Page(f"Job {job.id} is {job.state}, for agent {job.agent}.{later}").ending(wording.reminder(parent))
 
 
 async def _unfinished(session: Session) -> str:

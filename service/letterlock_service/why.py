@@ -13,7 +13,7 @@ from letterlock_hub.identity.caller import OPERATORS, Caller
 from letterlock_hub.inbox.admission import SET_ASIDE
 from letterlock_hub.ledger import Event
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import links, manifests
+from letterlock_hub.tasks import links, locks, manifests
 from letterlock_hub.tasks.table import Task, tasks
 from letterlock_outbox.actions import access as outbox_access
 from letterlock_outbox.actions import answers
@@ -117,16 +117,16 @@ def _of_message(message: Message, events: list[Event]) -> str:
 
 def _of_task(tx: Transaction, task: Task, events: list[Event]) -> list[str]:
     refusals = [event for event in events if event.type == "action.refused" and event.subject_id == task.id]
-    state = f"Task {task.id} of {task.agent} is {task.state}{because(task.reason)}."
+    state = f"Task {task.id} of {task.agent} is {task.state}{because(task.reason, of_a_task=True)}."
     undo = f" Its steps are taken back by {task.undo_id}." if task.undo_id else ""
-    said = f"{state}{_awaited(tx, task)}{_decider(task, events)}{_quoted(task.detail)}{undo}"
+    said = f"{state}{_awaited(tx, task)}{_terms(tx, task)}{_decider(task, events)}{_quoted(task.detail)}{undo}"
     return [*_of_firing(task), said, *map(sentence, refusals)]
 
 
 def _of_firing(task: Task) -> list[str]:
     if not task.firing:
         return []
-    due = f"{datetime.fromtimestamp(task.firing['due_at'], UTC):%Y-%m-%d %H:%M:%S} UTC"
+    due = _time(task.firing["due_at"])
     return [f"Schedule {task.schedule_id} made the task, for {due}." + " It owes no reply." * task.is_unprompted]
 
 
@@ -151,6 +151,8 @@ def _of_schedule(tx: Transaction, caller: Caller, schedule_id: str) -> wire.Expl
 def _awaited(tx: Transaction, task: Task) -> str:
     if task.state == "blocked" and task.reason == "dependency":
         return f" It needs {_unfinished(links.states(tx, task, 'depends'))}."
+    if task.reason == "lock" and (holder := locks.holder(tx, task)):
+        return f' {holder.id} holds the lock "{task.lock}", and is {holder.state}.'
     if task.state != "waiting":
         return ""
     wanted = wire.Waiting.model_validate(task.waits_for)
@@ -159,9 +161,25 @@ def _awaited(tx: Transaction, task: Task) -> str:
         wanted.message and "on its conversation's next message",
         wanted.tasks and f"at the end of {' and '.join(wanted.tasks)}",
         wanted.expects and f"on a verified mail from {wanted.expects}",
-        f"at {datetime.fromtimestamp(task.due_at, UTC):%Y-%m-%d %H:%M:%S} UTC",
+        f"at {_time(task.due_at)}",
     ]
     return f" It is woken {', or '.join(each for each in causes if each)}."
+
+
+def _terms(tx: Transaction, task: Task) -> str:
+    """What decides when a task is claimed."""
+    is_queued = task.state in ("ready", "blocked")
+    expires_at = task.expires_at if task.started_at is None and (is_queued or task.reason == "expired") else None
+    terms = [
+        is_queued and task.run_at and task.due_at > tx.now and f" It is not offered before {_time(task.due_at)}.",
+        is_queued and task.priority and f" Its priority is {task.priority}.",
+        expires_at and f" It {'has' if is_queued else 'had'} to start before {_time(expires_at)}.",
+    ]
+    return "".join(each for each in terms if each)
+
+
+def _time(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def _unfinished(states: dict[str, str]) -> str:

@@ -202,10 +202,12 @@ class _Blanks(dict[str, object]):
         return "?"
 
 
-def because(reason: str | None) -> str:
+def because(reason: str | None, *, of_a_task: bool = False) -> str:
     """A clause to end a sentence with. A provider's own codes are shown as they are."""
     if reason is None or reason in _SELF_EVIDENT:
         return ""
+    if of_a_task and reason == "expired":
+        return ": it expired, since it did not start in time"
     if reason.startswith(UNREADABLE_PREFIX):
         return f": it could not be read ({reason.removeprefix(UNREADABLE_PREFIX)})"
     return f": {REASONS[reason]}" if reason in REASONS else f" ({reason})"
@@ -220,5 +222,6 @@ def sentence(event: Event) -> str:
     if event.type == "action.rejected" and event.data.get("retry"):
         return "The action was sent back to its agent, to be written again."
     place = f", in the {event.data['place']}" if "place" in event.data else ""
-    why = "" if event.type == "task.escalated" else because(event.data.get("reason") or event.data.get("rule"))
+    code, of_a_task = event.data.get("reason") or event.data.get("rule"), event.type.startswith("task.")
+    why = "" if event.type == "task.escalated" else because(code, of_a_task=of_a_task)
     return f"{what}{why}{place}."

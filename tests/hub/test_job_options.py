@@ -5,12 +5,13 @@ from datetime import datetime
 
 import pytest
 
+from letterlock.testing.waiting import until
+from letterlock_client import models as wire
 from letterlock_hub.attention import STUCK_SECONDS
 from letterlock_hub.tasks import offers
 from letterlock_ops.telemetry import readings
 from letterlock_service import claims
 from tests.support.mail import mail
-from tests.support.waiting import until
 
 DAY = 86_400
 
@@ -80,7 +81,7 @@ def test_an_agents_priority_ranks_its_conversations_among_its_jobs(hub):
     below, above = hub.job(priority=2), [hub.job(priority=4) for _ in range(5)]
     hub.after(offers.BACKLOG_SECONDS + 1)
     leases = [hub.agent.claim() for _ in range(8)]
-    assert [lease.conversation and lease.task["priority"] or lease.id for lease in leases] == [*above, 3, 3, below]
+    assert [lease.task["priority"] if lease.conversation else lease.id for lease in leases] == [*above, 3, 3, below]
     assert leases[5].refused("POST", "/tasks", {"priority": 4})["status"] == 403
     hub.owner.patch("/agents/triage", {"priority": -2})
     assert leases[5].post("/tasks", {})["priority"] == -2
@@ -89,7 +90,7 @@ def test_an_agents_priority_ranks_its_conversations_among_its_jobs(hub):
 def test_an_expired_job_is_never_claimed_and_those_that_need_it_are_told(hub):
     waiter = hub.take_job()
     started = hub.take_job(expires_in=5)
-    late = hub.job(delay=10, expires_in=5, title="late")
+    late = waiter.post("/tasks", {"delay": 10, "expires_in": 5, "title": "late"})["id"]
     dependent = hub.job(depends_on=[late])
     waiter.do("wait", tasks=[late])
     started.do("release", delay=14)
@@ -138,7 +139,7 @@ def test_each_waiter_is_woken_for_its_own_title_and_none_spins(hub, monkeypatch)
     hub.job(title="a", expires_in=1)
     hub.clock.advance(2)
     caller = hub.run(hub.services.call_as(hub.agent.token)).caller
-    assert hub.run(hub.store.read(offers.seconds_until_due, caller, claims.wire.ClaimRequest(titles=["a"]))) > DAY
+    assert hub.run(hub.store.read(offers.seconds_until_due, caller, wire.ClaimRequest(titles=["a"]))) > DAY
     with ThreadPoolExecutor(4) as pool:
         polls = []
         for title in "abbc":
@@ -200,9 +201,10 @@ def test_a_task_token_blocks_no_lock_but_its_own(hub):
     free = [customer.post("/tasks", {"lock": "billing"})["id"], hub.job(lock="billing")]
     assert (blocking["lock_scope"], behind["reason"]) == (stranger.conversation, "lock")
     assert claimed(hub.agent) == free
+    assert hub.take_job(lock="b").refused("POST", "/tasks", {"lock": "b", "delay": 5})["status"] == 403
 
 
 def test_erasing_a_holder_hands_its_lock_on(hub):
     first, second = hub.job(lock="a"), hub.job(lock="a")
-    hub.erase(task=first)
+    hub.erase(job=first)
     assert claimed(hub.agent) == [second]

@@ -12,7 +12,7 @@ from letterlock_hub.identity.caller import Caller
 from letterlock_hub.schedules import firing, visibility
 from letterlock_hub.store import Transaction
 from letterlock_hub.store.sqlite import _DIALECT
-from letterlock_hub.tasks import leases, links, notes, own_events, titles
+from letterlock_hub.tasks import expiry, leases, links, locks, notes, offers, own_events, titles
 from letterlock_hub.tasks.table import Task
 from letterlock_ops.home import open_hub
 from letterlock_ops.telemetry import readings
@@ -39,6 +39,7 @@ READS = {
     "titles": lambda tx, _: titles.filled(tx, [Task("t", "wsp_1", "a", "ready", 0, 0, 0, conversation_id="c")]),
     "due schedules": lambda tx, _: firing.due(tx, 1),
     "schedules of a conversation": lambda tx, who: visibility.page(tx, who, wire.ScheduleFilter(conversation="c")),
+    "expired jobs": lambda tx, _: expiry.overdue(tx),
     "attention": lambda tx, _: attention.items(tx, OWNER, wire.AttentionFilter()),
     "metrics of the hub": lambda tx, _: readings.read(tx, None, readings.read(tx, None, None)),
     "metrics of a workspace": lambda tx, _: readings.read(tx, "wsp_1", readings.read(tx, "wsp_1", None)),
@@ -96,3 +97,26 @@ def test_a_claim_reads_only_those_of_its_conversations_tasks_that_have_notes(dat
     notes.handed_on(Transaction(cursor, _DIALECT, 0), Task("t", "wsp_1", "name", "running", 0, 0, 0), Sight())
     assert "tasks_noted" in cursor.steps[0]
     assert "notes_of_task" in cursor.steps[1]
+
+
+LOCKED = Task("t", "wsp_1", "name", "ready", 0, 0, 0, lock="a")
+BY_PRIORITY = "tasks_by_priority (workspace_id=? AND agent=? AND priority"
+BY_TITLE = "tasks_by_title (workspace_id=? AND agent=? AND title=? AND priority"
+SCOPE = {"workspace": "wsp_1", "agent": "name", "now": 0, "limit": 1, "priority": 0, "title": "a", "is_undo": 0}
+SEARCHES = {
+    "claim": (lambda tx: offers.offered(tx, AGENT, wire.ClaimRequest(), None, 1), BY_PRIORITY),
+    "of titles": (lambda tx: offers.offered(tx, AGENT, wire.ClaimRequest(titles=["a", "b"]), None, 1), BY_TITLE),
+    "lower priority": (lambda tx: tx.all(offers._OF_PRIORITY, **SCOPE), f"{BY_PRIORITY}=? AND due_at<?"),
+    "one title": (lambda tx: tx.all(offers._OF_TITLE, **SCOPE), f"{BY_TITLE}=? AND due_at<?"),
+    "turn": (lambda tx: tx.all(offers._OF_LATER_CHANNELS, first="!", **SCOPE), "agent=? AND channel_id>?"),
+    "lock": (lambda tx: (locks.join(tx, LOCKED), locks.first_in_line(tx, LOCKED)), "AND lock_scope=? AND lock=?"),
+}
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+def test_a_claim_passes_over_no_job_that_is_for_later_locked_or_of_another_title(database, search):
+    cursor, (run, index) = Explaining(database), SEARCHES[search]
+    run(Transaction(cursor, _DIALECT, 0))
+    reads = [step for step in cursor.steps if " tasks" in step and "(id=?)" not in step]
+    assert reads
+    assert [step for step in reads if index not in step] + [step for step in cursor.steps if "B-TREE" in step] == []

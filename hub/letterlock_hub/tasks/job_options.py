@@ -28,6 +28,8 @@ def _confine(tx: Transaction, job: Task, own: Task) -> None:
     if job.priority > max(own.priority, 0):
         raise Forbidden(f"A follow-on task's `priority` may not be above that of its parent, which is {own.priority}.")
     job.priority = min(job.priority, own.priority)
+    if job.lock and job.lock == own.lock and not own.lock_scope and job.due_at > tx.now:
+        raise Forbidden("A follow-on task under its parent's `lock` cannot be set for later, as others wait behind it.")
     if job.lock:
         job.lock_scope = own.lock_scope if job.lock == own.lock else _family(tx, own)
 

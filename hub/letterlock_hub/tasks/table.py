@@ -141,6 +141,7 @@ class Task:
     def is_unprompted(self) -> bool:
         """A schedule made it in a conversation, and no wait has brought it a message. It owes no reply."""
         return bool(self.firing and self.conversation_id) and not self.message_count
+
     lock_turn: int = 0
     """The jobs of a lock hold it in this order."""
 

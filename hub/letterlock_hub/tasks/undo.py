@@ -29,7 +29,12 @@ def open_for(tx: Transaction, task: Task, lease_until: float | None) -> None:
         # That worker may be in the middle of an effect, which an undo that came first would not find.
         undo.due_at = max(tx.now, lease_until)
     # It takes the task's place at its lock, so that the next job finds nothing half done.
-    undo.priority, undo.lock, undo.lock_scope, undo.lock_turn = task.priority, task.lock, task.lock_scope, task.lock_turn
+    undo.priority, undo.lock, undo.lock_scope, undo.lock_turn = (
+        task.priority,
+        task.lock,
+        task.lock_scope,
+        task.lock_turn,
+    )
     undo.run_at = undo.due_at if undo.lock else None
     create(tx, undo, "lock" if undo.lock else None)
     tasks.update(tx, task, undo_id=undo.id)

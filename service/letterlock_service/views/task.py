@@ -7,7 +7,7 @@ from letterlock_hub import access
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.schedules.table import schedules
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import checks, corrections, links, manifests, notes, steps, titles
+from letterlock_hub.tasks import checks, corrections, links, locks, manifests, notes, steps, titles
 from letterlock_hub.tasks.table import Task, tasks
 from letterlock_outbox.actions import answers
 from letterlock_service import serializers
@@ -62,6 +62,7 @@ def _related(tx: Transaction, caller: Caller, task: Task) -> dict[str, list[Task
     return {
         "Depends on": named(*task.depends_on),
         "Waits for": named(*links.states(tx, task, "waits")),
+        "Its lock is held by": list(filter(None, [locks.holder(tx, task)])) if task.reason == "lock" else [],
         "Needed by": named(*(link.task_id for link in links.needing(tx, task))),
         "Takes back": named(task.undoes_id),
         "Taken back by": named(task.undo_id),
