@@ -52,18 +52,15 @@ async def _measure(database: str, scratch: Path, urls: list[str | None]) -> list
     with ExitStack() as stack:
         agents = []
         for number, (fill, url) in enumerate(zip([None, *fillings.values()], urls, strict=True)):
-            hub, owner = open_hub(Settings(home=scratch / f"{database}-{number}", database_url=url, vault_key=None))
-            assert owner is not None
-            stack.enter_context(closing(hub.store))
-            channel = {"name": "help", "kind": "email", "agent": "worker", "allow": ["*"], "settings": _MAILBOX}
-            wanted = wire.Setup.model_validate({"agents": [{"name": "worker"}], "channels": [channel]})
-            applied = await (await hub.call_as(owner.token)).write(setup.apply, hub.vault, wanted)
-            agents.append(await hub.call_as(applied.tokens[0].token))
+            agents.append(await open_agent(stack, scratch / f"{database}-{number}", url))
+            hub = agents[-1].hub
             if fill:
                 await fill(agents[-1])
             await sequencing.sequence_events(hub.store, hub.vault)
             await hub.store.write(copies.analyse)
-        rounds = [[await _claim_one(agent) for agent in agents] for _ in range(CLAIMS)]
+        rounds = [
+            [await claim_one(agent, wire.NewTask(), wire.ClaimRequest()) for agent in agents] for _ in range(CLAIMS)
+        ]
     missed = []
     for number, filling in enumerate(fillings, 1):
         for index, timed in enumerate(("The claim, with its sync", "Its statements alone")):
@@ -72,6 +69,16 @@ async def _measure(database: str, scratch: Path, urls: list[str | None]) -> list
             if many / none > MOST_RATIO:
                 missed.append(f"a claim among {filling} on {database} costs {many / none:.1f} times as much")
     return missed
+
+
+async def open_agent(stack: ExitStack, home: Path, url: str | None) -> Call:
+    hub, owner = open_hub(Settings(home=home, database_url=url, vault_key=None))
+    assert owner is not None
+    stack.enter_context(closing(hub.store))
+    channel = {"name": "help", "kind": "email", "agent": "worker", "allow": ["*"], "settings": _MAILBOX}
+    wanted = wire.Setup.model_validate({"agents": [{"name": "worker"}], "channels": [channel]})
+    applied = await (await hub.call_as(owner.token)).write(setup.apply, hub.vault, wanted)
+    return await hub.call_as(applied.tokens[0].token)
 
 
 async def _fill_with_waits(agent: Call) -> None:
@@ -112,12 +119,12 @@ def _set_aside(tx: Transaction, agent: Caller) -> None:
         waits.begin(tx, job, None, wire.Wait(signal="never"), [])
 
 
-async def _claim_one(agent: Call) -> tuple[float, float]:
+async def claim_one(agent: Call, new: wire.NewTask, wanted: wire.ClaimRequest) -> tuple[float, float]:
     def timed_claim(tx: Transaction, caller: Caller) -> tuple[object, float]:
         began = time.perf_counter()
-        return claims.claim(tx, caller, wire.ClaimRequest()), time.perf_counter() - began
+        return claims.claim(tx, caller, wanted), time.perf_counter() - began
 
-    (job,), _ = await agent.write(jobs.add, wire.NewTask(), None)
+    (job,), _ = await agent.write(jobs.add, new, None)
     began = time.perf_counter()
     claim, statements = await agent.write(timed_claim)
     whole = time.perf_counter() - began

@@ -97,7 +97,9 @@ def test_every_claim_gets_what_the_model_says(hub, seed):
         titles = chance.choice([None, None, ["a"], ["b", "c"]])
         expected = model.next(agent, titles)[:limit]
         found = write(claims.claim_many, callers[agent], wire.ClaimRequest(titles=titles), limit)
-        assert [each.task.id for each in (found if isinstance(found, list) else [])] == [job.id for job in expected]
+        assert [lease.task_id for lease, _ in (found if isinstance(found, list) else [])] == [
+            job.id for job in expected
+        ]
         if not expected:
             assert write(offers.seconds_until_due, callers[agent], wire.ClaimRequest(titles=titles)) > 0
         for job in expected:

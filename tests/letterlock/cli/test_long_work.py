@@ -1,5 +1,7 @@
 """Long work from a shell."""
 
+from datetime import datetime
+
 
 def claimed(agent, *options):
     claim = agent.json("task", "claim", *options)
@@ -52,3 +54,13 @@ def test_a_step_is_begun_and_undone_and_attention_offers_only_retries_that_work(
     assert [(step["key"], step["undo"], step["input"]) for step in undo["to_undo"]] == [(key, "cancel room", 7)]
     assert [f"task retry {each}" in shown for each in (first, second, undo["task"]["id"])] == [True, False, True]
     assert (shown.count("task_failed ("), shown.count("Retry that one, unlink it")) == (2, 1)
+
+
+def test_a_jobs_options_are_flags(agent):
+    flags = ["--delay", "2h", "--expires-in", "30", "--priority", "-3", "--retry", "10,1m", "--lock", "a"]
+    job = agent.json("task", "create", "later", *flags)
+    assert (job["priority"], job["retry"], job["lock"]) == (-3, [10, 60], "a")
+    made, due, expires = (datetime.fromisoformat(job[name]) for name in ("created_at", "run_at", "expires_at"))
+    assert [round((due - made).total_seconds()), round((expires - due).total_seconds())] == [7200, 30]
+    _, wanted = (agent.json("task", "create", title, "--run-at", "2001-01-01T00:00Z")["id"] for title in "ab")
+    assert agent.json("task", "claim", "--title", "b")["task"]["id"] == wanted
