@@ -10,7 +10,7 @@ from typing import Any
 import uvloop
 
 from bench import copies, postgres
-from bench.claims import CLAIMS, claim_one, open_agent
+from bench.claims import claim_one, open_agent
 from letterlock_client import models as wire
 from letterlock_client.units import DAY
 from letterlock_hub.schedules import configure
@@ -22,6 +22,7 @@ from letterlock_service.runtime.hub import Call
 
 SCALE = float(os.environ.get("BENCH_SCALE", "1"))
 FUTURE, LOCKED, SCHEDULES = (int(count * SCALE) for count in (1_000_000, 100_000, 10_000))
+CLAIMS = max(50, int(500 * SCALE))
 LOCKS = 10
 PRIORITIES = 5
 MOST_RATIO = 1.2

@@ -43,10 +43,10 @@ def guard(tx: Transaction, job: Task) -> None:
 def join(tx: Transaction, job: Task) -> bool:
     """Give a job that is not stored yet its place. Return whether others are ahead of it."""
     guard(tx, job)
-    held_by = holder(tx, job)
-    ahead = [turn for turn in (held_by and held_by.lock_turn, tx.scalar(_LAST_TURN, **_name(job))) if turn is not None]
+    held_by, last = holder(tx, job), tx.scalar(_LAST_TURN, **_name(job))
+    ahead = max(held_by.lock_turn if held_by else 0, last or 0)
     # The time only keeps the places of jobs that have ended, in case they are retried.
-    job.lock_turn = max(int(tx.now * 1_000_000), max(ahead, default=0) + 1)
+    job.lock_turn = max(int(tx.now * 1_000_000), ahead + 1)
     return bool(ahead)
 
 

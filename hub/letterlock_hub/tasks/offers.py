@@ -18,8 +18,9 @@ from letterlock_client.models.identity import HIGHEST_PRIORITY
 from letterlock_hub.identity import principals
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import NOW, Query, Statement, Transaction, as_indexed, is_in, param
+from letterlock_hub.store.planning import in_index_order
 from letterlock_hub.tasks import dependencies, lifecycle, undo
-from letterlock_hub.tasks.table import IS_TITLED_JOB, Task, tasks
+from letterlock_hub.tasks.table import IS_READY, IS_READY_JOB, Task, tasks
 
 BACKLOG_SECONDS = 5.0
 CLAIMS_IN_A_TURN = 4
@@ -57,9 +58,10 @@ def offered(
 ) -> list[Task]:
     """Up to `limit` tasks that the agent may start now, locked, in the order in which it should."""
     while True:
-        found = _in_order(tx, agent, wanted.titles or (), limit)
-        if found and round_robin and not wanted.titles:
-            found = _with_turns(tx, agent, round_robin, found)[:limit]
+        with in_index_order(tx):
+            found = _in_order(tx, agent, wanted.titles or (), limit)
+            if found and round_robin and not wanted.titles:
+                found = _with_turns(tx, agent, round_robin, found)[:limit]
         # A job that ran or waited while a dependency was retried has come back ready, and must not get a null result.
         if not (held_up := [task for task in found if lifecycle.is_held_up(tx, task)]):
             return found
@@ -68,7 +70,8 @@ def offered(
 
 
 def seconds_until_due(tx: Transaction, agent: Caller, wanted: ClaimRequest) -> float:
-    heads = _heads(tx, agent, wanted.titles or (), _ABOVE_ALL)
+    with in_index_order(tx):
+        heads = _heads(tx, agent, wanted.titles or (), _ABOVE_ALL)
     return min((head.due_at for head in heads), default=inf) - tx.now
 
 
@@ -111,7 +114,8 @@ def _with_turns(tx: Transaction, agent: Caller, round_robin: RoundRobin, found: 
 
     chosen = of_channels(round_robin.first) if round_robin.first else []
     if not chosen and any(task.conversation_id for task in found):
-        chosen = tx.all(_JOBS, priority=top, limit=turns, **scope)
+        soonest = tx.first(_SOONEST_JOB, **scope)  # Or looking for a job might read a whole flood of mail.
+        chosen = tx.all(_JOBS, priority=top, limit=turns, **scope) if soonest and soonest.due_at <= tx.now else []
     chosen = chosen or of_channels(_FIRST_CHANNEL)
     round_robin.first = f"{chosen[-1].channel_id}!" if chosen else ""  # Just past that channel's id.
     return list({task.id: task for task in (*chosen, *found)}.values())
@@ -122,19 +126,27 @@ def _scope(tx: Transaction, agent: Caller) -> dict[str, Any]:
 
 
 def _is_ready(c: Any, title: Any = None) -> sa.ColumnElement[bool]:
-    ready = sa.and_(c.workspace_id == param("workspace"), c.agent == param("agent"), is_in(c.state, "ready"))
-    return ready if title is None else sa.and_(ready, c.title == title, as_indexed(IS_TITLED_JOB))
+    if title is None:
+        return _of_agent(c) & as_indexed(IS_READY)
+    return sa.and_(_of_agent(c), c.title == title, as_indexed(IS_READY_JOB))
+
+
+def _of_agent(c: Any) -> sa.ColumnElement[bool]:
+    return sa.and_(c.workspace_id == param("workspace"), c.agent == param("agent"))
+
+
+def _in_time(c: Any) -> sa.ColumnElement[bool]:
+    return sa.or_(c.expires_at.is_(None), c.started_at.is_not(None), c.expires_at > NOW)
 
 
 def _may_start(c: Any, title: Any = None, is_undo: Any = None) -> sa.ColumnElement[bool]:
-    in_time = c.expires_at.is_(None) | c.started_at.is_not(None) | (c.expires_at > NOW)
     if title is None:
-        return sa.and_(_is_ready(c), in_time)
+        return sa.and_(_is_ready(c), _in_time(c))
     # The undo of a conversation's task has a customer's subject in its title, and so is neither of the two kinds.
     undone = tasks.sql.alias()
     conversation = sa.select(undone.c.conversation_id).where(undone.c.id == c.undoes_id).scalar_subquery()
     kind = sa.case((c.undoes_id.is_(None), _number(0)), (conversation.is_(None), _number(1)))
-    return sa.and_(_is_ready(c, title), in_time, kind == is_undo)
+    return sa.and_(_is_ready(c, title), _in_time(c), kind == is_undo)
 
 
 def _number(value: int) -> sa.ColumnElement[int]:
@@ -180,5 +192,7 @@ _c = tasks.c
 _TOP = _due(_may_start(_c), _c.priority == sa.select(sa.func.min(_levels(0).c.priority)).scalar_subquery())
 _OF_PRIORITY = _due(_may_start(_c), _c.priority == param("priority"))
 _OF_TITLE = _due(_may_start(_c, param("title"), param("is_undo")), _c.priority == param("priority"))
-_OF_LATER_CHANNELS = _due(_may_start(_c), _c.channel_id >= param("first"), by=[_c.channel_id])
-_JOBS = _due(_may_start(_c), _c.channel_id == "", _c.priority == param("priority"))
+_BY_CHANNEL = (_of_agent(_c), is_in(_c.state, "ready"), _in_time(_c))
+_OF_LATER_CHANNELS = _due(*_BY_CHANNEL, _c.channel_id >= param("first"), by=[_c.channel_id])
+_SOONEST_JOB = tasks.query(*_BY_CHANNEL, _c.channel_id <= "", order_by=[_c.channel_id, _c.due_at], limit=1)
+_JOBS = _due(*_BY_CHANNEL, _c.channel_id == "", _c.priority == param("priority"))

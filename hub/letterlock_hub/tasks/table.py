@@ -154,8 +154,10 @@ class Task:
 
 IN_GOOD_HEALTH = {"retrying_since": None, "put_offs": 0}
 
+# Each index spells "ready" in its own way, so a query that repeats the words can use no other, whatever the statistics.
+IS_READY = "state || '' = 'ready'"
 # A longer title might not fit in PostgreSQL's index.
-IS_TITLED_JOB = f"conversation_id IS NULL AND length(title) BETWEEN 1 AND {LONGEST_NAME}"
+IS_READY_JOB = f"'' || state = 'ready' AND conversation_id IS NULL AND length(title) BETWEEN 1 AND {LONGEST_NAME}"
 HOLDS_LOCK = (
     "lock IS NOT NULL AND state IN ('blocked', 'ready', 'running', 'waiting') AND coalesce(reason, '') <> 'lock'"
 )
@@ -171,11 +173,11 @@ tasks = Table(
     partial_index(
         "tasks_ready_by_channel", "workspace_id", "agent", "channel_id", "due_at", "id", where="state = 'ready'"
     ),
-    partial_index("tasks_by_priority", "workspace_id", "agent", "priority", "due_at", "id", where="state = 'ready'"),
+    partial_index("tasks_by_priority", "workspace_id", "agent", "priority", "due_at", "id", where=IS_READY),
     partial_index(
         "tasks_by_title",
         *("workspace_id", "agent", "title", "priority", "due_at", "id"),
-        where=f"state = 'ready' AND {IS_TITLED_JOB}",
+        where=IS_READY_JOB,
     ),
     # One job at a time per lock, whatever the code does.
     partial_index("tasks_holding_lock", "workspace_id", "lock_scope", "lock", where=HOLDS_LOCK, unique=True),

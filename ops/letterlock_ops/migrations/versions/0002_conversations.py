@@ -134,8 +134,8 @@ def _mark_channels_of_deleted_agents() -> None:
 
 def _index_job_options() -> None:
     agent, order = ["workspace_id", "agent"], ["priority", "due_at", "id"]
-    _index("tasks_by_priority", "tasks", [*agent, *order], "state = 'ready'")
-    titled = "state = 'ready' AND conversation_id IS NULL AND length(title) BETWEEN 1 AND 200"
+    _index("tasks_by_priority", "tasks", [*agent, *order], "state || '' = 'ready'")
+    titled = "'' || state = 'ready' AND conversation_id IS NULL AND length(title) BETWEEN 1 AND 200"
     _index("tasks_by_title", "tasks", [*agent, "title", *order], titled)
     lock = ["workspace_id", "lock_scope", "lock"]
     holds = sa.text(
