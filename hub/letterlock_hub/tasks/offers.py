@@ -60,7 +60,7 @@ def offered(
     while True:
         with in_index_order(tx):
             found = _in_order(tx, agent, wanted.titles or (), limit)
-            if found and round_robin and not wanted.titles:
+            if len(found) == limit and round_robin and not wanted.titles:
                 found = _with_turns(tx, agent, round_robin, found)[:limit]
         # A job that ran or waited while a dependency was retried has come back ready, and must not get a null result.
         if not (held_up := [task for task in found if lifecycle.is_held_up(tx, task)]):
@@ -118,7 +118,8 @@ def _with_turns(tx: Transaction, agent: Caller, round_robin: RoundRobin, found: 
         chosen = tx.all(_JOBS, priority=top, limit=turns, **scope) if soonest and soonest.due_at <= tx.now else []
     chosen = chosen or of_channels(_FIRST_CHANNEL)
     round_robin.first = f"{chosen[-1].channel_id}!" if chosen else ""  # Just past that channel's id.
-    return list({task.id: task for task in (*chosen, *found)}.values())
+    known = {task.id for task in found}
+    return [*(task for task in chosen if task.id not in known), *found]
 
 
 def _scope(tx: Transaction, agent: Caller) -> dict[str, Any]:
