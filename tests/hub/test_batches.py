@@ -66,16 +66,18 @@ def test_a_batch_leaves_the_rows_and_events_that_single_calls_do(hub, clock, pro
         return [each.request("POST", f"{each.path}/complete", how) for each in found]
 
     wanted, how = {"lease": 7.1, "secrets": ["a-long-secret"]}, {"result": AWKWARD, "no_reply": "None is due."}
+    jobs = [{"input": AWKWARD, "title": "é'\""}, {"lock": "a"}, {"time_limit": 1.5}, {"requires": ["tests"]}]
+    jobs += [{"lock": "a", "expires_in": 9.5}, {"lock": "a", "priority": 3}, {"delay": 0.25, "retry": [1]}]
     left = []
     for calls in (in_batches, one_by_one):
         hub.reset(clock, provider)
         hub.receive(mail("Hello."))
         hub.after(5.000001)
-        outcomes = calls([{"input": AWKWARD, "title": "é'\""}, {}, {"time_limit": 1.5}, {"requires": ["tests"]}])
+        outcomes = calls(jobs)
         assert len(outcomes) == 5
         left.append(stored(hub))
         states = [task["state"] for task in hub.owner.items("/tasks")]
-        assert states == ["done"] * 4 + ["running", "ready", "ready", "blocked"]
+        assert states == ["done"] * 4 + ["running", "ready", "blocked", "ready", "ready", "ready", "blocked"]
         clock.advance(-5.000001)
 
     assert left[0] == left[1]

@@ -4,7 +4,7 @@ A job that waits for a lock needs those ahead of it too, so no link may close a 
 """
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -67,9 +67,11 @@ def lock_all_needed(tx: Transaction, caller: Caller, ids: set[str]) -> None:
     table.lock_all(tx, dict(tx.tuples(_NAMED, ids=packed(ids), workspace=caller.workspace_id)))
 
 
-def lock_all_needing(tx: Transaction, ending: Iterable[Task]) -> None:
+def lock_all_needing(tx: Transaction, ending: Sequence[Task]) -> None:
     """Before many tasks end. Two batches might otherwise reach the same dependents in opposite orders."""
     if len(ids := [task.id for task in ending if task.has_dependents]) > 1:
+        if with_a_lock := next((task for task in ending if task.lock), None):
+            locks.guard(tx, with_a_lock)  # A single job, too, hands its lock on before it turns to its dependents.
         table.lock_all(tx, dict(tx.tuples(_NEEDING_ANY, ids=packed(ids))))
 
 
