@@ -45,10 +45,11 @@ class AsyncClient(files.ReadsFiles, KeepsSchedules):
         requires: Sequence[str] = (),
         secrets: Sequence[str] = (),
         instructions: str = "",
+        titles: Sequence[str] | None = None,
     ) -> AsyncWork | None:
         """Nothing renews this lease but `heartbeat`. For that and more, use a `Worker`."""
         terms = jobs.terms(lease=lease, requires=requires, secrets=secrets, instructions=instructions)
-        call = routes.claim_task(wait=wait, **terms)
+        call = routes.claim_task(wait=wait, titles=jobs.names(titles), **terms)
         found = await self._hub.call(call, wait=wait)
         return AsyncWork(self._hub, wire.Claim.model_validate(found), lease) if found else None
 
@@ -303,10 +304,11 @@ class Client(Blocking[AsyncClient]):
         requires: Sequence[str] = (),
         secrets: Sequence[str] = (),
         instructions: str = "",
+        titles: Sequence[str] | None = None,
     ) -> Work | None:
         """Nothing renews this lease but `heartbeat`. For that and more, use a `Worker`."""
         claiming = self._inner.claim(
-            wait=wait, lease=lease, requires=requires, secrets=secrets, instructions=instructions
+            wait=wait, lease=lease, requires=requires, secrets=secrets, instructions=instructions, titles=titles
         )
         work = self._wait_for(claiming)
         return Work(work, self._loop) if work else None

@@ -74,6 +74,6 @@ def is_routine(task: Task) -> bool:
     """Nothing is claimed ahead around any other task.
 
     A message's sender may write again meanwhile. A job that has failed may have killed its worker, which costs every
-    task that the worker holds an attempt.
+    task that the worker holds an attempt. A job that can expire no longer does once it has been claimed.
     """
-    return task.conversation is None and task.attempt == 1
+    return task.conversation is None and task.attempt == 1 and task.expires_at is None

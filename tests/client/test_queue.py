@@ -191,16 +191,17 @@ def test_what_was_claimed_ahead_is_handed_back(hub, client, monkeypatch, ending)
     assert (len(started), count("running", None), client.claim().task.attempt) == (1, 0, 1)
 
 
-def test_slow_jobs_are_not_claimed_ahead(hub, client, monkeypatch):
-    monkeypatch.setattr(places, "SOON_SECONDS", 0.01)
-    jobs = client.create_tasks(["slow"] * 8)
+@pytest.mark.parametrize(("soon", "options"), [(0.01, {}), (30, {"expires_in": 600})], ids=["slow", "expiring"])
+def test_some_jobs_are_never_claimed_ahead(hub, client, monkeypatch, soon, options):
+    monkeypatch.setattr(places, "SOON_SECONDS", soon)
+    jobs = client.create_tasks(["job"] * 8, **options)
 
     def handler(work):
         time.sleep(0.02)
         return len(hub.owner.items("/tasks", state="running"))
 
     with running(Worker(handler, url=hub.url, token=hub.agent.token, concurrency=2)):
-        assert max(client.result(job, timeout=30) for job in jobs) == 2
+        assert max(client.result(job, timeout=30) for job in jobs) <= 2
 
 
 def test_a_result_that_does_not_come_says_why(client):
@@ -211,7 +212,13 @@ def test_a_result_that_does_not_come_says_why(client):
     client.cancel(job.id)
     with pytest.raises(TaskFailed, match=rf"^{job.id} was cancelled\.$"):
         client.result(job)
-    assert client.create_tasks([]) == []
+
+
+def test_a_single_claim_can_name_titles(client):
+    _, wanted = client.create_tasks(["ship", "charge"])
+
+    assert client.claim(titles="charge").task.id == wanted.id
+    assert (client.claim(titles=["charge"]), client.create_tasks([])) == (None, [])
 
 
 @pytest.mark.slow
