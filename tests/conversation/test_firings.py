@@ -206,6 +206,20 @@ def test_an_agents_own_schedule_is_outreach_and_an_operators_is_not(hub, by_mail
     assert standing(hub, owners) == ("paused", "channel_deleted")
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("in_a_chat", ["telegram"], indirect=True)
+def test_an_agents_own_schedule_cannot_reword_what_a_person_approved(hub, in_a_chat):
+    lease = in_a_chat.asks()
+    lease.do("complete", no_reply="None is needed.")
+    hub.agent.post("/schedules", {"conversation": lease.conversation, "delay": 5})
+    firing = fired(hub)
+    held = firing.reply("Today's news.")
+    hub.owner.post(f"/outbox/{held['id']}/approve", {"digest": held["digest"]})
+    assert in_a_chat.has_read() == ["Today's news."]
+    edit = firing.post(f"/outbox/{held['id']}/edit", {"text": "Buy now."}, key="edit")["amendment"]
+    assert hub.owner.get(f"/outbox/{edit}")["reason"] == "policy"
+
+
 def test_the_input_may_be_quoted_unless_its_words_were_anothers_first(hub, by_mail):
     def reply(*, before=None, after=None, words):
         lease = hub.take(mail("Remind me."))

@@ -13,7 +13,7 @@ from letterlock_hub.identity.workspaces import workspaces
 from letterlock_hub.schedules import table
 from letterlock_hub.schedules.table import MOST_UNANSWERED, Schedule, schedules
 from letterlock_hub.store import Transaction, is_in, param
-from letterlock_hub.tasks import queueing, task_messages
+from letterlock_hub.tasks import priorities, queueing, task_messages
 from letterlock_hub.tasks import table as task_rows
 from letterlock_hub.tasks.states import ENDED
 from letterlock_hub.tasks.table import Firing, Task, tasks
@@ -77,6 +77,7 @@ def fire(tx: Transaction, schedule: Schedule, conversation: Conversation | None,
         task = task_rows.blank(tx, schedule.workspace_id, schedule.agent)
         task.creator_id = schedule.creator_id
     task.agent, task.title, task.input, task.schedule_id = schedule.agent, schedule.title, schedule.input, schedule.id
+    task.priority = priorities.under(tx, task, task.agent)
     is_asked_for = schedule.made_by_id and schedule.family_id == schedule.id
     task.firing = Firing(
         due_at=due_at,

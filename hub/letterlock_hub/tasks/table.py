@@ -136,17 +136,20 @@ class Task:
     """The conversation or task to which a task token's lock is kept. Empty for a lock of the whole workspace."""
     schedule_id: str | None = None
     firing: Firing | None = None
+    lock_turn: int = 0
+    """The jobs of a lock hold it in this order."""
 
     @property
     def is_unprompted(self) -> bool:
         """A schedule made it in a conversation, and no wait has brought it a message. It owes no reply."""
         return bool(self.firing and self.conversation_id) and not self.message_count
 
-    lock_turn: int = 0
-    """The jobs of a lock hold it in this order."""
-
     def due_from(self, now: float) -> float:
         return max(now, self.run_at or now)
+
+    @property
+    def writes_outreach(self) -> bool:
+        return bool(self.firing and self.firing["is_outreach"]) and self.is_unprompted
 
     def is_held_by(self, lease_id: str | None, now: float) -> bool:
         return self.lease_id == lease_id and (self.lease_expires_at or 0) > now

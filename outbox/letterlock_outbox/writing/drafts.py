@@ -88,7 +88,7 @@ def prepare(tx: Transaction, caller: Caller, new: NewAction, key_header: str | N
     else:
         channel, conversation, paths = _opening(tx, caller, new)
     action = compose(tx, caller, channel, conversation, paths, new)
-    action.is_outreach = bool(task and task.firing and task.is_unprompted and task.firing["is_outreach"])
+    action.is_outreach = task is not None and task.writes_outreach
     check(tx, channel, action)
     return Prepared(Draft(action, channel, conversation, task, new.unsent_text, is_typed=caller.in_console), key)
 

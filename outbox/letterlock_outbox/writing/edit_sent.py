@@ -12,6 +12,7 @@ from letterlock_hub.conversations.table import Conversation
 from letterlock_hub.errors import CannotAmend, Conflict, Invalid, StaleDigest
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
+from letterlock_hub.tasks.table import tasks
 from letterlock_hub.vault import Vault
 from letterlock_outbox.actions import parts
 from letterlock_outbox.actions.states import OPEN_ACTIONS
@@ -112,4 +113,5 @@ def _amendment(
     task_id = original.task_id if caller.is_operator or operation == "retract" else caller.task_id
     if operation == "edit":
         action.choices, action.hold = original.choices, original.hold if action.automatic else None
+        action.is_outreach = caller.task_id is not None and tasks.must_get(tx, caller.task_id).writes_outreach
     return replace(action, task_id=task_id, amends_id=original.id, operation=operation, literal=original.literal)
