@@ -69,14 +69,13 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
 ]
 
 
-def _table(name: str, required: dict[str, Any], /, *checks: Any, **nullable: Any) -> None:
+def _table(name: str, required: dict[str, Any], **nullable: Any) -> None:
     """The first column is the key."""
     op.create_table(
         name,
         *(sa.Column(column, kind, nullable=False) for column, kind in required.items()),
         *(sa.Column(column, kind) for column, kind in nullable.items()),
         sa.PrimaryKeyConstraint(next(iter(required)), name=f"{name}_key"),
-        *checks,
     )
 
 
@@ -201,19 +200,34 @@ def _add_notifications() -> None:
 
 
 def _add_schedules() -> None:
-    _table(
+    # In the order of the row. A name with `?` may be null.
+    columns: list[tuple[str, Any]] = [
+        ("id workspace_id creator_id", ID),
+        ("creator agent", sa.Text),
+        ("created_at changed_at", sa.Double),
+        ("family_id worded_id", ID),
+        ("state reason? name?", sa.Text),
+        ("conversation_id?", ID),
+        ("asked_in", sa.Text),
+        ("made_by_id?", ID),
+        ("call?", sa.Text),
+        ("is_outreach", sa.Boolean),
+        ("tz", sa.Text),
+        ("at? every? counted_from", sa.Double),
+        ("cron?", sa.Text),
+        ("skips_missed", sa.Boolean),
+        ("next_at?", sa.Double),
+        ("firings", INTEGER),
+        ("fired_at?", sa.Double),
+        ("last_task_id?", ID),
+        ("unanswered heard_through", INTEGER),
+        ("title input", sa.Text),
+    ]
+    op.create_table(
         "schedules",
-        {
-            **dict.fromkeys(["id", "workspace_id", "creator_id", "family_id", "worded_id"], ID),
-            **dict.fromkeys(["creator", "agent", "state", "asked_in", "tz", "title", "input"], sa.Text),
-            **dict.fromkeys(["created_at", "changed_at", "counted_from"], sa.Double),
-            **dict.fromkeys(["is_outreach", "skips_missed"], sa.Boolean),
-            **dict.fromkeys(["firings", "unanswered", "heard_through"], INTEGER),
-        },
+        *(sa.Column(name.rstrip("?"), kind, nullable="?" in name) for names, kind in columns for name in names.split()),
+        sa.PrimaryKeyConstraint("id", name="schedules_key"),
         sa.CheckConstraint("state IN ('active', 'paused', 'ended')", name="schedules_state"),
-        **dict.fromkeys(["conversation_id", "made_by_id", "last_task_id"], ID),
-        **dict.fromkeys(["reason", "name", "call", "cron"], sa.Text),
-        **dict.fromkeys(["at", "every", "next_at", "fired_at"], sa.Double),
     )
     _index("schedules_due", "schedules", ["next_at"], "state = 'active'")
     _index("schedules_paused", "schedules", ["workspace_id"], "state = 'paused'")
