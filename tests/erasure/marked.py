@@ -112,7 +112,7 @@ class Dealings:
         more = {"attachments": [upload["id"]], "choices": [word("choice")]}
         self.reply = lease.reply(word("reply"), reply_all=True, key=word("key"), **more)
         self._deliver(self.reply)
-        job = lease.post("/tasks", {"title": word("job"), "input": word("in")}, key="job")
+        job = lease.post("/tasks", {"title": word("job"), "input": word("in"), "lock": word("lock")}, key="job")
         self.owner.post(f"{lease.path}/signals/{word('signal')}", {"payload": word("payload")}, key=word("key"))
         self.owner.post(f"/conversations/{lease.conversation}/shares")
         follow_on = self.agent.claim()

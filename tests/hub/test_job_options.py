@@ -6,6 +6,7 @@ from datetime import datetime
 import pytest
 
 from letterlock.testing.waiting import until
+from letterlock_client import Client
 from letterlock_client import models as wire
 from letterlock_hub.attention import STUCK_SECONDS
 from letterlock_hub.tasks import offers
@@ -55,6 +56,9 @@ def test_a_time_without_an_offset_needs_the_workspaces_zone(hub):
     assert run_at("2040-07-01T09:00") == datetime.fromisoformat("2040-07-01T09:00Z")
     hub.owner.patch("/workspaces/default", {"timezone": "Europe/Berlin"})
     assert run_at("2040-07-01T09:00") == datetime.fromisoformat("2040-07-01T07:00Z")
+    with Client(hub.url, hub.agent.token) as client:
+        made = client.create_task("x", run_at=datetime.fromisoformat("2040-01-05T09:00"), priority=2, retry=[])
+    assert (made.run_at, made.priority, made.retry) == (datetime.fromisoformat("2040-01-05T08:00Z"), 2, [])
     waiting = hub.job()
     hub.after(1)
     overdue = hub.job(run_at="2001-01-01T00:00Z")

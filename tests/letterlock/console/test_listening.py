@@ -176,6 +176,16 @@ def test_an_owner_sets_an_agents_retries_and_nothing_else_of_it(hub, console):
     assert "attempt” (entry 1) must be a number." in problem_of(console.submit("/agents/triage/retry", retry="soon"))
 
 
+def test_an_owner_sets_an_agents_priority_and_sees_a_jobs_options(hub, console):
+    for typed, stored in [("-3", -3), ("", None)]:
+        console.submit("/agents/triage/priority", priority=typed)
+        assert (hub.owner.items("/agents")[0]["priority"], console.field("/agents", "priority")) == (stored, typed)
+    hub.job(title="The holder", lock="<b>")
+    page = console.get(f"/tasks/{hub.job(lock='<b>', delay=600, priority=7, expires_in=60, retry=[1.5, 30])}").text
+    for shown in ("The holder", "&lt;b&gt;", "Offered", "<dd>7</dd>", "Must start by", "After 1.5, 30 seconds"):
+        assert shown in page
+
+
 def test_an_owner_sets_the_time_zone_of_their_own_workspace(hub, console, console_of):
     other = console_of(hub, hub.add_workspace("acme").token)
 

@@ -64,3 +64,13 @@ async def test_a_model_is_shown_the_check_that_failed_and_the_steps_to_undo(hub,
         await model.call("fail_task", error="They will not pass.", retry=False)
 
         assert "cancel the booking" in data(await model.call("claim_task"))
+
+
+async def test_a_model_sets_a_job_for_later_and_claims_by_title(hub, connect):
+    hub.job(title="other")
+    async with connect(hub.agent.token) as model:
+        said = await model.call("create_task", title="charge", run_at="2040-01-05T09:00+01:00", lock="a", retry=[5])
+        assert "no sooner than 2040-01-05 08:00:00 UTC" in said
+        assert "No task is ready" in await model.call("claim_task", titles=["charge"])
+    job = hub.owner.items("/tasks")[-1]
+    assert (job["lock"], job["retry"]) == ("a", [5])
