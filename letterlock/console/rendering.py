@@ -132,6 +132,7 @@ def words(code: str) -> str:
 
 
 def without_ids(sentence: str) -> str:
+    sentence = re.sub(r", with act_\w{27}\b", "", sentence)
     return re.sub(r"^(Message|Task|Action|Schedule) \w{3}_\w{27}\b", lambda found: f"The {found[1].lower()}", sentence)
 
 

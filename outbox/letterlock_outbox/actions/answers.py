@@ -37,6 +37,13 @@ _FROM_PEOPLE = actions.query(
     order_by=[_c.position],
     limit=5,
 )
+_LATEST_BY_ANOTHER = Statement(
+    sa.select(_c.id)
+    .where(_c.conversation_id == param("conversation"), _c.author_id != param("author"), ~_c.progress)
+    .where(_c.notice.is_(None), _c.amends_id.is_(None), ~is_in(_c.state, "held", "failed", "cancelled"))
+    .order_by(_c.position.desc())
+    .limit(1)
+)
 _LATEST_STATE = Statement(
     sa.select(_c.state).where(_c.conversation_id == param("conversation")).order_by(_c.position.desc()).limit(1)
 )
@@ -57,6 +64,12 @@ def opener_of(tx: Transaction, conversation: Conversation) -> Action | None:
 def by_a_person(tx: Transaction, task: Task) -> list[Action]:
     """The first few things that operators wrote in the task's conversation after its messages."""
     return tx.all(_FROM_PEOPLE, conversation=task.conversation_id or "", newest=task.newest)
+
+
+def latest_by_another(tx: Transaction, conversation_id: str, author_id: str) -> str | None:
+    """The id of the latest message by anyone else that has left or is on its way."""
+    action_id: str | None = tx.scalar(_LATEST_BY_ANOTHER, conversation=conversation_id, author=author_id)
+    return action_id
 
 
 def latest_state(tx: Transaction, conversation_id: str) -> str | None:

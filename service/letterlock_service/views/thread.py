@@ -15,6 +15,7 @@ from letterlock_hub.store import Transaction
 from letterlock_hub.tasks import queueing
 from letterlock_hub.tasks.notes import notes
 from letterlock_hub.tasks.table import tasks
+from letterlock_outbox.actions import answers
 from letterlock_outbox.actions.table import actions
 from letterlock_outbox.writing import drafts
 from letterlock_service import schedules, serializers, wording
@@ -46,12 +47,14 @@ class Audience:
     to: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
     answering: str = ""
+    follows: str = ""
+    """The latest reply by a colleague or an agent."""
     are_apart: bool = False
     """One of them has had a mail that another has not."""
 
     @property
     def seen(self) -> str:
-        return " ".join([self.answering, *self.to, "/", *self.others])
+        return " ".join([self.answering, self.follows, *self.to, "/", *self.others])
 
 
 def read(tx: Transaction, caller: Caller, conversation_id: str, after: str | None) -> dict[str, Any]:
@@ -84,12 +87,13 @@ def audience(tx: Transaction, caller: Caller, conversation: Conversation) -> Aud
     except CannotReply:
         return Audience()
     answering = "".join(each.id for each in messages.latest_inbound(tx, conversation.id))
-    return Audience(to, others, answering, len(to) > 1 and _are_apart(tx, conversation, to))
+    follows = answers.latest_by_another(tx, conversation.id, caller.principal_id) or ""
+    return Audience(to, others, answering, follows, len(to) > 1 and _are_apart(tx, conversation, to))
 
 
 @requires(WRITERS)
 def require_unchanged(tx: Transaction, caller: Caller, conversation_id: str, seen: str) -> None:
-    """A person's reply closes the tasks before it, so it must not pass over a message that they never saw."""
+    """A person's reply closes the tasks before it, so it must not pass over an unseen message or reply."""
     now = audience(tx, caller, access.conversation(tx, caller, conversation_id))
     if now.to and now.seen != seen:
         raise Conflict("Nothing was sent: the conversation has moved on. Read what is new, and then send again.")

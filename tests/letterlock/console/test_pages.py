@@ -98,6 +98,18 @@ def test_a_reply_passes_over_no_unseen_message_and_goes_once(hub, console):
     assert [each.get_filename() for each in received.message.iter_attachments()] == ["credit.txt"]
 
 
+def test_a_reply_passes_over_no_unseen_reply_of_a_colleague(hub, console, console_of):
+    path = f"/conversations/{hub.take().reply(hold='A refund')['conversation']}"
+    seen, colleague = console.field(path, "seen"), console_of(hub, hub.add_operator("bo", "reviewer").token)
+    colleague.submit(f"{path}/reply", text="No refund.", seen=seen, key="1")
+
+    assert "moved on" in problem_of(console.submit(f"{path}/reply", text="Refunded.", seen=seen, key="1"))
+
+    console.submit(f"{path}/reply", text="Bo is right.", seen=console.field(path, "seen"), key="1")
+    assert [each.text.strip() for each in hub.deliver()] == ["No refund.", "Bo is right."]
+    assert "A person answered the same people first." in console.page(path)
+
+
 def test_a_persons_note_reaches_the_first_claim_and_the_gate(hub, console):
     hub.receive()
     (task,) = hub.owner.items("/tasks")
