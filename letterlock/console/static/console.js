@@ -134,6 +134,10 @@ document.addEventListener("submit", async (event) => {
   }
 });
 
+// A part that is in use is left as it is, so it catches up once its form is put away.
+document.addEventListener("reset", soon);
+document.addEventListener("toggle", ({ target }) => target.matches(".fold:not([open]), .box:not([open])") && soon(), { capture: true });
+
 document.addEventListener("click", async ({ target }) => {
   if (!target.matches("[data-copy]")) return;
   const field = one("input", target.parentElement);

@@ -14,7 +14,8 @@ export function retire(card, words) {
   if (card.matches(".gone")) return;
   const [remedies, hadFocus] = [all(":scope > .remedies", card).at(-1), card.contains(document.activeElement)];
   keepHeight(card, card.getBoundingClientRect().height);
-  remedies.replaceChildren(paragraph({ className: "receipt", textContent: words }));
+  remedies.replaceChildren(one("#refused", card) ?? paragraph({ className: "receipt", textContent: words }));
+  one(":scope > .changed", card)?.remove();
   for (const part of card.children) part.inert = part !== remedies;
   card.classList.add("gone");
   if (hadFocus) card.focus({ preventScroll: true });

@@ -29,6 +29,7 @@ function replace(old, fresh) {
   const after = all("details:not(.fold, .box)", fresh);
   if (before.length <= after.length) before.forEach((details, n) => (after[n].open = details.open));
   old.replaceWith(fresh);
+  fresh.append(...all("#refused", old)); // Or the press would seem to have done what a colleague did.
   restoreDrafts(fresh);
   // Not onto a button: the one in that place may now do something else.
   const next = [fresh, ...all(focusable, fresh)][focused];

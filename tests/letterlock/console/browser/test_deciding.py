@@ -98,6 +98,25 @@ def test_an_edit_keeps_its_place_blocks_approval_until_saved_and_loses_no_collea
     assert delivered(hub) == [("c0@customer.test", "Mine.")]
 
 
+def test_what_a_colleague_decided_first_is_said_and_leaves_no_approve_behind(hub, page):
+    first, second, third = hold(hub, 3)
+    page.reload()
+    card = page.locator("article").first
+    press(card, "Edit"), card.get_by_label("Text to send").fill("Mine.")
+    hub.owner.post(f"/outbox/{first['id']}/reject"), hub.sweep()
+    expect(card).to_contain_text("dealt with meanwhile")
+    press(card, "Discard it")
+    expect(page.get_by_text("Approve and send")).to_have_count(2)
+
+    page.route("**/live", lambda unanswered: None)
+    for action, path in ((second, "/"), (third, f"/actions/{third['id']}")):
+        page.goto(path), hub.owner.post(f"/outbox/{action['id']}/reject")
+        card = page.locator(f"article[id$={action['id']}]")
+        press(card, "Approve and send")
+        expect(card.get_by_text("Approve and send")).to_have_count(0)
+        expect(card.get_by_role("alert")).to_contain_text("cancelled")
+
+
 def test_a_card_has_all_that_its_draft_answers_and_what_came_since(hub, page):
     hub.owner.patch("/channels/support", {"policy": {"reply": "hold"}})
     question = mail("It is a long story. " * 150 + "So send it to Leeds.")

@@ -7,6 +7,7 @@ from letterlock_connectors.email.testing.smtp_server import LocalSmtpServer
 from tests.support.browser import press, told
 from tests.support.endpoint import Endpoint
 from tests.support.mail import mail
+from tests.support.open_work import open_work
 
 pytestmark = pytest.mark.slow
 
@@ -101,9 +102,24 @@ def test_a_doubt_is_resolved(hub, page, button, copies, state):
     page.reload()
 
     press(page, button)
+    if button == "Drop it":
+        press(page, "Yes, drop it")
 
     expect(page.get_by_text("May or may not")).to_have_count(0)
     assert (texts(hub), hub.action(action)["state"]) == (["Once."] * copies, state)
+
+
+def test_a_failed_send_goes_once_its_retry_is_delivered_and_a_scheduled_one_is_cancelled(hub, page):
+    lease = hub.take()
+    lease.reply("Once."), lease.do("complete"), hub.provider.refuse("rcpt", "550 No such user"), hub.deliver()
+    page.reload(), press(page, "Retry its task"), told(page, "back with its agent")
+    lease = hub.agent.claim()
+    lease.reply("Twice."), lease.do("complete"), hub.deliver(), hub.sweep()
+    expect(page.get_by_text("Nothing needs you.")).to_be_visible()
+    expect(page.get_by_text("Could not be sent")).to_have_count(0)
+
+    page.goto(f"/actions/{open_work(hub).replies[1]}")
+    press(page, "Cancel sending"), press(page, "Yes, cancel sending"), told(page, "It does not go to ada@")
 
 
 def test_a_sender_is_admitted_and_a_failed_task_retried(hub, page):
