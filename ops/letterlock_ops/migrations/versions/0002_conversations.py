@@ -69,14 +69,12 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
 ]
 
 
-def _table(name: str, required: dict[str, Any], **nullable: Any) -> None:
-    """The first column is the key."""
-    op.create_table(
-        name,
-        *(sa.Column(column, kind, nullable=False) for column, kind in required.items()),
-        *(sa.Column(column, kind) for column, kind in nullable.items()),
-        sa.PrimaryKeyConstraint(next(iter(required)), name=f"{name}_key"),
-    )
+def _table(name: str, *groups: tuple[str, Any]) -> None:
+    """Each group is some names and their type, in the order of the row. The first is the key, and `?` allows null."""
+    columns = [
+        sa.Column(each.rstrip("?"), kind, nullable="?" in each) for names, kind in groups for each in names.split()
+    ]
+    op.create_table(name, *columns, sa.PrimaryKeyConstraint(columns[0].name, name=f"{name}_key"))
 
 
 def _index(name: str, table: str, columns: list[str], where: str, *, unique: bool = False) -> None:
@@ -87,12 +85,11 @@ def upgrade() -> None:
     for table, name, kind, value in _COLUMNS:
         default = None if value is None else sa.literal(value)
         op.add_column(table, sa.Column(name, kind, nullable=value is None, server_default=default))
-    _table("detail_uses", {"fingerprint": INTEGER, "uses": sa.Text})
-    _table("backfill_cursor", {"id": INTEGER, "position": INTEGER})
-    times = dict.fromkeys(["restored_at", "backup_made_at"], sa.Double)
-    _table("restore_holds", {"id": ID, "workspace_id": ID, **times}, lifted_at=sa.Double)
-    times = dict.fromkeys(["begun_at", "made_at", "expires_at", "seen_at"], sa.Double)
-    _table("copies", {"id": ID, "kind": sa.Text, "home": sa.Text, "name": sa.Text, **times}, obstacle=sa.Text)
+    _table("detail_uses", ("fingerprint", INTEGER), ("uses", sa.Text))
+    _table("backfill_cursor", ("id position", INTEGER))
+    _table("restore_holds", ("id workspace_id", ID), ("restored_at backup_made_at lifted_at?", sa.Double))
+    times = ("begun_at made_at expires_at seen_at", sa.Double)
+    _table("copies", ("id", ID), ("kind home name", sa.Text), times, ("obstacle?", sa.Text))
     _index("tasks_noted", "tasks", ["conversation_id", "id"], "has_notes")
     _index("tasks_retrying", "tasks", ["workspace_id"], "retrying_since IS NOT NULL")
     _index("tasks_held_up", "tasks", ["workspace_id", "agent"], "state IN ('blocked', 'waiting')")
@@ -171,25 +168,20 @@ def _add_file_texts() -> None:
 
 
 def _add_notifications() -> None:
-    texts = dict.fromkeys(["digest", "token_hash", "kinds", "console_url"], sa.Text)
-    _table("link_codes", {**texts, "expires_at": sa.Double})
-    ids = dict.fromkeys(["id", "workspace_id", "operator_id", "channel_id"], ID)
-    texts = dict.fromkeys(["token_hash", "mailbox", "address", "thread", "to", "kinds", "console_url"], sa.Text)
-    _table("operator_links", {**ids, **texts, "read_through": INTEGER, "created_at": sa.Double})
+    _table("link_codes", ("digest token_hash kinds console_url", sa.Text), ("expires_at", sa.Double))
+    _table(
+        "operator_links",
+        *(("id workspace_id operator_id", ID), ("token_hash", sa.Text), ("channel_id", ID)),
+        ("mailbox address thread to kinds console_url", sa.Text),
+        *(("read_through", INTEGER), ("created_at", sa.Double)),
+    )
     op.create_index("operator_links_by_person", "operator_links", ["channel_id", "address"], unique=True)
     op.create_index("operator_links_by_operator", "operator_links", ["operator_id", "channel_id"], unique=True)
     _table(
         "notifications",
-        {
-            **dict.fromkeys(["id", "workspace_id", "link_id", "subject_id"], ID),
-            **dict.fromkeys(["kind", "version", "outcome", "shown_outcome"], sa.Text),
-            **dict.fromkeys(["is_open", "is_asked_for", "decided_here"], sa.Boolean),
-            "created_at": sa.Double,
-        },
-        **dict.fromkeys(["action_id", "conversation_id", "summary_id"], ID),
-        due_at=sa.Double,
-        told_at=sa.Double,
-        code=sa.Text,
+        *(("id workspace_id link_id", ID), ("kind", sa.Text), ("subject_id", ID), ("created_at due_at?", sa.Double)),
+        *(("action_id? conversation_id? summary_id?", ID), ("told_at?", sa.Double), ("version code?", sa.Text)),
+        *(("is_open", sa.Boolean), ("outcome shown_outcome", sa.Text), ("is_asked_for decided_here", sa.Boolean)),
     )
     op.create_index("notifications_of_subject", "notifications", ["subject_id", "link_id"])
     _index("notifications_due", "notifications", ["due_at"], "due_at IS NOT NULL")
