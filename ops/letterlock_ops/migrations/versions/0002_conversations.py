@@ -1,6 +1,7 @@
 """All that 0.2.0 stores beyond 0.1.0. It only adds."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -69,12 +70,12 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
 ]
 
 
-def _table(name: str, *groups: tuple[str, Any]) -> None:
+def _table(name: str, *groups: tuple[str, Any], checks: Sequence[sa.CheckConstraint] = ()) -> None:
     """Each group is some names and their type, in the order of the row. The first is the key, and `?` allows null."""
     columns = [
         sa.Column(each.rstrip("?"), kind, nullable="?" in each) for names, kind in groups for each in names.split()
     ]
-    op.create_table(name, *columns, sa.PrimaryKeyConstraint(columns[0].name, name=f"{name}_key"))
+    op.create_table(name, *columns, sa.PrimaryKeyConstraint(columns[0].name, name=f"{name}_key"), *checks)
 
 
 def _index(name: str, table: str, columns: list[str], where: str, *, unique: bool = False) -> None:
@@ -192,8 +193,8 @@ def _add_notifications() -> None:
 
 
 def _add_schedules() -> None:
-    # In the order of the row. A name with `?` may be null.
-    columns: list[tuple[str, Any]] = [
+    _table(
+        "schedules",
         ("id workspace_id creator_id", ID),
         ("creator agent", sa.Text),
         ("created_at changed_at", sa.Double),
@@ -214,12 +215,7 @@ def _add_schedules() -> None:
         ("last_task_id?", ID),
         ("unanswered heard_through", INTEGER),
         ("title input", sa.Text),
-    ]
-    op.create_table(
-        "schedules",
-        *(sa.Column(name.rstrip("?"), kind, nullable="?" in name) for names, kind in columns for name in names.split()),
-        sa.PrimaryKeyConstraint("id", name="schedules_key"),
-        sa.CheckConstraint("state IN ('active', 'paused', 'ended')", name="schedules_state"),
+        checks=[sa.CheckConstraint("state IN ('active', 'paused', 'ended')", name="schedules_state")],
     )
     _index("schedules_due", "schedules", ["next_at"], "state = 'active'")
     _index("schedules_paused", "schedules", ["workspace_id"], "state = 'paused'")
