@@ -91,6 +91,14 @@ def span(text: str) -> float | None:
     return duration(f"{text}s" if text[-1:].isdigit() else text)
 
 
+def span_of(text: str | None, flag: str) -> float | None:
+    if text is None:
+        return None
+    if (found := span(text)) is None:
+        raise Failure(f"{flag}: must be a duration, such as 90s, 15m, 2h or 1d.")
+    return found
+
+
 Retry = Annotated[
     str | None,
     typer.Option(metavar="WAITS", help="Between a task's attempts, as in 10,30,5m,1h; or never, or default."),

@@ -25,10 +25,8 @@ Key = Annotated[str | None, typer.Option(help="Repeating the command with this k
 Other = Annotated[str, typer.Argument(metavar="OTHER")]
 
 
-def _seconds(text: str | None) -> float | None:
-    if text is not None and (found := inputs.span(text)) is None:
-        raise typer.BadParameter("must be seconds, or a span such as 90s, 15m, 2h or 1d")
-    return None if text is None else found
+def _seconds(option: typer.CallbackParam, text: str | None) -> float | None:
+    return inputs.span_of(text, option.opts[0])
 
 
 _OPTIONS: dict[str, Any] = {

@@ -44,20 +44,12 @@ def rows(schedules: list[views.Item]) -> None:
 def _fields(input_json: str | None, text: str | None, delay: str | None, every: str | None, **more: Any) -> views.Item:
     if input_json is not None and text is not None:
         raise Failure("Give --input or --text, not both.")
-    fields = given(delay=_seconds(delay, "--delay"), every=_seconds(every, "--every"), **more)
+    fields = given(delay=inputs.span_of(delay, "--delay"), every=inputs.span_of(every, "--every"), **more)
     if text is not None:
         fields["input"] = inputs.text_or_stdin(text)
     elif input_json is not None:
         fields["input"] = inputs.json_value(input_json, "--input")
     return fields
-
-
-def _seconds(text: str | None, flag: str) -> float | None:
-    if text is None:
-        return None
-    if (seconds := inputs.duration(f"{text}s" if text[-1:].isdigit() else text)) is None:
-        raise Failure(f"{flag}: must be a duration, such as 90s, 15m, 2h or 1d.")
-    return seconds
 
 
 @command(app, "add", _schedule)
