@@ -60,12 +60,15 @@ class Lease:
             self.ended = True
         self._dies_at = min(asked_at + self._seconds, self._deadline)
 
-    async def keep(self) -> None:
-        """Return only if it is lost. A hub that stays away past its end may give the task to another."""
+    async def keep(self, handling: asyncio.Future[Any]) -> None:
+        """Return only if it is lost. A hub that stays away past its end may give the task to another.
+
+        Once `handling` is done, nobody is left to tell of a message or to stop, so no poll is opened.
+        """
         try:
             async with asyncio.TaskGroup() as both:
                 both.create_task(self._renew_in_time())
-                both.create_task(self._listen())
+                both.create_task(self._listen(handling))
         except* (TimeoutError, ApiError):
             pass
         if self.ended:
@@ -77,10 +80,10 @@ class Lease:
                 await asyncio.sleep(self._seconds / 3)
                 await self._renew_despite_faults()
 
-    async def _listen(self) -> None:
+    async def _listen(self, handling: asyncio.Future[Any]) -> None:
         failures = 0
         await asyncio.sleep(POLL_GAP_SECONDS)
-        while not self.ended:
+        while not (self.ended or handling.done()):
             known, updates = [message.id for message in self.newer[:MOST_KNOWN]], self._updates
             try:
                 answer = await self.hub.call(routes.newer(self.task.id, wait=POLL_SECONDS, known=known))

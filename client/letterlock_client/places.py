@@ -4,7 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 
-from letterlock_client.models import Task
+from letterlock_client.models import Claim
 
 SOON_SECONDS = 0.1
 """It claims ahead only what it expects to start within this time."""
@@ -27,9 +27,9 @@ class Places:
         room = self._concurrency + (ahead := self.ahead) - held
         return 0 if self._waiting and room < ahead / 2 else max(room, 0)
 
-    async def take(self, task: Task, *, may_wait: bool) -> float | None:
+    async def take(self, claim: Claim, *, may_wait: bool) -> float | None:
         """Return the time at which the task got a place, or None if it should be handed back."""
-        if not is_routine(task):
+        if not is_routine(claim):
             self.slow_down()
         if not self._free.locked():
             await self._free.acquire()
@@ -37,7 +37,7 @@ class Places:
         if may_wait:
             with suppress(TimeoutError):
                 # Nothing renews the lease meanwhile, and the time limit is running.
-                async with asyncio.timeout(min(LATE_SECONDS, self._lease / 3, task.time_limit / 10)) as limit:
+                async with asyncio.timeout(min(LATE_SECONDS, self._lease / 3, claim.task.time_limit / 10)) as limit:
                     self._waiting.add(limit)
                     try:
                         await self._free.acquire()
@@ -47,10 +47,10 @@ class Places:
         self.slow_down()
         return None
 
-    def leave(self, task: Task, taken_at: float) -> None:
+    def leave(self, claim: Claim, taken_at: float) -> None:
         seconds = min(time.monotonic() - taken_at, SOON_SECONDS)
         self._seconds_each += (seconds - self._seconds_each) * _WEIGHT_OF_THE_LATEST
-        self._quick_in_a_row = self._quick_in_a_row + 1 if seconds < SOON_SECONDS and is_routine(task) else 0
+        self._quick_in_a_row = self._quick_in_a_row + 1 if seconds < SOON_SECONDS and is_routine(claim) else 0
         self._free.release()
 
     def slow_down(self) -> None:
@@ -70,10 +70,12 @@ class Places:
         return min(int(startable), self._quick_in_a_row // 2, MOST_AHEAD)
 
 
-def is_routine(task: Task) -> bool:
+def is_routine(claim: Claim) -> bool:
     """Nothing is claimed ahead around any other task.
 
     A message's sender may write again meanwhile. A job that has failed may have killed its worker, which costs every
-    task that the worker holds an attempt. A job that can expire no longer does once it has been claimed.
+    task that the worker holds an attempt, and a job that has only one would fail without having run. A job that can
+    expire would start late.
     """
-    return task.conversation is None and task.attempt == 1 and task.expires_at is None
+    task = claim.task
+    return task.conversation is None and task.attempt == 1 and not claim.is_last_attempt and task.expires_at is None

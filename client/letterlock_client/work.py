@@ -26,7 +26,7 @@ from letterlock_client.schedules import Reminds
 
 _CHANGING = (
     *("messages", "files", "history", "newer", "refused", "sent_back", "unsent"),
-    *("now", "actions", "answer", "notes", "checks", "schedules", "completion_kept"),
+    *("now", "actions", "answer", "notes", "checks", "schedules", "completion_kept", "is_last_attempt"),
 )
 
 

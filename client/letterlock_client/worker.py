@@ -156,7 +156,7 @@ class Worker:
             wait = once if once is not None else 0 if self._places.ahead else POLL_SECONDS
             if not (claimed := await claimer.next(room, wait, titles)):
                 self._places.slow_down()
-            may_wait = all(is_routine(work.task) for work in claimed)
+            may_wait = all(is_routine(work.claim) for work in claimed)
             for work in claimed:
                 with tracing.within(work.claim.traceparent):  # The new task copies the context.
                     self._held.add(holding := asyncio.create_task(self._hold(work, may_wait=may_wait)))
@@ -174,18 +174,18 @@ class Worker:
             await asyncio.wait(self._held)
 
     async def _hold(self, work: AsyncWork, *, may_wait: bool) -> None:
-        task = work.task
-        taken_at = None if self._closing.is_set() else await self._places.take(task, may_wait=may_wait)
+        claim = work.claim
+        taken_at = None if self._closing.is_set() else await self._places.take(claim, may_wait=may_wait)
         if taken_at is None or self._closing.is_set():
-            await _hand_back(work)
+            await _hand_back(work, unstarted=True)
             return
         with ExitStack() as place:
-            place.callback(self._places.leave, task, taken_at)
+            place.callback(self._places.leave, claim, taken_at)
             await self._attempt(work, place.close)
 
     async def _attempt(self, work: AsyncWork, leave_place: Callable[[], None]) -> None:
-        keeping = asyncio.create_task(work._lease.keep())
         handling = asyncio.create_task(self._handle(work))
+        keeping = asyncio.create_task(work._lease.keep(handling))
         try:
             await until(self._stopping, handling, keeping)
             if handling.done():
@@ -271,8 +271,8 @@ async def _unless_ended(work: AsyncWork, end: Callable[[], Awaitable[object]]) -
             log.warning("%s is offered again once its lease runs out: %s", work.task.id, error)
 
 
-async def _hand_back(work: AsyncWork) -> None:
-    release = _unless_ended(work, lambda: work._lease.end(routes.release_task, keep_place=True))
+async def _hand_back(work: AsyncWork, *, unstarted: bool = False) -> None:
+    release = _unless_ended(work, lambda: work._lease.end(routes.release_task, keep_place=True, unstarted=unstarted))
     await _give_a_moment(asyncio.create_task(release))
 
 

@@ -33,7 +33,12 @@ def invalid(findings: Iterable[Mapping[str, Any]]) -> Invalid:
 
 
 def _problem(finding: Mapping[str, Any]) -> str:
-    if wording := _WORDING.get(finding["type"]):
+    kind = finding["type"]
+    if kind == "too_short" and finding.get("ctx", {}).get("min_length") == 1:
+        return "must not be empty"
+    if kind == "too_long" and isinstance(finding.get("input"), str):  # A bound that follows a validator.
+        kind = "string_too_long"
+    if wording := _WORDING.get(kind):
         with suppress(KeyError, ValueError):  # A plugin's setting may have a bound that is no number.
             return wording.format_map(finding.get("ctx", {}))
     return re.sub(r"^[A-Z]\w+ should ", "must ", finding["msg"]).removeprefix("Value error, ")

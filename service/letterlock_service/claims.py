@@ -23,6 +23,7 @@ from letterlock_hub.tasks import (
     checks,
     confidences,
     corrections,
+    endings,
     leases,
     links,
     matches,
@@ -101,12 +102,12 @@ def claim_many(
 ) -> list[tuple[Lease, wire.Claim]] | NothingDue:
     """Checks the caller's token itself, since it may have been revoked during a long poll."""
     found: list[tuple[Lease, wire.Claim]] = []
-    timezone, size = "", 0
+    terms, size = None, 0
     with tx.in_sets(limit):
         for task in _offered(tx, caller, wanted, round_robin, limit):
-            timezone = timezone or workspaces.timezone_holding(tx, caller)  # Or a rotation would miss these leases.
+            terms = terms or workspaces.terms_holding(tx, caller)  # Or a rotation would miss these leases.
             lease, token = leases.grant(tx, caller, task, wanted)
-            found.append((lease, built := build_claim(tx, caller, task, lease, token, timezone)))
+            found.append((lease, built := build_claim(tx, caller, task, lease, token, terms)))
             if limit > 1 and (size := size + len(to_json(built))) >= BATCH_BYTES:
                 break
     if not found:
@@ -131,7 +132,8 @@ def again(tx: Transaction, caller: Caller, task_id: str) -> wire.Claim:
         raise NotFound("task")
     task, lease = tasks.must_get(tx, task_id), leases.leases.must_get(tx, caller.lease_id)
     timezone = workspaces.workspaces.must_get(tx, caller.workspace_id).timezone
-    return build_claim(tx, caller, task, lease, "", timezone, is_fresh=False)
+    terms = workspaces.Terms(timezone, endings.agents_retry(tx, task))
+    return build_claim(tx, caller, task, lease, "", terms, is_fresh=False)
 
 
 async def wait_for_newer(call: Call, task_id: str, wanted: wire.Watch) -> list[wire.Message]:
@@ -154,7 +156,14 @@ async def wait_for_newer(call: Call, task_id: str, wanted: wire.Watch) -> list[w
 
 
 def build_claim(
-    tx: Transaction, caller: Caller, task: Task, lease: Lease, token: str, timezone: str, *, is_fresh: bool = True
+    tx: Transaction,
+    caller: Caller,
+    task: Task,
+    lease: Lease,
+    token: str,
+    terms: workspaces.Terms,
+    *,
+    is_fresh: bool = True,
 ) -> wire.Claim:
     own = task_messages.of_task(tx, task) if task.conversation_id else matches.of_task(tx, task)
     woken_by = waking.woken_by(tx, task)
@@ -171,14 +180,15 @@ def build_claim(
         task=serializers.task(task),
         token=token,
         lease=lease.id,
+        is_last_attempt=endings.is_last_attempt(task, terms.retry),
         completion_kept=bool(lease.proposed),
         messages=[serializers.message(message) for message in own],
         **_surroundings(tx, holder, task, own, is_woken=woken_by is not None),
         refused=corrections.refused(task),
         sent_back=[serializers.sent_back(action) for action in sent_back],
         schedules=schedules.for_claim(tx, task, has_a_past=has_a_past),
-        now=datetime.fromtimestamp(tx.now, ZoneInfo(timezone)),
-        timezone=timezone,
+        now=datetime.fromtimestamp(tx.now, ZoneInfo(terms.timezone)),
+        timezone=terms.timezone,
         actions=[serializers.action(tx, holder, action) for action in answers.of_task(tx, task)] if has_a_past else [],
         answer=answer.id if answer else None,
         checks=[serializers.check(check) for check in checks.latest(tx, task)] if has_a_past else [],

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
-from letterlock_client import Client, GiveUp, TaskFailed, Worker, places
+from letterlock_client import Client, GiveUp, TaskFailed, Worker, lease, places
 from letterlock_client.models import NewTask
 from tests.support.mail import mail
 from tests.support.process import HubProcess
@@ -82,7 +82,7 @@ def test_handing_back_never_costs_an_attempt_or_the_place_in_the_queue(hub, clie
 
 
 def test_a_claim_whose_answer_is_on_its_way_at_the_stop_is_handed_back(hub, client, proxy):
-    client.create_task("charge")
+    client.create_task("charge", expires_in=600)
     started = []
 
     def hold_the_claim(packet):
@@ -95,6 +95,26 @@ def test_a_claim_whose_answer_is_on_its_way_at_the_stop_is_handed_back(hub, clie
     (worker := Worker(started.append, url=proxy.url, token=hub.agent.token)).run()
 
     assert (started, standing(hub)) == ([], [("ready", "released")])
+    hub.after(600)
+    assert standing(hub) == [("failed", "expired")]
+
+
+def test_a_job_that_only_awaits_its_completion_opens_no_poll(hub, client, proxy, monkeypatch):
+    monkeypatch.setattr(lease, "POLL_GAP_SECONDS", 0.05)
+    client.create_task("charge")
+
+    def hold_the_completion(packet):
+        if b'"state":"done"' in packet:
+            time.sleep(0.3)
+        return packet
+
+    async def handler(work):
+        return 19
+
+    proxy.rewrite = hold_the_completion
+    Worker(handler, url=proxy.url, token=hub.agent.token).run(once=True)
+
+    assert (standing(hub), b"/newer" in proxy.said) == ([("done", None)], False)
 
 
 def test_an_idle_worker_ends_its_own_poll_and_no_other(hub, proxy):
@@ -191,9 +211,11 @@ def test_what_was_claimed_ahead_is_handed_back(hub, client, monkeypatch, ending)
     assert (len(started), count("running", None), client.claim().task.attempt) == (1, 0, 1)
 
 
-@pytest.mark.parametrize(("soon", "options"), [(0.01, {}), (30, {"expires_in": 600})], ids=["slow", "expiring"])
-def test_some_jobs_are_never_claimed_ahead(hub, client, monkeypatch, soon, options):
-    monkeypatch.setattr(places, "SOON_SECONDS", soon)
+@pytest.mark.parametrize("kind", ["slow", "expiring", "never retried", "never retried by its agent"])
+def test_some_jobs_are_never_claimed_ahead(hub, client, monkeypatch, kind):
+    monkeypatch.setattr(places, "SOON_SECONDS", 0.01 if kind == "slow" else 30)
+    hub.owner.patch("/agents/triage", {"retry": [] if kind == "never retried by its agent" else [1]})
+    options = {"expiring": {"expires_in": 600}, "never retried": {"retry": []}}.get(kind, {})
     jobs = client.create_tasks(["job"] * 8, **options)
 
     def handler(work):

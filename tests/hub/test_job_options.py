@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
+import httpx
 import pytest
 
 from letterlock.testing.waiting import until
@@ -110,6 +111,35 @@ def test_an_expired_job_is_never_claimed_and_those_that_need_it_are_told(hub):
     assert "did not start in time" in why(hub, late)
     hub.owner.post(f"/tasks/{late}/retry")
     assert claimed(hub.agent, titles=["late"]) == [late]
+
+
+def test_a_job_that_an_earlier_claim_started_does_not_expire_when_handed_back_unstarted(hub):
+    job = hub.take_job(expires_in=5)
+    job.do("release")
+    hub.after(1)
+    hub.agent.claim().do("release", unstarted=True)
+    hub.after(10)
+    assert claimed(hub.agent) == [job.id]
+
+
+def test_a_claim_says_whether_a_failure_would_be_final(hub):
+    hub.owner.patch("/agents/triage", {"retry": [0]})
+    hub.job()
+    for is_last, state in [(False, "ready"), (True, "failed")]:
+        claim = hub.agent.post("/tasks/claim")
+        holder, path = hub.api(claim["token"]), f"/tasks/{claim['task']['id']}"
+        assert (claim["is_last_attempt"], holder.get(f"{path}/claim")["is_last_attempt"]) == (is_last, is_last)
+        assert holder.post(f"{path}/fail", {"error": "No."})["state"] == state
+
+
+def test_a_name_of_the_wrong_length_is_refused_in_plain_words(hub):
+    def refusal(path, **body):
+        headers = {"Authorization": f"Bearer {hub.agent.token}"}
+        return httpx.post(f"{hub.url}/v1{path}", json=body, headers=headers).json()["detail"]
+
+    assert refusal("/tasks", lock="") == "lock: must not be empty"
+    assert refusal("/tasks", lock="x" * 201) == "lock: must have at most 200 characters"
+    assert refusal("/tasks/claim", titles=[]) == "titles: must not be empty"
 
 
 def test_a_jobs_own_retries_come_before_its_agents(hub):

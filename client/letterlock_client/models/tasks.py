@@ -190,6 +190,7 @@ class Claim(Answer):
     woken_by: Waking | None = Field(None, description="What ended its latest wait.")
     dependencies: list[TaskOutcome] = Field([], description="The tasks of `depends_on`, with their results.")
     requires: list[str] = Field([], description="The checks that must pass in this claim.")
+    is_last_attempt: bool = Field(False, description="If this attempt fails, the task is not tried again.")
     completion_kept: bool = Field(False, description="Its holder has completed it, and got `contract_unmet`.")
     checks: list[Check] = Field([], description="The latest of each check, from earlier claims.")
     to_undo: list[Step] = Field([], description="For an undo task: every step that was begun, the last one first.")
@@ -208,6 +209,7 @@ class Release(Request):
         False,
         description="Its worker is stopping or busy. It costs no attempt, and keeps its place in the queue.",
     )
+    unstarted: bool = Field(False, description="Its holder did not begin it, so this claim does not end `expires_in`.")
 
 
 class Failure(Request):

@@ -3,9 +3,10 @@
 The owners of `default` run the hub: only they make, rotate and delete other workspaces, and erase a deleted one.
 """
 
+import json
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
@@ -37,6 +38,13 @@ class Workspace:
         return self.id
 
 
+class Terms(NamedTuple):
+    """The settings under which an agent works."""
+
+    timezone: str
+    retry: list[float] | None
+
+
 workspaces = Table(
     "workspaces",
     Workspace,
@@ -49,8 +57,8 @@ _ALL = workspaces.query(_LIVE)
 _DELETED = workspaces.query(~_LIVE, order_by=[workspaces.c.id])
 _BY_NAME = workspaces.query(_LIVE, workspaces.c.name == param("name"))
 _p = principals.principals.c
-_ZONE_OF_TOKEN = Statement(
-    sa.select(workspaces.c.timezone)
+_TERMS_OF_TOKEN = Statement(
+    sa.select(workspaces.c.timezone, _p.retry)
     .where(workspaces.c.id == _p.workspace_id, _p.token_hash == param("hash"))
     .with_for_update(read=True, of=principals.principals.sql)
 )
@@ -104,11 +112,11 @@ def moment(tx: Transaction, workspace_id: str, time: datetime, field: str, tz: s
     return time.timestamp()
 
 
-def timezone_holding(tx: Transaction, caller: Caller) -> str:
-    """As `principals.lock_principal`, and return the caller's time zone: one statement, as every claim needs both."""
-    if (timezone := tx.scalar(_ZONE_OF_TOKEN, hash=caller.token_hash)) is None:
-        raise Unauthenticated
-    return str(timezone)
+def terms_holding(tx: Transaction, caller: Caller) -> Terms:
+    """As `principals.lock_principal`, and return the caller's terms: one statement, as every claim needs both."""
+    for timezone, retry in tx.tuples(_TERMS_OF_TOKEN, hash=caller.token_hash):
+        return Terms(timezone, json.loads(retry or "null"))
+    raise Unauthenticated
 
 
 def rotate(tx: Transaction, workspace: Workspace) -> Issued:

@@ -60,6 +60,8 @@ def fail(tx: Transaction, task: Task, conversation: Conversation | None, how: Fa
 
 
 def release(tx: Transaction, task: Task, conversation: Conversation | None, how: Release) -> None:
+    if how.unstarted and task.started_at == leases.must_get(tx, task.lease_id).claimed_at:
+        tasks.update(tx, task, started_at=None)
     if how.back_off or (how.keep_place and task.claims > CLAIMS_IN_PLACE):
         put_offs = task.put_offs + 1
         delay = max(how.delay, backoff(put_offs, 1, LONGEST_PUT_OFF_SECONDS, random()))
@@ -136,24 +138,31 @@ def _spend_attempt(
     retry: bool = True,
     delay: float = 0,
 ) -> None:
-    failures, waits = task.failures + 1, _retry_schedule(tx, task) if retry else ()
+    failures, waits = task.failures + 1, _retry_schedule(task, agents_retry(tx, task)) if retry else ()
     if corrections.was_just_refused(task):  # A program that knows nothing of `newer_message` takes it for an error.
         restart(tx, task, conversation)
     elif (in_a_row := failures - task.forgiven) <= len(waits):
         changes = {"failures": failures, "detail": detail, "retrying_since": _retrying_since(tx, task, in_a_row)}
-        requeue(tx, task, conversation, "task.attempt_failed", reason, max(delay, waits[in_a_row - 1]), **changes)
+        delay = max(delay, jittered(waits[in_a_row - 1], random()))
+        requeue(tx, task, conversation, "task.attempt_failed", reason, delay, **changes)
     else:
         lifecycle.end(tx, task, "fail", reason, failures=failures, detail=detail)
         queueing.promote(tx, conversation)
 
 
-def _retry_schedule(tx: Transaction, task: Task) -> Sequence[float]:
+def agents_retry(tx: Transaction, task: Task) -> list[float] | None:
+    agent = principals.named(tx, task.workspace_id, "agent", task.agent)
+    return agent.retry if agent else None
+
+
+def is_last_attempt(task: Task, of_agent: list[float] | None) -> bool:
+    return task.failures - task.forgiven >= len(_retry_schedule(task, of_agent))
+
+
+def _retry_schedule(task: Task, of_agent: list[float] | None) -> Sequence[float]:
     """The seconds to wait after each failure in a row. The failure after the last of them is final."""
-    own: list[float] | None = task.retry
-    if own is None and (agent := principals.named(tx, task.workspace_id, "agent", task.agent)):
-        own = agent.retry
     usual = MESSAGE_RETRY_SECONDS if task.conversation_id else JOB_RETRY_SECONDS
-    return [jittered(seconds, random()) for seconds in (usual if own is None else own)]
+    return next(each for each in (task.retry, of_agent, usual) if each is not None)
 
 
 def _retrying_since(tx: Transaction, task: Task, in_a_row: int) -> float | None:
