@@ -8,7 +8,7 @@ from letterlock_client import models as wire
 from letterlock_hub.errors import Invalid
 from letterlock_hub.identity import workspaces
 from letterlock_hub.identity.caller import TASKS, Caller
-from letterlock_hub.schedules import configure, timing, visibility
+from letterlock_hub.schedules import configure, firing, timing, visibility
 from letterlock_hub.schedules.table import Schedule
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks import titles, waking
@@ -90,6 +90,7 @@ def shown(tx: Transaction, row: Schedule | Task) -> wire.Schedule:
         return _waiting(tx, row)
     when, zone = row.timing, ZoneInfo(row.tz)
     times = [] if row.next_at is None else [row.next_at, *islice(when.after(max(row.next_at, tx.now)), NEXT_TIMES - 1)]
+    is_under_way = row.reason == "fired" and firing.unfinished(tx, row) is not None
     return wire.Schedule.model_validate(
         vars(row)
         | {
@@ -97,7 +98,7 @@ def shown(tx: Transaction, row: Schedule | Task) -> wire.Schedule:
             "made_by": row.made_by_id,
             "at": row.at and datetime.fromtimestamp(row.at, zone),
             "missed": "skip" if row.skips_missed else "once",
-            "description": when.in_words(),
+            "description": when.in_words() + ". Its task has yet to finish" * is_under_way,
             "next_times": [datetime.fromtimestamp(each, zone) for each in times],
             "last_task": row.last_task_id,
         }

@@ -110,6 +110,27 @@ def test_a_later_task_cancels_its_own_senders_schedules_and_waiting_tasks(hub, r
     assert fired(hub, DAY) is None
 
 
+def test_a_reminder_that_came_due_behind_the_message_that_cancels_it_is_listed(hub, room):
+    promise(room.asks("Remind me."), delay=1)
+    assert (earlier := fired(hub, 1)).claim["schedules"] == []
+    earlier.do("complete")
+    schedule = promise(room.asks("And once more."))
+    room.says("Cancel it.")
+    lease = fired(hub)
+    (listed,) = lease.claim["schedules"]
+    assert (listed["id"], listed["description"].endswith("yet to finish")) == (schedule, True)
+    lease.delete(f"/schedules/{schedule}"), lease.do("complete", no_reply="Done.")
+    assert hub.agent.claim() is None
+
+
+def test_a_persons_answer_closes_an_escalated_firing(hub, by_mail):
+    promise(by_mail.asks(), every=HOUR)
+    (firing := fired(hub, HOUR)).do("escalate", reason="The figures are missing.")
+    hub.owner.post("/outbox", {"conversation": firing.conversation, "text": "A person here."}, key="person")
+    by_mail.has_read()
+    assert hub.standing(firing.id) == ("done", "answered_elsewhere")
+
+
 def test_another_attempt_makes_no_second_reminder(hub, room):
     lease, body = room.asks("Remind me in a minute."), {"title": "Call", "delay": 60}
     first = lease.post("/schedules", body, key="reminder")
@@ -164,6 +185,35 @@ def test_unanswered_firings_pause_a_schedule_and_a_chain_alike(hub, room, monkey
         assert refusal(link, {"delay": 5}) == "delay"
         schedule = promise(link, delay=HOUR)
     assert (standing(hub, schedule), fired(hub, DAY)) == (("paused", "unanswered"), None)
+
+
+def test_a_chain_that_branches_gets_no_more_firings(hub, room, monkeypatch):
+    for module in ("firing", "configure"):
+        monkeypatch.setattr(f"letterlock_hub.schedules.{module}.MOST_UNANSWERED", 5)
+    promise(room.asks(), delay=HOUR)
+    firings = 0
+    while lease := fired(hub, HOUR + 5):
+        for number in range(3):
+            lease.post("/schedules", {"delay": HOUR + number})
+        while lease:
+            firings += 1
+            lease.do("complete")
+            lease = hub.agent.claim()
+    assert firings == 5
+
+
+def test_a_stop_for_other_work_spares_the_reminder(hub, room):
+    schedule = promise(room.asks(), every=HOUR)
+    room.asks("A long search, please.")
+    room.says("stop")
+    room.asks("stop").do("complete", no_reply="It has stopped already.")
+    hub.after(HOUR - 5)
+    room.asks("Another, please.")
+    hub.after(5)
+    room.says("stop")
+    assert (standing(hub, schedule), hub.agent.claim().task["schedule"]) == (("active", None), schedule)
+    room.says("stop")
+    assert standing(hub, schedule) == ("ended", "stopped")
 
 
 def test_stop_ends_the_senders_own_reminder(hub, room):

@@ -218,3 +218,14 @@ def test_neither_a_new_time_nor_a_reversed_text_is_approved_unseen(desk, hub):
 
     desk.hold("We refund \u202e009\u202c EUR.", sender="bob@customer.test")
     assert (desk.told()[-1].buttons, desk.mailed()) == ((), [])
+
+
+def test_a_firing_is_told_as_one_when_its_reply_is_held_and_when_it_fails(desk):
+    hub, lease = desk.hub, desk.hub.take()
+    lease.post("/schedules", {"delay": 5}), lease.do("complete", no_reply="Later.")
+    hub.after(5)
+    (firing := hub.agent.claim()).reply("It is time."), firing.do("complete")
+    assert "A schedule made this task." in desk.told()[-1].text
+    assert "Sent back" in desk.click("Send back")
+    hub.agent.claim().do("fail", error="It broke.", retry=False)
+    assert re.search(r"has failed.*A schedule made this task", desk.told(5)[-1].text, re.DOTALL)

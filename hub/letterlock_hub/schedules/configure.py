@@ -197,8 +197,8 @@ def _resume(
     if schedule.reason == "by_operator" and not caller.is_operator:
         raise Forbidden("An operator paused this schedule, so only an operator resumes it.")
     unanswered = 0 if caller.is_operator or (own and not own.is_unprompted) else schedule.unanswered
-    if own and own.firing and own.is_unprompted:
-        unanswered = max(unanswered, own.firing["unanswered"])
+    if conversation and own and own.firing and own.is_unprompted:
+        unanswered = max(unanswered, firing.unanswered_by_now(tx, conversation, own.firing, own.turn))
     if unanswered >= MOST_UNANSWERED:
         raise Forbidden("Nobody answers this schedule. Only an operator, or a task with a message, resumes it.")
     if schedule.conversation_id:
@@ -253,9 +253,7 @@ def _belong(tx: Transaction, caller: Caller, schedule: Schedule, conversation: C
         parent = own.firing
         schedule.asked_in, schedule.family_id = parent["asked_in"], parent["family"]
         schedule.is_outreach = parent["is_outreach"]
-        schedule.unanswered = (
-            0 if firing.has_heard(tx, conversation, schedule.asked_in, own.turn) else parent["unanswered"]
-        )
+        schedule.unanswered = firing.unanswered_by_now(tx, conversation, parent, own.turn)
         return
     asked = task_messages.of_task(tx, own) if own else messages.latest_inbound(tx, conversation.id)
     if not (asked or conversation.invited):

@@ -98,7 +98,15 @@ def fire(tx: Transaction, schedule: Schedule, conversation: Conversation | None,
     return task
 
 
-def has_heard(tx: Transaction, conversation: Conversation, asked_in: list[str], after: int) -> bool:
+def unanswered_by_now(tx: Transaction, conversation: Conversation, firing: Firing, turn: int) -> int:
+    """The count of a firing's family, of which others may have fired and ended while it waited for its turn."""
+    kin = (each for each in table.all_in(tx, conversation.id) if each.family_id == firing["family"])
+    later = [(each.unanswered, each.heard_through) for each in kin if each.heard_through >= turn]
+    count, counted_at = max([(firing["unanswered"], turn), *later])
+    return 0 if _has_heard(tx, conversation, firing["asked_in"], counted_at) else count
+
+
+def _has_heard(tx: Transaction, conversation: Conversation, asked_in: list[str], after: int) -> bool:
     """Whether a person who asked has written since a position. In a group, the others' talk does not count."""
     askers = {each.sender_address for each in task_messages.still_stored(tx, asked_in)}
     return any(
@@ -111,7 +119,7 @@ def has_heard(tx: Transaction, conversation: Conversation, asked_in: list[str], 
 def _count_unanswered(tx: Transaction, schedule: Schedule, conversation: Conversation) -> None:
     family = _family(tx, schedule, conversation)
     furthest = max(family, key=lambda each: each.unanswered)
-    so_far = 0 if has_heard(tx, conversation, schedule.asked_in, furthest.heard_through) else furthest.unanswered
+    so_far = 0 if _has_heard(tx, conversation, schedule.asked_in, furthest.heard_through) else furthest.unanswered
     for each in family:
         schedules.update(tx, each, unanswered=so_far + 1, heard_through=conversation.position)
 

@@ -7,18 +7,26 @@ the waiting tasks that its own senders asked for in its conversation, unless a m
 from collections.abc import Sequence
 from typing import Any
 
+import sqlalchemy as sa
+
 from letterlock_client.models import Page, ScheduleFilter
 from letterlock_hub.conversations.messages import Message
 from letterlock_hub.errors import NotFound
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.schedules import table
 from letterlock_hub.schedules.table import IS_LIVE, Schedule, schedules
-from letterlock_hub.store import Transaction, is_in, paging
+from letterlock_hub.store import Transaction, is_in, paging, param
 from letterlock_hub.store.paging import Conditions
 from letterlock_hub.tasks import queueing, task_messages
+from letterlock_hub.tasks.states import ENDED
 from letterlock_hub.tasks.table import Task, tasks
 
-_c = schedules.c
+_c, _t = schedules.c, tasks.c
+_LAST_STATE = sa.select(_t.state).where(_t.id == _c.last_task_id, _t.id != param("task")).scalar_subquery()
+_TO_COME = schedules.query(
+    _c.conversation_id == param("conversation"), IS_LIVE | ~is_in(_LAST_STATE, *sorted(ENDED)), order_by=[_c.id]
+)
+"""A reminder that has fired can still be cancelled, while its task waits behind the one that asks."""
 
 
 def find(tx: Transaction, caller: Caller, name_or_id: str) -> Schedule | Task:
@@ -54,10 +62,10 @@ def page(tx: Transaction, caller: Caller, wanted: ScheduleFilter) -> Page[Any]:
 def of_senders(tx: Transaction, task: Task, *, even_ended: bool = False) -> list[Schedule | Task]:
     if task.conversation_id is None:
         return []
-    made = [
-        each for each in (table.all_in if even_ended else table.live_in)(tx, task.conversation_id) if each.made_by_id
-    ]
-    waiting = [each for each in queueing.waiting(tx, task.conversation_id) if each.id != task.id]
+    place = task.conversation_id
+    found = table.all_in(tx, place) if even_ended else tx.all(_TO_COME, conversation=place, task=task.id)
+    made = [each for each in found if each.made_by_id]
+    waiting = [each for each in queueing.waiting(tx, place) if each.id != task.id]
     if not (made or waiting):
         return []
     own, sight = {each.sender_address for each in task_messages.addressed(tx, task)}, task_messages.sight_of(tx, task)

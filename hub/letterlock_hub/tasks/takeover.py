@@ -41,10 +41,10 @@ def answered_elsewhere(tx: Transaction, conversation: Conversation, through: int
     """A person has answered up to a position: close the unclaimed tasks, and let the others send nothing more.
 
     A task that has begun steps or a wait stays open, since it has more to do than answer, unless it was escalated.
-    So does a schedule's firing, which answers nothing.
+    The same goes for a schedule's firing, which answers nothing.
     """
     for task in queueing.open_tasks(tx, conversation):
-        if task.newest > through or task.is_unprompted:
+        if task.newest > through or (task.is_unprompted and task.reason != "escalated"):
             continue
         if task.state != "running" and (not task.under_way or task.reason == "escalated"):
             lifecycle.end(tx, task, "complete", "answered_elsewhere")

@@ -30,6 +30,15 @@ _FOLLOW_ONS = tasks.query(
 _LATEST_DONE = tasks.query(
     _c.conversation_id == param("conversation"), is_in(_c.state, "done"), order_by=[_c.turn.desc()], limit=20
 )
+_GIVEN_UP_SINCE = tasks.query(
+    _c.conversation_id == param("conversation"),
+    _c.turn > param("turn"),
+    is_in(_c.state, "cancelled", "failed"),
+    ~is_in(_c.reason, "merged"),
+    _c.schedule_id.is_(None),
+    order_by=[_c.turn.desc()],
+    limit=20,
+)
 
 
 @dataclass
@@ -74,7 +83,7 @@ def _open_for(tx: Transaction, conversation: Conversation, sender: str, written_
         """The messages that the stop is meant for, and the number of others."""
         while task.reason == "merged" and (heir := tasks.get(tx, task.parent_id)):
             task = heir
-        is_reminder = bool(task.firing and task.is_unprompted and task.firing["is_by_a_task"])
+        is_reminder = _is_reminder(task)
         held = (task_messages.addressed if is_reminder else task_messages.of_task)(tx, task)
         # A provider may deliver the stop after a request that was written later.
         meant = [each for each in held if each.sender_address == sender and each.provider_time <= written_at]
@@ -84,7 +93,7 @@ def _open_for(tx: Transaction, conversation: Conversation, sender: str, written_
         meant, others = split(task)
         return bool(meant) and not others
 
-    found = _Open()
+    found, reminders = _Open(), _Open()
     for task in queueing.open_tasks(tx, conversation):
         meant, others = split(task)
         # Whoever got the agent to write a secret must not be able to end the alarm.
@@ -94,17 +103,27 @@ def _open_for(tx: Transaction, conversation: Conversation, sender: str, written_
         if meant and others:
             found.shared.append((task, meant))
         elif meant:
-            found.own.append(task)
+            (reminders if _is_reminder(task) else found).own.append(task)
     for action in pausing.unsent_replies(tx, conversation):
-        if action.notice != "stop" and is_own(tasks.must_get(tx, action.task_id)):
-            found.unsent.append(action)
+        if action.notice != "stop" and is_own(task := tasks.must_get(tx, action.task_id)):
+            (reminders if _is_reminder(task) else found).unsent.append(action)
     # "I am booking it" may have left the booking to a job. Those of older requests go on.
     latest = next(filter(is_own, tx.all(_LATEST_DONE, conversation=conversation.id)), None)
-    # So may "I will remind you". But while other work is open, the stop is meant for that.
-    is_scheduled = latest and not (found.own or found.shared) and _schedules_of(tx, latest)
-    if latest and (is_scheduled or any(job.state not in ENDED for job in _follow_ons(tx, latest))):
+    if latest and any(job.state not in ENDED for job in _follow_ons(tx, latest)):
         found.own.insert(0, latest)
+    # While other work is open, the stop is meant for that, even if a reminder has just come due.
+    if not (found.own or found.shared or found.unsent):
+        found = reminders
+    # "I will remind you" has left a schedule. But a second "stop" for a later request is not meant for that.
+    is_scheduled = latest and not (found.own or found.shared) and _schedules_of(tx, latest)
+    if latest and is_scheduled:
+        since = tx.all(_GIVEN_UP_SINCE, conversation=conversation.id, turn=latest.turn)
+        found.own += [] if any(map(is_own, since)) else [latest]
     return found
+
+
+def _is_reminder(task: Task) -> bool:
+    return bool(task.firing and task.is_unprompted and task.firing["is_by_a_task"])
 
 
 def _split_off(tx: Transaction, conversation: Conversation, shared: Task, meant: list[Message]) -> Task:

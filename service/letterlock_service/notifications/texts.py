@@ -110,8 +110,10 @@ def _of_action(tx: Transaction, keys: Vault, headline: str, action: Action) -> T
         return telling.withheld()
     answered, newer = staleness.context(tx, action)
     newer = newer if action.stale_count else []
+    task = tasks.get(tx, action.task_id or "")
     paragraphs = [
-        *_checked(tx, keys, action, tasks.get(tx, action.task_id or ""), "The agent says", action.hold),
+        *_origin(task),
+        *_checked(tx, keys, action, task, "The agent says", action.hold),
         *_quoted(answered, "wrote"),
         _draft(tx, action),
         *_quoted(newer, "has written since"),
@@ -136,13 +138,18 @@ def _of_task(tx: Transaction, keys: Vault, headline: str, task: Task, unsent: Ac
     if task.conversation_id is None:
         said = _checked(tx, keys, unsent, task, "The agent says", task.detail) if is_escalated else []
         titled = _checked(tx, keys, unsent, task, "The job", task.title)
-        return Telling(headline, reason, f"/tasks/{task.id}", [*said, *titled])
+        return Telling(headline, reason, f"/tasks/{task.id}", [*_origin(task), *said, *titled])
     conversation, asked = conversations.must_get(tx, task.conversation_id), task_messages.addressed(tx, task)
     paragraphs = _quoted(asked, f"wrote on {conversation.channel}")
     if is_escalated:
         reply = privacy.as_reply(tx, task, conversation, asked) or unsent
         paragraphs[:0] = _checked(tx, keys, reply, task, "The agent says", task.detail)
-    return Telling(headline, reason, f"/tasks/{task.id}", paragraphs, conversation.id)
+    return Telling(headline, reason, f"/tasks/{task.id}", [*_origin(task), *paragraphs], conversation.id)
+
+
+def _origin(task: Task | None) -> list[str]:
+    """Or it would read as though someone had just written, and waited for an answer."""
+    return ["A schedule made this task."] if task and task.firing else []
 
 
 def _checked(
