@@ -1,11 +1,13 @@
-"""The tools that make, list and cancel schedules."""
+"""The tools that make, list, change and cancel schedules."""
+
+from typing import Literal
 
 from pydantic import Field
 
 from letterlock.mcp import wording
 from letterlock.mcp.pages import Page, Piece
 from letterlock.mcp.tasks import TypedJson
-from letterlock.mcp.tool import Lease, Session, Tool
+from letterlock.mcp.tool import Lease, Session, Tool, taking
 from letterlock_client import keys, routes, situation
 from letterlock_client.models import Schedule
 from letterlock_client.models.base import Line
@@ -63,8 +65,28 @@ class ListSchedules(_Scheduling):
         return page.ending(wording.reminder(task))
 
 
+@taking(CreateSchedule, but=set())
+class ChangeSchedule(_Scheduling):
+    """Change a schedule. Give only what is to change. A new time replaces the old one."""
+
+    schedule: Line = Field(description="Its id.")
+    title: Line | None = None
+    action: Literal["pause", "resume", "run"] | None = Field(None, description="`run` also fires it once, now.")
+
+    async def run(self, session: Session) -> Page:
+        hub, task = await self.scope(session)
+        changes = self.model_dump(exclude={"task_token", "schedule", "action"}, exclude_none=True)
+        if self.action in ("pause", "resume"):
+            changes["paused"] = self.action == "pause"
+        changed = Schedule.model_validate(await hub.call(routes.change_schedule(self.schedule, **changes)))
+        page = Page(f"It is now: {situation.timing(changed)}.")
+        if self.action == "run":
+            page.say(f"Its task is {(await hub.call(routes.run_schedule(self.schedule)))['id']}.")
+        return page.ending(wording.reminder(task))
+
+
 class CancelSchedule(_Scheduling):
-    """Cancel a schedule or a waiting task. To change one, cancel it and create another."""
+    """Cancel a schedule or a waiting task."""
 
     schedule: Line = Field(description="Its id.")
 

@@ -32,6 +32,7 @@ TOOLS: list[type[Tool]] = [
     tasks.CreateTask,
     schedules.CreateSchedule,
     schedules.ListSchedules,
+    schedules.ChangeSchedule,
     schedules.CancelSchedule,
 ]
 PROBLEMS_NAMED = 5

@@ -112,7 +112,8 @@ def test_a_later_task_cancels_its_own_senders_schedules_and_waiting_tasks(hub, r
 
 def test_a_reminder_that_came_due_behind_the_message_that_cancels_it_is_listed(hub, room):
     promise(room.asks("Remind me."), delay=1)
-    assert (earlier := fired(hub, 1)).claim["schedules"] == []
+    earlier = fired(hub, 1)
+    assert earlier.claim["schedules"] == []
     earlier.do("complete")
     schedule = promise(room.asks("And once more."))
     room.says("Cancel it.")

@@ -66,6 +66,17 @@ async def test_outside_a_task_what_was_cancelled_or_has_fired_can_be_set_again(h
     assert (len(set(made)), len(hub.owner.items("/tasks"))) == (6, 3)
 
 
+async def test_a_schedule_is_changed_paused_resumed_and_run(hub, connect):
+    async with connect(hub.take().token) as model:
+        made = id_in(await model.call("create_schedule", title="Pills", input="Two.", every=3600))
+        assert "at most hourly" in await model.refused("change_schedule", schedule=made, every=60)
+        assert "2 hours; paused" in await model.call("change_schedule", schedule=made, every=7200, action="pause")
+        assert "paused" not in await model.call("change_schedule", schedule=made, action="resume")
+        firing = hub.task(re.search(r"tsk_\w+", await model.call("change_schedule", schedule=made, action="run"))[0])
+
+    assert (firing["schedule"], firing["title"], firing["input"]) == (made, "Pills", "Two.")
+
+
 async def test_a_waiting_task_is_listed_and_cancelled_as_a_schedule_is(hub, connect):
     waiting = hub.take(first := mail())
     waiting.do("wait", timeout=3600)
