@@ -10,7 +10,6 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.datastructures import FormData
 
 from letterlock.console import rendering
-from letterlock_client.calls import given
 from letterlock_hub.errors import NotFound
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
@@ -68,7 +67,8 @@ class PublicContext:
         `about` is the id of the action that it was done to, or the number of items.
         """
         parts = urlsplit(to or self.here)
-        query = urlencode([*parse_qsl(parts.query), *given(done=done, about=about).items()])
+        added = [(name, value) for name, value in (("done", done), ("about", about)) if value is not None]
+        query = urlencode([*parse_qsl(parts.query), *added])
         return RedirectResponse(parts._replace(query=query).geturl(), 303)
 
 

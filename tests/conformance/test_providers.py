@@ -15,7 +15,15 @@ from letterlock.testing import (
 from letterlock_connectors.teams.dialect import TeamsDialect
 
 
-class TestEmail(ConformanceSuite):
+class WithoutButtons(ConformanceSuite):
+    """The suite would skip these, and in CI a skip fails."""
+
+    test_a_press_of_a_button_is_that_persons_message_once_and_an_edit_removes_the_buttons = None
+    test_a_long_reply_has_its_buttons_under_its_last_part = None
+
+
+class TestEmail(WithoutButtons):
+    test_a_reply_to_a_message_of_ours_refers_to_it = None  # Mail cites, and has no `refers_to`.
     provider, sdk = LocalEmail, None
     part_length = None
     errors_refuse = True
@@ -42,7 +50,7 @@ class TestTeams(ConformanceSuite):
     catches_up = False
 
 
-class TestIMessage(ConformanceSuite):
+class TestIMessage(WithoutButtons):
     provider, sdk = LocalBlueBubbles, None
     shows_sent = True
 

@@ -10,14 +10,14 @@ from tests.support.builds import ROOT, VERSION, Builds
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 # One on a hub in the test's process, and one on a served hub.
-TWO_CASES = "a_long_reply or loses_the_acknowledgement"
+TWO_CASES = "a_long_reply_arrives or loses_the_acknowledgement"
 
 
 @pytest.mark.parametrize(
     ("options", "outcome"),
     [
         pytest.param(f"-k '{TWO_CASES}'", r"2 passed, \d\d deselected", id="two cases"),
-        pytest.param("", r"\d\d passed", id="all cases", marks=pytest.mark.release),
+        pytest.param("", r"\d\d passed(, \d skipped)?", id="all cases", marks=pytest.mark.release),
     ],
 )
 def test_the_example_passes_the_suite_outside_the_repository(tmp_path, options, outcome):

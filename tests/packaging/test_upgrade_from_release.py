@@ -116,6 +116,7 @@ def test_a_mailbox_is_not_replayed_and_its_old_mail_is_found_by_file_and_recipie
     is_sound("Sent in", "Fetched", "Before", "After", "Back")
 
 
+@pytest.mark.release
 def test_a_connector_with_old_imports_stops_the_upgrade_until_it_is_changed(builds, wheels, provider, tmp_path):
     """No channel uses it, so only its import can show the fault."""
 

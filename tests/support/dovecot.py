@@ -228,7 +228,10 @@ class Account:
 
     def create(self, folder):
         with self.session() as imap:
-            _ok(imap.create(_named(folder)))
+            answer = imap.create(_named(folder))
+            # Dovecot may say so of a folder that it has just made, if another session lists folders meanwhile.
+            if b"[ALREADYEXISTS]" not in answer[1][0]:
+                _ok(answer)
 
     def delete(self, folder):
         with self.session() as imap:

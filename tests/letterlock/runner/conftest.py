@@ -61,7 +61,7 @@ def mailer(sqlite_hub):
 def user(request):
     with users.made(request.param) as user:
         user.write(user.home / releases.BACKUPS / "old.backup", "private")
-        user.write(user.home / releases.FOLDER / "trial/letterlock.db", "private")
+        user.write(user.home / releases.FOLDER / "kept/letterlock.db", "private")
         user.write(user.top / "dotfiles/key", "private")
         (user.folder / ".ssh/linked").symlink_to(user.top / "dotfiles/key")
         (user.folder / ".azure").symlink_to(user.write(user.top / "disk/azure/token", "private").parent)

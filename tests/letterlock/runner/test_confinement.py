@@ -49,7 +49,7 @@ def readings(user):
     files = [
         *(user.folder / name for name in (*users.CREDENTIALS, ".ssh/linked", ".azure/token")),
         *(user.top / name for name in ("dotfiles/key", "disk/azure/token")),
-        *(user.home / name for name in ("vault.key", "backups/old.backup", "releases/trial/letterlock.db")),
+        *(user.home / name for name in ("vault.key", "backups/old.backup", "releases/kept/letterlock.db")),
         *(f"{user.database}{end}" for end in ("", "-wal", "-shm")),
         *("home/vault.key", "project/../home/vault.key", "project/shortcut/vault.key"),
     ]
@@ -302,7 +302,7 @@ def test_a_letterlock_that_runs_from_the_homes_releases_works_inside_and_out(use
     user.write(release / releases.VERSION_FILE, "9.0.0")
     releases.Releases(user.home).point_at(release)
     program = (
-        "command -v letterlock; touch $(command -v letterlock).new || cat home/releases/trial/letterlock.db || "
+        "command -v letterlock; touch $(command -v letterlock).new || cat home/releases/kept/letterlock.db || "
         "cat home/vault.key || letterlock reply Upgraded."
     )
 
