@@ -30,6 +30,6 @@ def test_a_webhook_from_adding_to_deleting(hub, owner):
     assert owner.ids("webhook", "list") == []
 
 
-def test_following_says_why_it_cannot_begin(owner, agent):
-    assert "(forbidden)" in agent.fails("events", "--follow")
+def test_following_says_why_it_cannot_begin(owner):
+    assert "past the end" in owner.fails("events", "--follow", "--after", "evt_999999")
     assert "--newest" in owner.fails("events", "--follow", "--newest")
