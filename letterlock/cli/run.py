@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -209,4 +210,5 @@ def _ended(task: "Task", held: list[views.Item], *, as_json: bool) -> None:
 class _Remarks(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         cause = f" {record.exc_info[1]}" if record.exc_info else ""
-        terminal.remark(f"letterlock: {record.getMessage()}{cause}")
+        with suppress(OSError):  # Whoever read the remarks may have gone, and the tasks must still be handed back.
+            terminal.remark(f"letterlock: {record.getMessage()}{cause}")

@@ -2,7 +2,7 @@
 
 import json
 import re
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 
@@ -27,7 +27,12 @@ def approve(chat, number):
     ((place, post),) = until(found)
     if code := re.search(r"approve (\d{6})", post.text):
         return lambda: chat.say(f"approve {code[1]}")
-    return lambda: chat.click("Approve", post=place)
+
+    def pressed():
+        with suppress(TimeoutError):  # A press is lost until a restarted hub has connected again.
+            return chat.click("Approve", post=place)
+
+    return lambda: until(pressed)
 
 
 def test_each_approval_leaves_once(tmp_path, database_url, provider):

@@ -64,7 +64,7 @@ def run_once(hub, *arguments, **options):
     """Return the task as the runner left it."""
     with runner(hub, "--once", "--json", *arguments, **options) as process:
         printed, complaints = process.communicate(timeout=120)
-    assert (process.returncode, complaints) == (0, "")
+    assert (process.returncode, complaints) == (0, ""), (process.returncode, complaints)
     return json.loads(printed)
 
 
