@@ -33,8 +33,6 @@ RARELY_ON_POSTGRESQL = (
     *("tests/letterlock/test_lean_routes", "tests/outbox/gate/test_cases", "tests/outbox/gate/test_sets"),
     *("tests/letterlock/mcp/", "tests/letterlock/runner/", "tests/workers/plugins/"),
     *("tests/conversation/test_every_medium", "tests/hub/long_work/test_histories"),
-    *("tests/promises/test_schema", "tests/compatibility/test_digests", "tests/letterlock/test_verify_contents"),
-    *("tests/ops/backup/test_files", "tests/ops/backup/test_outreach_hold"),
     "tests/packaging/test_upgrade_from_release.py::test_a_mailbox",
 )
 # Here a new PostgreSQL database has its tables already, copied from a template.
