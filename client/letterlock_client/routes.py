@@ -101,6 +101,8 @@ cancel_action = _post("/outbox/{}/cancel")
 retract_action = _post("/outbox/{}/retract")
 resolve_action = _post("/outbox/{}/resolve", "Resolution")
 
+add_connection = _post("/connections", "NewConnection")
+
 conversations = _get("/conversations")
 conversation = _get("/conversations/{}")
 change_conversation = _patch("/conversations/{}", "ConversationChange")

@@ -9,6 +9,8 @@ class HubError(Exception):
     code = "internal_error"
     status = 500
     advice = "Look in the hub's log for the cause."
+    call_id: str | None = None
+    """The record of the call through a connection that it refuses."""
 
     def __init__(self, detail: str | None = None) -> None:
         self.detail = detail or self.advice
@@ -174,9 +176,28 @@ class StaleDigest(Conflict):
 
 
 class PolicyDenied(Forbidden):
-    """The channel's or the agent's policy denies the action."""
+    """The channel's or the agent's policy denies the action, or a connection's rule denies the call."""
 
     code = "policy_denied"
+
+
+class NoCredential(Forbidden):
+    """The connection has no credential that this task may borrow."""
+
+    code = "no_credential"
+
+
+class ApprovalRequired(Conflict):
+    """The call is stored, and waits for a person. `id` names it."""
+
+    code = "approval_required"
+
+
+class OverBudget(HubError):
+    """The call would pass a limit of its connection's `budget`."""
+
+    code = "over_budget"
+    status = 429
 
 
 class LeakDetected(HubError):

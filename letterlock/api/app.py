@@ -8,6 +8,7 @@ from fastapi_offline import FastAPIOffline
 
 from letterlock.api import (
     channels,
+    connections,
     conversations,
     files,
     hooks,
@@ -53,7 +54,8 @@ def create_app(hub: Hub, *, public_url: str = "", settings: Settings | None = No
     problems.install(app)
     lean.install(app)  # Routes are tried in order, so the busiest come first.
     work = (mcp, steps, schedules, outbox, conversations, files, hooks, oversight)
-    for module in (*work, channels, identity, notifications, links, webhooks, retention, plugins, metrics):
+    setup = (channels, connections, identity, notifications, links, webhooks, retention, plugins, metrics)
+    for module in (*work, *setup):
         app.include_router(module.router)
 
     @app.get("/healthz", tags=["health"])

@@ -61,7 +61,7 @@ def problem_of(error: HubError) -> Problem:
     more: dict[str, Any] = {"rule": error.rule, "place": error.place} if isinstance(error, LeakDetected) else {}
     if isinstance(error, NewerMessage):
         more = {"messages": [serializers.message(each) for each in error.messages]}
-    return _problem(error.status, error.code, error.detail, errors=errors, **more)
+    return _problem(error.status, error.code, error.detail, errors=errors, id=error.call_id, **more)
 
 
 def _methods_of(request: Request) -> str:

@@ -14,6 +14,9 @@ REMOVED = {
         traceparent progress notice stale_count literal sent_back rewrite_id *choices *hold buttons is_outreach""",
     "attachments": "id workspace_id message_id task_id uploader_id *filename *content_type size blob created_at",
     "blobs": "workspace_id digest *content",
+    "calls": """id workspace_id task_id conversation_id connection_id manifest_id responsible_id connection agent
+        responsible credential method *url state reason created_at finished_at deadline status input_tokens
+        output_tokens cost model""",
     "checks": "id workspace_id task_id lease_id manifest_id number *name passed author created_at *evidence",
     "conversations": """id workspace_id channel_id channel mailbox thread agent *subject *participants *invited paused
         position created_at updated_at answered_through erasing""",
@@ -70,6 +73,8 @@ BLANKED = {
 KEPT = {
     "age_limits": "workspace_id max_age next_sweep_at",
     "backfill_cursor": "id position",
+    "connections": """id workspace_id name preset url auth agents rules budget prices allow_networks oauth for_anyone
+        created_at revision""",
     "copies": "id kind home name begun_at made_at expires_at seen_at obstacle",
     "cursors": "channel_id name position",
     "detail_uses": "fingerprint uses",  # Keyed, and removed all the same.

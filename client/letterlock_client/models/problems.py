@@ -23,3 +23,4 @@ class Problem(Answer):
     rule: str | None = Field(None, description="With `leak_detected`: which rule of the gate.")
     place: str | None = Field(None, description="With `leak_detected`: where, unless it was a secret of the vault.")
     messages: list[Message] = Field([], description="With `newer_message`: what was written since, oldest first.")
+    id: str | None = Field(None, description="With a refused call through a connection: the id of its record.")

@@ -36,7 +36,7 @@ _Events = Annotated[
     list[Annotated[str, Field(max_length=100, pattern=r"^(\*|[a-z_]+\.(\*|[a-z_]+))$")]],
     Field(min_length=1, max_length=100, description="Types such as `task.failed`, families such as `task.*`, or `*`."),
 ]
-_Networks = Annotated[
+Networks = Annotated[
     list[Annotated[str, Field(max_length=50), AfterValidator(_network)]],
     Field(max_length=20, description="Private networks that it may reach. Only the default workspace may name any."),
 ]
@@ -45,13 +45,13 @@ _Networks = Annotated[
 class NewWebhook(Request):
     url: _Url
     events: _Events = ["*"]
-    allow_networks: _Networks = []
+    allow_networks: Networks = []
 
 
 class WebhookChange(Request):
     url: _Url | None = None
     events: _Events | None = None
-    allow_networks: _Networks | None = None
+    allow_networks: Networks | None = None
     enabled: bool | None = Field(None, description="Enabling sends whatever failed or happened meanwhile.")
 
 

@@ -118,6 +118,8 @@ def upgrade() -> None:
     _add_file_texts()
     _add_notifications()
     _add_schedules()
+    _add_connections()
+    _add_calls()
 
 
 def _mark_channels_of_deleted_agents() -> None:
@@ -223,3 +225,35 @@ def _add_schedules() -> None:
     _index("schedules_of_conversation", "schedules", ["conversation_id", "state"], "conversation_id IS NOT NULL")
     op.create_index("schedules_of_workspace", "schedules", ["workspace_id", "id"])
     _index("actions_scheduled_outreach", "actions", ["author_id", "due_at"], "is_outreach")
+
+
+def _add_connections() -> None:
+    _table(
+        "connections",
+        ("id workspace_id", ID),
+        ("name preset? url auth agents rules budget prices allow_networks oauth", sa.Text),
+        ("for_anyone", sa.Boolean),
+        ("created_at", sa.Double),
+        ("revision", INTEGER),
+    )
+    op.create_index("connections_by_name", "connections", ["workspace_id", "name"], unique=True)
+
+
+def _add_calls() -> None:
+    states = "'denied', 'held', 'queued', 'sending', 'sent', 'failed', 'unknown', 'cancelled'"
+    _table(
+        "calls",
+        ("id workspace_id task_id conversation_id? connection_id manifest_id? responsible_id?", ID),
+        ("connection agent responsible? credential method url state reason?", sa.Text),
+        ("created_at finished_at? deadline?", sa.Double),
+        ("status? input_tokens? output_tokens?", INTEGER),
+        ("cost?", sa.Double),
+        ("model?", sa.Text),
+        checks=[
+            sa.CheckConstraint("credential IN ('own', 'shared', 'none')", name="calls_credential"),
+            sa.CheckConstraint(f"state IN ({states})", name="calls_state"),
+        ],
+    )
+    op.create_index("calls_of_task", "calls", ["task_id", "id"])
+    op.create_index("calls_of_workspace", "calls", ["workspace_id", "id"])
+    _index("calls_under_way", "calls", ["deadline"], "state = 'sending'")

@@ -1,0 +1,1 @@
+"""Outside HTTP services, their rules, and whose credential a task borrows."""

@@ -1,0 +1,1 @@
+"""Calls through connections: their record, their budgets, and those that wait for a person."""

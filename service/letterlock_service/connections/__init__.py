@@ -1,0 +1,1 @@
+"""What operators do with connections and their credentials."""
