@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.letterlock.runner.scripted_model import Turn, scripted
+from tests.support.model import Turn, scripted
 from tests.support.runner import manifests, run_once
 
 PAGE = (Path(__file__).parents[3] / "docs/agents/runner.md").read_text().partition("## Recipes")[2].replace("\\\n", " ")

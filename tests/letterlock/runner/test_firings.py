@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.letterlock.runner.scripted_model import Turn, scripted
 from tests.letterlock.runner.test_runner_listening import model_agent
+from tests.support.model import Turn, scripted
 from tests.support.runner import manifests, run_once, script
 
 pytestmark = pytest.mark.slow

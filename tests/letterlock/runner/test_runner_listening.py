@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests.letterlock.runner.scripted_model import Turn, scripted
+from tests.support.model import Turn, scripted
 from tests.support.runner import EXAMPLES, is_alive, manifests, run_once, runner, script
 from tests.support.waiting import until
 
