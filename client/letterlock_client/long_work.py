@@ -56,10 +56,11 @@ class LongWork:
         signal: str | None = None,
         message: bool = False,
         tasks: Iterable[Task | str] | None = None,
+        call: str | None = None,
         timeout: float | None = None,
     ) -> Waking:
         """Raise `Suspended` the first time. Once the task is woken, return what came first."""
-        how = given(signal=signal, message=message, tasks=jobs.ids(tasks), timeout=timeout)
+        how = given(signal=signal, message=message, tasks=jobs.ids(tasks), call=call, timeout=timeout)
         if how.get("tasks") == []:  # All of none have ended, but the hub would take it for a sleep.
             return Waking.model_validate(await self._value(name, Waking(kind="tasks")))
         return await self._wait(name, routes.wait, how)

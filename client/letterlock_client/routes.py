@@ -101,6 +101,13 @@ cancel_action = _post("/outbox/{}/cancel")
 retract_action = _post("/outbox/{}/retract")
 resolve_action = _post("/outbox/{}/resolve", "Resolution")
 
+calls = _get("/calls")
+call = _get("/calls/{}")
+approve_call = _post("/calls/{}/approve", "Approval")
+reject_call = _post("/calls/{}/reject", "CallRejection")
+resolve_call = _post("/calls/{}/resolve", "Resolution")
+cancel_call = _post("/calls/{}/cancel")
+
 add_connection = _post("/connections", "NewConnection")
 
 conversations = _get("/conversations")

@@ -52,9 +52,11 @@ def wait(
     signal: Annotated[str | None, typer.Option(metavar="NAME", help="Wake on this signal.")] = None,
     message: Annotated[bool, typer.Option("--message", help="Wake on the conversation's next message.")] = False,
     tasks: Annotated[list[str] | None, typer.Option("--task", metavar="ID", help="Wake once these have ended.")] = None,
+    call: Annotated[str | None, typer.Option(metavar="ID", help="Wake once this held call has its outcome.")] = None,
 ) -> Any:
     """Set the task aside, and end its lease. Whichever comes first wakes it."""
-    return hub.call(routes.wait(task_id(hub, task), timeout=timeout, signal=signal, message=message, tasks=tasks))
+    how = {"timeout": timeout, "signal": signal, "message": message, "tasks": tasks, "call": call}
+    return hub.call(routes.wait(task_id(hub, task), **how))
 
 
 @command(app, "expect", views.state)

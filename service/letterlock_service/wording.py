@@ -131,6 +131,7 @@ REASONS = {
     "woken_by_signal": "its signal came",
     "woken_by_message": "a message came",
     "woken_by_tasks": "the tasks that it waited for have ended",
+    "woken_by_call": "the call that it waited for was decided",
     "woken_by_expected": "the mail that it expected came",
     "replied": "its agent replied",
     "no_reply": "its agent chose not to reply",

@@ -16,6 +16,20 @@ class RefUpdate(Answer):
     new: str = Field(description="All zeros if the push deletes it.")
 
 
+class HeldCall(Answer):
+    """A call that needed approval, as it stands now."""
+
+    id: str
+    connection: str
+    method: str
+    url: str
+    state: Open[CallState] = Field(description="A push that is `queued` is approved, and waits to be repeated.")
+    reason: str | None
+    detail: str | None = Field(description="Such as a reviewer's reason for rejecting it.")
+    status: int | None = Field(description="The service's HTTP status. Repeating the request returns its answer.")
+    refs: list[RefUpdate] = Field(description="Of a git push.")
+
+
 class Call(Answer):
     id: str
     task: str
@@ -33,6 +47,8 @@ class Call(Answer):
     body: str | None = Field(description="In `body_encoding`. A page of calls leaves it out.")
     body_encoding: Open[Literal["text", "base64"]]
     refs: list[RefUpdate] = Field(description="Of a git push, in place of its body.")
+    push_options: list[str] = []
+    commits: list[str] = Field([], description="Of a git push: the ids and subjects of its first few commits.")
     approved_by: str | None
     status: int | None = Field(description="The service's HTTP status.")
     answer: str | None = Field(description="In `answer_encoding`. A page of calls leaves it out.")

@@ -21,6 +21,7 @@ from letterlock_client.models.base import (
     Time,
     Words,
 )
+from letterlock_client.models.calls import HeldCall
 from letterlock_client.models.files import FilePreview
 from letterlock_client.models.identity import Priority, RetrySchedule
 from letterlock_client.models.messages import Message
@@ -187,6 +188,7 @@ class Claim(Answer):
     answer: str | None = Field(None, description="Which of them answers its newest message, if one does.")
     notes: list[Note] = Field(description="The latest notes on this task.")
     steps: dict[str, Any] = Field({}, description="The results of its finished steps, by name.")
+    calls: list[HeldCall] = Field([], description="Its calls through connections that needed approval, oldest first.")
     woken_by: Waking | None = Field(None, description="What ended its latest wait.")
     dependencies: list[TaskOutcome] = Field([], description="The tasks of `depends_on`, with their results.")
     requires: list[str] = Field([], description="The checks that must pass in this claim.")

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from letterlock_client.models.base import Answer, Json, Label, Line, Open, Request
+from letterlock_client.models.calls import HeldCall
 from letterlock_client.units import DAY
 
 DEFAULT_TIMEOUT = 7.0 * DAY
@@ -28,6 +29,7 @@ class Wait(Request):
     signal: Label | None = None
     message: bool = Field(False, description="The conversation's next message, which then joins this task.")
     tasks: list[Line] = Field([], max_length=MOST_DEPENDENCIES, description="Until all have ended, well or badly.")
+    call: Line | None = Field(None, description="A held call of this task: until it has its outcome, or a push may go.")
     step: _Step = None
 
 
@@ -50,11 +52,12 @@ class TaskOutcome(Answer):
 
 
 class Waking(Answer):
-    kind: Open[Literal["timeout", "signal", "message", "tasks", "expected"]]
+    kind: Open[Literal["timeout", "signal", "message", "tasks", "expected", "call"]]
     signal: str | None = None
     payload: Any = Field(None, description="The signal's.")
     messages: list[str] = Field([], description="Which of the claim's `messages` came.")
     tasks: list[TaskOutcome] = Field([], description="Those that it waited for, as they stood when it woke.")
+    call: HeldCall | None = Field(None, description="With the kind `call`: what came of it.")
 
 
 class Waiting(Answer):
@@ -64,3 +67,4 @@ class Waiting(Answer):
     message: bool = False
     tasks: list[str] = []
     expects: str | None = Field(None, description="The sender of the mail that it expects.")
+    call: str | None = None

@@ -68,7 +68,9 @@ Cause = Literal["task.released", "task.attempt_failed", "task.restarted", "task.
 """What ended an attempt early. The ledger records each of the three `requeue` events under its cause."""
 
 Blocker = Literal["paused", "earlier_task", "retrying", "dependency", "lock", "escalated", "handed_back"]
-_Woken = Literal["woken_by_timeout", "woken_by_signal", "woken_by_message", "woken_by_tasks", "woken_by_expected"]
+_Woken = Literal[
+    "woken_by_timeout", "woken_by_signal", "woken_by_message", "woken_by_tasks", "woken_by_expected", "woken_by_call"
+]
 _Requeued = Literal["released", "put_off", "newer_message", "sender_withdrew", "assigned", "lease_revoked", "restored"]
 _Failed = Literal["error", "lease_expired", "time_limit", "released_too_often", "dependency_failed", "expired"]
 _Done = Literal["replied", "no_reply", "answered_elsewhere", "deleted"]
