@@ -86,6 +86,10 @@ def run(
     deny: Annotated[
         list[Path] | None, typer.Option(metavar="PATH", help="Close this path to commands too. Repeatable.")
     ] = None,
+    allow_port: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[HOST:]PORT", help="Open this too, once --connection closes the network. Repeatable."),
+    ] = None,
     unconfined: Annotated[
         bool, typer.Option("--unconfined", help="Let commands reach all that this user can, the hub's home too.")
     ] = False,
@@ -119,7 +123,12 @@ def run(
         *(environment.command_line(each, "--fallback") for each in fallback or []),
     ]
     confinement = Confinement.asked(
-        environment.variables, deny=deny or [], allow_read=allow_read or [], unconfined=unconfined
+        environment.variables,
+        deny=deny or [],
+        allow_read=allow_read or [],
+        unconfined=unconfined,
+        only_hub=None,
+        allow_port=allow_port or [],
     )
     asked = Setup(
         commands=list(map(Command, commands, ways.of_each(commands, reply_with or [], writes_mcp_config=mcp_config))),
@@ -166,6 +175,10 @@ def _introduce(hub: Connection, asked: "Setup", *, once: bool) -> None:
     asked.require_reach()
     if confinement.lack:
         terminal.remark(f"Commands are not confined, though the hub's home is out of their reach. {confinement.lack}")
+    if confinement.network:
+        terminal.remark(confinement.network.described(*["all of it to --setup"] * bool(asked.preparation)))
+    elif confinement.forgoes_closing:
+        terminal.remark("The commands' network stays open, since they are not confined.")
     if not asked.repository and confinement.hampers(Path.cwd()):
         terminal.remark(
             "Commands cannot list the working directory, import from it or add files to it, since it holds a closed "

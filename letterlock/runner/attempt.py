@@ -53,7 +53,8 @@ class Attempt:
     async def _set_up(self) -> bool:
         if not self._setup.preparation:
             return True
-        if not (found := await checks.run(self._setup, self._place, self._setup.preparation)).passed:
+        found = await checks.run(self._setup, self._place, self._setup.preparation, keeps_network=True)
+        if not found.passed:
             why = wording.setup_failed(found.evidence["exit_status"], found.evidence["output"])
             await self._work.fail(as_reason(why))
         return found.passed

@@ -23,11 +23,11 @@ class Finding:
     evidence: dict[str, Any]
 
 
-async def run(setup: Setup, place: Place, command: Sequence[str]) -> Finding:
+async def run(setup: Setup, place: Place, command: Sequence[str], *, keeps_network: bool = False) -> Finding:
     def blanked(text: str) -> str:
         return without_keys(without_secrets(storable(text), setup.environment.secrets))
 
-    with setup.confinement.cell() as cell:
+    with setup.confinement.cell(keeps_network=keeps_network) as cell:
         child = Child(command, setup.environment.variables | place.variables, cell, place.folder, place.is_leaving)
         await child.run("", place.at_most(setup.check_timeout))
     parts = [str(child.stdout).rstrip(), str(child.stderr).rstrip(), _CUT_SHORT.get(child.outcome)]

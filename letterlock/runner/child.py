@@ -90,7 +90,7 @@ class Child(asyncio.SubprocessProtocol, asyncio.Protocol):
                     *self.command,
                     stdin=prompt,
                     stdout=output,
-                    env={**own, **self.environment},
+                    env={**own, **self.environment, **self.cell.variables},
                     cwd=self.folder,
                     start_new_session=True,
                     preexec_fn=self.cell.enter,

@@ -43,7 +43,7 @@ class Git:
             with self.confinement.cell() as cell:
                 ended = subprocess.run(
                     [*cell.prefix, "git", *self.place, *settings, *words],
-                    env={"TMPDIR": str(cell.temporary), **self.variables, **_OWN},
+                    env={"TMPDIR": str(cell.temporary), **self.variables, **cell.variables, **_OWN},
                     stdin=subprocess.DEVNULL,
                     capture_output=True,
                     timeout=LONGEST_SECONDS,

@@ -60,16 +60,17 @@ class Run:
 
 async def run(setup: Setup, work: AsyncWork, place: Place, command: Sequence[str], prompt: Prompt) -> Run:
     secrets = setup.environment.secrets
-    own = {"LETTERLOCK_URL": work._lease.hub.url, "LETTERLOCK_TOKEN": work.claim.token, **place.variables}
+    own = {"LETTERLOCK_TOKEN": work.claim.token, **place.variables}
     if work.claim.requires:
         own["LETTERLOCK_CHECKS_FOLLOW"] = "1"
     with setup.confinement.cell() as cell:
+        hub_url = own["LETTERLOCK_URL"] = cell.hub_url or work._lease.hub.url
         own[files.VARIABLE] = str(cell.files)
         await files.lay_out(work, cell.files, prompt)
         manifest = await work.begin_run(prompt, [storable(without_secrets(word, secrets)) for word in command])
         words = list(command)
         if setup.writes_mcp_config or any(MCP_PLACEHOLDER in word for word in command):
-            path = own["LETTERLOCK_MCP_CONFIG"] = _write_mcp_config(cell.temporary / "mcp.json", work)
+            path = own["LETTERLOCK_MCP_CONFIG"] = _write_mcp_config(cell.temporary / "mcp.json", hub_url, work)
             words = [word.replace(MCP_PLACEHOLDER, path) for word in command]
         child = Child(words, setup.environment.variables | own, cell, place.folder, place.is_leaving)
         try:
@@ -82,9 +83,9 @@ async def run(setup: Setup, work: AsyncWork, place: Place, command: Sequence[str
     return Run(command, manifest, end, child.stdout.is_cut)
 
 
-def _write_mcp_config(path: Path, work: AsyncWork) -> str:
+def _write_mcp_config(path: Path, hub_url: str, work: AsyncWork) -> str:
     headers = {"Authorization": f"Bearer {work.claim.token}"}
-    server = {"type": "http", "url": f"{work._lease.hub.url}/mcp", "headers": headers}
+    server = {"type": "http", "url": f"{hub_url}/mcp", "headers": headers}
     path.touch(0o600)
     path.write_text(json.dumps({"mcpServers": {"letterlock": server}}))
     return str(path)

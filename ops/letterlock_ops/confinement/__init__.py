@@ -1,6 +1,6 @@
 """Keep the programs that the runner starts from the hub's files, the user's credentials and other processes.
 
-It closes what it names, and leaves the rest of the machine and the network as the user has them.
+It closes what it names, and leaves the rest of the machine as the user has it. The network is closed only on request.
 """
 
 import os
@@ -8,7 +8,7 @@ import stat
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -16,8 +16,10 @@ from pathlib import Path
 from letterlock_client.models.identity import PrivatePaths
 from letterlock_hub.errors import CannotStart
 from letterlock_ops.confinement import closed, methods, watcher
+from letterlock_ops.confinement.endpoints import Endpoint
 from letterlock_ops.confinement.fence import Access, Fence
-from letterlock_ops.confinement.methods import Method
+from letterlock_ops.confinement.methods import Method, Passage
+from letterlock_ops.confinement.network import Barrier, Network, best_barrier, proxy_variables
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,10 @@ class Cell:
     """The `preexec_fn`. The process that it is given to becomes the program's watcher."""
     end: Callable[[], None]
     """Has the watcher kill all that is left."""
+    hub_url: str | None
+    """The address to give the program, if its network is closed."""
+    variables: Mapping[str, str]
+    """They go on top of the program's own."""
 
 
 @dataclass
@@ -46,15 +52,30 @@ class Confinement:
     lack: str | None = None
     """Why there is no confinement, if the user has not chosen that."""
     homes: list[Path] = field(default_factory=list)
+    network: Network | None = None
+    """What is left of it, if it is closed."""
+    forgoes_closing: bool = False
+    """Whether --unconfined keeps open a network that was to be closed."""
 
     @classmethod
     def asked(
-        cls, variables: Mapping[str, str], *, deny: Sequence[Path], allow_read: Sequence[Path], unconfined: bool
+        cls,
+        variables: Mapping[str, str],
+        *,
+        deny: Sequence[Path],
+        allow_read: Sequence[Path],
+        unconfined: bool,
+        only_hub: str | None = None,
+        allow_port: Sequence[str] = (),
     ) -> "Confinement":
+        """`only_hub` is the hub's URL, if the network is to be closed to all else."""
+        others = list(map(Endpoint.allowed, allow_port))
+        if others and not only_hub:
+            raise CannotStart("--allow-port has no effect without --connection, which is what closes the network.")
         if unconfined:
             if deny:
                 raise CannotStart("--deny has no effect with --unconfined. Leave out one of them.")
-            return cls()
+            return cls(forgoes_closing=bool(only_hub))
         for flag, paths in (("--deny", deny), ("--allow-read", allow_read)):
             if missing := [path for path in paths if not os.path.exists(path)]:  # noqa: PTH110
                 raise CannotStart(f"{flag} {missing[0]}: this user finds no such file or folder.")
@@ -64,9 +85,22 @@ class Confinement:
             confinement.method = methods.best()
         except methods.Unavailable as error:
             confinement.lack = str(error)
+        if only_hub:
+            confinement.network = Network(confinement._barrier(), only_hub, others)
         if confinement.method.has_covers:
             closed.reserve(variables)
         return confinement
+
+    def _barrier(self) -> Barrier:
+        try:
+            if self.lack:
+                raise methods.Unavailable(self.lack)
+            return best_barrier(self.method)
+        except methods.Unavailable as error:
+            raise CannotStart(
+                f"--connection closes the commands' network, and that cannot be done here. {error} Use Linux 6.7 or "
+                "later with Landlock, or close the network by other means, such as a container's, and add --unconfined."
+            ) from None
 
     def learn(self, told: PrivatePaths | None) -> None:
         """Add the hub's own paths. Refuse to go on if they can be read and cannot be closed."""
@@ -89,16 +123,25 @@ class Confinement:
         return not self.method.is_exact and any(folder in path.parents for path in self._fence().rules)
 
     @contextmanager
-    def cell(self) -> Iterator[Cell]:
-        with own_folder() as own, watcher.lifeline() as (line, cut):
-            prefix, confine = self.prepare(own)
+    def cell(self, *, keeps_network: bool = False) -> Iterator[Cell]:
+        with (
+            own_folder() as own,
+            watcher.lifeline() as (line, cut),
+            self.network.passage(own) if self.network and not keeps_network else nullcontext() as passage,
+        ):
+            prefix, confine = self.prepare(own, passage)
             (temporary := own / "tmp").mkdir(0o700)
             (files := own / "files").mkdir(0o700)
-            yield Cell(temporary, files, prefix, partial(watcher.stand_by, line, confine, own), cut)
+            enter = partial(watcher.stand_by, line, confine, own, passage.bridge if passage else None)
+            hub_url, variables = (passage.hub_url, proxy_variables(passage, self.variables)) if passage else (None, {})
+            yield Cell(temporary, files, prefix, enter, cut, hub_url, variables)
 
-    def prepare(self, own: Path) -> methods.Prepared:
+    def prepare(self, own: Path, passage: Passage | None = None) -> methods.Prepared:
         """For a program that has this `own_folder`."""
-        return self.method.prepare(self._fence(own) if self.method.confines else Fence(), own.parent)
+        fence = self._fence(own) if self.method.confines else Fence()
+        for path in self.network.barrier.exposed() if self.network and passage else ():
+            fence.close(path)
+        return self.method.prepare(fence, own.parent, passage)
 
     def _fence(self, temporary: Path | None = None) -> Fence:
         """Made for each run, since files come and go."""

@@ -114,6 +114,18 @@ def disks(folder: str = "/dev") -> Iterator[Path]:
                     yield Path(entry.path)
 
 
+def sockets() -> Iterator[Path]:
+    """The Unix sockets that have a file. Linux does not list one that was mounted into a container, as Docker's is."""
+    names = {os.environ.get("SSH_AUTH_SOCK"), *map(str, Path("/run").glob("*.sock"))}
+    with suppress(OSError):
+        rows = (line.split(maxsplit=7) for line in Path("/proc/net/unix").read_bytes().splitlines())
+        names.update(os.fsdecode(row[7]) for row in rows if len(row) > 7)
+    for path in _absolute(*names):
+        with suppress(OSError):
+            if path.is_socket():
+                yield path
+
+
 def kernel_settings() -> list[Path]:
     """Root needs no capability to write there, and could name a program for the kernel to run unconfined."""
     signs = {"/proc/sys": "kernel/core_pattern", "/proc/sysrq-trigger": "", "/sys": "kernel"}

@@ -7,7 +7,7 @@ and each of their other entries gets its own.
 import os
 import stat
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,10 +18,12 @@ _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _MAKE_CHAR, _MAKE_BLOCK, _TRUNCATE
     1 << bit for bit in (0, 1, 2, 3, 6, 11, 14)
 )
 _OF_A_FILE = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
-_SCOPE_SIGNAL = 2
+_RESOLVE_UNIX, _CONNECT_TCP = 1 << 16, 2
+_SCOPE_ABSTRACT_SOCKETS, _SCOPE_SIGNAL = 1, 2
 _ASK_VERSION = _PATH_BENEATH = 1
+_NET_PORT = 2
 
-TRUNCATE_SINCE, SIGNALS_SINCE = 3, 6
+TRUNCATE_SINCE, PORTS_SINCE, SIGNALS_SINCE, SOCKET_FILES_SINCE = 3, 4, 6, 9
 """The versions that first stop these."""
 
 
@@ -29,15 +31,22 @@ def version() -> int:
     return kernel.call("landlock_create_ruleset", None, 0, _ASK_VERSION)
 
 
-def enter(fence: Fence) -> None:
+def enter(fence: Fence, *, closes_sockets: bool, ports: Collection[int] | None) -> None:
+    """`closes_sockets` is for the Unix sockets of processes outside. With `ports`, TCP can connect only to those."""
     abi = version()
     handled = (1 << (12 + min(abi, TRUNCATE_SINCE))) - 1
-    files, network, scopes = handled, 0, _SCOPE_SIGNAL if abi >= SIGNALS_SINCE else 0
+    files, network, scopes = handled, 0 if ports is None else _CONNECT_TCP, 0
+    if abi >= SIGNALS_SINCE:
+        scopes = _SCOPE_SIGNAL | _SCOPE_ABSTRACT_SOCKETS * closes_sockets
+    if abi >= SOCKET_FILES_SINCE:
+        files |= _RESOLVE_UNIX * closes_sockets  # It is granted nowhere: a socket made inside needs no right.
     attributes = struct.pack("3Q", files, network, scopes)
     ruleset = kernel.call("landlock_create_ruleset", attributes, len(attributes), 0)
     for path, rights in _grants(fence, handled).items():
         with suppress(FileNotFoundError, PermissionError):
             _grant(ruleset, path, rights)
+    for port in ports or ():
+        kernel.call("landlock_add_rule", ruleset, _NET_PORT, struct.pack("2Q", _CONNECT_TCP, port), 0)
     kernel.drop_privileges()
     kernel.call("landlock_restrict_self", ruleset, 0)
     os.close(ruleset)

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from letterlock_ops.confinement import kernel, tripwires
+from letterlock_ops.confinement.bridge import Bridge
 
 CANNOT_CONFINE = "Cannot confine it: "
 NOT_STARTED = 126
@@ -39,7 +40,7 @@ def lifeline() -> Iterator[tuple[int, Callable[[], None]]]:
         yield reading, ours.close
 
 
-def stand_by(line: int, confine: Callable[[], None] | None, temporary: Path) -> None:
+def stand_by(line: int, confine: Callable[[], None] | None, temporary: Path, bridge: Bridge | None = None) -> None:
     """A `preexec_fn`. It returns only in a new child, which goes on to become the program.
 
     If the line is cut, the runner may be dead, so the watcher removes `temporary` in its place.
@@ -49,7 +50,7 @@ def stand_by(line: int, confine: Callable[[], None] | None, temporary: Path) -> 
         kernel.prctl(kernel.PR_SET_CHILD_SUBREAPER, 1)  # Orphans become ours, so none can slip away.
     if program := os.fork():
         try:
-            _Watcher(program, line).watch(temporary)
+            _Watcher(program, line, bridge).watch(temporary)
         finally:
             os._exit(NOT_STARTED)
     try:
@@ -64,8 +65,8 @@ def stand_by(line: int, confine: Callable[[], None] | None, temporary: Path) -> 
 
 
 class _Watcher:
-    def __init__(self, program: int, line: int) -> None:
-        self._program, self._line = program, line
+    def __init__(self, program: int, line: int, bridge: Bridge | None) -> None:
+        self._program, self._line, self._bridge = program, line, bridge
         self._status: int | None = None
         self._groups = {program}
         self._woken, waking = os.pipe()
@@ -79,9 +80,11 @@ class _Watcher:
         for stream in range(3):
             os.dup2(nothing, stream)
         for descriptor in map(int, os.listdir("/proc/self/fd" if _IS_LINUX else "/dev/fd")):  # noqa: PTH208
-            if descriptor not in (0, 1, 2, line, self._woken, waking):
+            if descriptor not in (0, 1, 2, line, self._woken, waking, bridge and bridge.fileno()):
                 with suppress(OSError):
                     os.close(descriptor)
+        if bridge:
+            bridge.start()
 
     def watch(self, temporary: Path) -> NoReturn:
         was_told = is_cut = False
@@ -104,6 +107,8 @@ class _Watcher:
             self._wait(KILL_SECONDS, lambda: self._send(signal.SIGKILL))
         if is_cut:
             shutil.rmtree(temporary, ignore_errors=True)
+        elif self._bridge:
+            self._bridge.drain()
         self._exit()
 
     def _wait(self, seconds: float, goes_on: Callable[[], bool]) -> None:

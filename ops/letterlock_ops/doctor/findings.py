@@ -56,6 +56,7 @@ Code = Literal[
     "agent_deleted",
     "agent_behind",
     "no_confinement",
+    "open_network",
     "erasure_waiting",
 ]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from letterlock_connectors.loading import plugins, registry
-from letterlock_ops.confinement import methods
+from letterlock_ops.confinement import methods, network
 from letterlock_ops.doctor.context import Context
 from letterlock_ops.doctor.findings import Finding, counted, fault, ok, warning
 
@@ -31,3 +31,14 @@ def can_confine(_: Context) -> Iterator[Finding]:
         yield warning("no_confinement", f"The runner cannot confine its commands. {error}", cure)
     else:
         yield ok(" ".join([f"The runner confines its commands with {method.name}.", *method.limits()]))
+        yield _closing_network(method)
+
+
+def _closing_network(method: methods.Method) -> Finding:
+    try:
+        barrier = network.best_barrier(method)
+    except methods.Unavailable as error:
+        cure = "A runner with --connection refuses to start without --unconfined. Use Linux 6.7 or later."
+        return warning("open_network", f"The runner cannot close its commands' network. {error}", cure)
+    closed = f"With --connection, it closes their network with {barrier.name}."
+    return ok(" ".join([closed, *network.still_open(barrier.gaps())]))
