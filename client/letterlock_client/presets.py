@@ -11,6 +11,8 @@ class Preset:
     model_calls: tuple[tuple[str, str], ...] = ()
     """Methods and paths. Any task may make these, since their answers hold nobody else's data."""
     serves_git: bool = False
+    scopes: tuple[str, ...] = ()
+    """What an OAuth consent asks for by default."""
 
 
 def _model_calls(posts: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
@@ -28,7 +30,7 @@ PRESETS = {
     "anthropic": Preset(
         "https://api.anthropic.com", "header:x-api-key", _model_calls(("/messages", "/messages/count_tokens"))
     ),
-    "github": Preset("https://api.github.com", "bearer", serves_git=True),
+    "github": Preset("https://api.github.com", "bearer", serves_git=True, scopes=("repo",)),
     "git": Preset(None, "basic", serves_git=True),
 }
 NO_PRESET = Preset(None, "bearer")
@@ -41,3 +43,10 @@ def git_url(preset: str | None, url: str) -> str | None:
     if preset == "github" and urlsplit(url).hostname == "api.github.com":
         return "https://github.com"
     return url.removesuffix("/api/v3") if preset == "github" else url
+
+
+def oauth_endpoints(preset: str | None, url: str) -> tuple[str, str] | None:
+    """The consent page and the token server. GitHub has them where it serves git."""
+    if preset != "github":
+        return None
+    return f"{git_url(preset, url)}/login/oauth/authorize", f"{git_url(preset, url)}/login/oauth/access_token"

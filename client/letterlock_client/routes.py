@@ -109,6 +109,12 @@ resolve_call = _post("/calls/{}/resolve", "Resolution")
 cancel_call = _post("/calls/{}/cancel")
 
 add_connection = _post("/connections", "NewConnection")
+connections = _get("/connections")
+connection = _get("/connections/{}")
+change_connection = _patch("/connections/{}", "ConnectionChange")
+delete_connection = _delete("/connections/{}")
+set_credential = _put("/connections/{}/credentials/{}", "NewCredential")
+revoke_credential = _delete("/connections/{}/credentials/{}")
 
 conversations = _get("/conversations")
 conversation = _get("/conversations/{}")

@@ -9,6 +9,7 @@ from typing import Any
 from letterlock_client.models import AttentionFilter, BulkDismissal, Page
 from letterlock_hub import attention
 from letterlock_hub.channels import health, restores
+from letterlock_hub.connections import lapses
 from letterlock_hub.identity import principals
 from letterlock_hub.identity.caller import OPERATORS, REVIEWERS, Caller
 from letterlock_hub.inbox import set_aside
@@ -28,6 +29,7 @@ SOURCES = [
     schedules.ATTENTION,
     *set_aside.ATTENTION,
     *health.ATTENTION,
+    lapses.ATTENTION,
     principals.ATTENTION,
     stuck_links.SOURCE,
     *webhooks.ATTENTION,

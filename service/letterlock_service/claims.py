@@ -30,6 +30,7 @@ from letterlock_hub.tasks import (
     notes,
     offers,
     regrouping,
+    responsible,
     spans,
     steps,
     task_messages,
@@ -40,6 +41,7 @@ from letterlock_hub.tasks.leases import Lease
 from letterlock_hub.tasks.table import Task, newer_topic, tasks, topic
 from letterlock_outbox.actions import answers, table
 from letterlock_service import schedules, serializers
+from letterlock_service.connections import managing
 from letterlock_service.files import previews
 from letterlock_service.runtime.hub import STOPPING, Call
 
@@ -102,12 +104,14 @@ def claim_many(
 ) -> list[tuple[Lease, wire.Claim]] | NothingDue:
     """Checks the caller's token itself, since it may have been revoked during a long poll."""
     found: list[tuple[Lease, wire.Claim]] = []
-    terms, size = None, 0
+    terms, size, usable = None, 0, []
     with tx.in_sets(limit):
         for task in _offered(tx, caller, wanted, round_robin, limit):
-            terms = terms or workspaces.terms_holding(tx, caller)  # Or a rotation would miss these leases.
+            if terms is None:
+                terms = workspaces.terms_holding(tx, caller)  # Or a rotation would miss these leases.
+                usable = managing.usable_by(tx, caller) if terms.may_have_connections else []
             lease, token = leases.grant(tx, caller, task, wanted)
-            found.append((lease, built := build_claim(tx, caller, task, lease, token, terms)))
+            found.append((lease, built := build_claim(tx, caller, task, lease, token, terms, usable)))
             if limit > 1 and (size := size + len(to_json(built))) >= BATCH_BYTES:
                 break
     if not found:
@@ -133,7 +137,7 @@ def again(tx: Transaction, caller: Caller, task_id: str) -> wire.Claim:
     task, lease = tasks.must_get(tx, task_id), leases.leases.must_get(tx, caller.lease_id)
     timezone = workspaces.workspaces.must_get(tx, caller.workspace_id).timezone
     terms = workspaces.Terms(timezone, endings.agents_retry(tx, task))
-    return build_claim(tx, caller, task, lease, "", terms, is_fresh=False)
+    return build_claim(tx, caller, task, lease, "", terms, managing.usable_by(tx, caller), is_fresh=False)
 
 
 async def wait_for_newer(call: Call, task_id: str, wanted: wire.Watch) -> list[wire.Message]:
@@ -162,6 +166,7 @@ def build_claim(
     lease: Lease,
     token: str,
     terms: workspaces.Terms,
+    usable: list[wire.UsableConnection],
     *,
     is_fresh: bool = True,
 ) -> wire.Claim:
@@ -169,6 +174,10 @@ def build_claim(
     woken_by = waking.woken_by(tx, task)
     if is_fresh and task.conversation_id and regrouping.is_mixed(tx, task, own) and not answers.of_task(tx, task):
         own = regrouping.sort_out(tx, task, own)
+    if not is_fresh:
+        responsible.as_of_now(tx, [task])
+    elif task.conversation_id:
+        responsible.refresh(tx, task)
     if is_fresh and tx.tracer:
         spans.claimed(tx, task, [message.traceparent for message in own])
     has_a_past = task.claims > 1 or not is_fresh
@@ -187,6 +196,7 @@ def build_claim(
         refused=corrections.refused(task),
         sent_back=[serializers.sent_back(action) for action in sent_back],
         schedules=schedules.for_claim(tx, task, has_a_past=has_a_past),
+        connections=usable,
         now=datetime.fromtimestamp(tx.now, ZoneInfo(terms.timezone)),
         timezone=terms.timezone,
         actions=[serializers.action(tx, holder, action) for action in answers.of_task(tx, task)] if has_a_past else [],

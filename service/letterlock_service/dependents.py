@@ -9,6 +9,8 @@ from letterlock_client import models as wire
 from letterlock_hub import ledger
 from letterlock_hub.channels import configure, table
 from letterlock_hub.channels.table import Channel
+from letterlock_hub.connections import configure as connections
+from letterlock_hub.connections import table as connection_rows
 from letterlock_hub.conversations.table import NO_AGENT, conversations
 from letterlock_hub.errors import Invalid, NotFound
 from letterlock_hub.identity import principals
@@ -92,6 +94,9 @@ def of_agents(tx: Transaction, caller: Caller) -> defaultdict[str, wire.Dependen
             found[channel.rules.agent].channels.append(channel.name)
         for agent in {route.agent for route in channel.rules.routes}:
             found[agent].routes.append(channel.name)
+    for connection in connection_rows.of_workspace(tx, caller.workspace_id):
+        for agent in set(connection.agents) - {wire.EVERY_AGENT}:
+            found[agent].connections.append(connection.name)
     for _, agent, count in tx.tuples(_CONVERSATIONS, workspace=caller.workspace_id):
         found[agent].conversations += count
     for *_, agent in tx.tuples(_OPEN, workspace=caller.workspace_id):
@@ -116,7 +121,7 @@ def hand_over(tx: Transaction, caller: Caller, name: str, wanted: wire.HandOver)
 
 def move(tx: Transaction, workspace: str, name: str, heir: str, only: str | None = None) -> wire.Dependents:
     """Return what has moved. `only` is a channel's id. A task that the agent is working on stays with it."""
-    moved = wire.Dependents()
+    moved = wire.Dependents(connections=[] if only else connections.extend_to_heir(tx, workspace, name, heir))
     for channel in () if only else table.of_workspace(tx, workspace):
         changed = configure.replace_agent(tx, channel, name, heir)
         moved.channels += [channel.name] * ("agent" in changed)

@@ -7,17 +7,20 @@ from letterlock_client import models as wire
 from letterlock_hub import vault
 from letterlock_hub.channels import configure, health, senders, table
 from letterlock_hub.channels.table import Channel
+from letterlock_hub.connections import configure as connections
+from letterlock_hub.connections import table as connection_rows
 from letterlock_hub.errors import AlreadyExists, CannotReply, Invalid, NotFound
 from letterlock_hub.identity import principals, workspaces
 from letterlock_hub.identity.caller import OWNERS, Caller
 from letterlock_hub.identity.principals import Principal, PrincipalKind
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import endings, priorities
+from letterlock_hub.tasks import endings, priorities, responsible
 from letterlock_hub.tasks.table import topic
 from letterlock_hub.vault import Vault
 from letterlock_hub.webhooks import configure as webhooks
 from letterlock_outbox.delivery import schedule
 from letterlock_service import dependents, schedules, serializers
+from letterlock_service.connections import managing
 from letterlock_service.roles import requires
 
 
@@ -76,16 +79,21 @@ def remove(tx: Transaction, caller: Caller, kind: PrincipalKind, name: str, heir
         if heir:
             dependents.move(tx, caller.workspace_id, name, heir)
         _check_agents(tx, caller)
+    else:
+        responsible.release(tx, principal)
+    connections.part_with(tx, principal)
 
 
 def delete_workspace(tx: Transaction, caller: Caller, name: str) -> str:
-    """End all of its tokens, channels and webhooks. Return its id, by which what it stored is then erased."""
+    """End all of its tokens, channels, connections and webhooks. Return its id, by which its data is then erased."""
     configure.lock(tx)
     workspace = workspaces.find(tx, caller, name)
     workspaces.close(tx, workspace)
     for channel in table.of_workspace(tx, workspace.id):
         configure.remove(tx, channel)
         schedule.hurry(tx, channel)  # Its queued actions fail now, not when their backoff ends.
+    for connection in connection_rows.of_workspace(tx, workspace.id):
+        connections.remove(tx, connection)
     for principal in principals.everyone(tx, workspace.id):
         principals.remove(tx, principal, even_the_last_owner=True)
         _end_leases(tx, principal)
@@ -163,6 +171,10 @@ def apply(tx: Transaction, caller: Caller, keys: Vault, setup: wire.Setup) -> wi
         applied.warnings += _warnings(channel, new.secrets, sets_allow=before is None or bool(before.allow))
         applied.warnings += _left_behind(tx, caller, channel, before.agent if before else None)
         applied.changes.append(change)
+    _refuse_repeats("connections", [each.name for each in setup.connections])
+    for index, service in enumerate(setup.connections):
+        with _naming(f"connections[{index}]"):
+            managing.apply(tx, caller, keys, service, applied)
     _refuse_repeats("schedules", [each.name or f"#{index}" for index, each in enumerate(setup.schedules)])
     for index, wanted in enumerate(setup.schedules):
         with _naming(f"schedules[{index}]"):

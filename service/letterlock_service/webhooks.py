@@ -1,12 +1,9 @@
 """What owners do with webhooks. No answer holds a URL's path or query."""
 
-import asyncio
 from typing import Any
-from urllib.parse import urlsplit
 
 from letterlock_client import models as wire
 from letterlock_hub import ledger
-from letterlock_hub.errors import Invalid
 from letterlock_hub.identity import principals
 from letterlock_hub.identity.caller import OWNERS, Caller
 from letterlock_hub.store import Transaction
@@ -15,15 +12,9 @@ from letterlock_hub.webhooks import configure, table
 from letterlock_hub.webhooks.table import Delivery, Webhook
 from letterlock_service import serializers
 from letterlock_service.roles import requires
-from letterlock_service.runtime import sequencing, webhook_addresses
+from letterlock_service.runtime import addresses, sequencing
 from letterlock_service.runtime.hub import Call
 
-LOOKUP_SECONDS = 5.0
-
-_NOT_PUBLIC = (
-    "leads to no public address. An owner of the default workspace can allow a private network with "
-    "`allow_networks` (--allow-network), such as 127.0.0.1 or 10.1.0.0/16"
-)
 _UNRESOLVED = "The URL's host has no address just now. Deliveries will fail until it has one."
 
 
@@ -102,16 +93,9 @@ def _missed(events: list[str]) -> list[str]:
 
 
 async def _check_address(call: Call, url: str, networks: list[str]) -> list[str]:
-    """Return warnings. This only tells the owner early: what protects is the check before each attempt."""
+    """Return warnings."""
     await call.read(lambda tx, caller: configure.require_may_allow(tx, caller.workspace_id, networks))
-    try:
-        async with asyncio.timeout(LOOKUP_SECONDS):
-            await webhook_addresses.reachable(urlsplit(url).hostname or "", networks, call.hub.resolve)
-    except webhook_addresses.Refused:
-        raise Invalid(("url", _NOT_PUBLIC)) from None
-    except (webhook_addresses.Unresolved, TimeoutError):
-        return [_UNRESOLVED]
-    return []
+    return [] if await addresses.check(url, networks, call.hub.resolve) else [_UNRESOLVED]
 
 
 def _locked(tx: Transaction, caller: Caller, webhook_id: str) -> Webhook:

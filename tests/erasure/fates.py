@@ -43,7 +43,7 @@ REMOVED = {
     "parts": "action_id number state remote_ids is_text target removes *payload",
     "schedules": """id workspace_id creator_id creator agent created_at changed_at family_id worded_id state reason name
         conversation_id asked_in made_by_id call is_outreach tz at every counted_from cron skips_missed next_at firings
-        fired_at last_task_id unanswered heard_through *title *input""",
+        fired_at last_task_id unanswered heard_through *title *input responsible_id""",
     "shares": """id workspace_id conversation_id secret_hash creator creator_token_hash created_at expires_at revoked_at
         views viewed_at views_this_hour""",
     "signals": "id workspace_id task_id number *name *payload",
@@ -55,7 +55,7 @@ REMOVED = {
         undoes_id undo_id has_dependents depends_on *requires *waits_for *title *detail *input *result traceparent
         read_through told_through corrected_at edited *corrections replied put_offs retrying_since
         paused_conversation asked_for_no_pause sent_back cut_off_at schedule_id firing
-        run_at priority expires_at retry *lock lock_scope lock_turn""",
+        run_at priority expires_at retry *lock lock_scope lock_turn responsible_id responsible""",
     "thread_keys": "digest conversation_id action_id position",
     "waits": "id workspace_id count claims began_at *step listens_in_id *expects *woken_by",
 }
@@ -75,6 +75,7 @@ KEPT = {
     "backfill_cursor": "id position",
     "connections": """id workspace_id name preset url auth agents rules budget prices allow_networks oauth for_anyone
         created_at revision""",
+    "lapsed_consents": "id workspace_id connection_id holder_id connection operator reason created_at",
     "copies": "id kind home name begun_at made_at expires_at seen_at obstacle",
     "cursors": "channel_id name position",
     "detail_uses": "fingerprint uses",  # Keyed, and removed all the same.

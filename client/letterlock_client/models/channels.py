@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, StrictBool, ValidationError, WrapValidator, model_validator
 
 from letterlock_client.models.base import Answer, GivenTime, Json, Line, Name, Open, Request, Time
+from letterlock_client.models.connections import NewConnection
 from letterlock_client.models.identity import Issued, NewAgent, Permission, TimeZone
 from letterlock_client.models.schedules import NewSchedule
 from letterlock_client.units import DAY
@@ -120,6 +121,7 @@ class Dependents(Answer):
 
     channels: list[str] = Field([], description="Those whose `agent` it is.")
     routes: list[str] = Field([], description="The channels that have a route to it.")
+    connections: list[str] = Field([], description="Those that name it among their `agents`.")
     conversations: int = 0
     open_tasks: int = 0
     held: int = Field(0, description="Actions that wait for approval.")
@@ -185,16 +187,17 @@ class Channel(Answer):
 
 
 class Setup(Request):
-    """Agents, channels and schedules to create or update, all or none. What it does not name is left alone."""
+    """Agents, channels, connections and schedules to create or update, all or none. The rest is left alone."""
 
     timezone: TimeZone | None = Field(None, description="The workspace's.")
     agents: list[NewAgent] = Field([], max_length=1000)
     channels: list[NewChannel] = Field([], max_length=1000)
+    connections: list[NewConnection] = Field([], max_length=1000)
     schedules: list[NewSchedule] = Field([], max_length=1000, description="Each needs a `name`.")
 
 
 class SetupChange(Answer):
-    kind: Open[Literal["workspace", "agent", "channel", "schedule"]]
+    kind: Open[Literal["workspace", "agent", "channel", "connection", "schedule"]]
     name: str
     outcome: Open[Literal["created", "updated", "unchanged"]]
 

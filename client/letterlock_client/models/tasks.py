@@ -22,6 +22,7 @@ from letterlock_client.models.base import (
     Words,
 )
 from letterlock_client.models.calls import HeldCall
+from letterlock_client.models.connections import UsableConnection
 from letterlock_client.models.files import FilePreview
 from letterlock_client.models.identity import Priority, RetrySchedule
 from letterlock_client.models.messages import Message
@@ -74,6 +75,7 @@ class Task(Answer):
     conversation: str | None = Field(description="Null for a job.")
     parent: str | None = Field(description="The task that this one follows on from.")
     schedule: str | None = Field(None, description="The schedule whose firing it is.")
+    responsible: str | None = Field(None, description="The operator on whose behalf it is worked.")
     depends_on: list[str]
     requires: list[str]
     waits_for: Waiting | None
@@ -180,6 +182,7 @@ class Claim(Answer):
     schedules: list[Schedule] = Field(
         [], description="Its senders' schedules and waiting tasks here, which it may cancel."
     )
+    connections: list[UsableConnection] = Field([], description="The outside services that its agent may call.")
     now: Time | None = Field(None, description="The hub's time, with the offset of `timezone`.")
     timezone: str = Field("UTC", description="The workspace's, such as Europe/Berlin.")
     medium: str | None = Field(None, description="The kind of its channel, such as `email`. Null for a job.")

@@ -8,6 +8,9 @@ from typing import Any, Literal
 
 MessageKind = Literal["human", "bot", "auto_reply", "bounce", "list"]
 
+FORWARDED = "forwarded"
+"""The flag of a chat message that passes on another's words. Such a message makes nobody responsible for a task."""
+
 
 @dataclass(frozen=True, slots=True)
 class Person:

@@ -1,16 +1,27 @@
-"""Whose credential a call borrows. A holder is an operator's id, or None for the shared credential."""
+"""A connection's credentials, and which of them a call borrows.
+
+A holder is an operator's id, or None for the shared credential. Take `configure.lock` before changing one.
+"""
 
 from dataclasses import dataclass
 
 from letterlock_client.models import WhoseCredential
+from letterlock_hub import ledger, vault
+from letterlock_hub.connections import lapses
 from letterlock_hub.connections.table import Connection
-from letterlock_hub.errors import NoCredential
+from letterlock_hub.errors import Invalid, NoCredential
+from letterlock_hub.identity import principals
 from letterlock_hub.identity.principals import Principal
 from letterlock_hub.store import Transaction
-from letterlock_hub.vault import secrets
+from letterlock_hub.vault import Vault
 
+# Names in the vault.
 SECRET = "secret"
-"""The name in the vault of a credential that was typed in."""
+"""A credential that was typed in."""
+LASTING_TOKEN = "lasting_token"
+REFRESH_TOKEN = "refresh_token"
+CLIENT_SECRET = "client_secret"
+_SHORTEST_KEY = 20
 
 
 @dataclass(frozen=True)
@@ -26,8 +37,21 @@ def owner_id(connection: Connection, holder_id: str | None) -> str:
     return f"{connection.id}/{holder_id}" if holder_id else connection.id
 
 
+def app_id(connection: Connection) -> str:
+    """What owns the OAuth app's secret, which serves every holder."""
+    return f"{connection.id}/app"
+
+
+def stored_names(tx: Transaction, connection: Connection, holder_id: str | None) -> list[str]:
+    return vault.names(tx, connection.workspace_id, owner_id(connection, holder_id))
+
+
 def exists(tx: Transaction, connection: Connection, holder_id: str | None) -> bool:
-    return secrets.get(tx, connection.workspace_id, owner_id(connection, holder_id), SECRET) is not None
+    return bool(stored_names(tx, connection, holder_id))
+
+
+def operators(tx: Transaction, connection: Connection) -> list[Principal]:
+    return [each for each in principals.everyone(tx, connection.workspace_id) if each.kind == "operator"]
 
 
 def choose(tx: Transaction, connection: Connection, responsible: Principal | None, *, is_model_call: bool) -> Loan:
@@ -44,3 +68,45 @@ def choose(tx: Transaction, connection: Connection, responsible: Principal | Non
         return Loan("none")
     whose = f"{responsible.name} has no credential for {connection.name}, and it" if responsible else connection.name
     raise NoCredential(f"{whose} has no shared one. Set one with `letterlock connection credential`.")
+
+
+def put(tx: Transaction, keys: Vault, connection: Connection, holder: Principal | None, secret: str) -> bool:
+    """It takes the place of whatever the holder had. Return whether it differs from that."""
+    if connection.auth == "none":
+        raise Invalid(("secret", "would never be sent, since the connection's `auth` is `none`"))
+    if connection.auth != "basic" and not secret.isascii():
+        raise Invalid(("secret", "holds a character that no header can carry; copy it again, as plain text"))
+    if connection.auth == "bearer":
+        secret = secret.removeprefix("Bearer ").lstrip()
+    owner = owner_id(connection, holder and holder.id)
+    if keys.get(tx, connection.workspace_id, owner, SECRET) == secret:
+        return False
+    clear(tx, connection, holder and holder.id)
+    for name, value in {SECRET: secret, **halves(secret)}.items():
+        keys.put(tx, connection.workspace_id, owner, name, value)
+    announce(tx, connection, holder, "connection.credential_set")
+    return True
+
+
+def halves(secret: str) -> dict[str, str]:
+    """What the gate must know of `user:password` besides the whole. Some services take their key as the user."""
+    user, _, password = secret.partition(":")
+    is_a_key = password and len(user) >= _SHORTEST_KEY and "@" not in user and any(map(str.isdigit, user))
+    return ({"password": password} if password else {}) | ({"user": user} if is_a_key else {})
+
+
+def revoke(tx: Transaction, connection: Connection, holder: Principal | None) -> bool:
+    """Return whether there was one. A consent that is under way ends too."""
+    if had_one := exists(tx, connection, holder and holder.id):
+        announce(tx, connection, holder, "connection.credential_revoked")
+    clear(tx, connection, holder and holder.id)
+    return had_one
+
+
+def clear(tx: Transaction, connection: Connection, holder_id: str | None) -> None:
+    vault.forget_all(tx, connection.workspace_id, owner_id(connection, holder_id))
+    lapses.end(tx, connection, holder_id)
+
+
+def announce(tx: Transaction, connection: Connection, holder: Principal | None, ledger_type: str) -> None:
+    ledger.record(tx, ledger_type, connection, name=connection.name, operator=holder and holder.name)

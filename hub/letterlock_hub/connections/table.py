@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlsplit
 
 import sqlalchemy as sa
 
 from letterlock_client import presets
+from letterlock_client.loopback import is_loopback
 from letterlock_client.models import EVERY_AGENT
 from letterlock_client.presets import NO_PRESET, PRESETS, Preset
 from letterlock_hub.errors import NotFound
@@ -40,6 +42,20 @@ class Connection:
     def git_url(self) -> str | None:
         return presets.git_url(self.preset, self.url)
 
+    @property
+    def networks(self) -> list[str]:
+        """The private networks that its calls may reach."""
+        return networks_for(self.url, self.allow_networks)
+
+    @property
+    def oauth_endpoints(self) -> tuple[str, str] | None:
+        """The consent page and the token server."""
+        if not self.oauth:
+            return None
+        usual = presets.oauth_endpoints(self.preset, self.url) or ("", "")
+        found = (self.oauth["authorize_url"] or usual[0], self.oauth["token_url"] or usual[1])
+        return found if all(found) else None
+
     def is_open_to(self, agent: str) -> bool:
         return agent in self.agents or EVERY_AGENT in self.agents
 
@@ -63,3 +79,17 @@ def find(tx: Transaction, workspace_id: str, name: str) -> Connection:
 
 def of_workspace(tx: Transaction, workspace_id: str) -> list[Connection]:
     return tx.all(_OF_WORKSPACE, workspace=workspace_id)
+
+
+def origin(url: str) -> str:
+    """The scheme, host and port. A credential is given for one origin."""
+    return "://".join(urlsplit(url)[:2])
+
+
+def names_loopback(url: str) -> bool:
+    """Only the default workspace can store such a URL. A name that merely resolves to loopback is not one."""
+    return is_loopback(urlsplit(url).hostname or "")
+
+
+def networks_for(url: str, allow_networks: list[str]) -> list[str]:
+    return [*allow_networks, "127.0.0.0/8", "::1/128"] if names_loopback(url) else allow_networks

@@ -20,7 +20,7 @@ from letterlock_hub.ids import new_id
 from letterlock_hub.schedules import firing, limits, repeats, table, timing, visibility
 from letterlock_hub.schedules.table import MOST_UNANSWERED, Schedule, schedules
 from letterlock_hub.store import Transaction, param
-from letterlock_hub.tasks import administration, leases, task_messages
+from letterlock_hub.tasks import administration, leases, responsible, task_messages
 from letterlock_hub.tasks.table import Task, tasks
 
 TIMINGS = ("at", "delay", "every", "cron")
@@ -49,6 +49,7 @@ def add(tx: Transaction, caller: Caller, new: NewSchedule, key_header: str | Non
     schedule = Schedule(schedule_id, caller.workspace_id, *made, family_id=schedule_id, worded_id=schedule_id)
     schedule.name, schedule.title, schedule.input = new.name, new.title or "", new.input
     schedule.skips_missed, schedule.tz = new.missed == "skip", new.tz or _usual_zone(tx, caller) or "UTC"
+    schedule.responsible_id = _speaks_for(tx, caller, own)
     if conversation:
         _belong(tx, caller, schedule, conversation, own)
     if own:
@@ -172,6 +173,10 @@ def _change(
         ledger.record(tx, "schedule.changed", schedule, fields=sorted(changes.keys() & ScheduleChange.model_fields))
     if "title" in changes or "input" in changes:
         changes["worded_id"] = new_id("sch")
+    if changes:  # Or one person's words would be carried out with another's credential.
+        editor = _speaks_for(tx, caller, own)
+        takes_over = caller.is_operator and schedule.creator.startswith("operator:")
+        changes["responsible_id"] = editor if takes_over or editor == schedule.responsible_id else None
     if (changes or resumes) and conversation and caller.role == "agent":
         changes["is_outreach"] = True
     if changes:
@@ -184,6 +189,12 @@ def _change(
         _resume(tx, caller, schedule, conversation, own)
     if wanted.paused and (schedule.state == "active" or (caller.is_operator and schedule.reason == "by_agent")):
         _pause(tx, caller, schedule)
+
+
+def _speaks_for(tx: Transaction, caller: Caller, own: Task | None) -> str | None:
+    if own:
+        return person.id if (person := responsible.responsible_for(tx, own)) else None
+    return caller.principal_id if caller.is_operator else None
 
 
 def _pause(tx: Transaction, caller: Caller, schedule: Schedule) -> None:

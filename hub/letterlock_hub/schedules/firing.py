@@ -9,11 +9,12 @@ from letterlock_hub.channels.table import channels
 from letterlock_hub.conversations import messages
 from letterlock_hub.conversations import table as conversation_rows
 from letterlock_hub.conversations.table import Conversation
+from letterlock_hub.identity.principals import principals
 from letterlock_hub.identity.workspaces import workspaces
 from letterlock_hub.schedules import table
 from letterlock_hub.schedules.table import MOST_UNANSWERED, Schedule, schedules
 from letterlock_hub.store import Transaction, is_in, param
-from letterlock_hub.tasks import priorities, queueing, task_messages
+from letterlock_hub.tasks import priorities, queueing, responsible, task_messages
 from letterlock_hub.tasks import table as task_rows
 from letterlock_hub.tasks.states import ENDED
 from letterlock_hub.tasks.table import Firing, Task, tasks
@@ -76,6 +77,7 @@ def fire(tx: Transaction, schedule: Schedule, conversation: Conversation | None,
     else:
         task = task_rows.blank(tx, schedule.workspace_id, schedule.agent)
         task.creator_id = schedule.creator_id
+        responsible.name(task, principals.get(tx, schedule.responsible_id) if schedule.responsible_id else None)
     task.agent, task.title, task.input, task.schedule_id = schedule.agent, schedule.title, schedule.input, schedule.id
     task.priority = priorities.under(tx, task, task.agent)
     is_asked_for = schedule.made_by_id and schedule.family_id == schedule.id
@@ -88,6 +90,7 @@ def fire(tx: Transaction, schedule: Schedule, conversation: Conversation | None,
         is_outreach=schedule.is_outreach,
         family=schedule.family_id,
         unanswered=schedule.unanswered,
+        responsible=None if schedule.is_outreach else schedule.responsible_id,
     )
     if conversation:
         queueing.append(tx, conversation, task, queueing.head(tx, conversation))

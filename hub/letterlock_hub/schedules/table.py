@@ -59,6 +59,8 @@ class Schedule:
     """The conversation's position when `unanswered` was last counted."""
     title: str = ""
     input: Any = None
+    responsible_id: str | None = None
+    """The operator whose words its firings carry out."""
 
     @property
     def timing(self) -> Timing:

@@ -7,7 +7,7 @@ from letterlock_hub.conversations.table import Conversation
 from letterlock_hub.errors import Conflict
 from letterlock_hub.identity import principals
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import corrections, dependencies, endings, lifecycle, priorities, queueing, undo
+from letterlock_hub.tasks import corrections, dependencies, endings, lifecycle, priorities, queueing, responsible, undo
 from letterlock_hub.tasks.states import ENDED, Blocker
 from letterlock_hub.tasks.table import Task, tasks, topic
 from letterlock_hub.tasks.transitions import offer
@@ -32,6 +32,7 @@ def retry(tx: Transaction, task: Task, conversation: Conversation | None, *, is_
     undo.before_retry(tx, task)
     tasks.update(tx, task, overtaken=False, failures=0)
     corrections.gather(tx, task)
+    responsible.refresh(tx, task)
     blocker: Blocker | None = (
         "dependency" if lifecycle.is_held_up(tx, task) else queueing.make_way(tx, task, conversation)
     )

@@ -10,7 +10,7 @@ from letterlock_hub.idempotency import Key
 from letterlock_hub.identity import principals
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import dependencies, job_options, leases, links, locks, spans, visibility
+from letterlock_hub.tasks import dependencies, job_options, leases, links, locks, responsible, spans, visibility
 from letterlock_hub.tasks.table import Task, blank, tasks
 from letterlock_hub.tasks.transitions import create
 
@@ -36,6 +36,9 @@ def add(tx: Transaction, caller: Caller, new: NewTask | NewTasks | NewChain, key
         return Added([known[job_id] for job_id in ids], is_new=False)
     wanted, made = [new] if isinstance(new, NewTask) else new.tasks, list[Task]()
     chain = made if isinstance(new, NewChain) else []
+    person = (caller.principal_id, caller.name) if caller.is_operator else (None, None)
+    if own and (inherited := responsible.responsible_for(tx, own)):
+        person = (inherited.id, inherited.name)
     agent_named = cache(partial(_agent, tx, caller))
     if (named := {task_id for each in wanted for task_id in each.depends_on}) and (len(named) > 1 or len(wanted) > 1):
         links.lock_all_needed(tx, caller, named)
@@ -44,6 +47,7 @@ def add(tx: Transaction, caller: Caller, new: NewTask | NewTasks | NewChain, key
             try:
                 needed = links.lock_needed(tx, caller, [*each.depends_on, *(job.id for job in chain[-1:])])
                 job = blank(tx, caller.workspace_id, agent_named(each.agent))
+                job.responsible_id, job.responsible = person
                 made.append(_add(tx, caller, job, each, own, needed, chain[0] if chain else None))
             except HubError as error:
                 raise (error if each is new else error.within(f"tasks[{position}]")) from None

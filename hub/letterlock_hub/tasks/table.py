@@ -44,6 +44,7 @@ class Firing(TypedDict):
     is_outreach: bool
     family: str
     unanswered: int
+    responsible: str | None
 
 
 @dataclass
@@ -138,6 +139,9 @@ class Task:
     firing: Firing | None = None
     lock_turn: int = 0
     """The jobs of a lock hold it in this order."""
+    responsible_id: str | None = None
+    responsible: str | None = None
+    """As of its making or, in a conversation, its latest claim. See `responsible.responsible_for`."""
 
     @property
     def is_unprompted(self) -> bool:

@@ -3,7 +3,7 @@
 from letterlock_client.models.steps import CANNOT_UNDO
 from letterlock_hub.errors import Conflict
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import steps
+from letterlock_hub.tasks import responsible, steps
 from letterlock_hub.tasks.queueing import TITLE_CHARACTERS
 from letterlock_hub.tasks.states import ENDED
 from letterlock_hub.tasks.steps import Step
@@ -25,6 +25,7 @@ def open_for(tx: Transaction, task: Task, lease_until: float | None) -> None:
     undo = blank(tx, task.workspace_id, undoable[-1].agent)
     undo.title, undo.input, undo.time_limit = title_for(task.title), task.input, task.time_limit
     undo.parent_id, undo.undoes_id, undo.depth, undo.traceparent = task.id, task.id, task.depth, task.traceparent
+    responsible.name(undo, responsible.responsible_for(tx, task))
     if lease_until and any(step.finished_at is None for step in undoable):
         # That worker may be in the middle of an effect, which an undo that came first would not find.
         undo.due_at = max(tx.now, lease_until)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from letterlock_hub.search.index import Index
 from letterlock_hub.store import Store
 from letterlock_hub.vault import Vault
+from letterlock_service.runtime.addresses import Resolver, SystemResolver
 from letterlock_service.runtime.credentials import CredentialStore
 from letterlock_service.runtime.file_reader import Reader
 from letterlock_service.runtime.filters import Filters
@@ -14,7 +15,6 @@ from letterlock_service.runtime.node import Node
 from letterlock_service.runtime.plugin_survey import LoadError
 from letterlock_service.runtime.search_indexer import Searcher
 from letterlock_service.runtime.shutdown import Stop
-from letterlock_service.runtime.webhook_addresses import Resolver, SystemResolver
 
 
 def redis_prefix(vault: Vault) -> str:
@@ -29,7 +29,7 @@ class Services:
     search_index: Index
     filters: Filters = field(default_factory=Filters)
     resolve: Resolver = field(default_factory=SystemResolver, kw_only=True)
-    """Looks up the hosts of webhooks."""
+    """Looks up the hosts of webhooks and connections."""
     redis_url: str | None = field(default=None, kw_only=True, repr=False)
     halt: Callable[[], None] = field(default=lambda: None, kw_only=True)
     """Stops the process, as a signal would."""

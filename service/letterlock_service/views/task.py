@@ -7,7 +7,7 @@ from letterlock_hub import access
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.schedules.table import schedules
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import checks, corrections, links, locks, manifests, notes, steps, titles
+from letterlock_hub.tasks import checks, corrections, links, locks, manifests, notes, responsible, steps, titles
 from letterlock_hub.tasks.table import Task, tasks
 from letterlock_outbox.actions import answers
 from letterlock_service import serializers
@@ -28,6 +28,7 @@ def page(tx: Transaction, caller: Caller, wanted: wire.TaskFilter) -> wire.Page[
 
 
 def _shown(tx: Transaction, caller: Caller, listed: list[Task]) -> list[wire.Task]:
+    responsible.as_of_now(tx, listed)
     shown = [serializers.task(task) for task in listed]
     if caller.is_operator:  # An agent may see a task and not its messages.
         for each, titled in zip(shown, titles.filled(tx, listed), strict=True):
@@ -37,6 +38,7 @@ def _shown(tx: Transaction, caller: Caller, listed: list[Task]) -> list[wire.Tas
 
 def read(tx: Transaction, caller: Caller, task_id: str, asked: dict[str, str]) -> dict[str, Any]:
     (task,) = titles.filled(tx, [access.task(tx, caller, task_id)])
+    responsible.as_of_now(tx, [task])
     related = {title: titles.filled(tx, found) for title, found in _related(tx, caller, task).items() if found}
     schedule = schedules.get(tx, task.schedule_id) if task.schedule_id else None
     return {

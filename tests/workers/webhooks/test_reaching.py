@@ -12,7 +12,7 @@ import trustme
 from structlog.testing import capture_logs
 
 from letterlock_hub.webhooks.configure import MOST_WEBHOOKS
-from letterlock_service.runtime.webhook_addresses import SystemResolver, may_reach, reachable
+from letterlock_service.runtime.addresses import SystemResolver, may_reach, reachable
 from letterlock_workers.webhooks import line
 from tests.support.endpoint import Endpoint
 

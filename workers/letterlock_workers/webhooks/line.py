@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 import httpx
 
 from letterlock_hub.webhooks.posting import Attempt, Outcome
-from letterlock_service.runtime import webhook_addresses
-from letterlock_service.runtime.webhook_addresses import Address, Resolver
+from letterlock_service.runtime import addresses
+from letterlock_service.runtime.addresses import Address, Resolver
 
 ATTEMPT_SECONDS = 20.0
 CONNECT_SECONDS = 5.0
@@ -35,9 +35,9 @@ class Line:
         try:
             async with asyncio.timeout(ATTEMPT_SECONDS):
                 response = await self._reach(attempt)
-        except webhook_addresses.Unresolved:
+        except addresses.Unresolved:
             return Outcome(fault="name_not_found")
-        except webhook_addresses.Refused:
+        except addresses.Refused:
             return Outcome(fault="address_refused")
         except (TimeoutError, httpx.TimeoutException):
             return Outcome(fault="timeout")
@@ -50,7 +50,7 @@ class Line:
 
     async def _reach(self, attempt: Attempt) -> httpx.Response:
         host = urlsplit(attempt.url).hostname or ""
-        *others, last = await webhook_addresses.reachable(host, attempt.allow_networks, self._resolve)
+        *others, last = await addresses.reachable(host, attempt.allow_networks, self._resolve)
         for address in others:
             with suppress(httpx.ConnectError, httpx.ConnectTimeout):
                 return await self._transport.handle_async_request(_request(attempt, address))

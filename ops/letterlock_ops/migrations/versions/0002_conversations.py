@@ -47,6 +47,8 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("tasks", "schedule_id", ID, None),
     ("tasks", "firing", sa.Text, "null"),
     ("tasks", "lock_turn", INTEGER, 0),
+    ("tasks", "responsible_id", ID, None),
+    ("tasks", "responsible", sa.Text, None),
     ("actions", "progress", sa.Boolean, False),
     ("actions", "notice", sa.Text, None),
     ("actions", "stale_count", INTEGER, 0),
@@ -217,6 +219,7 @@ def _add_schedules() -> None:
         ("last_task_id?", ID),
         ("unanswered heard_through", INTEGER),
         ("title input", sa.Text),
+        ("responsible_id?", ID),
         checks=[sa.CheckConstraint("state IN ('active', 'paused', 'ended')", name="schedules_state")],
     )
     _index("schedules_due", "schedules", ["next_at"], "state = 'active'")
@@ -237,6 +240,18 @@ def _add_connections() -> None:
         ("revision", INTEGER),
     )
     op.create_index("connections_by_name", "connections", ["workspace_id", "name"], unique=True)
+    _table(
+        "lapsed_consents",
+        ("id workspace_id connection_id holder_id?", ID),
+        ("connection operator? reason", sa.Text),
+        ("created_at", sa.Double),
+    )
+    op.create_index("lapsed_consents_of_workspace", "lapsed_consents", ["workspace_id", "connection_id"])
+    op.execute(
+        "UPDATE tasks SET responsible_id = creator_id,"
+        " responsible = (SELECT name FROM principals WHERE id = tasks.creator_id)"
+        " WHERE state <> 'done' AND creator_id IN (SELECT id FROM principals WHERE kind = 'operator')"
+    )
 
 
 def _add_calls() -> None:

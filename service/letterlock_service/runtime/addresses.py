@@ -1,16 +1,25 @@
-"""Which addresses a webhook may reach: those of the public internet, and the networks that its owner allows."""
+"""Which addresses a webhook or a connection may reach: the public internet, and the networks that its owner allows."""
 
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from urllib.parse import urlsplit
+
+from letterlock_hub.errors import Invalid
 
 Address = IPv4Address | IPv6Address
 Resolver = Callable[[str], Awaitable[list[str]]]
 """Gives a name's addresses, or raises `OSError`."""
 
 LOOKUPS_AT_ONCE = 64
+LOOKUP_SECONDS = 5.0
+
+_NOT_PUBLIC = (
+    "leads to no public address. An owner of the default workspace can allow a private network with "
+    "`allow_networks` (--allow-network), such as 127.0.0.1 or 10.1.0.0/16"
+)
 
 _NAT64 = ip_network("64:ff9b::/96")
 _GLOBAL_UNICAST = ip_network("2000::/3")
@@ -52,6 +61,28 @@ async def reachable(host: str, allow_networks: Sequence[str], resolve: Resolver)
     return allowed
 
 
+async def check(url: str, allow_networks: Sequence[str], resolve: Resolver) -> bool:
+    """Return whether the host has an address. This only tells an owner early: `reachable` is what protects."""
+    try:
+        async with asyncio.timeout(LOOKUP_SECONDS):
+            await reachable(urlsplit(url).hostname or "", allow_networks, resolve)
+    except Refused:
+        raise Invalid(("url", _NOT_PUBLIC)) from None
+    except (Unresolved, TimeoutError):
+        return False
+    return True
+
+
+def check_literal(url: str, allow_networks: Sequence[str]) -> None:
+    """As `check`, where no name can be looked up."""
+    try:
+        address = ip_address(urlsplit(url).hostname or "")
+    except ValueError:
+        return
+    if not may_reach(address, allow_networks):
+        raise Invalid(("url", _NOT_PUBLIC))
+
+
 def may_reach(address: Address, allow_networks: Sequence[str]) -> bool:
     address = _unwrapped(address)
     if address.is_multicast or address.is_unspecified:
@@ -73,7 +104,7 @@ class SystemResolver:
     """A look-up cannot be cancelled, so each name gets one thread at most, and none of the event loop's few."""
 
     def __init__(self) -> None:
-        self._threads = ThreadPoolExecutor(LOOKUPS_AT_ONCE, "webhook-dns")
+        self._threads = ThreadPoolExecutor(LOOKUPS_AT_ONCE, "dns")
         self._under_way: dict[str, asyncio.Future[list[str]]] = {}
 
     async def __call__(self, host: str) -> list[str]:
