@@ -45,7 +45,17 @@ READS = {
     "metrics of a workspace": lambda tx, _: readings.read(tx, "wsp_1", readings.read(tx, "wsp_1", None)),
 }
 # Few of these are ever stored.
-SMALL = ("channels", "principals", "webhooks", "search_faults", "workspaces", "holds", "node_plugins", "operator_links")
+SMALL = (
+    "lapsed_consents",
+    "channels",
+    "principals",
+    "webhooks",
+    "search_faults",
+    "workspaces",
+    "holds",
+    "node_plugins",
+    "operator_links",
+)
 
 
 class Explaining:
