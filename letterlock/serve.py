@@ -114,6 +114,7 @@ async def running(
             stack.callback(hub.store.close)
             stack.enter_context(tracing.exporting(hub.store, node))
             hub.filters = filters
+            stack.push_async_callback(hub.traffic.close)
             await stack.enter_async_context(workers(hub, node, smtp is not None))
             hub.reader.converters, hub.reader.enclosure = settings.converters, enclosure
             stack.push_async_callback(hub.reader.stop)

@@ -200,6 +200,35 @@ class OverBudget(HubError):
     status = 429
 
 
+class TooManyCalls(HubError):
+    """Too many calls through connections are under way. Repeat this one shortly."""
+
+    code = "too_many_calls"
+    status = 429
+
+
+class CallFailed(HubError):
+    """A connection's service could not be reached, or a read got no usable answer. Nothing was changed."""
+
+    code = "call_failed"
+    status = 502
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+class CallUnknown(HubError):
+    """A connection's service may have acted on the call, but its answer was lost. Check before you repeat it."""
+
+    code = "call_unknown"
+    status = 502
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(f"{detail} The service may have acted on the call, so check before you repeat it.")
+        self.reason = reason
+
+
 class LeakDetected(HubError):
     """The gate refused the action. `rule` and `place` say what to change."""
 

@@ -25,6 +25,7 @@ from letterlock.api import (
     retention,
     schedules,
     steps,
+    via,
     webhooks,
 )
 from letterlock_client.models import Problem
@@ -53,6 +54,7 @@ def create_app(hub: Hub, *, public_url: str = "", settings: Settings | None = No
     app.state.private_paths = private.paths(settings) if settings else None
     problems.install(app)
     lean.install(app)  # Routes are tried in order, so the busiest come first.
+    via.install(app)
     work = (mcp, steps, schedules, outbox, conversations, files, hooks, oversight)
     setup = (channels, connections, identity, notifications, links, webhooks, retention, plugins, metrics)
     for module in (*work, *setup):

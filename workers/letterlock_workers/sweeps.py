@@ -11,6 +11,7 @@ from letterlock_hub.store import Store, Transaction
 from letterlock_hub.tasks import confidences, endings, expiry, lifecycle, locks, waits
 from letterlock_hub.vault import Vault
 from letterlock_hub.webhooks import posting
+from letterlock_outbox.calls import admitting
 from letterlock_outbox.delivery import attempts, reconcile
 from letterlock_outbox.writing import notices
 from letterlock_service.runtime.sequencing import sequence_events
@@ -97,6 +98,8 @@ async def sweep(store: Store, vault: Vault) -> None:
         await asyncio.gather(*(store.write(reconcile.stop_waiting, action, "deadline") for action in overdue))
     while expired := await store.read(attempts.expired):
         await asyncio.gather(*(store.write(attempts.expire, action.id) for action in expired))
+    while abandoned := await store.read(admitting.abandoned):
+        await asyncio.gather(*(store.write(admitting.give_up, call) for call in abandoned))
     if await store.read(confidences.lapsed):
         await store.write(confidences.drop_lapsed)
     await sequence_events(store, vault)

@@ -7,6 +7,7 @@ from letterlock_hub.search.index import Index
 from letterlock_hub.store import Store
 from letterlock_hub.vault import Vault
 from letterlock_service.runtime.addresses import Resolver, SystemResolver
+from letterlock_service.runtime.call_traffic import Traffic
 from letterlock_service.runtime.credentials import CredentialStore
 from letterlock_service.runtime.file_reader import Reader
 from letterlock_service.runtime.filters import Filters
@@ -47,6 +48,7 @@ class Services:
         self.node = Node(self.store)
         self.reader = Reader(self.store, self.node)
         self.stop = Stop()
+        self.traffic = Traffic()
         self.load_errors: dict[str, LoadError] = {}
         """By package, from the latest reload of plugins."""
         self.credentials = CredentialStore(self.store, self.vault, self.node)

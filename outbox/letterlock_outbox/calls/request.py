@@ -1,0 +1,19 @@
+"""What an agent asks of a service, without the task token and without the credential."""
+
+from dataclasses import dataclass, field
+
+READS = ("GET", "HEAD", "OPTIONS")
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    path: str
+    """Below the base URL, and encoded as it is sent. The rules judge this."""
+    url: str
+    """As it is sent, with its query."""
+    headers: dict[str, str] = field(default_factory=dict, repr=False)
+    """Those that are passed on, by their names in lower case. `content-length` is not among them."""
+    body: bytes = field(default=b"", repr=False)
+    is_whole: bool = True
+    """Otherwise `body` is only the beginning."""
