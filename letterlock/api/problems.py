@@ -44,15 +44,21 @@ async def answer(request: Request, error: Exception) -> Response:
         error = invalid({**finding, "loc": finding["loc"][1:]} for finding in error.errors())
     if not isinstance(error, HubError):
         error = HubError()  # The server logs the original.
+    note(request, error)
     headers = {}
     if isinstance(error, Unauthenticated):
-        log.warning("token.refused", client=request.client and request.client.host)
         headers["WWW-Authenticate"] = "Bearer"
-    if is_outage(error):
-        outage.note(error)
     if isinstance(error, Unavailable):
         headers["Retry-After"] = "1"
     return _response(problem_of(error), headers)
+
+
+def note(request: Request, error: HubError) -> None:
+    """Log what an operator should know of."""
+    if isinstance(error, Unauthenticated):
+        log.warning("token.refused", client=request.client and request.client.host)
+    if is_outage(error):
+        outage.note(error)
 
 
 def problem_of(error: HubError) -> Problem:

@@ -1,6 +1,6 @@
 """Whether a call is allowed, held or denied. A path is encoded as it is sent, and has no query.
 
-Services differ in how they read a path. So it is judged in each of the usual readings, and the strictest outcome counts.
+Services differ in how they read a path. So it is judged in each usual reading, and the strictest outcome counts.
 """
 
 import re
@@ -42,7 +42,9 @@ def check(path: str) -> None:
 
 
 def decide(connection: Connection, method: str, path: str) -> RuleOutcome:
-    is_usual = method in ("GET", "HEAD") or is_fetch(connection, method, path) or is_model_call(connection, method, path)
+    is_usual = (
+        method in ("GET", "HEAD") or is_fetch(connection, method, path) or is_model_call(connection, method, path)
+    )
     methods = ("*", method, "GET" if method == "HEAD" else method)
     rules = [rule for rule in connection.rules if rule["method"] in methods]
     outcomes = (

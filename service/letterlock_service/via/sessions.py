@@ -2,14 +2,13 @@
 
 import socket
 from collections.abc import Sequence
-from ipaddress import ip_address
 
 import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
 
 from letterlock_connectors.support.trust import trust_the_system
 from letterlock_hub.connections.table import Connection
-from letterlock_service.runtime import webhook_addresses
+from letterlock_service.runtime import addresses
 from letterlock_service.runtime.services import Services
 
 CONNECT_SECONDS = 10.0
@@ -18,24 +17,15 @@ KEPT_SECONDS = 4.0
 """Many servers close an idle connection after 5 seconds. A write that met such a close would be `unknown`."""
 MOST_HEADER_BYTES = 32 * 1024
 
-_LOOPBACK = ("127.0.0.0/8", "::1/128")
-
 
 async def session_for(hub: Services, connection: Connection, host: str) -> aiohttp.ClientSession:
     """Raise `Refused` for an address that may not be reached. A name is checked whenever it is looked up."""
-    networks = (*connection.allow_networks, *(_LOOPBACK if _names_loopback(host) else ()))
+    networks = tuple(connection.networks)
     if ":" in host or host.replace(".", "").isdigit():  # aiohttp asks no resolver about these.
-        await webhook_addresses.reachable(host, networks, _no_addresses)
+        await addresses.reachable(host, networks, _no_addresses)
     if (session := hub.traffic.sessions.get(networks)) is None:
         session = hub.traffic.sessions[networks] = _new_session(_CheckingResolver(hub, networks))
     return session
-
-
-def _names_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 async def _no_addresses(host: str) -> list[str]:
@@ -75,7 +65,7 @@ class _CheckingResolver(AbstractResolver):
                 proto=0,
                 flags=socket.AI_NUMERICHOST,
             )
-            for address in await webhook_addresses.reachable(host, self._networks, self._hub.resolve)
+            for address in await addresses.reachable(host, self._networks, self._hub.resolve)
         ]
 
     async def close(self) -> None:

@@ -6,17 +6,18 @@ A write leaves at most once, no redirect is followed, and no answer comes out wi
 
 import asyncio
 import base64
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
 
 import aiohttp
 from yarl import URL
 
 from letterlock_hub.connections import rules
+from letterlock_hub.connections.credentials import halves
 from letterlock_hub.connections.table import Connection
 from letterlock_hub.errors import CallFailed, CallUnknown
 from letterlock_outbox.calls.request import READS, Request
-from letterlock_service.runtime import webhook_addresses
+from letterlock_service.runtime import addresses
 from letterlock_service.runtime.services import Services
 from letterlock_service.via import headers, sessions
 from letterlock_service.via.blanking import Blanker
@@ -29,10 +30,14 @@ _BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, Unrea
 
 
 class Answer:
-    def __init__(self, request: Request, response: aiohttp.ClientResponse, blanker: Blanker, part: Range | None) -> None:
+    def __init__(
+        self, request: Request, response: aiohttp.ClientResponse, blanker: Blanker, part: Range | None
+    ) -> None:
         self._request, self._response, self._blanker = request, response, blanker
         self.status = response.status
-        self.headers = headers.of_answer((blanker.blank(name), blanker.blank(text)) for name, text in response.raw_headers)
+        self.headers = headers.of_answer(
+            (blanker.blank(name), blanker.blank(text)) for name, text in response.raw_headers
+        )
         """Those that may be handed on, with names in lower case. A `content-length` among them is right."""
         self._inflater: Inflater | None = None
         self._cut: Cut | None = None
@@ -54,7 +59,7 @@ class Answer:
     def header(self, name: str) -> str:
         return next((text for each, text in self.headers if each == name), "")
 
-    async def chunks(self) -> AsyncIterator[bytes]:
+    async def chunks(self) -> AsyncGenerator[bytes, None]:
         """The body as it arrives, uncompressed."""
         position, cut = 0, self._cut
         try:
@@ -121,7 +126,7 @@ async def exchange(
             allow_redirects=False,
             middlewares=() if is_repeatable else (_only_once,),
         )
-    except (webhook_addresses.Unresolved, webhook_addresses.Refused, _NotAgain, *_BROKEN) as error:
+    except (addresses.Unresolved, addresses.Refused, _NotAgain, *_BROKEN) as error:
         cause = error.__cause__ if isinstance(error, _NotAgain) and error.__cause__ else error
         raise _unreached(connection, cause) or _lost(request, cause) from None
     try:
@@ -140,12 +145,16 @@ def _credential(connection: Connection, request: Request, secret: str) -> tuple[
     is_for_git = rules.is_git(connection, request.path)
     if connection.auth == "basic" or (is_for_git and connection.preset == "github"):
         pair = secret if ":" in secret else f"{GIT_USER if connection.usual.serves_git else ''}:{secret}"
-        encoded, (user, _, password) = base64.b64encode(pair.encode()).decode(), pair.partition(":")
-        # Some services take the key as the user's name, with no password or a token one.
-        key = password if len(password) > 1 and password != "x-oauth-basic" else user
-        return {"authorization": f"Basic {encoded}"}, [secret, key, encoded.rstrip("=")]
+        encoded = base64.b64encode(pair.encode()).decode()
+        return {"authorization": f"Basic {encoded}"}, [
+            secret.rstrip(":"),
+            *halves(secret).values(),
+            encoded.rstrip("="),
+        ]
     if not secret.isprintable():
-        raise CallFailed("bad_credential", f"The credential for {connection.name} has a line break in it. Set it again.")
+        raise CallFailed(
+            "bad_credential", f"The credential for {connection.name} has a line break in it. Set it again."
+        )
     if connection.auth == "bearer":
         return {"authorization": f"Bearer {secret}"}, [secret]
     # The secret may begin with a scheme, as in `Token abc`.
@@ -178,9 +187,9 @@ async def _only_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandler
 def _unreached(connection: Connection, error: BaseException) -> CallFailed | None:
     """None unless it is certain that nothing left. The error's own text is never shown, since it may quote a header."""
     match error:
-        case webhook_addresses.Unresolved():
+        case addresses.Unresolved():
             reason, why = "name_not_found", "its host name has no address"
-        case webhook_addresses.Refused():
+        case addresses.Refused():
             reason, why = "address_refused", "its address is private. An owner can name the network in `allow_networks`"
         case aiohttp.ClientSSLError():
             reason, why = "tls_failed", "its TLS certificate or handshake was not accepted"

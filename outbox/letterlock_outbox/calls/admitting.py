@@ -1,0 +1,200 @@
+"""The write that decides a call and records it before it leaves, and the write that records its result."""
+
+from dataclasses import dataclass, replace
+
+import sqlalchemy as sa
+
+from letterlock_client.models import CallState
+from letterlock_hub.connections import credentials, rules
+from letterlock_hub.connections import table as connections
+from letterlock_hub.connections.credentials import Loan
+from letterlock_hub.connections.table import Connection
+from letterlock_hub.conversations.table import Conversation
+from letterlock_hub.errors import (
+    ApprovalRequired,
+    Forbidden,
+    HubError,
+    LeakDetected,
+    NoCredential,
+    PolicyDenied,
+    Refusal,
+)
+from letterlock_hub.identity.caller import Caller
+from letterlock_hub.ids import new_id
+from letterlock_hub.store import Statement, Transaction, is_in, param
+from letterlock_hub.tasks import leases, table
+from letterlock_hub.tasks.responsible import responsible_for
+from letterlock_hub.tasks.table import Task
+from letterlock_hub.vault import Vault
+from letterlock_outbox.calls.request import READS, Request
+from letterlock_outbox.calls.table import CallRow, announce, calls
+from letterlock_outbox.gate.findings import VAULT_SECRET, Finding
+from letterlock_outbox.review import pausing
+from letterlock_outbox.writing import notices
+
+MOST_REFUSALS_KEPT = 100
+"""Of one task. An agent in a loop would otherwise fill the disk."""
+PROMISED_SECONDS = 60.0
+"""A node says this often that it is still making a call."""
+ABANDONED = "node_lost"
+ALARM = "Its call to {} held a secret from the vault, and was refused. Consider changing that secret."
+
+_c = calls.c
+_REFUSALS = Statement(sa.select(sa.func.count()).where(_c.task_id == param("task"), is_in(_c.state, "denied")))
+_ABANDONED = calls.query(is_in(_c.state, "sending"), _c.deadline <= param("now"), limit=100)
+
+
+@dataclass(frozen=True)
+class Review:
+    """What was learnt of a request outside the write."""
+
+    fault: HubError | None = None
+    finding: Finding | None = None
+    names_stored_data: bool = False
+    """Of a model call: it asks for something that the provider keeps, which may be anybody's."""
+
+
+@dataclass(frozen=True)
+class Admitted:
+    call: CallRow
+    connection: Connection
+    loan: Loan
+    request: Request
+
+
+def admit(
+    tx: Transaction, caller: Caller, keys: Vault, name: str, request: Request, review: Review
+) -> Admitted | Refusal:
+    task, conversation = leases.require_lease(tx, caller)
+    connection = connections.find(tx, caller.workspace_id, name)
+    _, mark, query = request.url.partition("?")  # The base URL may have changed while the body was read.
+    request = replace(request, url=rules.base_url(connection, request.path) + request.path + mark + query)
+    responsible = responsible_for(tx, task)
+    call = CallRow(
+        id=new_id("cal"),
+        workspace_id=task.workspace_id,
+        task_id=task.id,
+        conversation_id=task.conversation_id,
+        connection_id=connection.id,
+        manifest_id=task.manifest_id,
+        responsible_id=responsible.id if responsible else None,
+        connection=connection.name,
+        agent=caller.name,
+        responsible=responsible.name if responsible else None,
+        credential="none",
+        method=request.method,
+        url=request.url,
+        state="sending",
+        reason=None,
+        created_at=tx.now,
+    )
+    if (finding := review.finding) and finding.refuses:
+        refusal = _deny(tx, call, _leak(finding), always=finding.rule == VAULT_SECRET)
+        _raise_the_alarm(tx, keys, finding, call, task, conversation)
+        return refusal
+    if fault := not_open(connection, caller) or review.fault:
+        return _deny(tx, call, fault)
+    if (outcome := rules.decide(connection, request.method, request.path)) == "deny":
+        return _deny(tx, call, PolicyDenied(f"A rule of {name} denies this {request.method}. Nobody can approve it."))
+    is_model_call = rules.is_model_call(connection, request.method, request.path)
+    try:
+        loan = credentials.choose(
+            tx, connection, responsible, is_model_call=is_model_call and not review.names_stored_data
+        )
+    except NoCredential as error:
+        stored = "This model call names a response, file or other data that the provider stores. "
+        return _deny(tx, call, NoCredential(stored * review.names_stored_data + error.detail))
+    call.credential = loan.whose
+    if outcome == "hold" or finding:
+        return _deny(tx, call, ApprovalRequired("This call needs a person's approval."))
+    call.deadline = tx.now + PROMISED_SECONDS
+    _insert(tx, call)
+    announce(tx, call, "call.allowed", credential=call.credential)
+    return Admitted(call, connection, loan, request)
+
+
+def not_open(connection: Connection, caller: Caller) -> Forbidden | None:
+    if connection.is_open_to(caller.name):
+        return None
+    return Forbidden(f"{caller.name} may not use {connection.name}. An owner can add it to the connection's `agents`.")
+
+
+def renew(tx: Transaction, call_id: str) -> None:
+    if call := _under_way(tx, call_id):
+        calls.update(tx, call, deadline=tx.now + PROMISED_SECONDS)
+
+
+def finish(tx: Transaction, call_id: str, state: CallState, reason: str | None, status: int | None) -> CallRow | None:
+    """None if it has been erased. The result of a node that was only frozen replaces what the sweep supposed."""
+    call = _locked(tx, call_id)
+    if call and (call.state == "sending" or call.reason == ABANDONED):
+        calls.update(tx, call, state=state, reason=reason, status=status, finished_at=tx.now, deadline=None)
+        announce(tx, call, f"call.{state}", status=status, reason=reason)
+    return call
+
+
+def cut_off(tx: Transaction, keys: Vault, call: CallRow, finding: Finding) -> LeakDetected:
+    """The gate found a secret in a body whose beginning had already left."""
+    if locked := _locked(tx, call.id):
+        _raise_the_alarm(tx, keys, finding, locked, *table.lock(tx, call.task_id, call.conversation_id))
+    error = _leak(finding)
+    error.detail = error.detail.replace("Nothing was sent.", "The request was cut off before the secret.")
+    return error
+
+
+def abandoned(tx: Transaction) -> list[CallRow]:
+    return tx.all(_ABANDONED, now=tx.now)
+
+
+def give_up(tx: Transaction, call: CallRow) -> None:
+    if (now := _under_way(tx, call.id)) and now.deadline is not None and now.deadline <= tx.now:
+        finish(tx, call.id, unanswered(call.method), ABANDONED, None)
+
+
+def unanswered(method: str) -> CallState:
+    return "failed" if method in READS else "unknown"
+
+
+def _locked(tx: Transaction, call_id: str) -> CallRow | None:
+    """Its task's lock comes first, as it does for whoever admits or erases a call."""
+    if (call := calls.get(tx, call_id)) is None or tx.database == "sqlite":
+        return call
+    table.lock_all(tx, {call.task_id: call.conversation_id})
+    return next(iter(calls.get_all(tx, [call_id], lock=True)), None)
+
+
+def _under_way(tx: Transaction, call_id: str) -> CallRow | None:
+    call = _locked(tx, call_id)
+    return call if call and call.state == "sending" else None
+
+
+def _insert(tx: Transaction, call: CallRow) -> None:
+    calls.insert(tx, call)
+    announce(tx, call, "call.requested", method=call.method)
+
+
+def _deny(tx: Transaction, call: CallRow, error: HubError, *, always: bool = False) -> Refusal:
+    if always or tx.scalar(_REFUSALS, task=call.task_id) < MOST_REFUSALS_KEPT:
+        call.state, call.reason, call.finished_at, call.credential = "denied", error.code, tx.now, "none"
+        _insert(tx, call)
+        announce(
+            tx, call, "call.denied", reason=error.code, rule=error.rule if isinstance(error, LeakDetected) else None
+        )
+        error.call_id = call.id
+    return Refusal(error)
+
+
+def _leak(finding: Finding) -> LeakDetected:
+    if finding.rule == VAULT_SECRET:
+        stop = "The task has been escalated to a person, and this token is dead. Stop working on it."
+        return LeakDetected(f"{finding.detail} {stop}", finding.rule, None)
+    return LeakDetected(f"{finding.detail} Take it out, and call again.", finding.rule, finding.place)
+
+
+def _raise_the_alarm(
+    tx: Transaction, keys: Vault, finding: Finding, call: CallRow, task: Task, conversation: Conversation | None
+) -> None:
+    """A refusal would tell a guesser that the secret is right, so a person is told and the agent stopped."""
+    if finding.rule == VAULT_SECRET and task.state == "running":
+        pausing.escalate(tx, task, conversation, ALARM.format(call.connection))
+        notices.after_attempt(tx, keys, task, conversation)

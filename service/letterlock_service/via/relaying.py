@@ -1,0 +1,143 @@
+"""One call from start to end: read it, have it decided, make it, hand the answer on, and record the result.
+
+No transaction is open while the service or the agent is waited for.
+"""
+
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, aclosing
+from dataclasses import dataclass
+
+import structlog
+
+from letterlock_client.models import CallState
+from letterlock_hub.connections import table as connections
+from letterlock_hub.connections.table import Connection
+from letterlock_hub.errors import CallFailed, CallUnknown, Forbidden, HubError, Refusal, Unauthenticated, Unavailable
+from letterlock_hub.identity.caller import Caller
+from letterlock_hub.store import Transaction
+from letterlock_outbox.calls import admitting
+from letterlock_outbox.calls.admitting import Admitted, Review
+from letterlock_service.connections import lending
+from letterlock_service.runtime.hub import Call, Hub, authenticate
+from letterlock_service.via import asking, headers, watching
+from letterlock_service.via.client import Client, HungUp
+from letterlock_service.via.watching import Ended, Watch
+
+log = structlog.get_logger(__name__)
+
+CALL_HEADER = "letterlock-call"
+
+
+@dataclass(frozen=True)
+class _Setting:
+    caller: Caller
+    connection: Connection
+    lease_seconds: float
+
+
+async def relay(hub: Hub, client: Client, traceparent: str | None) -> None:
+    """An error may be raised after the answer has begun. Then that answer must be broken off."""
+    if (token := headers.token_in(client.headers)) is None:
+        raise Unauthenticated("Send the task's token where the service's key would go, or as git's password.")
+    setting = await hub.store.read(_look_up, token, client.name)
+    call, connection = Call(hub, setting.caller, traceparent), setting.connection
+    assert call.caller.task_id
+    with ExitStack() as stack:
+        request, fault = asking.request_of(client, connection), None
+        try:
+            asking.check(client, request)
+            stack.enter_context(hub.traffic.place(call.caller.task_id, connection.id))
+            request = await asking.with_body(client, connection, request, hub.traffic, stack)
+        except HubError as error:
+            fault = error
+        waiter = stack.enter_context(hub.store.wakeups.listen(*watching.topics(call.caller)))
+        await hub.traffic.recorded(call.caller.task_id)
+        decision = await call.write(admitting.admit, hub.vault, client.name, request, Review(fault))
+        if isinstance(decision, Refusal):
+            raise decision.error
+        await _Passage(call, client, decision, Watch(call, decision.call, waiter, setting.lease_seconds)).run()
+
+
+def _look_up(tx: Transaction, token: str, name: str) -> _Setting:
+    caller = authenticate(tx, token)
+    if caller.role != "task":
+        raise Forbidden(f"This token's role is {caller.role}. A connection takes only the token of a claimed task.")
+    seconds = watching.seconds_of_lease(tx, caller)
+    return _Setting(caller, connections.find(tx, caller.workspace_id, name), seconds)
+
+
+class _Passage:
+    """A call that was allowed."""
+
+    def __init__(self, call: Call, client: Client, admitted: Admitted, watch: Watch) -> None:
+        self._call, self._client, self._admitted, self._watch = call, client, admitted, watch
+        self._status: int | None = None
+        self._is_recorded = False
+
+    async def run(self) -> None:
+        row = self._admitted.call
+        try:
+            try:
+                async with self._watch.over(self._client):
+                    await self._exchange()
+            except Ended as ended:
+                self._record(admitting.unanswered(row.method), ended.reason)
+                kind = CallFailed if admitting.unanswered(row.method) == "failed" else CallUnknown
+                raise ended.error or kind(ended.reason, ended.detail) from None
+        except HubError as error:
+            reason = error.reason if isinstance(error, CallFailed | CallUnknown) else error.code
+            self._record("unknown" if isinstance(error, CallUnknown) else "failed", reason)
+            error.call_id = row.id
+            raise
+        finally:
+            self._record(admitting.unanswered(row.method), "interrupted")
+
+    async def _exchange(self) -> None:
+        from letterlock_service.via import upstream
+
+        hub, client, connection, request = (
+            self._call.hub,
+            self._client,
+            self._admitted.connection,
+            self._admitted.request,
+        )
+        secret = await lending.secret_of(hub, connection, self._admitted.loan)
+        stream, length = None if request.is_whole else self._body(), asking.declared_length(client)
+        async with upstream.exchange(
+            hub, connection, request, secret, stream=stream, length=length, may_repeat_a_read=True
+        ) as answer:
+            self._status = answer.status
+            via_url = f"{client.hub_url}/v1/via/{connection.name}"
+            handed_on = headers.leading_back(answer.headers, connection, request.url, via_url)
+            await client.begin(answer.status, [*handed_on, (CALL_HEADER, self._admitted.call.id)])
+            async with aclosing(answer.chunks()) as chunks:
+                async for chunk in chunks:
+                    self._watch.note_progress()
+                    await client.send(chunk)
+        self._record("sent", None)
+        await client.send(b"", is_last=True)
+
+    async def _body(self) -> AsyncIterator[bytes]:
+        yield self._admitted.request.body
+        try:
+            while not self._client.has_sent_all:
+                yield await asking.next_piece(self._client)
+        except HungUp:
+            self._watch.end(Ended("hung_up", "The agent hung up."))
+            raise
+
+    def _record(self, state: CallState, reason: str | None) -> None:
+        """Only the first result counts. Once the service has answered, the call is `sent`, whatever comes after."""
+        if not self._is_recorded:
+            self._is_recorded = True
+            write = self._write("sent" if self._status else state, reason)
+            self._call.hub.traffic.record(self._admitted.call.task_id, write)
+
+    async def _write(self, state: CallState, reason: str | None) -> None:
+        def finish(tx: Transaction, _: Caller) -> None:
+            admitting.finish(tx, self._admitted.call.id, state, reason, self._status)
+
+        try:
+            await self._call.write(finish)
+        except Unavailable:  # The sweep will settle it.
+            log.warning("call.not_recorded", call=self._admitted.call.id)
