@@ -19,7 +19,7 @@ from letterlock_ops.confinement import closed, methods, watcher
 from letterlock_ops.confinement.endpoints import Endpoint
 from letterlock_ops.confinement.fence import Access, Fence
 from letterlock_ops.confinement.methods import Method, Passage
-from letterlock_ops.confinement.network import Barrier, Network, best_barrier, proxy_variables
+from letterlock_ops.confinement.network import Network, best_barrier, proxy_variables, sockets_to_cover
 
 
 @dataclass(frozen=True)
@@ -86,21 +86,25 @@ class Confinement:
         except methods.Unavailable as error:
             confinement.lack = str(error)
         if only_hub:
-            confinement.network = Network(confinement._barrier(), only_hub, others)
+            confinement._close_network(only_hub, others)
         if confinement.method.has_covers:
             closed.reserve(variables)
         return confinement
 
-    def _barrier(self) -> Barrier:
+    def _close_network(self, hub_url: str, others: Sequence[Endpoint]) -> None:
         try:
             if self.lack:
                 raise methods.Unavailable(self.lack)
-            return best_barrier(self.method)
+            self.network = Network(best_barrier(self.method), hub_url, others)
         except methods.Unavailable as error:
             raise CannotStart(
                 f"--connection closes the commands' network, and that cannot be done here. {error} Use Linux 6.7 or "
                 "later with Landlock, or close the network by other means, such as a container's, and add --unconfined."
             ) from None
+        try:
+            self.network.require_working(self.method)
+        except methods.Unavailable as error:
+            raise CannotStart(f"{error} Check the addresses in LETTERLOCK_URL and --allow-port.") from None
 
     def learn(self, told: PrivatePaths | None) -> None:
         """Add the hub's own paths. Refuse to go on if they can be read and cannot be closed."""
@@ -139,7 +143,7 @@ class Confinement:
     def prepare(self, own: Path, passage: Passage | None = None) -> methods.Prepared:
         """For a program that has this `own_folder`."""
         fence = self._fence(own) if self.method.confines else Fence()
-        for path in self.network.barrier.exposed() if self.network and passage else ():
+        for path in sockets_to_cover(self.method) if passage else ():
             fence.close(path)
         return self.method.prepare(fence, own.parent, passage)
 

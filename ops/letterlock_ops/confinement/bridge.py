@@ -3,8 +3,9 @@
 It is a thread of the watcher, so it ends with the run, and takes neither time nor descriptors from the runner.
 """
 
+import array  # noqa: F401  Python would load these three later, and the watcher must load no file.
 import asyncio
-import concurrent.futures.thread  # noqa: F401  The watcher must load no file, and needs these two to look up a name.
+import concurrent.futures.thread  # noqa: F401
 import encodings.idna  # noqa: F401
 import gc
 import resource
@@ -17,7 +18,7 @@ from collections.abc import Coroutine, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from letterlock_ops.confinement import tripwires
+from letterlock_ops.confinement import tripwires, tying
 from letterlock_ops.confinement.endpoints import Endpoint
 
 MOST_CONNECTIONS = 1024
@@ -29,7 +30,7 @@ DRAIN_SECONDS = 0.2
 _CHUNK_BYTES, _HEAD_BYTES = 64 * 1024, 8 * 1024
 _KEPT_DESCRIPTORS = 2 * tripwires.MOST_GROUPS + 64
 _PAUSE_SECONDS = 0.005
-_AS_PROXY = -1
+_AS_PROXY, _FOR_SOCKETS = -1, -2
 _NUMBER = struct.Struct("i")
 
 
@@ -53,6 +54,9 @@ class Bridge:
         """From any process, in any namespace. With no endpoint, each client names its own, as to an HTTPS proxy."""
         number = self._endpoints.index(endpoint) if endpoint else _AS_PROXY
         socket.send_fds(self._giving, [_NUMBER.pack(number)], [listener.fileno()])
+
+    def tie(self, requests: int) -> None:
+        socket.send_fds(self._giving, [_NUMBER.pack(_FOR_SOCKETS)], [requests])
 
     def start(self) -> None:
         gc.freeze()  # Collecting one of the runner's sockets would close a descriptor that is ours by now.
@@ -83,6 +87,9 @@ class Bridge:
     def _take(self) -> None:
         message, (descriptor,), *_ = socket.recv_fds(self._taking, _NUMBER.size, 1)
         (number,) = _NUMBER.unpack(message)
+        if number == _FOR_SOCKETS:
+            threading.Thread(target=tying.serve, args=[descriptor], daemon=True).start()
+            return
         self._listeners.append(listener := socket.socket(fileno=descriptor))
         listener.setblocking(False)
         self._spawn(self._accept(listener, None if number == _AS_PROXY else self._endpoints[number]))

@@ -10,7 +10,7 @@ from letterlock_hub.errors import CannotStart
 
 LOCALHOST = "localhost"
 _FORM = re.compile(
-    r"(?:(?P<name>(?:[\w-]{1,63}\.)*[a-z][\w-]{0,62})\.?:|(?P<ip>[\d.]+|\[.+\]):)?(?P<port>\d{1,5})", re.A
+    r"(?:(?P<ip>[\d.]+|\[[\da-f:.]+\]):|(?P<name>(?:[\w-]{1,63}(?:\.|(?=:)))+):)?(?P<port>\d{1,5})", re.A
 )
 
 

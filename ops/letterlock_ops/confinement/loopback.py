@@ -31,7 +31,7 @@ def enter(endpoints: Sequence[Endpoint], bridge: Bridge, own: Path) -> None:
         hosts = endpoint.loopbacks or [endpoint.host]
         if not endpoint.address and endpoint.host != LOCALHOST:
             unused = hosts[0] if endpoint.loopbacks else str(_FOR_NAMES + len(names))
-            hosts = [names.setdefault(endpoint.host.removesuffix("."), unused)]
+            hosts = [names.setdefault(endpoint.host, unused)]
         for host in hosts:
             places.setdefault((host, endpoint.port), endpoint)
     for number, address in enumerate({ip_address(host) for host, _ in places}):

@@ -46,6 +46,8 @@ class Passage:
     """Takes the process into that network."""
     proxy: str | None = None
     """The bridge's URL, if other machines can be reached only by asking it."""
+    tie: Callable[[int], None] | None = None
+    """Has the watcher make the program's TCP sockets, so that they reach only this machine."""
 
 
 class Method:
@@ -128,7 +130,7 @@ def best() -> Method:
 def _restrict(fence: Fence, passage: Passage | None) -> None:
     landlock.enter(fence, closes_sockets=bool(passage), ports=passage.ports if passage else None)
     if passage:
-        seccomp.enter(only_tcp=passage.ports is not None)
+        seccomp.enter(only_tcp=passage.ports is not None, tie=passage.tie)
 
 
 def _limits_of_kernel(*needed: int) -> list[str]:

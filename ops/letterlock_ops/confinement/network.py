@@ -2,8 +2,8 @@
 
 import socket
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,6 @@ from letterlock_ops.confinement.endpoints import LOCALHOST, Endpoint
 from letterlock_ops.confinement.fence import Fence
 from letterlock_ops.confinement.methods import Method, Passage, Unavailable
 
-_LOOPBACK = (LOCALHOST, "127.0.0.1", "::1")
 _TRIAL = """import socket, sys
 def reaches(port):
     try: socket.socket().connect(("127.0.0.1", int(port)))
@@ -27,24 +26,18 @@ if reaches(sys.argv[2]): sys.exit("a closed port could be reached")"""
 
 class Barrier:
     name: str
+    ties = False
 
     def gaps(self) -> list[str]:
         """What it leaves open on this machine."""
         raise NotImplementedError
 
-    def exposed(self) -> Iterator[Path]:
-        """The sockets that only the fence can close."""
-        return iter(())
-
     @contextmanager
     def passage(self, hub_url: str, others: Sequence[Endpoint], own: Path) -> Iterator[Passage]:
         """By port numbers. These cannot name a host, so another machine is reached through a port of our own."""
         hub, url = Endpoint.of(hub_url), urlsplit(hub_url)
-        far = [each for each in (hub, *others) if not each.loopbacks]
-        ports = {each.port for each in (hub, *others) if each.loopbacks}
-        if not far:
-            yield Passage(hub_url, ports)
-            return
+        far = [each for each in (hub, *others) if each.loopbacks in ([], ["::1"])]  # A tied socket has no IPv6.
+        ports = {each.port for each in (hub, *others) if each not in far}
         with closing(Bridge(far)) as bridge, ExitStack() as stack:
 
             def opened(endpoint: Endpoint | None) -> str:
@@ -55,19 +48,16 @@ class Barrier:
 
             if hub in far and url.scheme == "http":  # With https, the name must stay for the certificate's sake.
                 hub_url, far = opened(hub) + url.path, far[1:]
-            yield Passage(hub_url, ports, bridge, proxy=opened(None) if far else None)
+            proxy = opened(None) if far else None
+            yield Passage(hub_url, ports, bridge, proxy=proxy, tie=bridge.tie if self.ties else None)
 
 
 class Namespace(Barrier):
     name = "a network namespace"
 
     def gaps(self) -> list[str]:
-        late = ["Unix sockets that the runner does not find when a run begins (before Linux 7.1)"]
-        odd = ["sockets that ignore namespaces, such as vsock (on this processor)"]
-        return late * (landlock.version() < landlock.SOCKET_FILES_SINCE) + odd * (not seccomp.KNOWS_PROCESSOR)
-
-    def exposed(self) -> Iterator[Path]:
-        return closed.sockets() if landlock.version() < landlock.SOCKET_FILES_SINCE else iter(())
+        odd = [] if seccomp.KNOWS_PROCESSOR else ["sockets that ignore namespaces, such as vsock (on this processor)"]
+        return [*_socket_files(has_covers=True), *odd]
 
     @contextmanager
     def passage(self, hub_url: str, others: Sequence[Endpoint], own: Path) -> Iterator[Passage]:
@@ -75,14 +65,19 @@ class Namespace(Barrier):
             yield Passage(hub_url, None, bridge, partial(loopback.enter, endpoints, bridge, own))
 
 
+@dataclass
 class PortRules(Barrier):
+    has_covers: bool
+    ties: bool = True
     name = "Landlock's port rules"
 
     def gaps(self) -> list[str]:
-        gaps = ["the same port numbers at any other address", "connections from outside to a command's own server"]
-        if landlock.version() < landlock.SOCKET_FILES_SINCE:
-            gaps.append("Unix sockets, such as Docker's or a resolver's (before Linux 7.1)")
-        return gaps
+        gaps = ["the same port numbers at this machine's other addresses"]
+        if not self.ties:
+            gaps = ["the same port numbers at every host", "connections from outside to a command's own server"]
+        if landlock.version() < landlock.SIGNALS_SINCE:
+            gaps.append("abstract Unix sockets (before Linux 6.12)")
+        return [*gaps, *_socket_files(self.has_covers)]
 
 
 class Profile(Barrier):
@@ -101,6 +96,12 @@ class Network:
     def passage(self, own: Path) -> AbstractContextManager[Passage]:
         return self.barrier.passage(self.hub_url, self.others, own)
 
+    def require_working(self, method: Method) -> None:
+        """Or an address that a namespace cannot have would spend every task's attempts."""
+        with methods.spare_folder() as spare, self.passage(spare) as passage:
+            prepared = method.prepare(Fence(), spare, passage)
+            methods.trial(self.barrier.name, prepared, ["/bin/sh", "-c", ":"], spare, passage.bridge)
+
     def described(self, *also_open: str) -> str:
         opened = ", ".join(dict.fromkeys([f"the hub at {Endpoint.of(self.hub_url)}", *map(str, self.others)]))
         start = f"The commands' network is closed with {self.barrier.name}, except for {opened}."
@@ -114,10 +115,12 @@ def still_open(gaps: Sequence[str]) -> list[str]:
 def proxy_variables(passage: Passage, given: Mapping[str, str]) -> dict[str, str]:
     """They go on top of those that the user has `given`, so that no other proxy gets the calls to the hub."""
     if passage.proxy:
-        ours = {"https_proxy": passage.proxy, "no_proxy": ",".join(_LOOPBACK)}
+        ours = {"https_proxy": passage.proxy, "no_proxy": f"{LOCALHOST},127.0.0.1"}
     else:
         theirs = [each.strip() for name in ("no_proxy", "NO_PROXY") for each in given.get(name, "").split(",")]
-        direct = dict.fromkeys(filter(None, [*theirs, Endpoint.of(passage.hub_url).host, *_LOOPBACK]))
+        direct = dict.fromkeys(
+            filter(None, [*theirs, Endpoint.of(passage.hub_url).host, LOCALHOST, "127.0.0.1", "::1"])
+        )
         ours = {"no_proxy": "*" if "*" in direct else ",".join(direct)}
     return ours | {name.upper(): value for name, value in ours.items()}
 
@@ -135,7 +138,21 @@ def best_barrier(method: Method) -> Barrier:
         raise Unavailable(f"{cause} Landlock's port rules need Linux 6.7 or later.")
     if not seccomp.KNOWS_PROCESSOR:
         raise Unavailable(f"{cause} Without one, UDP can be closed only on x86-64 and ARM64.")
-    return _tried(method, PortRules())
+    with suppress(Unavailable):  # A process can have only one supervisor, and a container's runtime may be that.
+        return _tried(method, PortRules(method.has_covers))
+    return _tried(method, PortRules(method.has_covers, ties=False))
+
+
+def sockets_to_cover(method: Method) -> Iterable[Path]:
+    """Those that Landlock is too old to close."""
+    return closed.sockets() if method.has_covers and landlock.version() < landlock.SOCKET_FILES_SINCE else ()
+
+
+def _socket_files(has_covers: bool) -> list[str]:
+    if landlock.version() >= landlock.SOCKET_FILES_SINCE:
+        return []
+    which = "that the runner does not find when a run begins" if has_covers else "such as Docker's or a resolver's"
+    return [f"Unix sockets {which} (before Linux 7.1)"]
 
 
 def _tried(method: Method, barrier: Barrier) -> Barrier:

@@ -7,6 +7,7 @@ import ctypes
 import errno
 import json
 import os
+import socket
 import sys
 from pathlib import Path
 
@@ -55,6 +56,32 @@ def read_uncovered(folder, name):
         os.open(name, os.O_RDONLY, dir_fd=must(libc.syscall(428, -100, os.fsencode(folder), 1)))
 
     apart(read)
+
+
+def tcp(port, host="127.0.0.1"):
+    return socket.create_connection((host, port), timeout=30)
+
+
+def unix(address):
+    socket.socket(socket.AF_UNIX).connect(address)
+
+
+def own_unix():
+    for address in (f"{os.environ['TMPDIR']}/own", f"\0own-{os.getpid()}"):
+        with socket.create_server(address, family=socket.AF_UNIX):
+            apart(lambda address=address: unix(address))
+
+
+def echoes(line):
+    line.sendall(b"hello\n")
+    assert line.recv(9) == b"hello\n"
+
+
+def tunnel(target, status):
+    line = tcp(int(os.environ["HTTPS_PROXY"].removeprefix("http://127.0.0.1:")))
+    line.sendall(f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n\r\n".encode())
+    assert line.recv(99).split()[1] == b"%d" % status
+    return line
 
 
 def outcome(line):

@@ -375,22 +375,23 @@ def test_a_runner_whose_commands_could_not_start_says_so_at_once(user):
 
 
 @pytest.mark.parametrize(
-    ("refused", "code", "words"),
+    ("refused", "expected"),
     [
-        ("", "ok", "with Landlock and a mount namespace"),
-        ("namespaces", "ok", "with Landlock alone"),
-        ("landlock", "no_confinement", "has no Landlock"),
+        ("", [("ok", "with Landlock and a mount namespace"), ("ok", "with a network namespace")]),
+        ("namespaces", [("ok", "with Landlock alone"), ("ok", "port rules. Still open: the same port numbers")]),
+        ("landlock", [("no_confinement", "has no Landlock")]),
     ],
 )
 @pytest.mark.parametrize("user", ["ordinary"], indirect=True)
 @slow
-def test_doctor_says_which_confinement_is_in_force(user, refused, code, words):
+def test_doctor_says_which_confinement_is_in_force(user, refused, expected):
     command = user.running(*LETTERLOCK, "doctor", "--json", "--offline", refused=refused)
 
     printed = subprocess.run(command, env=user.hub.environment, cwd=user.work, capture_output=True, timeout=120).stdout
 
-    (found,) = (each for each in json.loads(printed)["findings"] if each["check"] == "confinement")
-    assert (found["code"], words in found["detail"]) == (code, True)
+    findings = (each for each in json.loads(printed)["findings"] if each["check"] == "confinement")
+    for found, (code, words) in zip(findings, expected, strict=True):
+        assert (found["code"], words in found["detail"]) == (code, True)
 
 
 def test_only_an_agents_token_is_told_where_the_home_is(sqlite_hub):

@@ -42,7 +42,7 @@ def test_the_page_has_every_check_and_code_and_the_tests_cause_each():
     checks, codes = (set(re.findall(r"`(\w+)`", " ".join(row[column] for row in rows))) for column in (1, 2))
     files = [
         *Path(__file__).parent.glob("test_*.py"),
-        Path(__file__).parents[2] / "letterlock/runner/test_confinement.py",
+        *(Path(__file__).parents[2] / f"letterlock/runner/test_{name}.py" for name in ("confinement", "network")),
     ]
     tests = "".join(path.read_text() for path in files)
 
