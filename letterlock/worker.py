@@ -27,6 +27,7 @@ async def work(settings: Settings, on_ready: Callable[[], None]) -> None:
         node = stack.enter_context(home.sole_server(settings))
         hub = stack.enter_context(home.open_existing(settings))
         stack.enter_context(tracing.exporting(hub.store, node))
+        stack.push_async_callback(hub.traffic.close)
         with database.starting(settings):
             await stack.enter_async_context(arq_jobs.running(hub, node))
         began = loop.time()

@@ -223,6 +223,8 @@ class CallUnknown(HubError):
 
     code = "call_unknown"
     status = 502
+    is_harmless = False
+    """To repeat, as a model call is."""
 
     def __init__(self, reason: str, detail: str) -> None:
         super().__init__(f"{detail} The service may have acted on the call, so check before you repeat it.")

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
@@ -12,13 +13,22 @@ from starlette.types import Receive, Scope, Send
 from letterlock.api import problems
 from letterlock.api.protocol import HANG_UP
 from letterlock_client import tracing
-from letterlock_hub.errors import CallFailed, HubError, NotFound, TooManyCalls, Unauthenticated, Unavailable
+from letterlock_hub.errors import (
+    CallFailed,
+    CallUnknown,
+    HubError,
+    NotFound,
+    TooManyCalls,
+    Unauthenticated,
+    Unavailable,
+)
 from letterlock_service.via import relaying
 from letterlock_service.via.client import HungUp
 from letterlock_service.via.headers import OF_EVERY_ANSWER, Headers
 
 PREFIX = "/v1/via/"
 
+_GIT_SERVICE = re.compile(r"/(git-(?:upload|receive)-pack)$")
 _FINAL_FAILURES = ("address_refused", "tls_failed", "bad_credential", "bad_answer")
 
 
@@ -96,9 +106,7 @@ def _hub_url(request: Request) -> str:
 async def _refuse(request: Request, client: _Client, error: HubError) -> None:
     """In a form that the client shows to its user."""
     is_git = request.headers.get("user-agent", "").startswith("git/")
-    is_passing = isinstance(error, Unavailable | TooManyCalls) or (
-        isinstance(error, CallFailed) and error.reason not in _FINAL_FAILURES
-    )
+    is_passing = _may_be_repeated(error)
     headers = [("x-should-retry", "true" if is_passing else "false"), *[("retry-after", "1")] * is_passing]
     if isinstance(error, Unauthenticated):
         headers.append(("www-authenticate", 'Basic realm="Letterlock"'))
@@ -106,7 +114,10 @@ async def _refuse(request: Request, client: _Client, error: HubError) -> None:
         problems.note(request, error)  # Git always asks without its password first.
     if error.call_id:
         headers.append((relaying.CALL_HEADER, error.call_id))
-    if is_git:
+    status = error.status
+    if is_git and status != 401 and client.method == "POST" and (service := _GIT_SERVICE.search(client.path)):
+        status, kind, body = 200, f"application/x-{service[1]}-result", _as_a_packet(service[1], error)
+    elif is_git:
         kind, body = "text/plain; charset=utf-8", f"{error.detail} ({error.code})\n".encode()
     else:
         # The models' SDKs, and the programs that are built on them, look for `error`.
@@ -115,5 +126,18 @@ async def _refuse(request: Request, client: _Client, error: HubError) -> None:
             problems.MEDIA_TYPE,
             json.dumps(problems.problem_of(error).model_dump(mode="json") | theirs).encode(),
         )
-    await client.begin(error.status, [*headers, ("content-type", kind), ("content-length", str(len(body)))])
+    await client.begin(status, [*headers, ("content-type", kind), ("content-length", str(len(body)))])
     await client.send(body, is_last=True)
+
+
+def _may_be_repeated(error: HubError) -> bool:
+    """The SDKs would otherwise repeat any call that got a 409, a 429 or a 5xx."""
+    if isinstance(error, CallFailed | CallUnknown):
+        return error.reason not in _FINAL_FAILURES and (isinstance(error, CallFailed) or error.is_harmless)
+    return isinstance(error, Unavailable | TooManyCalls)
+
+
+def _as_a_packet(service: str, error: HubError) -> bytes:
+    """Git shows nothing of a POST's refusal but the status. It does show an error in its own protocol."""
+    line = (b"ERR " if service == "git-upload-pack" else b"\3") + f"{error.detail} ({error.code})\n".encode()
+    return b"%04x%s0000" % (len(line) + 4, line)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import sqlalchemy as sa
 
 from letterlock_client.models import CallState
+from letterlock_client.redaction import BLANK
 from letterlock_hub.connections import credentials, rules
 from letterlock_hub.connections import table as connections
 from letterlock_hub.connections.credentials import Loan
@@ -52,6 +53,8 @@ class Review:
     finding: Finding | None = None
     names_stored_data: bool = False
     """Of a model call: it asks for something that the provider keeps, which may be anybody's."""
+    hides_url: bool = False
+    """It is refused, and its URL holds a secret or could not be checked."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,7 @@ def admit(
         responsible=responsible.name if responsible else None,
         credential="none",
         method=request.method,
-        url=request.url,
+        url=f"{connection.url}/{BLANK}" if review.hides_url else request.url,
         state="sending",
         reason=None,
         created_at=tx.now,

@@ -9,12 +9,16 @@ from dataclasses import dataclass
 
 from letterlock_client.redaction import BLANK
 
+LONGEST_KEY = 16 * 1024
+
 
 @dataclass(frozen=True)
 class Match:
     rule: str
     what: str
     start: int
+    secret: tuple[tuple[int, int], ...] = ()
+    """Where a key's random parts are."""
 
 
 def _key(prefix: str, rest: str) -> re.Pattern[str]:
@@ -70,6 +74,7 @@ _PEM = re.compile(r"PRIVATE KEY(?: BLOCK)? ?-{4,5}+(?=([\s\S]{0,400}))")
 # The first line alone is something that support explains, often with a path after it. These make it a key: a
 # whole line of base64, or a shorter run that follows the first line or stands before the last.
 _PEM_BODY = re.compile(r"([A-Za-z0-9+/]{40,}+|(?<=^[\s>])[A-Za-z0-9+/]{16,}+|[A-Za-z0-9+/]{16,}+(?==*+\s*+-----END))")
+_PEM_LINE = re.compile(r"(?<!\\)[A-Za-z0-9+/]{16,}+")
 _WHOLE_PEM = re.compile(r"(?<=PRIVATE KEY-----)[A-Za-z0-9+/=\s\\]{40,}+")
 _PRIVATE_KEYS = [
     re.compile(r"(openssh-key-v1|b3BlbnNzaC1rZXktdjE|IBADANBgkqhkiG9w0BAQEFAASC)"),
@@ -109,7 +114,7 @@ def without_harmless_tags(text: str, *, is_file: bool) -> str:
 
 
 def first_in(text: str, *, keys_only: bool = False) -> Match | None:
-    return next(_keys(text), None) or (None if keys_only else next(_reasoning(text), None))
+    return next(keys_in(text), None) or (None if keys_only else next(_reasoning(text), None))
 
 
 def without_keys(text: str) -> str:
@@ -119,14 +124,22 @@ def without_keys(text: str) -> str:
     return text
 
 
-def _keys(text: str) -> Iterator[Match]:
+def keys_in(text: str) -> Iterator[Match]:
     for header in _PEM.finditer(text):
         if any(_real(_PEM_BODY, header[1])):
-            yield Match("private_key", "a private key", header.start())
+            is_the_last_line = "-END " in text[max(0, header.start() - 20) : header.start()]
+            end = header.end() if is_the_last_line else text.find("-----", header.end(), header.end() + LONGEST_KEY)
+            lines = _PEM_LINE.finditer(text, header.end(), end if end > 0 else header.end(1))
+            yield Match("private_key", "a private key", header.start(), tuple(line.span() for line in lines))
     for pattern in _PRIVATE_KEYS:
-        yield from (Match("private_key", "a private key", found.start()) for found in _real(pattern, text))
+        yield from (_match("private_key", "a private key", found) for found in _real(pattern, text))
     for what, patterns in _KEYS.items():
-        yield from (Match("key_format", what, found.start()) for each in patterns for found in _real(each, text))
+        yield from (_match("key_format", what, found) for each in patterns for found in _real(each, text))
+
+
+def _match(rule: str, what: str, found: re.Match[str]) -> Match:
+    rule = "hub_token" if what == "a Letterlock token" else rule
+    return Match(rule, what, found.start(), (found.span(found.lastindex or 0),))
 
 
 def _reasoning(text: str) -> Iterator[Match]:

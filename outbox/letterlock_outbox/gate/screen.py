@@ -4,7 +4,7 @@ It only reads, so it runs beside the writer.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -30,7 +30,7 @@ QUICK_CHARACTERS = 5000
 SHORT_SECRET = "short_secret"
 
 _PRINTABLE = re.compile(rb"[ -~]{20,}+")
-_VAULT_FINDING = Finding(VAULT_SECRET, "It holds a secret that the hub keeps.", refuses=True)
+VAULT_FINDING = Finding(VAULT_SECRET, "It holds a secret that the hub keeps.", refuses=True)
 
 
 def needs_index(action: Action) -> bool:
@@ -77,17 +77,26 @@ def screen(
         except TooTangled:
             fitting = ""
         if len(fitting) < len(piece.text):
-            findings += [_VAULT_FINDING] * secrets.are_in_bytes(piece.text.encode())
+            findings += [VAULT_FINDING] * secrets.are_in_bytes(piece.text.encode())
             findings.append(_unread(piece, "too_large_to_scan", "is too large to check"))
         if piece.problem:
             findings.append(_unread(piece, "unreadable_file", f"cannot be checked, since {piece.problem}"))
     if quotes and not findings:
         found = ((place, quotes.ownership.of_file(digest, name)) for place, digest, name in pieces.digests(opened))
         findings += [quote.found_in(place) for place, quote in found if quote]
+    return gravest(findings)
+
+
+def secrets_in(place: str, text: str, secrets: VaultSecrets) -> Finding | None:
+    """Only the rules for secrets, for text that no customer will read. It may raise `TooTangled`."""
+    return gravest(_examine(Piece(place, text), secrets, None, keys_only=True))
+
+
+def gravest(findings: Iterable[Finding | None]) -> Finding | None:
     # A vault secret comes first, or another refusal could be used to try guesses at no cost. And a passage may hold a
     # short one, which the finding must not repeat.
     return min(
-        findings,
+        filter(None, findings),
         key=lambda each: (each.rule != VAULT_SECRET, not each.refuses, each.rule != SHORT_SECRET),
         default=None,
     )
@@ -100,13 +109,15 @@ def _unread(piece: Piece, rule: GateReason, why: str) -> Finding:
 def _examine_binary(piece: Piece, content: bytes, secrets: VaultSecrets) -> Iterator[Finding]:
     """Only what stands in it as it is: nothing is decoded."""
     if secrets.are_in_bytes(content):
-        yield _VAULT_FINDING
+        yield VAULT_FINDING
     strings = b" ".join(_PRINTABLE.findall(content)).decode()
     if refusal := _refusal(piece, Reading("", strings), strings, keys_only=True):
         yield refusal
 
 
-def _examine(piece: Piece, secrets: VaultSecrets, quotes: Quotes | None) -> Iterator[Finding]:
+def _examine(
+    piece: Piece, secrets: VaultSecrets, quotes: Quotes | None, *, keys_only: bool = False
+) -> Iterator[Finding]:
     text = patterns.without_harmless_tags(piece.text, is_file=piece.is_file)
     shown = piece.as_shown(text) if piece.as_shown else None
     surface = readings.surface(text, is_markdown=piece.is_markdown, shown=shown)
@@ -116,9 +127,9 @@ def _examine(piece: Piece, secrets: VaultSecrets, quotes: Quotes | None) -> Iter
         read.append(reading)
         bare = bare_form(reading.text)
         if secrets.are_in(reading.text, bare):
-            yield _VAULT_FINDING
+            yield VAULT_FINDING
             return
-        if not refused and (refusal := _refusal(piece, reading, bare)):
+        if not refused and (refusal := _refusal(piece, reading, bare, keys_only=keys_only)):
             refused = True
             yield refusal
         if secrets.may_be_in(reading.text):
@@ -139,6 +150,5 @@ def _refusal(piece: Piece, reading: Reading, bare: str, *, keys_only: bool = Fal
         rule, what = "hub_token", "a Letterlock token"
     else:
         return None
-    rule = "hub_token" if what == "a Letterlock token" else rule
     where = ", ".join(filter(None, [place, reading.how]))
     return Finding(rule, f"There is {what} in the {where}.", refuses=True, place=place)

@@ -1,6 +1,5 @@
 """Take a credential out of an answer. Each of its bytes becomes `*`, so lengths and offsets stay right."""
 
-import base64
 import html
 import json
 import re
@@ -59,10 +58,3 @@ def escaped_forms(secret: str) -> set[str]:
     for characters, code in (("<>&", "\\u{:04x}"), ("<>&='", "\\u{:04x}"), ("<>&'+", "\\u{:04X}")):
         in_json.add(json.dumps(secret)[1:-1].translate({ord(each): code.format(ord(each)) for each in characters}))
     return {secret, html.escape(secret), *in_urls, *in_json}
-
-
-def in_base64(secret: str) -> set[str]:
-    """What the base64 of any text that holds the secret has in it, wherever the secret begins."""
-    content = secret.encode()
-    aligned = (content[skipped:] for skipped in range(3))
-    return {base64.b64encode(each[: len(each) - len(each) % 3]).decode() for each in aligned}

@@ -10,17 +10,22 @@ from dataclasses import dataclass
 import structlog
 
 from letterlock_client.models import CallState
+from letterlock_hub.connections import rules
 from letterlock_hub.connections import table as connections
 from letterlock_hub.connections.table import Connection
 from letterlock_hub.errors import CallFailed, CallUnknown, Forbidden, HubError, Refusal, Unauthenticated, Unavailable
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
+from letterlock_hub.vault import Vault
 from letterlock_outbox.calls import admitting
-from letterlock_outbox.calls.admitting import Admitted, Review
+from letterlock_outbox.calls.admitting import Admitted
+from letterlock_outbox.gate.findings import Finding
 from letterlock_service.connections import lending
 from letterlock_service.runtime.hub import Call, Hub, authenticate
 from letterlock_service.via import asking, headers, watching
 from letterlock_service.via.client import Client, HungUp
+from letterlock_service.via.scanning import Found
+from letterlock_service.via.screening import Screen
 from letterlock_service.via.watching import Ended, Watch
 
 log = structlog.get_logger(__name__)
@@ -33,13 +38,14 @@ class _Setting:
     caller: Caller
     connection: Connection
     lease_seconds: float
+    screen: Screen
 
 
 async def relay(hub: Hub, client: Client, traceparent: str | None) -> None:
     """An error may be raised after the answer has begun. Then that answer must be broken off."""
     if (token := headers.token_in(client.headers)) is None:
         raise Unauthenticated("Send the task's token where the service's key would go, or as git's password.")
-    setting = await hub.store.read(_look_up, token, client.name)
+    setting = await hub.store.read(_look_up, hub.vault, token, client)
     call, connection = Call(hub, setting.caller, traceparent), setting.connection
     assert call.caller.task_id
     with ExitStack() as stack:
@@ -50,27 +56,33 @@ async def relay(hub: Hub, client: Client, traceparent: str | None) -> None:
             request = await asking.with_body(client, connection, request, hub.traffic, stack)
         except HubError as error:
             fault = error
+        request, review = await setting.screen.review(hub.traffic, request, fault)
         waiter = stack.enter_context(hub.store.wakeups.listen(*watching.topics(call.caller)))
         await hub.traffic.recorded(call.caller.task_id)
-        decision = await call.write(admitting.admit, hub.vault, client.name, request, Review(fault))
+        decision = await call.write(admitting.admit, hub.vault, client.name, request, review)
         if isinstance(decision, Refusal):
             raise decision.error
-        await _Passage(call, client, decision, Watch(call, decision.call, waiter, setting.lease_seconds)).run()
+        watch = Watch(call, decision.call, waiter, setting.lease_seconds)
+        await _Passage(call, client, decision, watch, setting.screen).run()
 
 
-def _look_up(tx: Transaction, token: str, name: str) -> _Setting:
+def _look_up(tx: Transaction, keys: Vault, token: str, client: Client) -> _Setting:
     caller = authenticate(tx, token)
     if caller.role != "task":
         raise Forbidden(f"This token's role is {caller.role}. A connection takes only the token of a claimed task.")
     seconds = watching.seconds_of_lease(tx, caller)
-    return _Setting(caller, connections.find(tx, caller.workspace_id, name), seconds)
+    connection = connections.find(tx, caller.workspace_id, client.name)
+    is_prompt = rules.is_model_call(connection, client.method, client.path)
+    return _Setting(caller, connection, seconds, Screen(tx, keys, caller, token, is_prompt=is_prompt))
 
 
 class _Passage:
     """A call that was allowed."""
 
-    def __init__(self, call: Call, client: Client, admitted: Admitted, watch: Watch) -> None:
+    def __init__(self, call: Call, client: Client, admitted: Admitted, watch: Watch, screen: Screen) -> None:
         self._call, self._client, self._admitted, self._watch = call, client, admitted, watch
+        self._screen = screen
+        self._finding: Finding | None = None
         self._status: int | None = None
         self._is_recorded = False
 
@@ -81,13 +93,18 @@ class _Passage:
                 async with self._watch.over(self._client):
                     await self._exchange()
             except Ended as ended:
-                self._record(admitting.unanswered(row.method), ended.reason)
+                if self._finding:
+                    raise await self._cut_off(self._finding) from None
+                self._record("failed" if ended.is_incomplete else admitting.unanswered(row.method), ended.reason)
                 kind = CallFailed if admitting.unanswered(row.method) == "failed" else CallUnknown
                 raise ended.error or kind(ended.reason, ended.detail) from None
         except HubError as error:
             reason = error.reason if isinstance(error, CallFailed | CallUnknown) else error.code
             self._record("unknown" if isinstance(error, CallUnknown) else "failed", reason)
             error.call_id = row.id
+            if isinstance(error, CallUnknown):
+                asked = (self._admitted.connection, row.method, self._admitted.request.path)
+                error.is_harmless = rules.is_model_call(*asked) or rules.is_fetch(*asked)
             raise
         finally:
             self._record(admitting.unanswered(row.method), "interrupted")
@@ -118,13 +135,23 @@ class _Passage:
         await client.send(b"", is_last=True)
 
     async def _body(self) -> AsyncIterator[bytes]:
-        yield self._admitted.request.body
+        """If it raises, the service is hung up on, and so cannot take a part of the body for the whole."""
+        client, traffic = self._client, self._call.hub.traffic
         try:
-            while not self._client.has_sent_all:
-                yield await asking.next_piece(self._client)
-        except HungUp:
-            self._watch.end(Ended("hung_up", "The agent hung up."))
+            yield self._screen.beginning
+            while not client.has_sent_all:
+                piece = await asking.next_piece(client)
+                self._watch.note_progress()
+                yield await self._screen.more(traffic, piece, is_last=client.has_sent_all)
+        except (Found, HungUp, HubError) as cause:
+            self._finding = cause.finding if isinstance(cause, Found) else None
+            error = cause if isinstance(cause, HubError) else None
+            self._watch.end(Ended(error.code if error else "hung_up", "The body broke off.", error, is_incomplete=True))
             raise
+
+    async def _cut_off(self, finding: Finding) -> HubError:
+        keys, row = self._call.hub.vault, self._admitted.call
+        return await self._call.write(lambda tx, _: admitting.cut_off(tx, keys, row, finding))
 
     def _record(self, state: CallState, reason: str | None) -> None:
         """Only the first result counts. Once the service has answered, the call is `sent`, whatever comes after."""

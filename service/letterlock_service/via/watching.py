@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 
 from letterlock_hub.connections import table as connections
 from letterlock_hub.errors import HubError, LeaseLost, Unavailable
@@ -23,9 +24,14 @@ STOP_SECONDS = 5.0
 """How long a call may go on once the hub is stopping."""
 
 
+@dataclass(eq=False)
 class Ended(Exception):
-    def __init__(self, reason: str, detail: str, error: HubError | None = None) -> None:
-        self.reason, self.detail, self.error = reason, detail, error
+    reason: str
+    detail: str
+    error: HubError | None = None
+    """What the agent is told, if the fault is not the service's."""
+    is_incomplete: bool = False
+    """The service never had the whole request."""
 
 
 def topics(caller: Caller) -> tuple[str, ...]:
@@ -77,9 +83,10 @@ class Watch:
         while self._ended is None:
             if not hub.stopping:
                 await self._waiter.wait(max(0.01, min(LOOK_SECONDS, lease_ends_at - self._clock())))
-            elif (seconds := min(STOP_SECONDS, hub.stop.seconds_left() / 3)) > 0:
+            else:
+                seconds = min(STOP_SECONDS, hub.stop.seconds_left() / 3)
                 asyncio.get_running_loop().call_later(seconds, self.end, Ended("hub_stopping", "The hub is stopping."))
-                await self._waiter.wait(min(seconds, LOOK_SECONDS))
+                await self._waiter.wait(LOOK_SECONDS)
             try:
                 now, seconds = await hub.store.read(_standing, self._call.caller, self._row)
             except HubError as error:
