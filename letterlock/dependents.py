@@ -15,4 +15,5 @@ _COUNTED = {
 def phrases(found: Mapping[str, Any]) -> list[str]:
     """Takes the fields of `Dependents`."""
     named = [f"the channel {name}" for name in found["channels"]] + [f"a route of {name}" for name in found["routes"]]
+    named += [f"the connection {name}" for name in found["connections"]]
     return named + [f"{found[key]:,} {nouns[found[key] > 1]}" for key, nouns in _COUNTED.items() if found[key]]

@@ -115,6 +115,8 @@ change_connection = _patch("/connections/{}", "ConnectionChange")
 delete_connection = _delete("/connections/{}")
 set_credential = _put("/connections/{}/credentials/{}", "NewCredential")
 revoke_credential = _delete("/connections/{}/credentials/{}")
+authorize_connection = _post("/connections/{}/authorize", "ConnectionConsentRequest")
+consent_to_connection = _post("/connections/{}/consent", "ConnectionConsent")
 
 conversations = _get("/conversations")
 conversation = _get("/conversations/{}")

@@ -187,6 +187,13 @@ class NoCredential(Forbidden):
     code = "no_credential"
 
 
+class TokenServerFailed(HubError):
+    """The connection's OAuth token could not be renewed just now. Nothing was sent, so repeat the call later."""
+
+    code = "token_server_failed"
+    status = 502
+
+
 class ApprovalRequired(Conflict):
     """The call is stored, and waits for a person. `id` names it."""
 

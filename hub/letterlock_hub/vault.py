@@ -1,7 +1,7 @@
 """Secrets, encrypted under a key that the database never holds.
 
-Operators write them and learn only their names. Values come out for the channel or webhook that owns them and
-for the gate, never for a route.
+Operators write them and learn only their names. Values come out for the channel, connection or webhook that owns
+them and for the gate, never for a route.
 """
 
 import base64

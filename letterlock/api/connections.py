@@ -4,7 +4,7 @@ from typing import Annotated
 
 from letterlock.api.guard import Paging, as_for, guarded_router
 from letterlock_client import models as wire
-from letterlock_service.connections import managing
+from letterlock_service.connections import consent, managing
 from letterlock_service.runtime.hub import Call
 
 router = guarded_router("connections")
@@ -59,3 +59,19 @@ async def revoke_credential(
 ) -> None:
     """The hub forgets it at once. It stays valid at the service until you end it there."""
     await call.write(managing.revoke_credential, name, operator)
+
+
+@router.post("/connections/{name}/authorize")
+async def authorize_connection(
+    call: Annotated[Call, as_for(consent.begin)], name: str, body: wire.ConnectionConsentRequest
+) -> wire.Invitation:
+    """Begin an OAuth consent. Only an owner may do so for the shared credential, or for another operator's."""
+    return await consent.begin(call, name, body)
+
+
+@router.post("/connections/{name}/consent")
+async def consent_to_connection(
+    call: Annotated[Call, as_for(consent.finish)], name: str, body: wire.ConnectionConsent
+) -> wire.Connection:
+    """Finish it. The hub redeems the code, and the tokens take the place of that holder's credential."""
+    return await consent.finish(call, name, body)

@@ -25,6 +25,7 @@ _BY_HEADING = {
     "Set it up": {
         "agent": "cli.identity:agent_app",
         "channel": "cli.channels:app",
+        "connection": "cli.connections:app",
         "apply": "cli.apply:app",
         "operator": "cli.links:operator_app",
         "workspace": "cli.identity:workspace_app",

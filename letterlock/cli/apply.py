@@ -1,4 +1,4 @@
-"""The `apply` command: agents, channels and schedules from TOML, all or none.
+"""The `apply` command: agents, channels, connections and schedules from TOML, all or none.
 
 A mistake is named by its place in the file. No value is repeated, since any of them may be a misplaced secret.
 """
@@ -22,8 +22,8 @@ app = group()
 
 Document = dict[str, Any]
 
-_TABLES = ("agents", "channels", "schedules")
-_ENTRY = re.compile(r"(agents|channels|schedules)\[(\d+)\]\.?")
+_TABLES = ("agents", "channels", "connections", "schedules")
+_ENTRY = re.compile(r"(agents|channels|connections|schedules)\[(\d+)\]\.?")
 
 
 def _applied(applied: views.Item) -> None:
@@ -35,7 +35,7 @@ def _applied(applied: views.Item) -> None:
 
 @command(app, "apply", _applied)
 def apply(hub: Connection, file: Annotated[Path, typer.Argument(metavar="FILE")]) -> Any:
-    """Create or update agents, channels and schedules, and set the time zone, from a TOML file: all or none."""
+    """Create or update agents, channels, connections, schedules and the time zone from a TOML file: all or none."""
     content = inputs.file_bytes(file)
     try:
         return _submit(hub, _parse(content))
@@ -73,6 +73,9 @@ def _submit(hub: Connection, document: Document) -> Any:
             channel["since"] = inputs.moment(channel["since"], f"{place}, since")
         if "secrets" in channel:
             channel["secrets"] = _secrets(channel["secrets"], f"{place}, secrets")
+    for index, connection in enumerate(document.get("connections", [])):
+        for key in connection.keys() & {"secret", "client_secret"}:
+            connection[key] = inputs.secret_from(connection[key], _place(document, f"connections[{index}].{key}"))
     # What TOML has and JSON lacks, such as a date or `inf`, goes as text, for the hub to judge.
     fields = json.loads(json.dumps(document, default=lambda moment: moment.isoformat()), parse_constant=str)
     try:

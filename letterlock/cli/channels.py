@@ -1,6 +1,5 @@
 """The commands for channels. A secret comes from the environment or a hidden prompt, never from an argument."""
 
-import sys
 import time
 from inspect import signature
 from typing import Annotated, Any, Literal
@@ -227,8 +226,4 @@ def _secret(option: str) -> tuple[str, str]:
     key, equals, variable = option.partition("=")
     if equals:
         return key, inputs.secret_from(variable, "--secret")
-    if sys.stdin.isatty():
-        return key, typer.prompt(key, hide_input=True, err=True)
-    if not (piped := sys.stdin.readline().rstrip("\r\n")):
-        raise Failure("--secret found nothing on standard input. Pipe the secret in, or give KEY=VARIABLE.")
-    return key, piped
+    return key, inputs.asked_secret(key, "--secret", "give KEY=VARIABLE")

@@ -1,10 +1,11 @@
-"""The `channel authorize` command. It carries a link out and a code back, and never sees a secret."""
+"""OAuth consent in a terminal. It carries a link out and a code back, and never sees a secret."""
 
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from http.server import BaseHTTPRequestHandler
 from queue import Empty, SimpleQueue
 from socketserver import ThreadingTCPServer
@@ -28,18 +29,25 @@ RedirectedTo = Annotated[
 def authorize(hub: Connection, name: Name, port: Port = 0, redirected_to: RedirectedTo = None) -> Any:
     """Give a channel access to its mailbox by OAuth, in a browser on this machine or any other."""
     if redirected_to is None:
-        with _listening(port) as listener:
-            invitation = hub.call(routes.authorize_channel(name, port=listener.server_address[1]))
-            listener.state = invitation["state"]
-            terminal.remark("Open this link, and sign in as the holder of the mailbox:")
-            terminal.remark(invitation["url"])
-            terminal.remark("A browser on another machine ends at a page that does not load. Paste its address here.")
-            threading.Thread(target=_read_pasted, args=(listener.answers,), daemon=True).start()
-            try:
-                redirected_to = listener.answers.get(timeout=invitation["expires_in"])
-            except Empty:
-                raise Failure("No consent came in time. Run the command again.") from None
+        redirected_to = await_browser(
+            hub, partial(routes.authorize_channel, name), port, "as the holder of the mailbox"
+        )
     return hub.call(routes.give_consent(name, redirected_to=redirected_to))
+
+
+def await_browser(hub: Connection, begin: Callable[..., routes.Call], port: int, who: str) -> str:
+    """Show the link that `begin` asks for, and return the address that the browser was sent on to."""
+    with _listening(port) as listener:
+        invitation = hub.call(begin(port=listener.server_address[1]))
+        listener.state = invitation["state"]
+        terminal.remark(f"Open this link, and sign in {who}:")
+        terminal.remark(invitation["url"])
+        terminal.remark("A browser on another machine ends at a page that does not load. Paste its address here.")
+        threading.Thread(target=_read_pasted, args=(listener.answers,), daemon=True).start()
+        try:
+            return listener.answers.get(timeout=invitation["expires_in"])
+        except Empty:
+            raise Failure("No consent came in time. Run the command again.") from None
 
 
 class _Listener(ThreadingTCPServer):

@@ -70,6 +70,14 @@ def secret_from(variable: object, place: str) -> str:
     )
 
 
+def asked_secret(key: str, flag: str, otherwise: str) -> str:
+    if sys.stdin.isatty():
+        return str(typer.prompt(key, hide_input=True, err=True))
+    if not (piped := sys.stdin.readline().rstrip("\r\n")):
+        raise Failure(f"{flag} found nothing on standard input. Pipe the secret in, or {otherwise}.")
+    return piped
+
+
 def seconds(purpose: str) -> Any:
     return typer.Option(metavar="SECONDS", min=0, callback=_finite, help=purpose)
 

@@ -8,6 +8,7 @@ from letterlock.console import (
     attention,
     board,
     channels,
+    connections,
     consent,
     conversations,
     live,
@@ -23,7 +24,7 @@ from letterlock.console import (
 # `consent` comes before `attention`, with which it shares the path `/`.
 _MODULES = (
     *(sign_in, consent, attention, remedies, conversations, messages, sharing),
-    *(board, schedules, channels, agents, notifications, outcomes, live),
+    *(board, schedules, channels, connections, agents, notifications, outcomes, live),
 )
 ROUTES = [route for module in _MODULES for route in module.pages.routes]
 

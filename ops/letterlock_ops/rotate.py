@@ -15,6 +15,7 @@ from pathlib import Path
 
 from letterlock_hub import ledger, rotation, vault
 from letterlock_hub.channels.table import channels
+from letterlock_hub.connections import credentials
 from letterlock_hub.errors import CannotStart
 from letterlock_hub.identity import workspaces
 from letterlock_hub.store import Transaction
@@ -190,7 +191,7 @@ def _exposed(tx: Transaction) -> list[Exposed]:
 
 def _owner(tx: Transaction, owner_id: str) -> str:
     channel = channels.get(tx, owner_id)
-    return f"channel {channel.name}" if channel else f"webhook {owner_id}"
+    return f"channel {channel.name}" if channel else credentials.describe_owner(tx, owner_id) or f"webhook {owner_id}"
 
 
 def _writing(path: Path) -> AbstractContextManager[None]:

@@ -13,7 +13,7 @@ from letterlock_hub.identity.caller import OPERATORS, Caller
 from letterlock_hub.inbox.admission import SET_ASIDE
 from letterlock_hub.ledger import Event
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import links, locks, manifests
+from letterlock_hub.tasks import links, locks, manifests, responsible
 from letterlock_hub.tasks.table import Task, tasks
 from letterlock_outbox.actions import access as outbox_access
 from letterlock_outbox.actions import answers
@@ -120,6 +120,8 @@ def _of_task(tx: Transaction, task: Task, events: list[Event]) -> list[str]:
     state = f"Task {task.id} of {task.agent} is {task.state}{because(task.reason, of_a_task=True)}."
     undo = f" Its steps are taken back by {task.undo_id}." if task.undo_id else ""
     said = f"{state}{_awaited(tx, task)}{_terms(tx, task)}{_decider(task, events)}{_quoted(task.detail)}{undo}"
+    responsible.as_of_now(tx, [task])
+    said += f" It is on behalf of {task.responsible}." if task.responsible else ""
     return [*_of_firing(task), said, *map(sentence, refusals)]
 
 

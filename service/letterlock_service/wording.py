@@ -192,6 +192,7 @@ ARRIVALS = {
     "via_group": "A group sent it on under its own address, and named the author.",
     "via_form": "A contact form sent it, and named the visitor.",
     "choice": "It is a press of a button, on one of the choices that a reply offered.",
+    "forwarded": "It passes on the words of another, so it makes nobody responsible.",
     "from_this_hub": "It was sent from another mailbox of this hub.",
 }
 # These only repeat the event that they come with.

@@ -85,7 +85,7 @@ class Downloads:
                 flags.add(NOT_FETCHED)
             else:
                 self._room -= len(files[-1].content)
-        return replace(message, files=tuple(files), flags=tuple(sorted(flags)))
+        return replace(message, files=tuple(files), flags=(*message.flags, *sorted(flags)))
 
 
 def plain_name(given: str) -> str:

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from letterlock_connectors.chat.events import Received
 from letterlock_connectors.contract import Incoming, Person, Reference, ReplyPath
+from letterlock_connectors.contract.incoming import FORWARDED
 from letterlock_connectors.discord import snowflakes, words
 from letterlock_connectors.discord.directory import Directory, Place
 from letterlock_connectors.discord.rest import Json
@@ -42,6 +43,7 @@ class Reader:
             text=text,
             fresh_text=text,
             ids=(key,),
+            flags=(FORWARDED,) if words.forwarded(data) else (),
             cites=(snowflakes.checked(answered),) if answered else (),
             refers_to=Reference(answered) if answered else None,
             thread=place.id,

@@ -101,12 +101,12 @@ class EmailKind:
         return [*await check_reading(settings, credentials), *await check_sending(settings, credentials)]
 
     async def invite(self, settings: EmailSettings, credentials: Credentials, port: int) -> Invitation:
-        from letterlock_connectors.email.oauth import consent
+        from letterlock_connectors.oauth import consent
 
         return await consent.invite(settings.oauth, credentials, port)
 
     async def take_consent(self, settings: EmailSettings, credentials: Credentials, redirected_to: str) -> None:
-        from letterlock_connectors.email.oauth import consent
+        from letterlock_connectors.oauth import consent
 
         await consent.take(settings.oauth, credentials, redirected_to)
 

@@ -27,7 +27,7 @@ async def login_for(
     After a server has turned a token down, pass it as `rejected` to get a fresh one, once.
     """
     if settings.oauth is not None:
-        from letterlock_connectors.email.oauth.renewal import access_token
+        from letterlock_connectors.oauth.renewal import access_token
 
         token = await access_token(settings.oauth, credentials, rejected.password if rejected else None)
         return Login(settings.username or mailbox, token, is_token=True)

@@ -1,26 +1,17 @@
 """Where a channel's OAuth tokens come from. No error repeats a value, since a misplaced secret may be in it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
 from letterlock_connectors.contract import Settings
+from letterlock_connectors.oauth.provider import Provider
 
 _MAY_BE_PLAIN = ("127.0.0.1", "::1", "localhost")
 
 Word = Annotated[str, Field(max_length=1000, pattern=r"^[!-~]+$")]
-
-
-@dataclass(frozen=True, slots=True)
-class Provider:
-    authorize_url: str
-    token_url: str
-    scopes: tuple[str, ...] = ()
-    parameters: dict[str, str] = field(default_factory=dict)
-    """What its consent page wants beyond the standard."""
-    redirect_host: str = "127.0.0.1"
 
 
 def _known(name: str, tenant: str) -> Provider | None:

@@ -9,6 +9,7 @@ from typing import Any
 from letterlock_connectors.chat import events
 from letterlock_connectors.chat.files import NOT_FETCHED
 from letterlock_connectors.contract import Incoming, Person, Reference, ReplyPath, Sink
+from letterlock_connectors.contract.incoming import FORWARDED
 from letterlock_connectors.slack import above, cursors, files, ids, text, wire
 from letterlock_connectors.slack.above import Earlier
 from letterlock_connectors.slack.api import Api
@@ -164,6 +165,7 @@ class Reader:
             text=body,
             fresh_text=body,
             ids=(key,),
+            flags=(FORWARDED,) if any(card.is_forward for card in message.attachments) else (),
             cites=(first,) if first else (),
             thread=ids.conversation_of(room, root),
             room=room,

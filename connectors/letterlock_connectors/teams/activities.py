@@ -17,6 +17,7 @@ from microsoft_teams.api.models import Account, ActivityBase
 from letterlock_connectors.chat.buttons import click_on
 from letterlock_connectors.chat.events import Deletion, Event, Reaction, Received, unreadable
 from letterlock_connectors.contract import Click, Incoming, Person, Reference, ReplyPath
+from letterlock_connectors.contract.incoming import FORWARDED
 from letterlock_connectors.support.text import one_line
 from letterlock_connectors.teams.cards import VERB
 from letterlock_connectors.teams.files import Offered, offered
@@ -128,6 +129,7 @@ def _said(activity: MessageActivity | MessageUpdateActivity, raw: bytes) -> Rece
         raw=raw,
         key=key,
         ids=(key,),
+        flags=(FORWARDED,) if written.has_forward else (),
         sender=_person(activity.from_),
         kind="bot" if activity.from_.id.startswith("28:") or activity.from_.role == "bot" else "human",
         subject=one_line(activity.conversation.name or ""),

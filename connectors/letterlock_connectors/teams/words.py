@@ -30,6 +30,7 @@ Written = MessageActivity | MessageUpdateActivity
 class Words:
     text: str
     quotes: list[QuotedReplyData]
+    has_forward: bool
 
 
 def words_of(activity: Written) -> Words:
@@ -48,7 +49,7 @@ def words_of(activity: Written) -> Words:
     links = _TARGET.findall(markup)[:_MOST_LINKS]
     targets = dict.fromkeys(one_line(html.unescape(short_entities(link))) for link in links)
     hidden = [f"[link: {target}]" for target in targets if target.removeprefix("mailto:") not in text]
-    return Words("\n".join([text, *hidden]).strip().replace("\0", "\ufffd"), quotes)
+    return Words("\n".join([text, *hidden]).strip().replace("\0", "\ufffd"), quotes, _FORWARD in markup)
 
 
 def quoted(quote: QuotedReplyData) -> str:

@@ -11,6 +11,7 @@ from telegram import Chat, Message, MessageReactionUpdated, ReactionType, Update
 from letterlock_connectors.chat.buttons import click_on
 from letterlock_connectors.chat.events import Event, Reaction, Received, unreadable
 from letterlock_connectors.contract import Click, Incoming, Person, Reference, ReplyPath
+from letterlock_connectors.contract.incoming import FORWARDED
 from letterlock_connectors.support.text import one_line, storable_json
 from letterlock_connectors.telegram.files import Offered
 from letterlock_connectors.telegram.keys import Key
@@ -103,6 +104,7 @@ def _translated(fields: dict[str, Any], raw: bytes, me: User, since: float) -> R
         raw=raw,
         key=key,
         ids=(key,),
+        flags=(FORWARDED,) if fields.get("forward_origin") or fields.get("via_bot") else (),
         sender=_person(message.sender_chat or message.from_user),
         kind="bot" if _is_automatic(message) else "human",
         subject=one_line(message.chat.title or ""),

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from typing import Any
-from urllib.parse import urlsplit
 
 from letterlock_client.models import EVERY_AGENT, ConnectionChange, NewConnection
 from letterlock_client.presets import NO_PRESET, PRESETS
@@ -116,7 +115,7 @@ def _check(tx: Transaction, connection: Connection, new_agents: list[str]) -> No
 
 
 def _drop_what_would_stray(tx: Transaction, old: Connection, new: Connection, secrets: dict[str, Any]) -> None:
-    has_moved, has_another_app = origin(old.url) != origin(new.url), _app(old) != _app(new)
+    has_moved, has_another_app = origin(old.url) != origin(new.url), old.oauth_app != new.oauth_app
     if has_moved and SECRET not in secrets and SECRET in credentials.stored_names(tx, old, None):
         raise Invalid(("secret", "must be given again, or removed, since the URL now leads to another host"))
     for holder in (None, *credentials.operators(tx, old)) if has_moved or has_another_app else ():
@@ -124,12 +123,6 @@ def _drop_what_would_stray(tx: Transaction, old: Connection, new: Connection, se
             credentials.revoke(tx, old, holder)
     if has_another_app:
         vault.forget_all(tx, old.workspace_id, credentials.app_id(old))
-
-
-def _app(connection: Connection) -> tuple[str, str] | None:
-    """Whose a refresh token and a client secret are, and where they are sent."""
-    endpoints = connection.oauth_endpoints
-    return (connection.oauth["client_id"], urlsplit(endpoints[1]).netloc) if endpoints else None
 
 
 def _store_secrets(tx: Transaction, keys: Vault, connection: Connection, secrets: dict[str, str | None]) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from letterlock_client.models import WhoseCredential
 from letterlock_hub import ledger, vault
 from letterlock_hub.connections import lapses
-from letterlock_hub.connections.table import Connection
+from letterlock_hub.connections.table import Connection, connections, origin
 from letterlock_hub.errors import Invalid, NoCredential
 from letterlock_hub.identity import principals
 from letterlock_hub.identity.principals import Principal
@@ -18,8 +18,6 @@ from letterlock_hub.vault import Vault
 # Names in the vault.
 SECRET = "secret"
 """A credential that was typed in."""
-LASTING_TOKEN = "lasting_token"
-REFRESH_TOKEN = "refresh_token"
 CLIENT_SECRET = "client_secret"
 _SHORTEST_KEY = 20
 
@@ -48,6 +46,21 @@ def stored_names(tx: Transaction, connection: Connection, holder_id: str | None)
 
 def exists(tx: Transaction, connection: Connection, holder_id: str | None) -> bool:
     return bool(stored_names(tx, connection, holder_id))
+
+
+def still_leads_there(tx: Transaction, seen: Connection) -> bool:
+    """Whether what is stored now may be sent where the connection led when it was read."""
+    now = connections.get(tx, seen.id)
+    return now is not None and (origin(now.url), now.oauth_app) == (origin(seen.url), seen.oauth_app)
+
+
+def describe_owner(tx: Transaction, owner: str) -> str | None:
+    """None if that owner in the vault is no connection's."""
+    connection_id, _, holder_id = owner.partition("/")
+    if (connection := connections.get(tx, connection_id)) is None:
+        return None
+    holder = principals.principals.get(tx, holder_id)
+    return f"connection {connection.name}" + (f" for {holder.name}" if holder else "")
 
 
 def operators(tx: Transaction, connection: Connection) -> list[Principal]:

@@ -29,6 +29,12 @@ lapses = Table("lapsed_consents", Lapse, sa.Index("lapsed_consents_of_workspace"
 _c = lapses.c
 _OF_CONNECTION = lapses.query(_c.workspace_id == param("workspace"), _c.connection_id == param("connection"))
 
+
+def _dismiss(tx: Transaction, lapse_id: str, _: str | None) -> None:
+    """The next call asks the provider again, and brings the item back if it is refused."""
+    lapses.delete(tx, lapses.must_get(tx, lapse_id))
+
+
 ATTENTION = Source(
     Kind(
         "consent_revoked",
@@ -47,6 +53,7 @@ ATTENTION = Source(
     since=_c.created_at,
     where=sa.true(),
     argument=_c.connection + sa.func.coalesce(" --operator " + _c.operator, " --shared"),
+    dismiss=_dismiss,
 )
 
 

@@ -56,6 +56,11 @@ class Connection:
         found = (self.oauth["authorize_url"] or usual[0], self.oauth["token_url"] or usual[1])
         return found if all(found) else None
 
+    @property
+    def oauth_app(self) -> tuple[str, str] | None:
+        """Whose its refresh tokens and its client secret are, and where they are sent."""
+        return (self.oauth["client_id"], origin(endpoints[1])) if (endpoints := self.oauth_endpoints) else None
+
     def is_open_to(self, agent: str) -> bool:
         return agent in self.agents or EVERY_AGENT in self.agents
 

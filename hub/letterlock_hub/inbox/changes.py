@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from letterlock_connectors.contract import Incoming
+from letterlock_connectors.contract.incoming import FORWARDED
 from letterlock_hub import ledger
 from letterlock_hub.channels.table import Channel
 from letterlock_hub.conversations import digests, threads
@@ -36,6 +37,8 @@ def edit(tx: Transaction, message_id: str, incoming: Incoming, *, withheld: bool
     if incoming.text == message.text:
         return None
     flags = [flag for flag in message.flags if flag != WITHHELD] + [WITHHELD] * withheld
+    if FORWARDED in incoming.flags and FORWARDED not in flags:  # Slack adds a linked message as an edit.
+        flags.append(FORWARDED)
     messages.update(tx, message, edited_at=incoming.edited_at, flags=flags)
     if withheld:
         ledger.record(tx, "message.edited", message, withheld=True)

@@ -20,7 +20,7 @@ def opens(context: Context) -> Iterator[Finding]:
         in_use, retired = keys.key_in_use(tx), rotation.retired(tx)
         yield ok(f"The key {in_use} is in use.", source)
         for sentence in rotate.damage(tx, keys):
-            yield fault("secret_damaged", sentence, "Delete that channel or webhook, and add it again.")
+            yield fault("secret_damaged", sentence, "Delete that channel, connection or webhook, and add it again.")
         others = set(keys.ring.refresh()) - {in_use}
         if others - retired.keys() or not all(key.wiped for key in retired.values()):
             yield warning("rotation_unfinished", "A rotation is unfinished.", "Run `letterlock key rotate`.", source)

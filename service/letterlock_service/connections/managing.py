@@ -80,6 +80,11 @@ def get(tx: Transaction, caller: Caller, name: str) -> wire.Connection | wire.Us
     return _usable(connection)
 
 
+@requires(OPERATORS)
+def in_full(tx: Transaction, caller: Caller, name: str) -> wire.Connection:
+    return shown(tx, table.find(tx, caller.workspace_id, name))
+
+
 @requires(ANYONE)
 def listing(tx: Transaction, caller: Caller, wanted: wire.Paging) -> wire.Page[wire.Connection | wire.UsableConnection]:
     ids = [
@@ -141,8 +146,8 @@ def warnings(tx: Transaction, connection: Connection, secret: str | None) -> lis
         found.append(f"The credentials of {name} will cross the network unencrypted. Use https if the service has it.")
     is_keyless = not (credentials.exists(tx, connection, None) or _holders(tx, connection))
     if is_keyless and connection.auth != "none" and not (connection.usual.model_calls and connection.networks):
-        verb = "authorize" if connection.oauth else "credential"
-        found.append(f"{name} has no credential yet. Give it one with `letterlock connection {verb} {name}`.")
+        command = f"letterlock connection {'authorize' if connection.oauth else 'credential'} {name}"
+        found.append(f"{name} has no credential yet. Run `{command}` for your own, or add --shared.")
     return found
 
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +22,13 @@ class CredentialStore:
         self._renewals: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def of(self, channel: Channel) -> "ChannelCredentials":
-        return ChannelCredentials(self._store, self._vault, channel, self._node, self._renewals[channel.id])
+        return ChannelCredentials(self._store, self._vault, channel, self)
+
+    @asynccontextmanager
+    async def renewing(self, owner_id: str) -> AsyncIterator[None]:
+        # Never interrupted: a token that the provider has just rotated exists only here.
+        async with self._renewals[owner_id], self._node.holding(f"renewal:{owner_id}", interrupt=False):
+            yield
 
 
 @dataclass(frozen=True)
@@ -30,8 +36,7 @@ class ChannelCredentials:
     _store: Store
     _vault: Vault
     _channel: Channel
-    _node: Node
-    _renewal: asyncio.Lock
+    _all: CredentialStore
 
     async def get(self, name: str) -> str | None:
         return await self._store.read(self._vault.get, self._channel.workspace_id, self._channel.id, name)
@@ -39,11 +44,8 @@ class ChannelCredentials:
     async def position(self, name: str) -> dict[str, Any] | None:
         return await self._store.read(cursors.position, self._channel.id, name)
 
-    @asynccontextmanager
-    async def renewing(self) -> AsyncIterator[None]:
-        # Never interrupted: a token that the provider has just rotated exists only here.
-        async with self._renewal, self._node.holding(f"renewal:{self._channel.id}", interrupt=False):
-            yield
+    def renewing(self) -> AbstractAsyncContextManager[None]:
+        return self._all.renewing(self._channel.id)
 
     async def put(
         self, lasting: Mapping[str, str], expiring: Mapping[str, Expiring], *, provided: Mapping[str, str]

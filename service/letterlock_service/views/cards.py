@@ -6,6 +6,7 @@ from typing import Any
 from letterlock_client import models as wire
 from letterlock_hub.attention import GROUPS, Kind, Tally
 from letterlock_hub.channels.table import channels
+from letterlock_hub.connections.lapses import lapses
 from letterlock_hub.conversations import messages
 from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.identity import principals
@@ -90,6 +91,8 @@ def _card(tx: Transaction, caller: Caller, item: wire.AttentionItem) -> Card:
             return Card(item, "link", links.shown(tx, operator_links.must_get(tx, item.subject)))
         case "sch":
             card = Card(item, "schedule", schedules.get(tx, caller, item.subject))
+        case "lap":
+            return Card(item, "lapse", lapses.must_get(tx, item.subject))
         case "whk":
             return Card(item, "webhook", webhooks.must_get(tx, item.subject))
         case _:

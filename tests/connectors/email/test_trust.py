@@ -4,8 +4,8 @@ import pytest
 
 from letterlock_connectors.contract import ChannelFault
 from letterlock_connectors.email.kind import EmailKind
-from letterlock_connectors.email.oauth.endpoint import request_tokens
 from letterlock_connectors.email.settings import EmailSettings
+from letterlock_connectors.oauth.endpoint import request_tokens
 
 
 class Password:

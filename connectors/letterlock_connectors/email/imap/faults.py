@@ -3,9 +3,9 @@
 import re
 
 from letterlock_connectors.contract import ChannelFault
-from letterlock_connectors.email.faults import worded
 from letterlock_connectors.email.imap.responses import Answer
 from letterlock_connectors.email.login import Login
+from letterlock_connectors.support.faults import worded
 
 CURES = {
     "connect_failed": "The IMAP server took no connection; check that it is up, and the host and port in `imap`",

@@ -1,7 +1,7 @@
 """Say why a send failed, and what cures it."""
 
-from letterlock_connectors.email.faults import worded
 from letterlock_connectors.email.login import Login
+from letterlock_connectors.support.faults import worded
 
 CURES = {
     "smtp_not_set": "This channel only receives; set `smtp` in its settings, such as smtp://mail.example.com",

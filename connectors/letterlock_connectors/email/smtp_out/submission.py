@@ -16,10 +16,10 @@ from aiosmtplib import SMTP, SMTPException, SMTPHeloError, SMTPResponse, SMTPRes
 from letterlock_client.loopback import is_loopback
 from letterlock_connectors.contract import Accepted, ChannelFault, Deferred, Outcome, Part, Refused, Unknown
 from letterlock_connectors.email.address import is_fit, wire_form
-from letterlock_connectors.email.faults import LOGIN_RETRY_SECONDS
 from letterlock_connectors.email.login import Login
 from letterlock_connectors.email.settings import Server
 from letterlock_connectors.email.smtp_out.explain import explain
+from letterlock_connectors.support.faults import LOGIN_RETRY_SECONDS
 from letterlock_connectors.support.trust import trust_anyone, trust_for_mail, trust_only
 
 SHORT_REST_SECONDS = 60.0

@@ -2,7 +2,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from letterlock_connectors.email.oauth.consent import CONSENT_SECONDS
+from letterlock_connectors.oauth.consent import CONSENT_SECONDS
 from tests.support.token_server import CLIENT_SECRET
 
 pytestmark = pytest.mark.parametrize("hub", ["sqlite"], indirect=True)

@@ -4,7 +4,7 @@ import pytest
 import trustme
 
 from letterlock_connectors.contract import ChannelFault
-from letterlock_connectors.email.oauth.endpoint import request_tokens
+from letterlock_connectors.oauth.endpoint import request_tokens
 from tests.support.token_server import CLIENT_SECRET, TokenServer
 
 

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from letterlock_connectors.contract import ChannelFault
-from letterlock_connectors.email.oauth.faults import OUTAGE_RETRY_SECONDS
+from letterlock_connectors.oauth.faults import OUTAGE_RETRY_SECONDS
 from letterlock_hub.errors import Unavailable
 from tests.support.token_server import CLIENT_SECRET, LIFE
 from tests.support.waiting import until

@@ -1,4 +1,4 @@
-"""Keep a channel supplied with an access token.
+"""Keep a channel or a connection supplied with an access token.
 
 One refresh runs at a time, and what it brings is committed before anyone uses it. A provider may end the old
 refresh token as it issues the next, so a refresh outlives its caller and waits out a database that is down.
@@ -14,11 +14,10 @@ from oauthlib.oauth2 import WebApplicationClient
 
 from letterlock_client.backoff import backoff
 from letterlock_connectors.contract import ChannelFault, Credentials, Expiring
-from letterlock_connectors.email.oauth.endpoint import request_tokens
-from letterlock_connectors.email.oauth.faults import NEED_A_PERSON, OUTAGE_RETRY_SECONDS, fault
-from letterlock_connectors.email.oauth_settings import OAuthSettings
+from letterlock_connectors.oauth.endpoint import request_tokens
+from letterlock_connectors.oauth.faults import NEED_A_PERSON, OUTAGE_RETRY_SECONDS, fault
+from letterlock_connectors.oauth.provider import ACCESS_TOKEN, REFRESH_TOKEN, App
 
-ACCESS_TOKEN = "access_token"
 LAST_FAULT = "token_fault"
 """While it lasts, those who also want a token get this answer, and the provider is left alone."""
 
@@ -30,7 +29,7 @@ Result = TypeVar("Result")
 _unfinished: set[asyncio.Task[Any]] = set()
 
 
-async def access_token(oauth: OAuthSettings, credentials: Credentials, rejected: str | None = None) -> str:
+async def access_token(oauth: App, credentials: Credentials, rejected: str | None = None) -> str:
     if (token := await credentials.get(ACCESS_TOKEN)) and token != rejected:
         return token
     return await to_the_end(_renew(oauth, credentials, rejected))
@@ -60,7 +59,7 @@ async def keep(
     return await credentials.put(lasting, expiring, provided=provided)
 
 
-async def _renew(oauth: OAuthSettings, credentials: Credentials, rejected: str | None) -> str:
+async def _renew(oauth: App, credentials: Credentials, rejected: str | None) -> str:
     async with credentials.renewing():
         while True:
             if (token := await credentials.get(ACCESS_TOKEN)) and token != rejected:
@@ -72,10 +71,10 @@ async def _renew(oauth: OAuthSettings, credentials: Credentials, rejected: str |
                 return token
 
 
-async def _refresh(oauth: OAuthSettings, credentials: Credentials) -> str | None:
+async def _refresh(oauth: App, credentials: Credentials) -> str | None:
     """Return None if an owner has set another refresh token meanwhile."""
-    used = {name: value for name in ("refresh_token", "client_secret") if (value := await credentials.get(name))}
-    if "refresh_token" not in used:
+    used = {name: value for name in (REFRESH_TOKEN, "client_secret") if (value := await credentials.get(name))}
+    if REFRESH_TOKEN not in used:
         raise fault("consent_needed")
     form = WebApplicationClient(oauth.client_id).prepare_refresh_body(client_id=oauth.client_id, **used)
     try:
@@ -86,8 +85,8 @@ async def _refresh(oauth: OAuthSettings, credentials: Credentials) -> str | None
         memo = Expiring(json.dumps([error.reason, error.detail, error.retry_after]), OUTAGE_RETRY_SECONDS)
         await credentials.put({}, {LAST_FAULT: memo}, provided=used)
         raise
-    rotated = {"refresh_token": tokens.refresh} if tokens.refresh else {}
-    kept = await keep(credentials, rotated, {ACCESS_TOKEN: tokens.access}, {"refresh_token": used["refresh_token"]})
+    rotated = {REFRESH_TOKEN: tokens.refresh} if tokens.refresh else {}
+    kept = await keep(credentials, rotated, {ACCESS_TOKEN: tokens.access}, {REFRESH_TOKEN: used[REFRESH_TOKEN]})
     return tokens.access.value if kept else None
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from letterlock_connectors.contract import ChannelFault
-from letterlock_connectors.email.faults import LOGIN_RETRY_SECONDS, worded
+from letterlock_connectors.support.faults import LOGIN_RETRY_SECONDS, worded
 
 OUTAGE_RETRY_SECONDS = 30.0
 
@@ -29,3 +29,8 @@ NEED_A_PERSON = frozenset({"token_revoked", "client_refused"})
 def fault(reason: str, evidence: str = "", secrets: Iterable[str] = ()) -> ChannelFault:
     wait = OUTAGE_RETRY_SECONDS if reason == "token_server_failed" else LOGIN_RETRY_SECONDS
     return ChannelFault(reason, worded(CURES[reason], evidence, secrets), retry_after=wait)
+
+
+def reworded(error: ChannelFault, cure: str) -> str:
+    """Its detail with another cure, and the same evidence."""
+    return cure + error.detail.removeprefix(CURES[error.reason])

@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 from oauthlib.oauth2 import MismatchingStateError, MissingCodeError, OAuth2Error, WebApplicationClient
 
 from letterlock_connectors.contract import Credentials, Expiring, Invitation
-from letterlock_connectors.email.oauth.endpoint import request_tokens
-from letterlock_connectors.email.oauth.faults import fault
-from letterlock_connectors.email.oauth.renewal import ACCESS_TOKEN, LAST_FAULT, keep, to_the_end
-from letterlock_connectors.email.oauth_settings import OAuthSettings
+from letterlock_connectors.oauth.endpoint import request_tokens
+from letterlock_connectors.oauth.faults import fault
+from letterlock_connectors.oauth.provider import ACCESS_TOKEN, LASTING_TOKEN, REFRESH_TOKEN, App
+from letterlock_connectors.oauth.renewal import LAST_FAULT, keep, to_the_end
 
 CONSENT_SECONDS = 900.0
 
@@ -20,7 +20,7 @@ _AWAITED = "awaited_consent"
 _ENDED = Expiring("", 0)
 
 
-async def invite(oauth: OAuthSettings | None, credentials: Credentials, port: int) -> Invitation:
+async def invite(oauth: App | None, credentials: Credentials, port: int) -> Invitation:
     if oauth is None:
         raise fault("oauth_not_set")
     provider, client = oauth.endpoints, WebApplicationClient(oauth.client_id)
@@ -41,13 +41,13 @@ async def invite(oauth: OAuthSettings | None, credentials: Credentials, port: in
     return Invitation(scheme + url.removeprefix("https"), state, CONSENT_SECONDS)
 
 
-async def take(oauth: OAuthSettings | None, credentials: Credentials, redirected_to: str) -> None:
+async def take(oauth: App | None, credentials: Credentials, redirected_to: str) -> None:
     if oauth is None:
         raise fault("oauth_not_set")
     await to_the_end(_redeem(oauth, credentials, redirected_to))
 
 
-async def _redeem(oauth: OAuthSettings, credentials: Credentials, redirected_to: str) -> None:
+async def _redeem(oauth: App, credentials: Credentials, redirected_to: str) -> None:
     async with credentials.renewing():
         if not (awaited := await credentials.get(_AWAITED)):
             raise fault("consent_not_begun")
@@ -57,10 +57,14 @@ async def _redeem(oauth: OAuthSettings, credentials: Credentials, redirected_to:
         form = client.prepare_request_body(code, redirect_uri, code_verifier=verifier, client_secret=client_secret)
         hidden = [code, verifier, client_secret or ""]
         tokens = await request_tokens(oauth.endpoints.token_url, form, hidden, bad_grant="code_refused")
-        if tokens.refresh is None:
+        if tokens.refresh is not None:
+            lasting, expiring = {REFRESH_TOKEN: tokens.refresh}, {ACCESS_TOKEN: tokens.access}
+        elif oauth.endpoints.may_issue_lasting_tokens and not tokens.expires:
+            lasting, expiring = {LASTING_TOKEN: tokens.access.value}, {}
+        else:
             raise fault("no_refresh_token")
-        expiring = {ACCESS_TOKEN: tokens.access, _AWAITED: _ENDED, LAST_FAULT: _ENDED}
-        await keep(credentials, {"refresh_token": tokens.refresh}, expiring, provided={})
+        if not await keep(credentials, lasting, expiring | {_AWAITED: _ENDED, LAST_FAULT: _ENDED}, provided={}):
+            raise fault("consent_not_begun")
 
 
 def _code_in(redirected_to: str, client: WebApplicationClient, state: str) -> str:

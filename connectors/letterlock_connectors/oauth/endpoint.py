@@ -11,7 +11,7 @@ from oauthlib.oauth2.rfc6749.parameters import parse_token_response
 
 from letterlock_client.units import DAY, HOUR
 from letterlock_connectors.contract import Expiring
-from letterlock_connectors.email.oauth.faults import fault
+from letterlock_connectors.oauth.faults import fault
 from letterlock_connectors.support.trust import trust_for
 
 ANSWER_SECONDS = 30.0
@@ -34,8 +34,17 @@ _OF_THE_GRANT = (
     "consent_required",
     "interaction_required",
     "login_required",
+    "bad_verification_code",  # GitHub's, as are the next and `incorrect_client_credentials`.
+    "bad_refresh_token",
 )
-_OF_THE_CLIENT = ("invalid_client", "unauthorized_client", "deleted_client", "disabled_client", "invalid_scope")
+_OF_THE_CLIENT = (
+    "invalid_client",
+    "unauthorized_client",
+    "deleted_client",
+    "disabled_client",
+    "invalid_scope",
+    "incorrect_client_credentials",
+)
 _OF_THE_SERVER = ("server_error", "temporarily_unavailable", "slow_down")
 
 
@@ -44,6 +53,8 @@ class Tokens:
     access: Expiring
     """It ends a margin before the provider's own limit."""
     refresh: str | None = field(repr=False)
+    expires: bool = True
+    """Whether the provider named a limit."""
 
 
 async def request_tokens(
@@ -96,9 +107,9 @@ def _read(status: int, body: bytes, secrets: Sequence[str], bad_grant: str) -> T
     access, refresh = issued["access_token"], issued.get("refresh_token") or None
     if status != 200 or not _is_token(access) or not (refresh is None or _is_token(refresh)):
         raise nonsense
-    life = issued.get("expires_in", 0)
-    life = min(life, LONGEST_LIFE_SECONDS) if life > 0 else USUAL_LIFE_SECONDS
-    return Tokens(Expiring(access, life - min(MARGIN_SECONDS, life / 2)), refresh)
+    stated = issued.get("expires_in", 0)
+    life = min(stated, LONGEST_LIFE_SECONDS) if stated > 0 else USUAL_LIFE_SECONDS
+    return Tokens(Expiring(access, life - min(MARGIN_SECONDS, life / 2)), refresh, stated > 0)
 
 
 def _is_token(value: object) -> bool:

@@ -1,1 +1,0 @@
-"""OAuth for mailboxes. It is loaded, and httpx with it, only once a channel needs a token."""
