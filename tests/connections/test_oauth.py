@@ -1,11 +1,11 @@
 """Consent and renewal for a connection, against the provider that the mail tests use."""
 
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
 from tests.support.console import Console
-from tests.support.hub import together
 from tests.support.service import Service
 from tests.support.token_server import CLIENT_ID, CLIENT_SECRET, LIFE, TokenServer
 
@@ -49,7 +49,8 @@ def test_each_holder_consents_and_is_renewed_once_and_told_of_a_revocation(hub, 
     assert [sent(shared, service), sent(own, service)] == tokens.issued[::2]
 
     hub.after(LIFE - 100)
-    together(*[lambda: own.get("/via/shop/")] * 3)
+    with ThreadPoolExecutor() as pool:
+        assert all(pool.map(own.get, ["/via/shop/"] * 3))
     assert (len(tokens.requests), sent(own, service)) == (3, tokens.issued[4])
 
     tokens.answer(503, b"Down")

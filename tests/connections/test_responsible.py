@@ -87,7 +87,10 @@ def test_a_schedule_is_on_behalf_of_whoever_last_changed_it(hub, service):
         lease.do("complete")
         return whose
 
-    own, agents = ann.post("/schedules", {"agent": "triage", "every": 3600}), hub.agent.post("/schedules", {"every": 3600})
+    own, agents = (
+        ann.post("/schedules", {"agent": "triage", "every": 3600}),
+        hub.agent.post("/schedules", {"every": 3600}),
+    )
     assert (fired(own), fired(agents)) == ("ann", None)
     for each in (own, agents):
         bob.patch(f"/schedules/{each['id']}", {"title": "Other words"})

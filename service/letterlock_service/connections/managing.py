@@ -10,7 +10,7 @@ from letterlock_hub.errors import Conflict, Forbidden, NotFound
 from letterlock_hub.identity import principals
 from letterlock_hub.identity.caller import OPERATORS, OWNERS, Caller
 from letterlock_hub.identity.principals import Principal
-from letterlock_hub.store import Transaction, paging
+from letterlock_hub.store import Transaction, is_in, paging
 from letterlock_hub.vault import Vault
 from letterlock_hub.webhooks.configure import require_may_allow
 from letterlock_service import serializers
@@ -87,13 +87,12 @@ def in_full(tx: Transaction, caller: Caller, name: str) -> wire.Connection:
 
 @requires(ANYONE)
 def listing(tx: Transaction, caller: Caller, wanted: wire.Paging) -> wire.Page[wire.Connection | wire.UsableConnection]:
-    ids = [
-        each.id
-        for each in table.of_workspace(tx, caller.workspace_id)
-        if caller.is_operator or each.is_open_to(caller.name)
-    ]
-    rows = paging.page(tx, table.connections, wanted, table.connections.c.id.in_(ids or [""]))
-    return serializers.page(rows, lambda row: shown(tx, row) if caller.is_operator else _usable(row))
+    c = table.connections.c
+    if caller.is_operator:
+        rows = paging.page(tx, table.connections, wanted, c.workspace_id == caller.workspace_id)
+        return serializers.page(rows, lambda row: shown(tx, row))
+    ids = [each.id for each in table.of_workspace(tx, caller.workspace_id) if each.is_open_to(caller.name)]
+    return serializers.page(paging.page(tx, table.connections, wanted, is_in(c.id, "", *ids)), _usable)
 
 
 def usable_by(tx: Transaction, caller: Caller) -> list[wire.UsableConnection]:

@@ -124,6 +124,8 @@ class _Passage:
             hub, connection, request, secret, stream=stream, length=length, may_repeat_a_read=True
         ) as answer:
             self._status = answer.status
+            if answer.status == 401:
+                await lending.note_rejection(hub, connection, self._admitted.loan, secret)
             via_url = f"{client.hub_url}/v1/via/{connection.name}"
             handed_on = headers.leading_back(answer.headers, connection, request.url, via_url)
             await client.begin(answer.status, [*handed_on, (CALL_HEADER, self._admitted.call.id)])

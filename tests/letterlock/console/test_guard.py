@@ -12,7 +12,16 @@ from tests.promises.scene import Scene
 from tests.support.console import problem_of
 
 PUBLIC = {"/sign-in", "/shared/{secret}", "/shared/{secret}/files/{id}"}
-FOR_OWNERS = ("/channels", "/new-channel", "/agents", "/operators", "/webhooks", "/workspace", "/restore-hold/")
+FOR_OWNERS = (
+    "/channels",
+    "/new-channel",
+    "/agents",
+    "/operators",
+    "/webhooks",
+    "/workspace",
+    "/restore-hold/",
+    "/new-connection",
+)
 THINGS = {
     "actions": "held_action",
     "messages": "quarantined_message",
@@ -24,6 +33,7 @@ THINGS = {
     "tasks": "task",
     "schedules": "schedule",
     "channels": "channel",
+    "connections": "connection",
     "agents": "agent",
     "operators": "operator",
 }
@@ -36,7 +46,10 @@ def private_routes(scene=None):
     for route in ROUTES:
         if route.path not in PUBLIC and route.path not in ("/live", "/sign-out"):
             thing = scene.things.get(THINGS.get(route.path.split("/")[1]), "email") if scene else "x"
-            yield "POST" if "POST" in route.methods else "GET", re.sub(r"\{\w+\}", thing, route.path)
+            yield (
+                "POST" if "POST" in route.methods else "GET",
+                re.sub(r"\{\w+\}", thing, route.path.replace("{preset}", "github")),
+            )
 
 
 def events(api):
@@ -66,7 +79,9 @@ def test_roles_and_workspaces_hold_on_every_route(hub, console_of):
     for method, path in private_routes(scene):
         is_for_owners = path.startswith(FOR_OWNERS)
         if method == "POST":
-            for role in ["viewer"] * (path != "/notifications/code") + ["reviewer"] * is_for_owners:
+            is_ones_own = path.endswith(("/notifications/code", "/credential"))
+            is_for_owners |= path.startswith("/connections") and not is_ones_own
+            for role in ["viewer"] * (not is_ones_own) + ["reviewer"] * is_for_owners:
                 assert consoles[role].submit(path, **FIELDS).status_code == 403, (role, path)
             if any(thing in path for thing in scene.things.values()):
                 assert outsider.submit(path, **FIELDS).status_code == 404, path

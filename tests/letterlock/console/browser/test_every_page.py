@@ -16,7 +16,7 @@ HTML = f"""<p style="position:fixed">{MARKUP}<img src="http://tracker.test/p.gif
 <link rel=stylesheet href="http://tracker.test/s.css"><form action="/agents"><input data-planted></form>"""
 LOOKS = [({"width": 1280, "height": 800}, "light"), ({"width": 360, "height": 700}, "dark")]
 LISTS = ["/", "/conversations", "/board", "/outcomes", "/channels", "/new-channel/email", "/agents", "/search?q=img"]
-LISTS += ["/notifications", "/schedules"]
+LISTS += ["/notifications", "/schedules", "/connections"]
 
 
 def hostile(address="ada@customer.test"):
@@ -60,6 +60,9 @@ def fill(hub):
     hub.receive(hostile("eve@stranger.test"))
     hub.receive(b"{not a mail}")
     hub.owner.post("/operators/owner/links", {"address": "boss@staff.test"})
+    rules, oauth = [{"path": f"/{MARKUP}", "then": "deny"}], {"client_id": "<b/data-planted>"}
+    crm = {"url": "http://127.0.0.1:9", "rules": rules, "prices": {MARKUP: {"input": 1, "output": 2}}, "oauth": oauth}
+    hub.owner.post("/connections", {"name": "crm", "preset": "github", "secret": "a-long-password", **crm})
     share = hub.owner.post(f"/conversations/{lease.conversation}/shares")["url"]
     things = [f"/conversations/{lease.conversation}", f"/messages/{lease.claim['messages'][0]['id']}", lease.path]
     things += [corrected.path, f"/actions/{stale['id']}", f"/schedules/{schedule['id']}"]
@@ -83,7 +86,16 @@ def faults_of(page, path, axe):
 @pytest.mark.parametrize(("size", "scheme"), LOOKS, ids=["wide", "narrow"])
 def test_markup_stays_text_and_axe_finds_nothing_serious(hub, open_page, axe, size, scheme):
     things = fill(hub)
-    paths = [*LISTS, *things, "/channels/support", "/sign-in", "/tasks/none", "/restore-hold"]
+    paths = [
+        *LISTS,
+        *things,
+        "/channels/support",
+        "/connections/crm",
+        "/new-connection/github",
+        "/sign-in",
+        "/tasks/none",
+        "/restore-hold",
+    ]
     page, empty = (
         open_page(api.token, viewport=size, color_scheme=scheme) for api in (hub.owner, hub.add_workspace("new"))
     )
