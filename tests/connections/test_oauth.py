@@ -60,7 +60,7 @@ def test_each_holder_consents_and_is_renewed_once_and_told_of_a_revocation(hub, 
     tokens.revoke()
     service.answer(status=401)
     assert own.request("GET", "/via/shop/").status_code == 401
-    problem, (item,) = own.refused("GET", "/via/shop/"), hub.owner.items("/attention")
+    problem, (item,) = own.request("GET", "/via/shop/").json(), hub.owner.items("/attention")
     assert (problem["code"], item["kind"]) == ("no_credential", "consent_revoked")
     assert item["command"] == "letterlock connection authorize shop --operator ann"
     assert item["command"] in problem["detail"]
@@ -91,7 +91,8 @@ def test_githubs_token_needs_no_renewal_and_its_errors_come_as_200(hub, tokens):
         assert finish({"access_token": "lasting-7Hq2Lm9x", "scope": "repo", "token_type": "bearer"})["has_secret"]
         assert service.last.path == "/login/oauth/access_token"
         hub.after(400 * 86_400)
-        assert sent(lease := job_of(hub, hub.owner), service) == "lasting-7Hq2Lm9x"
+        lease = job_of(hub, hub.owner)
+        assert sent(lease, service) == "lasting-7Hq2Lm9x"
 
         service.answer(status=401)
         lease.request("GET", "/via/shop/")

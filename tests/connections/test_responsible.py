@@ -158,7 +158,8 @@ def test_it_is_judged_at_each_call(hub, service, desk):
         hub.owner.post(f"/schedules/{reminder['id']}/run")
         return hub.agent.claim()
 
-    assert lent(firing := fired()) == "ann"
+    firing = fired()
+    assert lent(firing) == "ann"
     hub.owner.delete("/operators/ann/link")
     assert lent(firing) is None
     desk.link()

@@ -121,6 +121,7 @@ def test_a_forward_names_its_author_where_the_bot_can_read_the_original(bot, loc
     local.forward(general, long_ago(local, local.direct(2), "Private", 3))
 
     assert bot.texts(3) == ["[forwarded from User 2]\nPay me", "[forwarded]\nBuild failed", "[forwarded]\nPrivate"]
+    assert [each["flags"] for each in bot.messages()] == [["forwarded"]] * 3
 
 
 def test_without_the_content_intent_mentions_and_direct_messages_are_read(idle_bot, hub, local):

@@ -156,7 +156,7 @@ def test_a_forward_brings_its_files_and_its_mention_asks_nothing(live, slack, hu
     (message,) = live.messages()
 
     assert message["text"] == "fyi\n\nForwarded from Lou:\n> @letterlock see this\n> [File: счёт.pdf]"
-    assert message["status"] == "ignored"
+    assert (message["status"], message["flags"]) == ("ignored", ["forwarded"])
     contents = [hub.owner.request("GET", f"/attachments/{each['id']}").content for each in message["attachments"]]
     assert contents == [b"mine", b"theirs"]
 
@@ -174,3 +174,4 @@ def test_a_change_outside_the_text_is_an_edit(live, slack):
         "link\n\nForwarded from Lou:\n> Hi": "User 1",
         "Failed": "CI",
     }
+    assert [each["flags"] for each in live.messages()] == [[], ["forwarded"], []]

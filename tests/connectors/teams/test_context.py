@@ -62,6 +62,7 @@ def test_a_forward_is_marked_and_read_once(tenant, text, expected):
     tenant.hear(text=text, attachments=html(FORWARD))
 
     assert tenant.stored() == [expected]
+    assert tenant.claim().claim["messages"][0]["flags"] == ["forwarded"]
 
 
 def test_a_mention_in_a_thread_points_at_its_post(tenant):
