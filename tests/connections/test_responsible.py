@@ -2,6 +2,7 @@
 
 import pytest
 
+from letterlock_connectors.imessage.testing.provider import phone
 from letterlock_hub.conversations.messages import messages
 from tests.support import desk as desks
 from tests.support.mail import mail
@@ -167,3 +168,13 @@ def test_it_is_judged_at_each_call(hub, service, desk):
     firing.do("complete")
     bob.patch(f"/schedules/{reminder['id']}", {"title": "Look at the salaries"})
     assert lent(fired()) is None
+
+
+def test_an_sms_through_imessage_makes_nobody_responsible(sqlite_hub, service):
+    for desk in desks.at(sqlite_hub, "imessage"):
+        *_, lent = staff(sqlite_hub, service, desk.link().ann)
+        for carrier, expected in (("iMessage", "ann"), ("SMS", None)):
+            desk.arriving(desk.provider.write, "Show me the orders.", sender=phone(1), service=carrier)
+            lease = sqlite_hub.agent.claim()
+            assert lent(lease) == expected
+            lease.do("complete", no_reply="None is needed.")

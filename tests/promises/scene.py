@@ -37,6 +37,7 @@ class Scene:
         self._add_people()
         self._add_channels()
         self._add_webhook()
+        self._add_connection()
         self._add_ended_tasks()
         self._add_running_tasks()
         self._add_unwanted_mail()
@@ -75,6 +76,18 @@ class Scene:
         webhook = self.owner.post("/webhooks", {"url": f"https://hooks.{self.domain}/{path}"})
         self.secrets += [path, webhook["secret"]]
         self._keep("webhook", webhook["id"], OPERATORS)
+
+    def _add_connection(self):
+        name, secrets = (
+            f"{self.name}-service",
+            [f"{self.name}-{whose}-credential" for whose in ("shared", "app", "own")],
+        )
+        service = {"name": name, "preset": "github", "url": f"https://api.{self.domain}", "agents": ["helper"]}
+        keys = {"secret": secrets[0], "oauth": {"client_id": "app"}, "client_secret": secrets[1]}
+        self.owner.post("/connections", service | keys)
+        self.owner.call("PUT", f"/connections/{name}/credentials/{self.things['operator']}", {"secret": secrets[2]})
+        self.secrets += secrets
+        self._keep("connection", name, ITS_TASK | ITS_OTHER_TASK)
 
     def _add_ended_tasks(self):
         self._take("failed_task", ITS_AGENT).do("fail", error=self._words("error", ITS_AGENT), retry=False)

@@ -126,6 +126,7 @@ class Trial:
             "to": [["new@customer.test"]],
             "attachments": [[], self._things("attachment")[:1]],
         }
+        no_secrets = dict.fromkeys(("secret", "oauth", "client_secret"))
         self.needed = {
             "POST /v1/outbox": {
                 **dict.fromkeys(("channel", "subject", "agent", "send_at")),
@@ -151,6 +152,9 @@ class Trial:
                     "PATCH /v1/schedules/{id}": {},
                 }.items()
             },
+            "POST /v1/connections": {"url": own_url, "auth": "bearer", "agents": ["helper"], **no_secrets},
+            "PATCH /v1/connections/{name}": {**dict.fromkeys(("url", "auth", "agents", "revision")), **no_secrets},
+            "PUT /v1/connections/{name}/credentials/{operator}": {"secret": "a-long-password"},
             "POST /v1/webhooks": {"allow_networks": ["127.0.0.1"]},
             "POST /v1/channels": {"name": "new", "agent": "helper", "settings": self.real["settings"][0]},
         }
@@ -196,7 +200,10 @@ class Trial:
         # The running task comes first, since most routes take its token only.
         ids = [self.things["task"]] * 8 + fitting if collection == "tasks" else fitting or list(self.things.values())
         named = (case.path_parameters or {}).items()
-        return {name: self._often(self._things(name) if name == "channel" else ids, value) for name, value in named}
+        return {
+            name: self._often(self._things(name) if name in ("channel", "operator") else ids, value)
+            for name, value in named
+        }
 
     def _things(self, kind):
         return [value for what, value in self.things.items() if what.endswith(kind)]

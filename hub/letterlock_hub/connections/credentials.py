@@ -97,8 +97,14 @@ def put(tx: Transaction, keys: Vault, connection: Connection, holder: Principal 
     clear(tx, connection, holder and holder.id)
     for name, value in {SECRET: secret, **halves(secret)}.items():
         keys.put(tx, connection.workspace_id, owner, name, value)
-    announce(tx, connection, holder, "connection.credential_set")
+    _announce(tx, connection, holder, "connection.credential_set")
     return True
+
+
+def make_way_for_consent(tx: Transaction, connection: Connection, holder: Principal | None) -> None:
+    """Its tokens take the place of whatever the holder had."""
+    clear(tx, connection, holder and holder.id)
+    _announce(tx, connection, holder, "connection.authorized")
 
 
 def halves(secret: str) -> dict[str, str]:
@@ -111,7 +117,7 @@ def halves(secret: str) -> dict[str, str]:
 def revoke(tx: Transaction, connection: Connection, holder: Principal | None) -> bool:
     """Return whether there was one. A consent that is under way ends too."""
     if had_one := exists(tx, connection, holder and holder.id):
-        announce(tx, connection, holder, "connection.credential_revoked")
+        _announce(tx, connection, holder, "connection.credential_revoked")
     clear(tx, connection, holder and holder.id)
     return had_one
 
@@ -121,5 +127,5 @@ def clear(tx: Transaction, connection: Connection, holder_id: str | None) -> Non
     lapses.end(tx, connection, holder_id)
 
 
-def announce(tx: Transaction, connection: Connection, holder: Principal | None, ledger_type: str) -> None:
+def _announce(tx: Transaction, connection: Connection, holder: Principal | None, ledger_type: str) -> None:
     ledger.record(tx, ledger_type, connection, name=connection.name, operator=holder and holder.name)

@@ -39,12 +39,10 @@ def _at_hand(tx: Transaction, hub: Services, connection: Connection, loan: Loan)
     # Only now, or the secret could be one that was just given for another host.
     if not (credentials.still_leads_there(tx, connection) and (secret or connection.oauth)):
         raise NoCredential(f"The credential for {connection.name} has been revoked, or the connection has changed.")
-    if secret:
-        return secret
-    tokens = _tokens(tx, hub, connection, loan)
-    if (lapse := lapses.of_holder(tx, connection, loan.holder_id)) and lapse.reason in NEED_A_PERSON:
-        raise tokens.refusal(fault(lapse.reason), NoCredential)
-    return tokens
+    lapse = lapses.of_holder(tx, connection, loan.holder_id) if connection.oauth else None
+    if lapse and lapse.reason in NEED_A_PERSON:
+        raise _tokens(tx, hub, connection, loan).refusal(fault(lapse.reason), NoCredential)
+    return secret or _tokens(tx, hub, connection, loan)
 
 
 async def note_rejection(hub: Services, connection: Connection, loan: Loan, secret: str | None) -> None:

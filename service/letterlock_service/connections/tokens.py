@@ -65,9 +65,8 @@ class Tokens:
         def work(tx: Transaction) -> bool:
             if not self._is_unchanged(tx, provided):
                 return False
-            if lasting and not provided:  # Not a renewal but a new consent, which replaces whatever the holder had.
-                credentials.clear(tx, self._connection, self._holder and self._holder.id)
-                credentials.announce(tx, self._connection, self._holder, "connection.authorized")
+            if lasting and not provided:  # Not a renewal but a new consent.
+                credentials.make_way_for_consent(tx, self._connection, self._holder)
             keys, place = self._hub.vault, (self._connection.workspace_id, self._owner)
             for name, value in lasting.items():
                 keys.put(tx, *place, name, value)

@@ -174,4 +174,4 @@ def test_a_change_outside_the_text_is_an_edit(live, slack):
         "link\n\nForwarded from Lou:\n> Hi": "User 1",
         "Failed": "CI",
     }
-    assert [each["flags"] for each in live.messages()] == [[], ["forwarded"], []]
+    assert [each["text"][:4] for each in live.messages() if each["flags"] == ["forwarded"]] == ["link"]
