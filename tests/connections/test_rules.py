@@ -9,7 +9,9 @@ from letterlock_hub.errors import BadRequest
 
 def connection(*lines, preset=None):
     listed = [dict(zip(("method", "path", "then"), line.split(), strict=True)) for line in lines]
-    return Connection("con", "ws", "shop", preset, "https://shop.test", "bearer", [], listed, {}, {}, [], None, False, 0)
+    return Connection(
+        "con", "ws", "shop", preset, "https://shop.test", "bearer", [], listed, {}, {}, [], None, False, 0
+    )
 
 
 def test_a_path_that_could_climb_is_refused():

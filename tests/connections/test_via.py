@@ -118,7 +118,15 @@ def test_no_path_or_header_leaves_the_base_url_or_changes_the_method(sqlite_hub,
 
     with Service() as other:
         place = f"127.0.0.1:{other.port}"
-        hostile = ["Host", "X-Forwarded-Host", "X_HTTP_Method_Override", "X-Original-URL", "Cookie", "Forwarded", "X-Hop"]
+        hostile = [
+            "Host",
+            "X-Forwarded-Host",
+            "X_HTTP_Method_Override",
+            "X-Original-URL",
+            "Cookie",
+            "Forwarded",
+            "X-Hop",
+        ]
         headers = {**dict.fromkeys(hostile, place), "Connection": "X-Hop", "Anthropic-Beta": "kept"}
         for path in (f"/@{place}/a", f"//{place}/a", "/projects/group%2Fshop/"):
             assert call(hub, lease, "PROPFIND", path, headers=headers).status == 200
@@ -152,7 +160,6 @@ def test_only_a_checked_address_with_a_certificate_for_the_name_is_called(sqlite
     authority.issue_cert("shop.test").configure_cert(tls)
     authority.configure_trust(trust := ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
     monkeypatch.setattr(sessions, "trust_the_system", lambda: trust)
-    hub.hosts.update({"shop.test": ["127.0.0.1"], "other.test": ["127.0.0.1"]})
     lease = hub.take_job()
     with Service(tls) as service:
         for number, (host, networks, reason) in enumerate(
@@ -163,7 +170,9 @@ def test_only_a_checked_address_with_a_certificate_for_the_name_is_called(sqlite
                 ("gone.test", [], "name_not_found"),
             ]
         ):
+            hub.hosts.clear()
             service.connect(hub.owner, f"c{number}", url=f"https://{host}:{service.port}", allow_networks=networks)
+            hub.hosts.update({"shop.test": ["127.0.0.1"], "other.test": ["127.0.0.1"]})
             assert call(hub, lease, "GET", "/", name=f"c{number}").status == (502 if reason else 200)
             assert (settled(hub).state, settled(hub).reason) == ("failed" if reason else "sent", reason)
         assert len(service.requests) == 1

@@ -80,7 +80,12 @@ def test_the_credential_cannot_be_read_in_ranges(hub, service):
         return handler.answer(content[start : end + 1], 206, {"Content-Range": f"bytes {start}-{end}/{size}"})
 
     service.script = in_part
-    for wanted, first, last in (("0-3", 0, 3), ("98-103", 98, 103), ("110-", 110, size - 1), ("-15", size - 15, size - 1)):
+    for wanted, first, last in (
+        ("0-3", 0, 3),
+        ("98-103", 98, 103),
+        ("110-", 110, size - 1),
+        ("-15", size - 15, size - 1),
+    ):
         answer = call(hub, lease, "GET", "/", headers={"Range": f"bytes={wanted}"})
         assert (answer.status, answer.body) == (206, blanked[first : last + 1])
         assert answer.headers["content-range"] == f"bytes {first}-{last}/{size}"

@@ -20,7 +20,9 @@ def test_the_sdks_stream_and_do_not_repeat_a_refused_call(sqlite_hub):
     hub, asked = sqlite_hub, {"model": "m", "max_tokens": 50, "messages": [{"role": "user", "content": "Hi"}]}
     with Model(key=SECRET) as model:
         for preset, url in (("openai", f"{model.url}/v1"), ("anthropic", model.url)):
-            hub.owner.post("/connections", {"name": preset, "preset": preset, "url": url, "secret": SECRET, "agents": ["*"]})
+            hub.owner.post(
+                "/connections", {"name": preset, "preset": preset, "url": url, "secret": SECRET, "agents": ["*"]}
+            )
         lease = hub.take_job()
         gpt = openai.OpenAI(base_url=f"{hub.url}/v1/via/openai", api_key=lease.token).chat.completions
         claude = anthropic.Anthropic(base_url=f"{hub.url}/v1/via/anthropic", api_key=lease.token).messages
@@ -40,7 +42,14 @@ def test_the_sdks_stream_and_do_not_repeat_a_refused_call(sqlite_hub):
 def test_git_clones_pushes_and_prints_each_refusal(sqlite_hub, tmp_path):
     hub, clone = sqlite_hub, tmp_path / "shop"
     with GitServer(tmp_path, SECRET) as server:
-        new = {"name": "code", "preset": "git", "url": server.url, "secret": SECRET, "agents": ["*"], "for_anyone": True}
+        new = {
+            "name": "code",
+            "preset": "git",
+            "url": server.url,
+            "secret": SECRET,
+            "agents": ["*"],
+            "for_anyone": True,
+        }
         hub.owner.post("/connections", {**new, "rules": [{"then": "allow"}]})
         url = f"{hub.url}/v1/via/code/shop.git".replace("//", f"//agent:{hub.take_job().token}@")
 

@@ -105,7 +105,9 @@ def test_a_prompt_is_blanked_and_goes_on(hub, service):
     prompt = f'env\nKEY={lease.token}\n{GITHUB_KEY}\n"{PEM}"\ntulip-88-garden\n{wrapped}\n<thinking> café \\ stays'
     body = json.dumps({"input": prompt}).encode()
 
-    assert call(hub, lease, "POST", "/responses", gzip.compress(body), {"Content-Encoding": "gzip"}, "model").status == 200
+    assert (
+        call(hub, lease, "POST", "/responses", gzip.compress(body), {"Content-Encoding": "gzip"}, "model").status == 200
+    )
 
     seen = service.last.json["input"]
     assert len(seen) == len(prompt)
