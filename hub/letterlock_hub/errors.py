@@ -200,6 +200,18 @@ class ApprovalRequired(Conflict):
     code = "approval_required"
 
 
+class CallRejected(Forbidden):
+    """A person rejected this held call. `detail` has their reason, and `id` names the call."""
+
+    code = "call_rejected"
+
+
+class CallUnknown(Conflict):
+    """This held call may have been made, and its answer was lost. The hub does not repeat it by itself."""
+
+    code = "call_unknown"
+
+
 class OverBudget(HubError):
     """The call would pass a limit of its connection's `budget`."""
 

@@ -74,7 +74,7 @@ def _claimed(claim: views.Item | None) -> None:
     if earlier := [*(note for note in claim["notes"] if note not in handed_on), *claim["actions"]]:
         terminal.say("From earlier attempts:", "bold cyan")
         views.records(earlier)
-    views.details(claim, ["woken_by", "steps", "dependencies", "requires", "checks", "to_undo"])
+    views.details(claim, ["woken_by", "calls", "steps", "dependencies", "requires", "checks", "to_undo"])
     views.token("this task", claim["token"], "task complete" if is_job else "reply TEXT")
 
 

@@ -19,12 +19,14 @@ from letterlock_hub.store import Transaction
 from letterlock_hub.tasks import stuck as stuck_tasks
 from letterlock_hub.webhooks import table as webhooks
 from letterlock_outbox.actions import stuck as stuck_actions
+from letterlock_outbox.calls import stuck as stuck_calls
 from letterlock_outbox.notifications import stuck as stuck_links
 from letterlock_service.erasure import table as erasures
 from letterlock_service.roles import requires
 
 SOURCES = [
     *stuck_actions.SOURCES,
+    *stuck_calls.SOURCES,
     *stuck_tasks.SOURCES,
     schedules.ATTENTION,
     *set_aside.ATTENTION,

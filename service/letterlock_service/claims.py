@@ -40,6 +40,7 @@ from letterlock_hub.tasks import (
 from letterlock_hub.tasks.leases import Lease
 from letterlock_hub.tasks.table import Task, newer_topic, tasks, topic
 from letterlock_outbox.actions import answers, table
+from letterlock_outbox.calls import held
 from letterlock_service import schedules, serializers
 from letterlock_service.connections import managing
 from letterlock_service.files import previews
@@ -203,6 +204,7 @@ def build_claim(
         answer=answer.id if answer else None,
         checks=[serializers.check(check) for check in checks.latest(tx, task)] if has_a_past else [],
         steps=steps.results(tx, task),
+        calls=held.summaries(tx, task),
         woken_by=woken_by,
         dependencies=links.outcomes(tx, task.depends_on),
         requires=checks.required(task, lease),

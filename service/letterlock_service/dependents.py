@@ -180,7 +180,7 @@ def _unsent(tx: Transaction, workspace_id: str) -> Iterator[Action]:
 
 
 def _count(tx: Transaction, found: wire.Dependents, action: Action) -> None:
-    if action.is_notification:
+    if action.is_notification or action.is_call:
         return
     if action.state == "held":
         found.held += 1

@@ -21,7 +21,7 @@ from letterlock_hub.store import Statement, Table, Transaction, is_in, param
 from letterlock_hub.tasks.checks import checks
 from letterlock_hub.tasks.manifests import manifests
 from letterlock_hub.tasks.table import IS_UNPROMPTED, tasks
-from letterlock_outbox.actions.table import BY_A_PERSON, IS_NO_NOTIFICATION, actions
+from letterlock_outbox.actions.table import BY_A_PERSON, IS_A_MESSAGE, actions
 from letterlock_service.roles import requires
 from letterlock_service.runtime.hub import Call
 
@@ -85,7 +85,7 @@ _SENDS = _newest_first(
     _a.state,
     _a.operation,
     _a.tries,
-    only=IS_NO_NOTIFICATION,
+    only=IS_A_MESSAGE,
 )
 
 

@@ -22,6 +22,7 @@ from letterlock_hub.tasks.notes import Note
 from letterlock_hub.tasks.steps import Step
 from letterlock_hub.tasks.table import Task
 from letterlock_hub.vault import Vault
+from letterlock_outbox.calls import following
 from letterlock_outbox.review import pausing
 from letterlock_outbox.writing import notices
 from letterlock_service import serializers
@@ -54,7 +55,8 @@ def wait(tx: Transaction, caller: Caller, task_id: str, how: Wait) -> Task:
         if corrections.was_just_refused(task):  # It might wait for the answer to a question that was never sent.
             endings.restart(tx, task, conversation)
         else:
-            waits.begin(tx, task, conversation, how, links.lock_needed(tx, caller, how.tasks))
+            came = None if how.call is None else following.come_already(tx, task, how.call)
+            waits.begin(tx, task, conversation, how, links.lock_needed(tx, caller, how.tasks), came)
 
     if how.tasks:
         links.lock_graph(tx, caller)

@@ -17,6 +17,7 @@ REMOVED = {
     "calls": """id workspace_id task_id conversation_id connection_id manifest_id responsible_id connection agent
         responsible credential method *url state reason created_at finished_at deadline status input_tokens
         output_tokens cost model""",
+    "held_calls": "id workspace_id task_id sameness base_url *path *headers *body *answer_headers *answer is_cut",
     "checks": "id workspace_id task_id lease_id manifest_id number *name passed author created_at *evidence",
     "conversations": """id workspace_id channel_id channel mailbox thread agent *subject *participants *invited paused
         position created_at updated_at answered_through erasing""",
@@ -55,7 +56,7 @@ REMOVED = {
         undoes_id undo_id has_dependents depends_on *requires *waits_for *title *detail *input *result traceparent
         read_through told_through corrected_at edited *corrections replied put_offs retrying_since
         paused_conversation asked_for_no_pause sent_back cut_off_at schedule_id firing
-        run_at priority expires_at retry *lock lock_scope lock_turn responsible_id responsible""",
+        run_at priority expires_at retry *lock lock_scope lock_turn held_calls responsible_id responsible""",
     "thread_keys": "digest conversation_id action_id position",
     "waits": "id workspace_id count claims began_at *step listens_in_id *expects *woken_by",
 }

@@ -161,7 +161,7 @@ class DeliveryWorker:
                 sender = self.sender_of(attempt.channel)
                 part = await self._prepared(sender, attempt)
                 is_late = time.monotonic() - began > LOOK_AGAIN_SECONDS
-                if is_late and not await self._store.read(attempts.is_current, attempt):
+                if is_late and not await self._store.read(attempts.is_current, attempt.action_id, attempt.number):
                     return Deferred("deadline", "The hub was held up before any of it was sent.")
         except asyncio.CancelledError:
             raise CancelledUnsent from None

@@ -139,6 +139,8 @@ class Task:
     firing: Firing | None = None
     lock_turn: int = 0
     """The jobs of a lock hold it in this order."""
+    held_calls: int = 0
+    """How many of its calls have needed approval. It spares most claims a query."""
     responsible_id: str | None = None
     responsible: str | None = None
     """As of its making or, in a conversation, its latest claim. See `responsible.responsible_for`."""

@@ -1,6 +1,7 @@
-"""Set a running task aside until a time, a signal, a message or the end of other tasks. It holds no process meanwhile.
+"""Set a running task aside until a time, a signal, a message, a call's outcome or the end of other tasks.
 
-A signal or a message that came before the wait wakes the task in the same transaction, so nothing can be missed.
+It holds no process meanwhile. Whatever came before the wait wakes the task in the same transaction, so nothing can be
+missed.
 """
 
 from collections.abc import Sequence
@@ -27,15 +28,23 @@ _LISTENING = waits.query(
 )
 
 
-def begin(tx: Transaction, task: Task, conversation: Conversation | None, how: Wait, awaited: Sequence[Task]) -> None:
+def begin(
+    tx: Transaction,
+    task: Task,
+    conversation: Conversation | None,
+    how: Wait,
+    awaited: Sequence[Task],
+    by_its_call: Waking | None = None,
+) -> None:
+    """`by_its_call` is given if the call that it waits for has its outcome already."""
     if how.message and conversation is None:
         raise Invalid(("message", "this task is a job, and has no conversation; `expect` waits for a mail"))
     if how.message and not queueing.has_room(task, 1):
         raise LimitReached("This task can take no more messages. Complete it, and the next message opens another.")
     links.add(tx, task, awaited, "waits")
-    wanted = Waiting(signal=how.signal, message=how.message, tasks=[each.id for each in awaited])
+    wanted = Waiting(signal=how.signal, message=how.message, tasks=[each.id for each in awaited], call=how.call)
     set_aside(tx, task, wanted, how.timeout, how.step)
-    came = how.signal and signals.take(tx, task, how.signal)
+    came = by_its_call or (how.signal and signals.take(tx, task, how.signal))
     if not came and how.message and conversation:
         came = _absorb_next(tx, task, conversation)
     if not came and awaited and all(each.state in ENDED for each in awaited):

@@ -12,7 +12,7 @@ from letterlock_hub.store import Transaction, is_in, paging
 from letterlock_hub.store.paging import Conditions
 from letterlock_hub.tasks.table import tasks
 from letterlock_hub.tasks.visibility import visible_tasks
-from letterlock_outbox.actions.table import IS_NO_NOTIFICATION, Action, actions
+from letterlock_outbox.actions.table import IS_A_MESSAGE, IS_CALL, Action, actions
 
 _c = actions.c
 NO_OBJECTION_TO_THE_WORDS = (
@@ -29,7 +29,7 @@ def action(tx: Transaction, caller: Caller, action_id: str, *, or_unsent: bool =
         is_reply = _c.task_id.is_not(None) & _c.amends_id.is_(None) & _c.notice.is_(None)
         never_left = is_in(_c.state, "held", "queued") | is_in(_c.reason, "superseded", "cancelled")
         visible |= (_c.conversation_id == caller.conversation_id) & is_reply & never_left & _c.sent_at.is_(None)
-    found = paging.find(tx, actions, "action", _c.id == action_id, visible)
+    found = paging.find(tx, actions, "action", _c.id == action_id, visible, ~IS_CALL)
     if found.task_id != caller.task_id and not sight(tx, caller).shows_reply(found.task_id, found.to):
         raise NotFound("action")
     return found
@@ -49,8 +49,7 @@ def action_page(tx: Transaction, caller: Caller, wanted: ActionFilter) -> Page[A
         *paging.matching([(_c.task_id, wanted.task)]),
         *paging.not_before(_c.created_at, wanted.since),
     ]
-    if wanted.conversation is None:
-        where.append(IS_NO_NOTIFICATION)
+    where.append(IS_A_MESSAGE if wanted.conversation is None else ~IS_CALL)
     if wanted.state:
         where.append(is_in(_c.state, wanted.state))
     return paging.page(tx, actions, wanted, *where, size=sa.func.length(_c.text))

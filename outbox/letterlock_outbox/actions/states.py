@@ -88,8 +88,11 @@ HoldReason = Literal["restored", _ForReview, _ByPolicy, _ByFilter, GateReason]
 Proof = Literal["found", "cited", "bounced", "resolved"]
 _Cancelled = Literal["cancelled", "rejected", "dropped", "superseded", "overtaken", "stopped", "erased"]
 _Failed = Literal["expired", "channel_deleted", "author_deleted", "policy_denied"]
+_OfACall = Literal[
+    "connection_deleted", "connection_changed", "responsible_changed", "no_credential", "credential_changed"
+]
 _Interrupted = Literal["hub_unavailable", "sender_died", "deadline"]
-Reason = Literal["resend", "partly_refused", HoldReason, Proof, _Cancelled, _Failed, _Interrupted]
+Reason = Literal["resend", "partly_refused", HoldReason, Proof, _Cancelled, _Failed, _OfACall, _Interrupted]
 
 
 def connector_reason(code: str) -> Reason:

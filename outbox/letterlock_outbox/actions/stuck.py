@@ -9,7 +9,7 @@ from letterlock_hub.store import NOW, is_in
 from letterlock_hub.tasks.stuck import TASK_STALLED, TASK_UNANSWERED
 from letterlock_hub.tasks.table import IS_UNPROMPTED, tasks
 from letterlock_outbox.actions.answers import IS_ANSWERED
-from letterlock_outbox.actions.table import IS_NO_NOTIFICATION, QUEUED_SINCE, actions
+from letterlock_outbox.actions.table import IS_A_MESSAGE, IS_CALL, QUEUED_SINCE, actions
 
 _c = actions.c
 _sibling = actions.sql.alias("sibling").c
@@ -49,7 +49,7 @@ SOURCES = [
         "It waits for a person, for the reason in its detail. Approve, edit or reject it.",
         actions,
         since=_c.changed_at,
-        where=is_in(_c.state, "held"),
+        where=is_in(_c.state, "held") & ~IS_CALL,
     ),
     Source(
         Kind(
@@ -62,14 +62,14 @@ SOURCES = [
         "The provider may or may not have taken it. Find out, and resolve it: sent, resend or drop.",
         actions,
         since=_c.changed_at,
-        where=is_in(_c.state, "unknown") & IS_NO_NOTIFICATION,
+        where=is_in(_c.state, "unknown") & IS_A_MESSAGE,
     ),
     Source(
         Kind("action_failed", "stuck", "Could not be sent", "It will not be tried again.", command="task retry {}"),
         "It was not delivered, and will not be. Mend the cause and retry its task, or dismiss this.",
         actions,
         since=_c.changed_at,
-        where=is_in(_c.state, "failed") & ~_IS_MADE_GOOD & IS_NO_NOTIFICATION,
+        where=is_in(_c.state, "failed") & ~_IS_MADE_GOOD & IS_A_MESSAGE,
         argument=_c.task_id,
     ),
     Source(
@@ -77,7 +77,7 @@ SOURCES = [
         "It has waited 15 minutes to be sent. Its detail says what the provider answered.",
         actions,
         since=_STUCK_SINCE,
-        where=is_in(_c.state, "queued") & (_STUCK_SINCE < NOW) & IS_NO_NOTIFICATION,
+        where=is_in(_c.state, "queued") & (_STUCK_SINCE < NOW) & IS_A_MESSAGE,
     ),
     Source(
         _ACTION_DELAYED,

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from letterlock_hub.conversations.files import Listed
 from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.store import Query, Table, Transaction, belongs_to, is_in, param, partial_index
+from letterlock_hub.tasks import table as task_rows
 from letterlock_outbox.actions.content import Content
 from letterlock_outbox.actions.states import Reason, State
 
@@ -16,6 +17,8 @@ DUE = "outbox"
 
 NOTIFICATION = "notification"
 """The `notice` of an action that goes to a linked operator. It never becomes a message of any conversation."""
+CALL, PUSH = "call", "push"
+"""The `notice` of a held call through a connection. See `letterlock_outbox.calls.holding`."""
 
 Operation = Literal["send", "edit", "retract"]
 
@@ -126,6 +129,19 @@ class Action:
         return self.notice == NOTIFICATION
 
     @property
+    def is_call(self) -> bool:
+        return self.notice in (CALL, PUSH)
+
+    @property
+    def noun(self) -> str:
+        return "call" if self.is_call else "action"
+
+    @property
+    def is_push(self) -> bool:
+        """The hub lacks its pack, so only its task can make it."""
+        return self.notice == PUSH
+
+    @property
     def is_reply(self) -> bool:
         """An agent's own message within a task."""
         return bool(self.task_id) and not (self.amends_id or self.notice or self.progress)
@@ -170,7 +186,10 @@ actions = Table(
 )
 
 BY_A_PERSON = actions.c.author.startswith("operator:")
-IS_NO_NOTIFICATION = actions.c.notice.is_distinct_from(sa.literal_column(f"'{NOTIFICATION}'"))
+_NOTICE = sa.func.coalesce(actions.c.notice, sa.literal_column("''"))
+IS_CALL, IS_PUSH = is_in(_NOTICE, CALL, PUSH), is_in(_NOTICE, PUSH)
+IS_A_MESSAGE = ~is_in(_NOTICE, NOTIFICATION, CALL, PUSH)
+"""It is written to a conversation's people."""
 QUEUED_SINCE = actions.c.expires_at - actions.c.expires_in
 """When it last joined the queue. `changed_at` moves with every attempt."""
 # Spelled as in the partial index.
@@ -200,5 +219,7 @@ def unsent_in(tx: Transaction, conversation_id: str) -> list[Action]:
 
 
 def lock(tx: Transaction, action_id: str) -> tuple[Action, Conversation]:
-    conversation = conversations.lock(tx, actions.must_get(tx, action_id).conversation_id)
+    if (seen := actions.must_get(tx, action_id)).is_call:  # Its task may cancel it, or be woken by it.
+        task_rows.lock_by_id(tx, seen.context["task"])
+    conversation = conversations.lock(tx, seen.conversation_id)
     return actions.must_get(tx, action_id), conversation

@@ -9,6 +9,7 @@ from letterlock_hub.errors import Conflict
 from letterlock_hub.store import Transaction
 from letterlock_outbox.actions.states import LEDGER_TYPES, TRANSITIONS, Event, GivingUp, Queueing, Reason
 from letterlock_outbox.actions.table import DUE, Action, actions
+from letterlock_outbox.calls import following
 
 
 def move(
@@ -17,7 +18,7 @@ def move(
     """Apply an event, and store `more` fields with it. To cancel an action or let it fail, call `give_up`."""
     if (state := TRANSITIONS[action.state].get(event)) is None:
         wanted = next(targets[event] for targets in TRANSITIONS.values() if event in targets)
-        raise Conflict(f"The action is {action.state}, so it cannot become {wanted}.")
+        raise Conflict(f"The {action.noun} is {action.state}, so it cannot become {wanted}.")
     ledger_type = LEDGER_TYPES.get(event, f"action.{state}")
     if action.state == "held":
         more["was_held"] = True
@@ -48,9 +49,16 @@ def requeue(tx: Transaction, action: Action, event: Queueing, reason: Reason | N
 
 
 def announce(tx: Transaction, action: Action, ledger_type: str, **data: str | int | None) -> None:
-    ledger.record(tx, ledger_type, action, state=action.state, reason=action.reason, **data)
+    record(tx, action, ledger_type, state=action.state, reason=action.reason, **data)
     if action.state != "sending":  # It may be due now, or have stopped holding up the next.
         tx.wake(DUE)
+
+
+def record(tx: Transaction, action: Action, ledger_type: str, **data: str | int | None) -> None:
+    if action.is_call:
+        following.record(tx, action, ledger_type, **data)
+    else:
+        ledger.record(tx, ledger_type, action, **data)
 
 
 def announce_hold(tx: Transaction, action: Action) -> None:

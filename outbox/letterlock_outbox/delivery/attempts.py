@@ -67,23 +67,22 @@ def begin(tx: Transaction, action_id: str, node: str) -> Attempt | None:
         return None
     channel = channels.get(tx, action.channel_id)
     if channel is None:
-        _fail(tx, action, "channel_deleted", None)
-    elif tx.first(_IF_EXPIRED, action=action.id, now=tx.now):
-        _fail(tx, action, "expired", action.detail)
-    elif approvals.still_stands(tx, channel, conversation, action):
+        fail(tx, action, "channel_deleted", None)
+    elif not fail_if_expired(tx, action) and approvals.still_stands(tx, channel, conversation, action):
         progress.reword_earlier(tx, channel, conversation, action)
-        return _start(tx, channel, conversation, action, node)
+        part = start(tx, action, node, channel.connector.limits.send_seconds)
+        invite(tx, channel, conversation, action)
+        return attempt_of(tx, channel, conversation, action, part)
     return None
 
 
-def _start(tx: Transaction, channel: Channel, conversation: Conversation, action: Action, node: str) -> Attempt:
+def start(tx: Transaction, action: Action, node: str, seconds: float) -> StoredPart:
     part = parts.current(tx, action)
     assert part is not None
-    deadline = tx.now + channel.connector.limits.send_seconds + GRACE_SECONDS
+    deadline = tx.now + seconds + GRACE_SECONDS
     move(tx, action, "start", tries=action.tries + 1, node=node, deadline=deadline, tried_at=tx.now)
     parts.parts.update(tx, part, state="sending")
-    invite(tx, channel, conversation, action)
-    return attempt_of(tx, channel, conversation, action, part)
+    return part
 
 
 def invite(tx: Transaction, channel: Channel, conversation: Conversation, action: Action) -> None:
@@ -110,9 +109,9 @@ def attempt_of(
     return Attempt(action.id, action.tries, part.number, channel, message, call, amends, part.removes)
 
 
-def is_current(tx: Transaction, attempt: Attempt) -> bool:
-    action = actions.must_get(tx, attempt.action_id)
-    return (action.state, action.tries) == ("sending", attempt.number)
+def is_current(tx: Transaction, action_id: str, number: int) -> bool:
+    action = actions.must_get(tx, action_id)
+    return (action.state, action.tries) == ("sending", number)
 
 
 def never_began(tx: Transaction, action_id: str, node: str) -> None:
@@ -125,22 +124,34 @@ def never_began(tx: Transaction, action_id: str, node: str) -> None:
 def keep_prepared(tx: Transaction, attempt: Attempt, prepared: Part) -> bool:
     """Commit what a sender has prepared. Return whether the attempt may go on."""
     action, _ = table.lock(tx, attempt.action_id)
-    if may_go_on := is_current(tx, attempt):
+    if may_go_on := is_current(tx, action.id, attempt.number):
         parts.parts.update(tx, parts.parts.must_get(tx, action.id, attempt.part_number), payload=prepared.payload)
     return may_go_on
 
 
 def finish(tx: Transaction, attempt: Attempt, outcome: Outcome, proof: Proof | None = None) -> None:
-    """Record an outcome, however late it is. Recording it again changes nothing."""
-    action, conversation = table.lock(tx, attempt.action_id)
-    part = parts.parts.must_get(tx, action.id, attempt.part_number)
-    is_open = action.state in ("sending", "unknown")
     if not isinstance(outcome, Accepted) and outcome.reason in ("rejected", "dropped"):
         outcome = replace(outcome, reason=f"provider_{outcome.reason}")  # Those two mean that a person decided.
+    action, conversation = table.lock(tx, attempt.action_id)
     _note_health(tx, attempt, outcome)
+    record(tx, action, conversation, attempt.number, attempt.part_number, outcome, proof)
+
+
+def record(
+    tx: Transaction,
+    action: Action,
+    conversation: Conversation,
+    number: int,
+    part_number: int,
+    outcome: Outcome,
+    proof: Proof | None = None,
+) -> None:
+    """Record an attempt's outcome, however late it is. Recording it again changes nothing."""
+    part = parts.parts.must_get(tx, action.id, part_number)
+    is_open = action.state in ("sending", "unknown")
     if isinstance(outcome, Accepted):
         _accept(tx, action, conversation, part, outcome)
-    if is_open and action.tries != attempt.number:
+    if is_open and action.tries != number:
         # A later attempt is in flight or in doubt. If it was of this same part, the doubt is over.
         if action.state == "unknown" and part.state == "sent" and not parts.in_doubt(tx, action):
             go_on(tx, action)
@@ -154,7 +165,7 @@ def finish(tx: Transaction, attempt: Attempt, outcome: Outcome, proof: Proof | N
         _defer(tx, action, connector_reason(outcome.reason), outcome.detail, outcome.retry_after)
     elif isinstance(outcome, Refused):
         if not progress.send_anew(tx, conversation, action, connector_reason(outcome.reason), outcome.detail):
-            _fail(tx, action, connector_reason(outcome.reason), outcome.detail)
+            fail(tx, action, connector_reason(outcome.reason), outcome.detail)
     elif action.state == "sending" and not isinstance(outcome, Accepted):
         mark_unknown(tx, action, conversation, connector_reason(outcome.reason), outcome.detail)
 
@@ -213,16 +224,20 @@ def expired(tx: Transaction) -> list[Action]:
 
 
 def expire(tx: Transaction, action_id: str) -> None:
-    action, _ = table.lock(tx, action_id)
-    if tx.first(_IF_EXPIRED, action=action.id, now=tx.now):
-        _fail(tx, action, "expired", action.detail)
+    fail_if_expired(tx, table.lock(tx, action_id)[0])
+
+
+def fail_if_expired(tx: Transaction, action: Action) -> bool:
+    if has_expired := tx.first(_IF_EXPIRED, action=action.id, now=tx.now) is not None:
+        fail(tx, action, "expired", action.detail)
+    return has_expired
 
 
 def fail_unsent(tx: Transaction, action_id: str, reason: Reason) -> None:
     """Unless it has left the queue since it was seen."""
     action, _ = table.lock(tx, action_id)
     if action.state in ("held", "queued"):
-        _fail(tx, action, reason, None)
+        fail(tx, action, reason, None)
 
 
 def _note_health(tx: Transaction, attempt: Attempt, outcome: Outcome) -> None:
@@ -253,6 +268,6 @@ def _accept(tx: Transaction, action: Action, conversation: Conversation, part: S
         parts.append(tx, conversation, action, outcome.remainder)
 
 
-def _fail(tx: Transaction, action: Action, reason: Reason, detail: str | None) -> None:
+def fail(tx: Transaction, action: Action, reason: Reason, detail: str | None) -> None:
     parts.mark_current(tx, action, "failed")
     give_up(tx, action, "fail", reason, detail)

@@ -21,7 +21,7 @@ from letterlock_hub.store import Statement, Transaction, is_in, param
 from letterlock_outbox.actions import parts, table
 from letterlock_outbox.actions.states import Proof, Reason
 from letterlock_outbox.actions.table import Action, actions
-from letterlock_outbox.actions.transitions import give_up
+from letterlock_outbox.actions.transitions import give_up, record
 from letterlock_outbox.delivery import attempts, sent
 from letterlock_outbox.delivery.attempts import Attempt
 from letterlock_outbox.delivery.schedule import PROBE_PAUSES, TO_PROBE
@@ -145,8 +145,8 @@ def resolve(tx: Transaction, action_id: str, outcome: str) -> Action:
     action, conversation = table.lock(tx, action_id)
     part = parts.current(tx, action)
     if action.state != "unknown" or part is None:
-        raise Conflict(f"The action is {action.state}. Only one whose outcome is unknown can be resolved.")
-    ledger.record(tx, "action.resolved", action, outcome=outcome)
+        raise Conflict(f"The {action.noun} is {action.state}. Only one whose outcome is unknown can be resolved.")
+    record(tx, action, "action.resolved", outcome=outcome)
     if outcome == "sent":
         sent.mark(tx, action, conversation, part)
         attempts.go_on(tx, action, "resolved")

@@ -13,7 +13,7 @@ from letterlock_hub.channels.table import Channel, channels
 from letterlock_hub.conversations.table import Conversation
 from letterlock_hub.store import NOW, Statement, Transaction, is_in, param
 from letterlock_outbox.actions import table
-from letterlock_outbox.actions.table import Action, actions
+from letterlock_outbox.actions.table import IS_PUSH, Action, actions
 
 SENDS_PER_CHANNEL = 4
 """At once, on all nodes together."""
@@ -25,6 +25,7 @@ _SAME_CONVERSATION = _other.conversation_id == _c.conversation_id
 _MAY_GO = (
     _QUEUED,
     _c.next_try_at <= NOW,
+    ~IS_PUSH,
     ~sa.exists().where(channels.c.id == _c.channel_id, channels.c.paused | (channels.c.rests_until > NOW)),
     ~sa.exists().where(_SAME_CONVERSATION, is_in(_other.state, "sending")),
     ~sa.exists().where(

@@ -23,7 +23,7 @@ def mark(tx: Transaction, action: Action, conversation: Conversation, part: Stor
         actions.update(tx, action, sent_at=tx.now)
     if action.amends_id:
         _amend(tx, action, actions.must_get(tx, action.amends_id), part)
-    elif is_first and not action.is_notification:
+    elif is_first and not (action.is_notification or action.is_call):
         channel = channels.get(tx, action.channel_id)
         if channel and channel.connector.files_copies(channel.settings) and action.proof != "found":
             actions.update(tx, action, to_file=True)

@@ -22,7 +22,7 @@ def approve(tx: Transaction, caller: Caller, action_id: str, digest: str) -> Act
     if action.approver_id is not None:  # Even if a later pause holds it again: only resuming ends that.
         return action
     if action.state != "held":
-        raise Conflict(f"The action is {action.state}. Only a held one can be approved.")
+        raise Conflict(f"The {action.noun} is {action.state}. Only a held one can be approved.")
     if channel := channels.get(tx, action.channel_id):
         policy.require_permitted(tx, channel, action)
     requeue(
@@ -52,15 +52,21 @@ def still_stands(tx: Transaction, channel: Channel, conversation: Conversation, 
     elif decision.permission == "deny":
         why = f"The {decision.whose}'s policy changed to deny it before it was sent."
         give_up(tx, action, "fail", "policy_denied", why)
-    elif action.approver_id and principals.get(tx, action.approver_id) is None:
-        hold(
-            tx, action, Hold("approver_deleted", "Its approver was deleted before it was sent.", action.passage), **VOID
-        )
+    elif not approver_stands(tx, action):
+        return False
     elif decision.permission == "hold" and action.approver_id is None:
         hold(tx, action, decision.hold)
     elif conversation.paused and action.is_bound_by_policy and not action.despite_pause:
         hold(tx, action, policy.PAUSED)
     return action.state == "queued"
+
+
+def approver_stands(tx: Transaction, action: Action) -> bool:
+    """If not, the action is held again."""
+    if action.approver_id is None or principals.get(tx, action.approver_id):
+        return True
+    hold(tx, action, Hold("approver_deleted", "Its approver was deleted before it was sent.", action.passage), **VOID)
+    return False
 
 
 def overtake(tx: Transaction, action: Action, why: str = "Another answer or a stop came before it was sent.") -> None:

@@ -33,7 +33,7 @@ def reject(tx: Transaction, action_id: str, wanted: Rejection) -> Action:
         if wanted.retry and not action.sent_back:
             raise Conflict("The action has been rejected already, without `retry`. Retry its task instead.")
     elif action.state != "held":
-        raise Conflict(f"The action is {action.state}. Only a held one can be rejected.")
+        raise Conflict(f"The {action.noun} is {action.state}. Only a held one can be rejected.")
     elif wanted.retry:
         _send_back(tx, action, conversation, wanted.reason)
     else:

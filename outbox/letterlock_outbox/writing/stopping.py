@@ -18,6 +18,7 @@ from letterlock_hub.tasks.transitions import create
 from letterlock_hub.vault import Vault
 from letterlock_outbox.actions.table import Action, actions
 from letterlock_outbox.actions.transitions import give_up
+from letterlock_outbox.calls import making
 from letterlock_outbox.review import pausing
 from letterlock_outbox.writing import notices, screening
 
@@ -107,9 +108,9 @@ def _open_for(tx: Transaction, conversation: Conversation, sender: str, written_
     for action in pausing.unsent_replies(tx, conversation):
         if action.notice != "stop" and is_own(task := tasks.must_get(tx, action.task_id)):
             (reminders if _is_reminder(task) else found).unsent.append(action)
-    # "I am booking it" may have left the booking to a job. Those of older requests go on.
+    # "I am booking it" may have left the booking to a job, or to a held call. Those of older requests go on.
     latest = next(filter(is_own, tx.all(_LATEST_DONE, conversation=conversation.id)), None)
-    if latest and any(job.state not in ENDED for job in _follow_ons(tx, latest)):
+    if latest and _has_left_work(tx, latest):
         found.own.insert(0, latest)
     # While other work is open, the stop is meant for that, even if a reminder has just come due.
     if not (found.own or found.shared or found.unsent):
@@ -120,6 +121,10 @@ def _open_for(tx: Transaction, conversation: Conversation, sender: str, written_
         since = tx.all(_GIVEN_UP_SINCE, conversation=conversation.id, turn=latest.turn)
         found.own += [] if any(map(is_own, since)) else [latest]
     return found
+
+
+def _has_left_work(tx: Transaction, task: Task) -> bool:
+    return any(each.state not in ENDED or making.unsent_of(tx, each) for each in (task, *_follow_ons(tx, task)))
 
 
 def _is_reminder(task: Task) -> bool:
@@ -139,6 +144,7 @@ def _cancel(tx: Transaction, task: Task, why: str) -> None:
     for seen in (task, *_follow_ons(tx, task)):
         if (each := tasks.lock(tx, seen.id)).state not in ENDED:
             lifecycle.end(tx, each, "cancel", "stopped", detail=why)
+        making.cancel_unsent(tx, each, REASON)
 
 
 def _follow_ons(tx: Transaction, task: Task) -> list[Task]:

@@ -18,7 +18,7 @@ from letterlock_hub.tasks.table import tasks
 from letterlock_hub.vault import Vault
 from letterlock_outbox.actions import parts
 from letterlock_outbox.actions.states import OPEN_ACTIONS
-from letterlock_outbox.actions.table import IS_NO_NOTIFICATION, actions
+from letterlock_outbox.actions.table import IS_A_MESSAGE, actions
 from letterlock_outbox.notifications import posting, table
 from letterlock_outbox.notifications.posting import Text
 from letterlock_outbox.notifications.table import SUMMARY, Notification, notifications
@@ -39,7 +39,7 @@ _COUNT = Statement(sa.select(sa.func.count()).where(_IN_SUMMARY))
 _FIRST_IN = notifications.query(_IN_SUMMARY, order_by=[_c.id], limit=1)
 _WAITS_ON = Statement(
     sa.select(actions.c.id)
-    .where(is_in(actions.c.state, "queued"), actions.c.channel_id == param("channel"), IS_NO_NOTIFICATION)
+    .where(is_in(actions.c.state, "queued"), actions.c.channel_id == param("channel"), IS_A_MESSAGE)
     .limit(1)
 )
 

@@ -16,13 +16,17 @@ from letterlock_hub.store import Transaction, is_in, param
 from letterlock_hub.tasks import task_messages, titles
 from letterlock_hub.tasks.table import tasks
 from letterlock_hub.webhooks.table import webhooks
-from letterlock_outbox.actions.table import Action, actions
+from letterlock_outbox.actions.table import IS_CALL, Action, actions
 from letterlock_service import attention, bulk, schedules, serializers
 from letterlock_service.notifications import links
 from letterlock_service.views import editable, retrying
 
 _HELD = actions.query(
-    is_in(actions.c.state, "held"), actions.c.workspace_id == param("workspace"), order_by=[actions.c.id], limit=50
+    is_in(actions.c.state, "held"),
+    actions.c.workspace_id == param("workspace"),
+    ~IS_CALL,
+    order_by=[actions.c.id],
+    limit=50,
 )
 
 

@@ -47,6 +47,7 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("tasks", "schedule_id", ID, None),
     ("tasks", "firing", sa.Text, "null"),
     ("tasks", "lock_turn", INTEGER, 0),
+    ("tasks", "held_calls", INTEGER, 0),
     ("tasks", "responsible_id", ID, None),
     ("tasks", "responsible", sa.Text, None),
     ("actions", "progress", sa.Boolean, False),
@@ -122,6 +123,7 @@ def upgrade() -> None:
     _add_schedules()
     _add_connections()
     _add_calls()
+    _add_held_calls()
 
 
 def _mark_channels_of_deleted_agents() -> None:
@@ -272,3 +274,16 @@ def _add_calls() -> None:
     op.create_index("calls_of_task", "calls", ["task_id", "id"])
     op.create_index("calls_of_workspace", "calls", ["workspace_id", "id"])
     _index("calls_under_way", "calls", ["deadline"], "state = 'sending'")
+
+
+def _add_held_calls() -> None:
+    _table(
+        "held_calls",
+        ("id workspace_id task_id", ID),
+        ("sameness base_url path headers", sa.Text),
+        ("body", sa.LargeBinary),
+        ("answer_headers", sa.Text),
+        ("answer?", sa.LargeBinary),
+        ("is_cut", sa.Boolean),
+    )
+    op.create_index("held_calls_of_task", "held_calls", ["task_id", "sameness"])

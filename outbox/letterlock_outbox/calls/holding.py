@@ -1,0 +1,202 @@
+"""Store a call that needs approval, and answer its repeats. Each function takes the call's task locked.
+
+A held call is an action, alone in a conversation that has no agent. So the outbox approves it, sends it at most once
+and doubts it as it does a reply, and no history, search or index ever holds it.
+"""
+
+import hashlib
+from dataclasses import dataclass
+
+from letterlock_client.units import DAY, HOUR
+from letterlock_connectors.contract import Part
+from letterlock_hub.channels import restores
+from letterlock_hub.connections.table import Connection
+from letterlock_hub.conversations.table import NO_AGENT, Conversation, conversations
+from letterlock_hub.errors import ApprovalRequired, CallRejected, CallUnknown, HubError, LimitReached
+from letterlock_hub.identity import principals
+from letterlock_hub.ids import new_id
+from letterlock_hub.store import Transaction
+from letterlock_hub.tasks.table import Task, tasks
+from letterlock_hub.vault import Vault
+from letterlock_outbox.actions import parts
+from letterlock_outbox.actions.table import CALL, PUSH, Action, actions
+from letterlock_outbox.actions.transitions import announce
+from letterlock_outbox.calls import held, sameness
+from letterlock_outbox.calls.held import Headers, HeldRow, Push, held_calls
+from letterlock_outbox.calls.table import CallRow, calls
+
+LARGEST_BODY = 2**20
+MOST_UNDECIDED = 20
+MOST_OF_A_TASK = 200
+AGAIN = "Letterlock-Again"
+"""A request with a new value in this header is no repeat. The service never gets the header."""
+EXPIRES_IN = {CALL: HOUR, PUSH: DAY}
+"""From its approval. A push must also wait for its task to run again."""
+
+_MAY_BE_A_REPEAT = "The hub was restored from a backup, and this may have been done before the restore."
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    url: str
+    path: str
+    """As the rules read it."""
+    headers: Headers
+    """As they are to be sent, without the credential."""
+    body: bytes = b""
+    push: Push | None = None
+    again: str = ""
+
+
+@dataclass(frozen=True)
+class Kept:
+    """The answer to a call that was made. Its credential is blanked."""
+
+    call_id: str
+    status: int
+    headers: Headers
+    body: bytes
+    is_cut: bool
+
+
+class NotMadeYet(ApprovalRequired):
+    """It is approved. The delivery worker is about to make it or, if it is a push, its task may now."""
+
+
+def earlier(
+    tx: Transaction, keys: Vault, task: Task, connection: Connection, request: Request
+) -> Kept | HubError | None:
+    """The answer to a repeat. None if the request is new, or certainly was not made and never will be."""
+    same = held.same_as(tx, task, _sameness(keys, connection, request))
+    # An answer may come after a person has given the call up, so the newest need not be the one that counts.
+    return next(filter(None, (_answer(tx, action) for action in same)), None)
+
+
+def hold(
+    tx: Transaction, keys: Vault, task: Task, connection: Connection, call: CallRow, request: Request
+) -> ApprovalRequired:
+    """For a call whose row is stored, and for which `earlier` has found nothing. Raises if the task has too many."""
+    if task.held_calls >= MOST_OF_A_TASK:
+        raise LimitReached(f"A task may have {MOST_OF_A_TASK} calls held. Complete it, and go on in a new one.")
+    if sum(each.state == "held" for each in held.of_task(tx, task)) >= MOST_UNDECIDED:
+        raise LimitReached(f"{MOST_UNDECIDED} calls of this task already wait for approval. Wait for those first.")
+    tasks.update(tx, task, held_calls=task.held_calls + 1)
+    same = _sameness(keys, connection, request)
+    stored = (connection.url, request.path, request.headers, request.body)
+    held_calls.insert(tx, HeldRow(call.id, call.workspace_id, task.id, same, *stored))
+    conversation = conversations.insert(tx, _conversation(tx, connection))
+    action = actions.insert(tx, _action(tx, keys, conversation, call, request))
+    parts.append(tx, conversation, action, Part({}))
+    announce(tx, action, "action.held", digest=action.digest)
+    return _undecided(action)
+
+
+def _sameness(keys: Vault, connection: Connection, request: Request) -> str:
+    """Whose credential it is plays no part: a new one must not get a request made twice."""
+    what = _what_changes(request.push) if request.push else sameness.essence(request.headers, request.body)
+    return keys.digest("same call", connection.id, request.method, request.url, request.again, what)
+
+
+def _what_changes(push: Push) -> tuple[object, ...]:
+    return sorted((each["ref"], each["old"], each["new"]) for each in push["refs"]), push["options"]
+
+
+def _answer(tx: Transaction, action: Action) -> Kept | HubError | None:
+    error: HubError
+    if action.state == "held":
+        return _undecided(action)
+    if action.state in ("queued", "sending"):
+        error = NotMadeYet(f"{action.id} is approved, and is being made. {_how_to_go_on(action)}")
+    elif action.reason == "rejected":
+        said = f' They said: "{action.detail}"' if action.detail else ""
+        error = CallRejected(f"A person rejected {action.id}, so it was not made. Do not try another way.{said}")
+    elif action.state == "unknown" or action.reason == "dropped":
+        error = CallUnknown(
+            f"{action.id} may have been made, but its answer was lost, so the hub does not repeat it. "
+            "Look at the service to see whether it took effect, or escalate."
+        )
+    elif action.state != "sent" or action.is_push:  # A push that is possible again has been undone meanwhile.
+        return None
+    elif (row := held_calls.must_get(tx, action.id)).answer is not None:
+        headers = [(name, value) for name, value in row.answer_headers]
+        return Kept(action.id, calls.must_get(tx, action.id).status or 0, headers, row.answer, row.is_cut)
+    else:
+        error = CallUnknown(f"A person has confirmed that {action.id} was made, but its answer was lost. Go on.")
+    error.call_id = action.id
+    return error
+
+
+def _undecided(action: Action) -> ApprovalRequired:
+    error = ApprovalRequired(
+        f"This {action.notice} needs a person's approval, and is held as {action.id}. {_how_to_go_on(action)}"
+    )
+    error.call_id = action.id
+    return error
+
+
+def _how_to_go_on(action: Action) -> str:
+    then = "push the same commits again" if action.is_push else "repeat the same request to get the service's answer"
+    return (
+        f"Do not change it, or try another way. Wait for it with `letterlock wait --call {action.id}`, "
+        f"or with `call` in the wait tool, and then {then}."
+    )
+
+
+def _conversation(tx: Transaction, connection: Connection) -> Conversation:
+    return Conversation(
+        id=new_id("cnv"),
+        workspace_id=connection.workspace_id,
+        channel_id=connection.id,
+        channel=connection.name,
+        mailbox="",
+        thread=None,
+        agent=NO_AGENT,
+        subject="A call",
+        participants={},
+        invited=[],
+        paused=False,
+        position=2,  # No action opens it.
+        created_at=tx.now,
+        updated_at=tx.now,
+    )
+
+
+def _action(tx: Transaction, keys: Vault, conversation: Conversation, call: CallRow, request: Request) -> Action:
+    kind = PUSH if request.push else CALL
+    agent = principals.named(tx, call.workspace_id, "agent", call.agent)
+    may_be_a_repeat = restores.active_hold(tx, call.workspace_id) is not None
+    body = _what_changes(request.push) if request.push else hashlib.sha256(request.body).hexdigest()
+    return Action(
+        id=call.id,
+        workspace_id=call.workspace_id,
+        conversation_id=conversation.id,
+        channel_id=conversation.channel_id,
+        channel=conversation.channel,
+        position=conversation.position,
+        task_id=None,  # Or it would count as the task's reply.
+        author_id=agent.id if agent else "",
+        author=f"agent:{call.agent}",
+        state="held",
+        reason=restores.REASON if may_be_a_repeat else "policy",
+        detail=_MAY_BE_A_REPEAT if may_be_a_repeat else None,
+        interim=True,
+        follow_up=False,
+        send_at=None,
+        due_at=tx.now,
+        next_try_at=tx.now,
+        expires_in=EXPIRES_IN[kind],
+        expires_at=tx.now + EXPIRES_IN[kind],
+        created_at=tx.now,
+        changed_at=tx.now,
+        digest=keys.digest(call.id, call.method, call.url, request.headers, body, call.credential, call.responsible_id),
+        correspondent="",
+        recipient_count=0,
+        to=[],
+        cc=[],
+        refused=[],
+        subject="",
+        attachments=[],
+        context={"task": call.task_id, "push": request.push},
+        notice=kind,
+    )

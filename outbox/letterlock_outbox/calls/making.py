@@ -1,0 +1,136 @@
+"""Begin the attempt at an approved call, and record what came of it. The outbox's `attempts` keeps the states."""
+
+from dataclasses import dataclass
+
+from letterlock_connectors.contract import Accepted, Deferred, Outcome, Refused, Unknown
+from letterlock_hub.connections import credentials, rules
+from letterlock_hub.connections.credentials import Loan
+from letterlock_hub.connections.table import Connection, connections
+from letterlock_hub.errors import NoCredential
+from letterlock_hub.identity.principals import principals
+from letterlock_hub.store import Transaction
+from letterlock_hub.tasks.responsible import responsible_for
+from letterlock_hub.tasks.table import Task, tasks
+from letterlock_outbox.actions import table
+from letterlock_outbox.actions.states import Reason
+from letterlock_outbox.actions.table import Action, actions
+from letterlock_outbox.actions.transitions import give_up
+from letterlock_outbox.calls import held
+from letterlock_outbox.calls.held import Headers, HeldRow, held_calls
+from letterlock_outbox.calls.table import CallRow, calls
+from letterlock_outbox.delivery import attempts, schedule
+from letterlock_outbox.review import approvals
+
+CALL_SECONDS = 300.0
+PUSH_SECONDS = 3600.0
+LARGEST_ANSWER = 4 * 2**20
+
+
+@dataclass(frozen=True)
+class CallAttempt:
+    """The right to call the service once."""
+
+    action_id: str
+    number: int
+    connection: Connection
+    loan: Loan
+    call: CallRow
+    request: HeldRow
+
+
+@dataclass(frozen=True)
+class Answered:
+    status: int
+    headers: Headers
+    body: bytes
+    is_cut: bool = False
+    verdict: Refused | Unknown | None = None
+    """If the answer does not show that the call was carried out, as when a git server refuses a push."""
+
+
+CallOutcome = Answered | Deferred | Refused | Unknown
+
+
+class _Lapsed(Exception):
+    def __init__(self, reason: Reason, detail: str) -> None:
+        self.reason, self.detail = reason, detail
+
+
+def begin(tx: Transaction, call_id: str, node: str, *, as_push: bool = False) -> CallAttempt | None:
+    """Mark the call as sending. Return None if it is not to be made now, as when another caller was first."""
+    action, _ = table.lock(tx, call_id)
+    is_due = action.state == "queued" and action.is_push if as_push else schedule.is_due(tx, action)
+    if not is_due or attempts.fail_if_expired(tx, action):
+        return None
+    call, request = calls.must_get(tx, call_id), held_calls.must_get(tx, call_id)
+    task = tasks.must_get(tx, call.task_id)
+    if task.state == "cancelled" or action.overtaken:
+        _cancel(tx, action, task)
+        return None
+    try:
+        connection, loan = _authority(tx, action, task, call, request)
+    except _Lapsed as lapsed:
+        attempts.fail(tx, action, lapsed.reason, lapsed.detail)
+        return None
+    if not approvals.approver_stands(tx, action):
+        return None
+    attempts.start(tx, action, node, PUSH_SECONDS if as_push else CALL_SECONDS)
+    return CallAttempt(call_id, action.tries, connection, loan, call, request)
+
+
+def _authority(tx: Transaction, action: Action, task: Task, call: CallRow, request: HeldRow) -> tuple[Connection, Loan]:
+    """Check, at the moment of sending, all that the call was held on. The lease plays no part."""
+    if (connection := connections.get(tx, call.connection_id)) is None:
+        raise _Lapsed("connection_deleted", "Its connection was deleted before it was made.")
+    if connection.url != request.base_url:
+        raise _Lapsed("connection_changed", "Its connection's URL changed before it was made.")
+    if principals.get(tx, action.author_id) is None:
+        raise _Lapsed("author_deleted", "Its agent was deleted before it was made.")
+    if not connection.is_open_to(call.agent):
+        raise _Lapsed("policy_denied", "Its agent lost the use of the connection before it was made.")
+    if rules.decide(connection, call.method, request.path) == "deny":
+        raise _Lapsed("policy_denied", "The connection's rules changed to deny it before it was made.")
+    responsible = responsible_for(tx, task)
+    if (responsible.id if responsible else None) != call.responsible_id:
+        raise _Lapsed("responsible_changed", "Its task's responsible person changed before it was made.")
+    is_model_call = rules.is_model_call(connection, call.method, request.path)
+    try:
+        loan = credentials.choose(tx, connection, responsible, is_model_call=is_model_call)
+    except NoCredential as error:
+        raise _Lapsed("no_credential", error.detail) from None
+    if loan.whose != call.credential:
+        raise _Lapsed("credential_changed", "It would now use another credential than the one that was approved.")
+    return connection, loan
+
+
+def finish(tx: Transaction, attempt: CallAttempt, outcome: CallOutcome) -> None:
+    """Record an outcome, however late it is."""
+    action, conversation = table.lock(tx, attempt.action_id)
+    came: Outcome
+    if isinstance(outcome, Answered):
+        calls.update(tx, attempt.call, status=outcome.status)
+        held_calls.update(
+            tx, attempt.request, answer_headers=outcome.headers, answer=outcome.body, is_cut=outcome.is_cut
+        )
+        came = outcome.verdict or Accepted()
+    else:
+        came = outcome
+    attempts.record(tx, action, conversation, attempt.number, 1, came)
+
+
+def unsent_of(tx: Transaction, task: Task) -> list[Action]:
+    return [action for action in held.of_task(tx, task) if action.state in ("held", "queued")]
+
+
+def cancel_unsent(tx: Transaction, task: Task, reason: Reason | None = None) -> None:
+    """For a locked task that was cancelled or stopped. A call in flight is not tried again."""
+    for seen in held.of_task(tx, task):
+        if seen.state in ("held", "queued"):
+            _cancel(tx, seen, task, reason)
+        elif seen.state == "sending":
+            actions.update(tx, seen, overtaken=True)
+
+
+def _cancel(tx: Transaction, action: Action, task: Task, reason: Reason | None = None) -> None:
+    reason = reason or ("stopped" if task.reason == "stopped" else "cancelled")
+    give_up(tx, action, "cancel", reason, f"Its task was {reason} before it was made.")
