@@ -206,12 +206,6 @@ class CallRejected(Forbidden):
     code = "call_rejected"
 
 
-class CallUnknown(Conflict):
-    """This held call may have been made, and its answer was lost. The hub does not repeat it by itself."""
-
-    code = "call_unknown"
-
-
 class OverBudget(HubError):
     """The call would pass a limit of its connection's `budget`."""
 

@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from letterlock.api import (
+    calls,
     channels,
     connections,
     conversations,
@@ -55,7 +56,7 @@ def create_app(hub: Hub, *, public_url: str = "", settings: Settings | None = No
     problems.install(app)
     lean.install(app)  # Routes are tried in order, so the busiest come first.
     via.install(app)
-    work = (mcp, steps, schedules, outbox, conversations, files, hooks, oversight)
+    work = (mcp, steps, schedules, outbox, calls, conversations, files, hooks, oversight)
     setup = (channels, connections, identity, notifications, links, webhooks, retention, plugins, metrics)
     for module in (*work, *setup):
         app.include_router(module.router)

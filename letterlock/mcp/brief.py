@@ -17,6 +17,7 @@ _CAUSES = {
     "signal": "the signal came",
     "message": "a message came",
     "tasks": "the tasks that it waited for have ended",
+    "call": "the call that it waited for was decided",
     "expected": "the mail that it expected came",
 }
 

@@ -148,6 +148,7 @@ class Wait(_Ending):
     signal: Label | None = Field(None, description="The name of a signal that a person or a program will send.")
     message: bool = Field(False, description="Wake it on the conversation's next message, as after asking a question.")
     tasks: list[Line] = Field([], description="Ids from create_task. It is woken with their results once all end.")
+    call: Line | None = Field(None, description="The id of a held call or push. It is woken with what came of that.")
 
 
 @taking(NewTask, but={"time_limit", "parent"})

@@ -71,7 +71,7 @@ class ManualHub(Remote):
         self.clock = clock
         self.stop_supervising()
         self.run(self.delivery_worker.stop())
-        self.delivery_worker: DeliveryWorker = DeliveryWorker(self.store, self.services.credentials, self._node)
+        self.delivery_worker: DeliveryWorker = DeliveryWorker(self.services, self._node)
         self._owner_token = self.store.submit_write(work).result()
         self.services.search_index.begin(self.store.submit_read(feeding.first_mark).result())
         self.owner = self.api(self._owner_token)
@@ -146,7 +146,7 @@ class ManualHub(Remote):
         await services.store.write(reconcile.mark_unknown_of_node, node)
         self.services, self._node = services, node
         await services.searcher.step()
-        self.delivery_worker = DeliveryWorker(services.store, services.credentials, node)
+        self.delivery_worker = DeliveryWorker(services, node)
         yield
         await self._end_supervisor()
         await self.delivery_worker.stop()

@@ -78,10 +78,11 @@ class _Handler(BaseHTTPRequestHandler):
         password = base64.b64decode(encoded).decode().partition(":")[2] if scheme == "Basic" else None
         if (body := self._body()) is None:
             self.close_connection = True
-            return
+            return None
         self.server.requests.append(Seen(self.command, self.path, password, len(body)))
         if password not in self.server.passwords:
-            return self._answer({"Status": "401", "WWW-Authenticate": 'Basic realm="git"'}, b"")
+            self._answer({"Status": "401", "WWW-Authenticate": 'Basic realm="git"'}, b"")
+            return
         path, _, query = self.path.partition("?")
         env = {
             **_OF_A_TEST,
@@ -101,7 +102,7 @@ class _Handler(BaseHTTPRequestHandler):
         head, _, answer = printed.partition(b"\r\n\r\n")
         self._answer(dict(line.split(": ", 1) for line in head.decode().splitlines()), answer)
 
-    do_POST = do_GET  # noqa: N815
+    do_POST = do_GET
 
     def _body(self):
         """None if it was cut off."""

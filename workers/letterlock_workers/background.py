@@ -28,7 +28,7 @@ RESTART_SECONDS = 1.0
 class BackgroundLoops:
     def __init__(self, services: Services) -> None:
         self._services, store, node = services, services.store, services.node.name
-        self._delivery_worker = DeliveryWorker(store, services.credentials, node, services.stop)
+        self._delivery_worker = DeliveryWorker(services, node, services.stop)
         self.reloader = Reloader(services, self._delivery_worker)
         self._webhooks = Dispatcher(services, node)
         self._sweeper = sweeps.Sweeper(store, services.vault, node)

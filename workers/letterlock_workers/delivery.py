@@ -1,4 +1,4 @@
-"""Hand due actions to their channels. This is the only code that calls a sender."""
+"""Hand due actions to their channels, and approved calls to their services. No other code calls a sender."""
 
 import asyncio
 import time
@@ -24,13 +24,16 @@ from letterlock_connectors.contract import (
 )
 from letterlock_hub.channels.table import Channel
 from letterlock_hub.errors import Unavailable
-from letterlock_hub.store import Missing, Store
+from letterlock_hub.store import Missing
 from letterlock_outbox.actions import table
+from letterlock_outbox.calls import making
+from letterlock_outbox.calls.making import CallAttempt, CallOutcome
 from letterlock_outbox.delivery import attempts, reconcile, schedule
 from letterlock_outbox.delivery.attempts import Attempt
 from letterlock_outbox.delivery.schedule import SENDS_PER_CHANNEL
-from letterlock_service.runtime.credentials import CredentialStore
+from letterlock_service.runtime.services import Services
 from letterlock_service.runtime.shutdown import Stop
+from letterlock_service.via import approved
 from letterlock_workers.enqueueing import Enqueue, keep_here
 
 log = structlog.get_logger(__name__)
@@ -42,8 +45,8 @@ LOOK_AGAIN_SECONDS = 0.3
 
 
 class DeliveryWorker:
-    def __init__(self, store: Store, credentials: CredentialStore, node: str, stop: Stop | None = None) -> None:
-        self._store, self._credentials, self._node = store, credentials, node
+    def __init__(self, services: Services, node: str, stop: Stop | None = None) -> None:
+        self._services, self._store, self._node = services, services.store, node
         self._in_flight: dict[str, asyncio.Task[None]] = {}
         self._busy: Counter[str] = Counter()
         self._held_back: frozenset[str] = frozenset()
@@ -88,17 +91,23 @@ class DeliveryWorker:
 
     async def deliver(self, action_id: str) -> None:
         """Make one attempt, if the action is due. If nodes race, only one sends. Within a process, call `start`."""
-        began = time.monotonic()
+        began, attempt = time.monotonic(), cast(Attempt | CallAttempt | None, None)
         try:
-            attempt = await self._store.write(attempts.begin, action_id, self._node)
+            if action_id.startswith("cal_"):
+                attempt = await self._store.write(making.begin, action_id, self._node)
+            else:
+                attempt = await self._store.write(attempts.begin, action_id, self._node)
         except Unavailable:
             await self._write_with_retries(lambda: self._store.write(attempts.never_began, action_id, self._node))
             raise
         if attempt is None:
             return
-        outcome: Outcome = Unknown("hub_stopped", "The hub stopped before the provider answered.")
+        outcome: Outcome | CallOutcome = Unknown("hub_stopped", "The hub stopped before the provider answered.")
         try:
-            outcome = await self._send(attempt, began)
+            if isinstance(attempt, CallAttempt):
+                outcome = await approved.make(self._services, attempt)
+            else:
+                outcome = await self._send(attempt, began)
         except CancelledUnsent:
             outcome = Deferred("hub_stopped", "The hub stopped before any of it was sent.")
             raise
@@ -121,7 +130,7 @@ class DeliveryWorker:
         await self._store.write(reconcile.finish_attempt, probe, proof, can_reconcile=can_reconcile)
 
     def sender_of(self, channel: Channel) -> Sender:
-        return channel.connector.sender(channel.settings, self._credentials.of(channel))
+        return channel.connector.sender(channel.settings, self._services.credentials.of(channel))
 
     def start(self, job: str, channel_id: str, action_id: str) -> None:
         """Begin to `deliver` or `probe` an action, unless this process is at it already."""
@@ -197,8 +206,9 @@ class DeliveryWorker:
             return Deferred("deadline", "Preparing it took too long.")
         return prepared
 
-    async def _record(self, attempt: Attempt, outcome: Outcome) -> None:
-        await self._write_with_retries(lambda: self._store.write(attempts.finish, attempt, outcome))
+    async def _record(self, attempt: Attempt | CallAttempt, outcome: Outcome | CallOutcome) -> None:
+        finish: Callable[..., None] = making.finish if isinstance(attempt, CallAttempt) else attempts.finish
+        await self._write_with_retries(lambda: self._store.write(finish, attempt, outcome))
         kind, reason = type(outcome).__name__.lower(), getattr(outcome, "reason", None)
         log.info("action.tried", action=attempt.action_id, outcome=kind, reason=reason)
 

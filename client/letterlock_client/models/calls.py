@@ -50,9 +50,11 @@ class Call(Answer):
     push_options: list[str] = []
     commits: list[str] = Field([], description="Of a git push: the ids and subjects of its first few commits.")
     approved_by: str | None
+    tries: int = Field(0, description="The attempts to make it since it was held.")
     status: int | None = Field(description="The service's HTTP status.")
     answer: str | None = Field(description="In `answer_encoding`. A page of calls leaves it out.")
     answer_encoding: Open[Literal["text", "base64"]]
+    is_answer_cut: bool = Field(False, description="The answer was longer than what is kept.")
     model: str | None
     input_tokens: int | None
     output_tokens: int | None

@@ -12,7 +12,6 @@ from letterlock_hub.connections.credentials import Loan
 from letterlock_hub.connections.table import Connection
 from letterlock_hub.conversations.table import Conversation
 from letterlock_hub.errors import (
-    ApprovalRequired,
     Forbidden,
     HubError,
     LeakDetected,
@@ -27,6 +26,9 @@ from letterlock_hub.tasks import leases, table
 from letterlock_hub.tasks.responsible import responsible_for
 from letterlock_hub.tasks.table import Task
 from letterlock_hub.vault import Vault
+from letterlock_outbox.calls import holding, making
+from letterlock_outbox.calls.holding import ApprovedPush, Kept
+from letterlock_outbox.calls.making import CallAttempt
 from letterlock_outbox.calls.request import READS, Request
 from letterlock_outbox.calls.table import CallRow, announce, calls
 from letterlock_outbox.gate.findings import VAULT_SECRET, Finding
@@ -40,6 +42,7 @@ PROMISED_SECONDS = 60.0
 ABANDONED = "node_lost"
 ALARM = "Its call to {} held a secret from the vault, and was refused. Consider changing that secret."
 
+_ENCODING = "content-encoding"
 _c = calls.c
 _REFUSALS = Statement(sa.select(sa.func.count()).where(_c.task_id == param("task"), is_in(_c.state, "denied")))
 _ABANDONED = calls.query(is_in(_c.state, "sending"), _c.deadline <= param("now"), limit=100)
@@ -63,11 +66,13 @@ class Admitted:
     connection: Connection
     loan: Loan
     request: Request
+    attempt: CallAttempt | None = None
+    """Of a push that a person has approved."""
 
 
 def admit(
-    tx: Transaction, caller: Caller, keys: Vault, name: str, request: Request, review: Review
-) -> Admitted | Refusal:
+    tx: Transaction, caller: Caller, keys: Vault, name: str, request: Request, review: Review, node: str
+) -> Admitted | Kept | Refusal:
     task, conversation = leases.require_lease(tx, caller)
     connection = connections.find(tx, caller.workspace_id, name)
     _, mark, query = request.url.partition("?")  # The base URL may have changed while the body was read.
@@ -100,6 +105,10 @@ def admit(
     if (outcome := rules.decide(connection, request.method, request.path)) == "deny":
         return _deny(tx, call, PolicyDenied(f"A rule of {name} denies this {request.method}. Nobody can approve it."))
     is_model_call = rules.is_model_call(connection, request.method, request.path)
+    # A rule may have come to allow it since it was held, and must not get it made twice.
+    may_be_a_repeat = outcome == "hold" or finding or not (is_model_call or request.method in READS)
+    if may_be_a_repeat and (repeated := _as_a_repeat(tx, keys, task, connection, request, node)):
+        return repeated
     try:
         loan = credentials.choose(
             tx, connection, responsible, is_model_call=is_model_call and not review.names_stored_data
@@ -109,11 +118,30 @@ def admit(
         return _deny(tx, call, NoCredential(stored * review.names_stored_data + error.detail))
     call.credential = loan.whose
     if outcome == "hold" or finding:
-        return _deny(tx, call, ApprovalRequired("This call needs a person's approval."))
+        if obstacle := holding.obstacle(tx, task, request):
+            return _deny(tx, call, obstacle)
+        call.state = "held"
+        _insert(tx, call)
+        return Refusal(holding.hold(tx, keys, task, connection, call, request, finding))
     call.deadline = tx.now + PROMISED_SECONDS
     _insert(tx, call)
     announce(tx, call, "call.allowed", credential=call.credential)
     return Admitted(call, connection, loan, request)
+
+
+def _as_a_repeat(
+    tx: Transaction, keys: Vault, task: Task, connection: Connection, request: Request, node: str
+) -> Admitted | Kept | Refusal | None:
+    found = holding.earlier(tx, keys, task, connection, request)
+    if not isinstance(found, ApprovedPush):
+        return Refusal(found) if isinstance(found, HubError) else found
+    if (attempt := making.begin(tx, found.call_id, node, as_push=True)) is None:  # Its approval has lapsed.
+        return _as_a_repeat(tx, keys, task, connection, request, node)
+    # The approved headers go with the new body.
+    headers = {name: text for name, text in attempt.request.headers.items() if name != _ENCODING}
+    headers |= {name: text for name, text in request.headers.items() if name == _ENCODING}
+    begun_now = replace(attempt.call, created_at=tx.now)
+    return Admitted(begun_now, connection, attempt.loan, replace(request, headers=headers), attempt)
 
 
 def not_open(connection: Connection, caller: Caller) -> Forbidden | None:
@@ -168,7 +196,7 @@ def _locked(tx: Transaction, call_id: str) -> CallRow | None:
 
 def _under_way(tx: Transaction, call_id: str) -> CallRow | None:
     call = _locked(tx, call_id)
-    return call if call and call.state == "sending" else None
+    return call if call and call.state == "sending" and call.deadline else None  # A held call's is its action's.
 
 
 def _insert(tx: Transaction, call: CallRow) -> None:

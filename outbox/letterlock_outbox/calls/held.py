@@ -1,7 +1,7 @@
 """What is stored of a held call beside its action: the request and the answer. The action has the state."""
 
 from dataclasses import dataclass, field
-from typing import Any, TypedDict
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -9,18 +9,10 @@ from letterlock_client.models import HeldCall
 from letterlock_hub.store import Statement, Table, Transaction, param
 from letterlock_hub.tasks.table import Task
 from letterlock_outbox.actions.table import Action, actions
+from letterlock_outbox.calls.request import Push
 from letterlock_outbox.calls.table import CallRow, calls
 
 Headers = list[tuple[str, str]]
-
-
-class Push(TypedDict):
-    """What a git push would change. Its action's `context` holds this, and nothing holds its pack."""
-
-    refs: list[dict[str, str]]
-    options: list[str]
-    commits: list[str]
-    """Only for the reviewer to read. The ids in `refs` already fix every commit."""
 
 
 @dataclass
@@ -34,8 +26,9 @@ class HeldRow:
     """Its connection's, when it was held."""
     path: str
     """As the rules read it."""
-    headers: list[Any]
+    headers: dict[str, str]
     body: bytes
+    """Empty for a push, whose action has the ref updates in its `context`."""
     answer_headers: list[Any] = field(default_factory=list)
     answer: bytes | None = None
     is_cut: bool = False

@@ -6,47 +6,46 @@ and doubts it as it does a reply, and no history, search or index ever holds it.
 
 import hashlib
 from dataclasses import dataclass
+from typing import cast
 
-from letterlock_client.units import DAY, HOUR
+from letterlock_client.units import DAY, HOUR, size
 from letterlock_connectors.contract import Part
 from letterlock_hub.channels import restores
 from letterlock_hub.connections.table import Connection
 from letterlock_hub.conversations.table import NO_AGENT, Conversation, conversations
-from letterlock_hub.errors import ApprovalRequired, CallRejected, CallUnknown, HubError, LimitReached
+from letterlock_hub.errors import (
+    ApprovalRequired,
+    CallRejected,
+    CallUnknown,
+    Conflict,
+    HubError,
+    LimitReached,
+    TooLarge,
+)
 from letterlock_hub.identity import principals
 from letterlock_hub.ids import new_id
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks.table import Task, tasks
 from letterlock_hub.vault import Vault
 from letterlock_outbox.actions import parts
+from letterlock_outbox.actions.states import Reason
 from letterlock_outbox.actions.table import CALL, PUSH, Action, actions
 from letterlock_outbox.actions.transitions import announce
 from letterlock_outbox.calls import held, sameness
-from letterlock_outbox.calls.held import Headers, HeldRow, Push, held_calls
+from letterlock_outbox.calls.held import Headers, HeldRow, held_calls
+from letterlock_outbox.calls.request import Push, Request
 from letterlock_outbox.calls.table import CallRow, calls
+from letterlock_outbox.gate.findings import Finding
 
 LARGEST_BODY = 2**20
 MOST_UNDECIDED = 20
 MOST_OF_A_TASK = 200
-AGAIN = "Letterlock-Again"
+AGAIN = "letterlock-again"
 """A request with a new value in this header is no repeat. The service never gets the header."""
 EXPIRES_IN = {CALL: HOUR, PUSH: DAY}
 """From its approval. A push must also wait for its task to run again."""
 
 _MAY_BE_A_REPEAT = "The hub was restored from a backup, and this may have been done before the restore."
-
-
-@dataclass(frozen=True)
-class Request:
-    method: str
-    url: str
-    path: str
-    """As the rules read it."""
-    headers: Headers
-    """As they are to be sent, without the credential."""
-    body: bytes = b""
-    push: Push | None = None
-    again: str = ""
 
 
 @dataclass(frozen=True)
@@ -60,52 +59,91 @@ class Kept:
     is_cut: bool
 
 
+@dataclass(frozen=True)
+class ApprovedPush:
+    call_id: str
+
+
 class NotMadeYet(ApprovalRequired):
-    """It is approved. The delivery worker is about to make it or, if it is a push, its task may now."""
+    """It is approved, and is about to be made or is in flight."""
 
 
 def earlier(
     tx: Transaction, keys: Vault, task: Task, connection: Connection, request: Request
-) -> Kept | HubError | None:
-    """The answer to a repeat. None if the request is new, or certainly was not made and never will be."""
+) -> Kept | ApprovedPush | HubError | None:
+    """What a repeat gets. None if the request is new, or if it certainly was not made and never will be."""
+    if not (task.held_calls and _fits(request)):
+        return None
     same = held.same_as(tx, task, _sameness(keys, connection, request))
-    # An answer may come after a person has given the call up, so the newest need not be the one that counts.
     return next(filter(None, (_answer(tx, action) for action in same)), None)
 
 
-def hold(
-    tx: Transaction, keys: Vault, task: Task, connection: Connection, call: CallRow, request: Request
-) -> ApprovalRequired:
-    """For a call whose row is stored, and for which `earlier` has found nothing. Raises if the task has too many."""
+def obstacle(tx: Transaction, task: Task, request: Request) -> HubError | None:
+    """Why a new request cannot be held."""
+    if not _fits(request):
+        return TooLarge(
+            f"This call needs approval, and the body of such a call may have {size(LARGEST_BODY)}. "
+            "Send less, or ask an owner for a rule that allows the call."
+        )
     if task.held_calls >= MOST_OF_A_TASK:
-        raise LimitReached(f"A task may have {MOST_OF_A_TASK} calls held. Complete it, and go on in a new one.")
+        return LimitReached(f"A task may have {MOST_OF_A_TASK} calls held. Complete it, and go on in a new one.")
     if sum(each.state == "held" for each in held.of_task(tx, task)) >= MOST_UNDECIDED:
-        raise LimitReached(f"{MOST_UNDECIDED} calls of this task already wait for approval. Wait for those first.")
+        return LimitReached(f"{MOST_UNDECIDED} calls of this task already wait for approval. Wait for those first.")
+    return None
+
+
+def hold(
+    tx: Transaction,
+    keys: Vault,
+    task: Task,
+    connection: Connection,
+    call: CallRow,
+    request: Request,
+    finding: Finding | None,
+) -> ApprovalRequired:
+    """For a call whose row is stored. `finding` is given if the gate wants a person to look."""
     tasks.update(tx, task, held_calls=task.held_calls + 1)
+    headers = {name: text for name, text in request.headers.items() if name != AGAIN}
+    body = b"" if request.push else request.body
     same = _sameness(keys, connection, request)
-    stored = (connection.url, request.path, request.headers, request.body)
-    held_calls.insert(tx, HeldRow(call.id, call.workspace_id, task.id, same, *stored))
+    held_calls.insert(
+        tx, HeldRow(call.id, call.workspace_id, task.id, same, connection.url, request.path, headers, body)
+    )
     conversation = conversations.insert(tx, _conversation(tx, connection))
-    action = actions.insert(tx, _action(tx, keys, conversation, call, request))
+    action = _action(tx, conversation, call, request.push)
+    content = _what_changes(request.push) if request.push else hashlib.sha256(body).hexdigest()
+    whose = (call.connection_id, call.credential, call.responsible_id)
+    action.digest = keys.digest(call.id, call.method, call.url, headers, content, whose)
+    if finding:
+        action.reason, action.detail = cast(Reason, finding.rule), finding.detail
+    elif restores.active_hold(tx, call.workspace_id):
+        action.reason, action.detail = restores.REASON, _MAY_BE_A_REPEAT
+    actions.insert(tx, action)
     parts.append(tx, conversation, action, Part({}))
-    announce(tx, action, "action.held", digest=action.digest)
+    announce(tx, action, "action.held", digest=action.digest, credential=call.credential)
     return _undecided(action)
+
+
+def _fits(request: Request) -> bool:
+    return request.push is not None or (request.is_whole and len(request.body) <= LARGEST_BODY)
 
 
 def _sameness(keys: Vault, connection: Connection, request: Request) -> str:
     """Whose credential it is plays no part: a new one must not get a request made twice."""
     what = _what_changes(request.push) if request.push else sameness.essence(request.headers, request.body)
-    return keys.digest("same call", connection.id, request.method, request.url, request.again, what)
+    return keys.digest("same call", connection.id, request.method, request.url, request.headers.get(AGAIN), what)
 
 
 def _what_changes(push: Push) -> tuple[object, ...]:
     return sorted((each["ref"], each["old"], each["new"]) for each in push["refs"]), push["options"]
 
 
-def _answer(tx: Transaction, action: Action) -> Kept | HubError | None:
+def _answer(tx: Transaction, action: Action) -> Kept | ApprovedPush | HubError | None:
     error: HubError
     if action.state == "held":
         return _undecided(action)
+    if action.state == "queued" and action.is_push:
+        return ApprovedPush(action.id)
     if action.state in ("queued", "sending"):
         error = NotMadeYet(f"{action.id} is approved, and is being made. {_how_to_go_on(action)}")
     elif action.reason == "rejected":
@@ -113,8 +151,7 @@ def _answer(tx: Transaction, action: Action) -> Kept | HubError | None:
         error = CallRejected(f"A person rejected {action.id}, so it was not made. Do not try another way.{said}")
     elif action.state == "unknown" or action.reason == "dropped":
         error = CallUnknown(
-            f"{action.id} may have been made, but its answer was lost, so the hub does not repeat it. "
-            "Look at the service to see whether it took effect, or escalate."
+            "answer_lost", f"The answer to {action.id} was lost, and the hub does not make a call twice by itself."
         )
     elif action.state != "sent" or action.is_push:  # A push that is possible again has been undone meanwhile.
         return None
@@ -122,7 +159,7 @@ def _answer(tx: Transaction, action: Action) -> Kept | HubError | None:
         headers = [(name, value) for name, value in row.answer_headers]
         return Kept(action.id, calls.must_get(tx, action.id).status or 0, headers, row.answer, row.is_cut)
     else:
-        error = CallUnknown(f"A person has confirmed that {action.id} was made, but its answer was lost. Go on.")
+        error = Conflict(f"A person has confirmed that {action.id} was made, but its answer was lost. Go on.")
     error.call_id = action.id
     return error
 
@@ -162,11 +199,9 @@ def _conversation(tx: Transaction, connection: Connection) -> Conversation:
     )
 
 
-def _action(tx: Transaction, keys: Vault, conversation: Conversation, call: CallRow, request: Request) -> Action:
-    kind = PUSH if request.push else CALL
+def _action(tx: Transaction, conversation: Conversation, call: CallRow, push: Push | None) -> Action:
+    kind = PUSH if push else CALL
     agent = principals.named(tx, call.workspace_id, "agent", call.agent)
-    may_be_a_repeat = restores.active_hold(tx, call.workspace_id) is not None
-    body = _what_changes(request.push) if request.push else hashlib.sha256(request.body).hexdigest()
     return Action(
         id=call.id,
         workspace_id=call.workspace_id,
@@ -178,8 +213,7 @@ def _action(tx: Transaction, keys: Vault, conversation: Conversation, call: Call
         author_id=agent.id if agent else "",
         author=f"agent:{call.agent}",
         state="held",
-        reason=restores.REASON if may_be_a_repeat else "policy",
-        detail=_MAY_BE_A_REPEAT if may_be_a_repeat else None,
+        reason="policy",
         interim=True,
         follow_up=False,
         send_at=None,
@@ -189,7 +223,7 @@ def _action(tx: Transaction, keys: Vault, conversation: Conversation, call: Call
         expires_at=tx.now + EXPIRES_IN[kind],
         created_at=tx.now,
         changed_at=tx.now,
-        digest=keys.digest(call.id, call.method, call.url, request.headers, body, call.credential, call.responsible_id),
+        digest="",
         correspondent="",
         recipient_count=0,
         to=[],
@@ -197,6 +231,6 @@ def _action(tx: Transaction, keys: Vault, conversation: Conversation, call: Call
         refused=[],
         subject="",
         attachments=[],
-        context={"task": call.task_id, "push": request.push},
+        context={"task": call.task_id, "push": push},
         notice=kind,
     )

@@ -1,8 +1,18 @@
 """What an agent asks of a service, without the task token and without the credential."""
 
 from dataclasses import dataclass, field
+from typing import TypedDict
 
 READS = ("GET", "HEAD", "OPTIONS")
+
+
+class Push(TypedDict):
+    """What a git push would change."""
+
+    refs: list[dict[str, str]]
+    options: list[str]
+    commits: list[str]
+    """Only for a reviewer to read. The ids in `refs` already fix every commit."""
 
 
 @dataclass(frozen=True)
@@ -17,3 +27,4 @@ class Request:
     body: bytes = field(default=b"", repr=False)
     is_whole: bool = True
     """Otherwise `body` is only the beginning."""
+    push: Push | None = None

@@ -16,10 +16,10 @@ _VARIES = re.compile(
 _BOUNDARY = re.compile(r';\s*boundary=(?:"([^"]+)"|([^\s;]+))', re.IGNORECASE)
 
 
-def essence(headers: Headers, body: bytes) -> tuple[Headers, str]:
+def essence(headers: dict[str, str], body: bytes) -> tuple[Headers, str]:
     """The headers that count, and a hash of what the body says."""
     kept = []
-    for name, value in ((name.lower(), value) for name, value in headers):
+    for name, value in sorted(headers.items()):
         if name == "content-type":
             if found := _BOUNDARY.search(value):
                 body = body.replace(f"--{found[1] or found[2]}".encode(), b"--boundary")
@@ -29,7 +29,7 @@ def essence(headers: Headers, body: bytes) -> tuple[Headers, str]:
             value = value.lower().replace(" ", "").removesuffix(";charset=utf-8")
         if not _VARIES.fullmatch(name) and (name, value) != ("accept", "*/*"):
             kept.append((name, value))
-    return sorted(kept, key=lambda header: header[0]), hashlib.sha256(body).hexdigest()
+    return kept, hashlib.sha256(body).hexdigest()
 
 
 def _canonical(body: bytes) -> bytes:

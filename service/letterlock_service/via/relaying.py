@@ -6,6 +6,7 @@ No transaction is open while the service or the agent is waited for.
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, aclosing
 from dataclasses import dataclass
+from functools import partial
 
 import structlog
 
@@ -17,12 +18,13 @@ from letterlock_hub.errors import CallFailed, CallUnknown, Forbidden, HubError, 
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
 from letterlock_hub.vault import Vault
-from letterlock_outbox.calls import admitting
+from letterlock_outbox.calls import admitting, making
 from letterlock_outbox.calls.admitting import Admitted
+from letterlock_outbox.calls.holding import Kept
 from letterlock_outbox.gate.findings import Finding
 from letterlock_service.connections import lending
 from letterlock_service.runtime.hub import Call, Hub, authenticate
-from letterlock_service.via import asking, headers, watching
+from letterlock_service.via import asking, headers, pushing, repeating, watching
 from letterlock_service.via.client import Client, HungUp
 from letterlock_service.via.scanning import Found
 from letterlock_service.via.screening import Screen
@@ -56,12 +58,19 @@ async def relay(hub: Hub, client: Client, traceparent: str | None) -> None:
             request = await asking.with_body(client, connection, request, hub.traffic, stack)
         except HubError as error:
             fault = error
-        request, review = await setting.screen.review(hub.traffic, request, fault)
+        if not fault and pushing.is_probe(request):
+            await pushing.answer_probe(client)
+            return
+        request, review = await setting.screen.review(hub.traffic, pushing.with_push(request), fault)
         waiter = stack.enter_context(hub.store.wakeups.listen(*watching.topics(call.caller)))
         await hub.traffic.recorded(call.caller.task_id)
-        decision = await call.write(admitting.admit, hub.vault, client.name, request, review)
-        if isinstance(decision, Refusal):
-            raise decision.error
+        admit = partial(call.write, admitting.admit, hub.vault, client.name, request, review, hub.node.name)
+        if isinstance(decision := await repeating.once_made(hub, admit), Refusal):
+            await pushing.decline(client, request, decision.error)
+            return
+        if isinstance(decision, Kept):
+            await repeating.hand_back(client, connection, request.url, decision)
+            return
         watch = Watch(call, decision.call, waiter, setting.lease_seconds)
         await _Passage(call, client, decision, watch, setting.screen).run()
 
@@ -85,6 +94,7 @@ class _Passage:
         self._finding: Finding | None = None
         self._status: int | None = None
         self._is_recorded = False
+        self._push = pushing.Report(admitted.attempt) if admitted.attempt else None
 
     async def run(self) -> None:
         row = self._admitted.call
@@ -132,6 +142,8 @@ class _Passage:
             async with aclosing(answer.chunks()) as chunks:
                 async for chunk in chunks:
                     self._watch.note_progress()
+                    if self._push:
+                        self._push.feed(chunk)
                     await client.send(chunk)
         self._record("sent", None)
         await client.send(b"", is_last=True)
@@ -164,7 +176,10 @@ class _Passage:
 
     async def _write(self, state: CallState, reason: str | None) -> None:
         def finish(tx: Transaction, _: Caller) -> None:
-            admitting.finish(tx, self._admitted.call.id, state, reason, self._status)
+            if self._push:
+                making.finish(tx, self._push.attempt, self._push.outcome(state, reason, self._status))
+            else:
+                admitting.finish(tx, self._admitted.call.id, state, reason, self._status)
 
         try:
             await self._call.write(finish)

@@ -20,8 +20,9 @@ from letterlock_outbox.gate import screen
 from letterlock_outbox.gate.findings import Finding
 from letterlock_outbox.gate.readings import TooTangled
 from letterlock_service.runtime.call_traffic import Traffic
-from letterlock_service.via import asking, stored_data
+from letterlock_service.via import asking, pushing, stored_data
 from letterlock_service.via.inflating import PIECE_BYTES, Inflater, Unreadable, is_encoded
+from letterlock_service.via.packs import PackScanner
 from letterlock_service.via.scanning import PLACE, Found, Known, PromptScanner, Scanner
 
 THOROUGH_BYTES = 64 * 1024
@@ -47,6 +48,7 @@ class Screen:
             else Scanner(self._known)
         )
         self._inflater: Inflater | None = None
+        self._pack: PackScanner | None = None
         self._waiting = deque[tuple[bytes, int]]()
         """Compressed pieces, each with how much must have been cleared before it may leave."""
         self._received = self._inflated = self._cleared = 0
@@ -56,13 +58,14 @@ class Screen:
     async def review(self, traffic: Traffic, request: Request, fault: HubError | None) -> tuple[Request, Review]:
         """Return the request as it may be sent. Even one that has a fault is read, since its URL is recorded."""
         amount = len(request.url) + len(request.body) + sum(map(len, request.headers.values()))
-        is_quick = amount <= screen.QUICK_CHARACTERS and "content-encoding" not in request.headers
+        self._pack = PackScanner(Scanner(self._known)) if pushing.is_to_receive_pack(request) else None
+        is_quick = amount <= screen.QUICK_CHARACTERS and "content-encoding" not in request.headers and not self._pack
         return await _run(traffic, lambda: self._review(request, fault), is_quick=is_quick)
 
     async def more(self, traffic: Traffic, piece: bytes, *, is_last: bool) -> bytes:
         """Return what may leave now. Raises `Found`."""
         asking.require_within(self._received + len(piece), asking.MOST_BODY_BYTES)
-        is_quick = len(piece) <= screen.QUICK_CHARACTERS and not self._inflater
+        is_quick = len(piece) <= screen.QUICK_CHARACTERS and not (self._inflater or self._pack)
         return await _run(traffic, lambda: self._pass(piece, is_last)[0], is_quick=is_quick)
 
     def _review(self, request: Request, fault: HubError | None) -> tuple[Request, Review]:
@@ -132,6 +135,8 @@ class Screen:
                 self._inflated += len(piece)
                 if self._inflated > most:
                     raise TooLarge(f"The body unpacks to more than {size(most)}. Send less, or send it uncompressed.")
+                if self._pack:
+                    self._pack.feed(piece)
                 if previous:
                     yield self._scanner.feed(previous)
                 previous = piece
@@ -139,6 +144,8 @@ class Screen:
                 self._inflater.end()
         except Unreadable:
             raise _unreadable() from None
+        if self._pack and is_last:
+            self._pack.feed(b"", is_last=True)
         yield self._scanner.feed(previous, is_last=is_last)
 
 
