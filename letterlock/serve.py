@@ -1,9 +1,10 @@
 """One whole hub in one process: the API, the SMTP listener and the workers."""
 
 import asyncio
+import resource
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -33,6 +34,7 @@ log = structlog.get_logger(__name__)
 
 REQUEST_STOP_SECONDS = 10
 MOST_HTTP_CONNECTIONS = 2000
+OPEN_FILES = 8192
 
 Workers = Callable[[Services, str, bool], AbstractAsyncContextManager[None]]
 
@@ -72,6 +74,7 @@ async def serve(settings: Settings, on_ready: Callable[[Serving], None], lookout
 
     for number in STOP_SIGNALS:
         loop.add_signal_handler(number, halt)
+    _allow_open_files()
     async with running(settings, sockets=lookout.inherited) as serving:
         serving.hub.halt = halt
         on_ready(serving)
@@ -169,6 +172,15 @@ def _start_api(hub: Hub, settings: Settings, sock: socket.socket) -> Callable[[]
         await serving
 
     return stop
+
+
+def _allow_open_files() -> None:
+    """A call through a connection takes two sockets. At the usual 256 or 1,024, calls could leave none for mail."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _listen(address: Address, flag: str) -> socket.socket:

@@ -218,7 +218,8 @@ ROUTES = [
 PUBLIC = ["/healthz", "/readyz", "/metrics", "/openapi.json", "/docs", "/docs/oauth2-redirect"]
 HOOK = "/v1/hooks/{channel}"
 """No token opens it; each connector's tests try its signature."""
-MOUNTS = ["/static-offline-docs"]
+MOUNTS = ["/static-offline-docs", "/v1/via/{target:path}"]
+"""They take any method. tests/connections tries each kind of token on the second."""
 
 
 def test_every_route_has_a_line():
