@@ -57,7 +57,7 @@ class _Client:
         scope = request.scope
         name, slash, path = scope["raw_path"].decode("latin-1").removeprefix(PREFIX).partition("/")
         self.method: str = scope["method"]
-        self.name, self.path = unquote(name), slash + path or "/"
+        self.name, self.path = unquote(name), slash + path
         self.query: str = scope["query_string"].decode("latin-1")
         self.headers: Headers = [
             (name.decode("latin-1"), text.decode(errors="surrogateescape")) for name, text in scope["headers"]

@@ -21,7 +21,15 @@ def test_a_path_that_could_climb_is_refused():
     ):
         with pytest.raises(BadRequest):
             rules.check(path)
-    for path in ("/", "/.well-known/a", "/compare/main...next", "/group%2Fshop", "/caf%C3%A9", "/100%25", "/a;b=1"):
+    for path in (
+        "/",
+        "/.well-known/a",
+        "/compare/main...next",
+        "/group%2Fshop",
+        "/caf%C3%A9",
+        "/100%25added",
+        "/a;b=1",
+    ):
         rules.check(path)
 
 

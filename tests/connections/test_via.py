@@ -71,6 +71,7 @@ def test_only_a_live_task_of_a_named_agent_gets_through(sqlite_hub, service):
 
     asked = call(hub, None, "GET", "/")
     assert (asked.status, asked.headers["www-authenticate"]) == (401, 'Basic realm="Letterlock"')
+    assert call(hub, None, "GET", "/", headers={"X-Api-Key": "caf\xe9"}).status == 401
     assert {call(hub, each, "GET", "/").refusal for each in (hub.owner, hub.agent)} == {(403, "forbidden")}
     assert call(hub, lease, "GET", "/", name="closed").refusal == (403, "forbidden")
     assert call(hub, lease, "GET", "/", name="staff").refusal == (403, "no_credential")
@@ -110,6 +111,12 @@ def test_no_path_or_header_leaves_the_base_url_or_changes_the_method(sqlite_hub,
         ("GET", "/a", None, {"Upgrade": "websocket", "Connection": "Upgrade"}),
         ("GET", "/a?x=1&%5Fmethod=DELETE"),
         ("POST", "/a", b"name=x&_method=DELETE", form),
+        (
+            "POST",
+            "/a",
+            b'--x\r\nContent-Disposition: form-data; name="_method"\r\n',
+            {"Content-Type": "multipart/form-data"},
+        ),
         ("POST", "/a", b'{"_method": "DELETE"}', {"Content-Type": "application/json"}),
     ):
         assert call(hub, lease, *asked).refusal == (400, "bad_request"), asked
@@ -128,7 +135,7 @@ def test_no_path_or_header_leaves_the_base_url_or_changes_the_method(sqlite_hub,
             "X-Hop",
         ]
         headers = {**dict.fromkeys(hostile, place), "Connection": "X-Hop", "Anthropic-Beta": "kept"}
-        for path in (f"/@{place}/a", f"//{place}/a", "/projects/group%2Fshop/"):
+        for path in (f"/@{place}/a", f"//{place}/a", "/projects/group%2Fshop/", "", "?q=a%26_method%3Db"):
             assert call(hub, lease, "PROPFIND", path, headers=headers).status == 200
             assert (service.last.method, service.last.path) == ("PROPFIND", f"/api{path}")
             assert place not in service.last.headers.values()

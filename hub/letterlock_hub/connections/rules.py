@@ -17,7 +17,7 @@ from letterlock_hub.errors import BadRequest
 MOST_ENCODINGS = 4
 
 _STRICTNESS: tuple[RuleOutcome, ...] = ("allow", "hold", "deny")
-_UNSAFE = re.compile(r"[\x00-\x1f\x7f\\\ufffd]")
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f\\]")
 _DOTS = re.compile(r"/ *\.[. ]*(?:[/;?#]|$)")
 _GIT_ENDS = r"(?:/info/refs|/git-upload-pack|/git-receive-pack|\.git/info/lfs/.+)"
 # GitHub's API may be below the address of its git server, so no deeper path may pass for git's.
@@ -35,7 +35,7 @@ class _Readings(NamedTuple):
 def check(path: str) -> None:
     """Refuse a path that some service would take for one outside the base URL."""
     plain = _fully_decoded(path)
-    if unquote(plain) != plain or _UNSAFE.search(plain):
+    if unquote(plain) != plain or _UNSAFE.search(plain) or "\ufffd" in unquote(path):
         raise BadRequest("The path holds a backslash, a control character or a broken encoding. Take that out.")
     if _DOTS.search(plain):
         raise BadRequest("The path has a `.` or `..` segment, which could lead above the base URL. Write it without.")
@@ -81,7 +81,7 @@ def matches(pattern: str, text: str) -> bool:
 
 
 def _fits(pattern: str, path: str, reading: str) -> bool:
-    wanted, text = getattr(_read(pattern), reading), getattr(_read(path), reading)
+    wanted, text = getattr(_read(pattern), reading), getattr(_read(path or "/"), reading)
     return matches(wanted, text) or (reading == "loose" and matches(wanted, f"{text}/"))
 
 

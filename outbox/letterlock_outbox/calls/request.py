@@ -19,7 +19,7 @@ class Push(TypedDict):
 class Request:
     method: str
     path: str
-    """Below the base URL, and encoded as it is sent. The rules judge this."""
+    """Below the base URL, and encoded as it is sent. The rules judge this. It is empty for the base URL itself."""
     url: str
     """As it is sent, with its query."""
     headers: dict[str, str] = field(default_factory=dict, repr=False)

@@ -3,9 +3,11 @@
 import asyncio
 import json
 import re
+import time
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote_plus
 
 from letterlock_client.units import size
 from letterlock_hub.connections import rules
@@ -22,12 +24,16 @@ WHOLE_BYTES = 2**20
 MOST_PROMPT_BYTES = 32 * 2**20
 MOST_BODY_BYTES = 2 * 2**30
 IDLE_SECONDS = 60.0
+READING_SECONDS = 600.0
+"""For what is read before the call is decided."""
 PAUSE_SECONDS = 0.05
 """A chunked body that pauses this long is not waited for, since its sender may be waiting for the service."""
 
 _KEPT_IN_A_URL = "%/:@!$&'()*+,;=?[]"
-_OVERRIDE = r"(?:[_. ]method|\$httpmethod|x-http-method(?:-override)?)"
-_OVERRIDE_IN_A_FORM = re.compile(rf"(?:^|[&;]){_OVERRIDE}=|; *name=\"?{_OVERRIDE}[\"\r]", re.IGNORECASE)
+_OVERRIDE = re.compile(r" *(?:[_.]method|\$httpmethod|x-http-method(?:-override)?)(?:[\[\0].*)?", re.IGNORECASE)
+_FIELD = re.compile(r"(?:^|[&;])([^&;=]{1,100}+)=")
+_PART = re.compile(r'form-data; *name="?([^"\r;]{1,100}+)', re.IGNORECASE)
+_COST_OF_A_PIECE = 1024
 
 
 def request_of(client: Client, connection: Connection) -> Request:
@@ -51,19 +57,20 @@ def check(client: Client, request: Request) -> None:
         raise BadRequest("TRACE, CONNECT and WebSockets do not pass through a connection. Use plain HTTP requests.")
     if not all(text.isascii() or _is_utf8(text) for text in request.headers.values()):
         raise BadRequest("A header is neither ASCII nor UTF-8. Encode it.")
-    _refuse_override(unquote(client.query.replace("+", " ")))
+    _refuse_override(map(unquote_plus, _FIELD.findall(client.query)))
 
 
 def check_body(request: Request, content: bytes) -> None:
     """`content` is the body, or its beginning, uncompressed."""
     kind = request.headers.get("content-type", "").lower()
-    if "json" not in kind:
-        if "form" in kind or not kind:
-            _refuse_override(unquote(content.decode("latin-1").replace("+", " ")))
-    elif b"_method" in content or b"\\u00" in content:
+    if "multipart" in kind:
+        _refuse_override(_PART.findall(content.decode("latin-1")))
+    if "urlencoded" in kind or (request.method == "POST" and not kind):
+        _refuse_override(map(unquote_plus, _FIELD.findall(content.decode("latin-1"))))
+    if "json" in kind and (b"_method" in content or b"\\u00" in content):
         with suppress(ValueError, RecursionError):
-            if isinstance(fields := json.loads(content), dict) and "_method" in fields:
-                _refuse_override("_method=")
+            if isinstance(fields := json.loads(content), dict):
+                _refuse_override(fields)
 
 
 def declared_length(client: Client) -> int | None:
@@ -79,13 +86,15 @@ async def with_body(
     require_within(length or 0, most)
     may_pause = length is None and not is_prompt and rules.decide(connection, request.method, request.path) == "allow"
     pieces: list[bytes] = []
-    read = 0
+    read, began = 0, time.monotonic()
     while not client.has_sent_all and (is_prompt or read <= WHOLE_BYTES):
+        if time.monotonic() - began > READING_SECONDS:
+            raise BadRequest(f"The body took more than {READING_SECONDS:.0f} seconds to arrive. Send it again.")
         try:
             piece = await next_piece(client, PAUSE_SECONDS if may_pause and read else None)
         except TimeoutError:
             break
-        stack.enter_context(traffic.memory(len(piece)))
+        stack.enter_context(traffic.memory(len(piece) + _COST_OF_A_PIECE))
         pieces.append(piece)
         require_within(read := read + len(piece), most)
     is_chunked = any(name == "transfer-encoding" for name, _ in client.headers)
@@ -109,8 +118,8 @@ def require_within(length: int, most: int) -> None:
         raise TooLarge(f"The body of this call may have {size(most)}. Send less.")
 
 
-def _refuse_override(form: str) -> None:
-    if _OVERRIDE_IN_A_FORM.search(form):
+def _refuse_override(names: Iterable[str]) -> None:
+    if any(map(_OVERRIDE.fullmatch, names)):
         raise BadRequest("A field such as `_method` would hide the method from the rules. Use the method itself.")
 
 

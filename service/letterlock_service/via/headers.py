@@ -43,7 +43,7 @@ OF_EVERY_ANSWER = (
 
 def token_in(headers: Headers) -> str | None:
     """A task token, wherever a client puts its key. Failing that, any other key, so that it can be told why not."""
-    keys = list(_keys(headers))
+    keys = list(filter(str.isascii, _keys(headers)))
     return next((key for key in keys if key.startswith(PREFIXES["task"])), next(filter(None, keys), None))
 
 

@@ -41,7 +41,7 @@ class Answer:
         """Those that may be handed on, with names in lower case. A `content-length` among them is right."""
         self._inflater: Inflater | None = None
         self._cut: Cut | None = None
-        if not 200 <= self.status < 600:
+        if not 200 <= self.status < 600 or response.headers.get("transfer-encoding", "chunked").lower() != "chunked":
             raise Unreadable
         if is_encoded(encoding := ",".join(response.headers.getall("content-encoding", ()))):
             if self.status == 206:
