@@ -1,6 +1,5 @@
 """The commands for connections. A secret comes from the environment or a hidden prompt, never from an argument."""
 
-from functools import partial
 from inspect import signature
 from typing import Annotated, Any, Literal
 
@@ -221,8 +220,6 @@ def authorize(
     whose = _whose(hub, operator, shared)
     if redirected_to is None:
         who = f"as {whose}" if whose else "with the account that is to be shared"
-        redirected_to = consent.await_browser(
-            hub, partial(routes.authorize_connection, name, operator=whose), port, who
-        )
+        redirected_to = consent.await_browser(hub, routes.authorize_connection(name, operator=whose), port, who)
     hub.call(routes.consent_to_connection(name, operator=whose, redirected_to=redirected_to))
     return {"name": name, "operator": whose, "revoked": False}

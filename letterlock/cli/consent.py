@@ -3,9 +3,8 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from http.server import BaseHTTPRequestHandler
 from queue import Empty, SimpleQueue
 from socketserver import ThreadingTCPServer
@@ -29,16 +28,14 @@ RedirectedTo = Annotated[
 def authorize(hub: Connection, name: Name, port: Port = 0, redirected_to: RedirectedTo = None) -> Any:
     """Give a channel access to its mailbox by OAuth, in a browser on this machine or any other."""
     if redirected_to is None:
-        redirected_to = await_browser(
-            hub, partial(routes.authorize_channel, name), port, "as the holder of the mailbox"
-        )
+        redirected_to = await_browser(hub, routes.authorize_channel(name), port, "as the holder of the mailbox")
     return hub.call(routes.give_consent(name, redirected_to=redirected_to))
 
 
-def await_browser(hub: Connection, begin: Callable[..., routes.Call], port: int, who: str) -> str:
+def await_browser(hub: Connection, begin: routes.Call, port: int, who: str) -> str:
     """Show the link that `begin` asks for, and return the address that the browser was sent on to."""
     with _listening(port) as listener:
-        invitation = hub.call(begin(port=listener.server_address[1]))
+        invitation = hub.call(begin._replace(fields=begin.fields | {"port": listener.server_address[1]}))
         listener.state = invitation["state"]
         terminal.remark(f"Open this link, and sign in {who}:")
         terminal.remark(invitation["url"])

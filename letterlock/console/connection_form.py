@@ -78,7 +78,9 @@ def change(context: RequestContext, connection: wire.Connection) -> wire.Connect
     stored, shown = texts(connection), context.text("version").split(".")
     edited = {each.name: each.text for each in _values(_typed(context)) if each.mark not in shown}
     conflicts.check(context, _values(stored), edited)
-    fields, touched = _fields(stored | edited), {name.partition(".")[0] for name in edited}
+    # A rule that came through the API may not fit on a line, so the lines are read only if they were edited.
+    fields = _fields(stored | {"rules": "", "prices": ""} | edited)
+    touched = {name.partition(".")[0] for name in edited}
     wanted = {name: fields[name] for name in touched} | _secrets(context)
     return wire.ConnectionChange.model_validate(wanted | {"revision": connection.revision})
 

@@ -39,8 +39,8 @@ async def begin_connection_consent(context: RequestContext, name: str) -> Respon
 async def land(context: PublicContext) -> Response:
     """It changes nothing: any site can send a browser here."""
     name, is_a_connection, holder = context.request.cookies.get(_cookie(context), "").partition(":")
-    awaited = {"kind": "connection" if is_a_connection else "channel", "name": name, "holder": holder}
-    return context.render("consent.html", here="/", address=str(context.request.url), **awaited)
+    kind, address = "connection" if is_a_connection else "channel", str(context.request.url)
+    return context.render("consent.html", here="/", address=address, kind=kind, name=name, holder=holder)
 
 
 @pages.post("/channels/{name}/consent")

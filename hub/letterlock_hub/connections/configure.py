@@ -69,7 +69,7 @@ def replace_with(tx: Transaction, keys: Vault, connection: Connection, new: NewC
 def remove(tx: Transaction, connection: Connection) -> None:
     """The record of its calls stays."""
     for holder in (None, *credentials.operators(tx, connection)):
-        credentials.clear(tx, connection, holder and holder.id)
+        credentials.clear(tx, connection, credentials.id_of(holder))
     vault.forget_all(tx, connection.workspace_id, credentials.app_id(connection))
     connections.delete(tx, connection)
     ledger.record(tx, "connection.deleted", connection, name=connection.name)
@@ -119,7 +119,7 @@ def _drop_what_would_stray(tx: Transaction, old: Connection, new: Connection, se
     if has_moved and SECRET not in secrets and SECRET in credentials.stored_names(tx, old, None):
         raise Invalid(("secret", "must be given again, or removed, since the URL now leads to another host"))
     for holder in (None, *credentials.operators(tx, old)) if has_moved or has_another_app else ():
-        if has_moved or SECRET not in credentials.stored_names(tx, old, holder and holder.id):
+        if has_moved or SECRET not in credentials.stored_names(tx, old, credentials.id_of(holder)):
             credentials.revoke(tx, old, holder)
     if has_another_app:
         vault.forget_all(tx, old.workspace_id, credentials.app_id(old))

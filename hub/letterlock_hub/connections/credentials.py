@@ -30,6 +30,10 @@ class Loan:
     holder_id: str | None = None
 
 
+def id_of(holder: Principal | None) -> str | None:
+    return holder.id if holder else None
+
+
 def owner_id(connection: Connection, holder_id: str | None) -> str:
     """What owns a holder's secrets in the vault."""
     return f"{connection.id}/{holder_id}" if holder_id else connection.id
@@ -91,10 +95,10 @@ def put(tx: Transaction, keys: Vault, connection: Connection, holder: Principal 
         raise Invalid(("secret", "holds a character that no header can carry; copy it again, as plain text"))
     if connection.auth == "bearer":
         secret = secret.removeprefix("Bearer ").lstrip()
-    owner = owner_id(connection, holder and holder.id)
+    owner = owner_id(connection, id_of(holder))
     if keys.get(tx, connection.workspace_id, owner, SECRET) == secret:
         return False
-    clear(tx, connection, holder and holder.id)
+    clear(tx, connection, id_of(holder))
     for name, value in {SECRET: secret, **halves(secret)}.items():
         keys.put(tx, connection.workspace_id, owner, name, value)
     _announce(tx, connection, holder, "connection.credential_set")
@@ -103,7 +107,7 @@ def put(tx: Transaction, keys: Vault, connection: Connection, holder: Principal 
 
 def make_way_for_consent(tx: Transaction, connection: Connection, holder: Principal | None) -> None:
     """Its tokens take the place of whatever the holder had."""
-    clear(tx, connection, holder and holder.id)
+    clear(tx, connection, id_of(holder))
     _announce(tx, connection, holder, "connection.authorized")
 
 
@@ -116,9 +120,9 @@ def halves(secret: str) -> dict[str, str]:
 
 def revoke(tx: Transaction, connection: Connection, holder: Principal | None) -> bool:
     """Return whether there was one. A consent that is under way ends too."""
-    if had_one := exists(tx, connection, holder and holder.id):
+    if had_one := exists(tx, connection, id_of(holder)):
         _announce(tx, connection, holder, "connection.credential_revoked")
-    clear(tx, connection, holder and holder.id)
+    clear(tx, connection, id_of(holder))
     return had_one
 
 
@@ -128,4 +132,4 @@ def clear(tx: Transaction, connection: Connection, holder_id: str | None) -> Non
 
 
 def _announce(tx: Transaction, connection: Connection, holder: Principal | None, ledger_type: str) -> None:
-    ledger.record(tx, ledger_type, connection, name=connection.name, operator=holder and holder.name)
+    ledger.record(tx, ledger_type, connection, name=connection.name, operator=holder.name if holder else None)

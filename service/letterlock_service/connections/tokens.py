@@ -31,7 +31,7 @@ class Tokens:
 
     def __init__(self, hub: Services, connection: Connection, holder: Principal | None, actor: str = "hub") -> None:
         self._hub, self._connection, self._holder, self._actor = hub, connection, holder, actor
-        self._owner = credentials.owner_id(connection, holder and holder.id)
+        self._owner = credentials.owner_id(connection, credentials.id_of(holder))
         self.client_id: str = connection.oauth["client_id"]
         authorize_url, token_url = connection.oauth_endpoints or ("", "")
         scopes = tuple(connection.oauth["scopes"]) or connection.usual.scopes
