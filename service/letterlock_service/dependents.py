@@ -11,6 +11,7 @@ from letterlock_hub.channels import configure, table
 from letterlock_hub.channels.table import Channel
 from letterlock_hub.connections import configure as connections
 from letterlock_hub.connections import table as connection_rows
+from letterlock_hub.connections.table import Connection
 from letterlock_hub.conversations.table import NO_AGENT, conversations
 from letterlock_hub.errors import Invalid, NotFound
 from letterlock_hub.identity import principals
@@ -23,7 +24,9 @@ from letterlock_hub.tasks import table as task_rows
 from letterlock_hub.tasks.states import OPEN_TASKS
 from letterlock_hub.tasks.table import tasks
 from letterlock_outbox.actions import answers
+from letterlock_outbox.actions.states import Reason
 from letterlock_outbox.actions.table import Action, actions
+from letterlock_outbox.calls.table import calls
 from letterlock_outbox.delivery import attempts
 from letterlock_service.roles import requires
 
@@ -167,6 +170,13 @@ def fail_actions_of(tx: Transaction, agent: Principal) -> None:
     for action in _unsent(tx, agent.workspace_id):
         if action.author_id == agent.id:
             attempts.fail_unsent(tx, action.id, "author_deleted")
+
+
+def fail_calls_of(tx: Transaction, connection: Connection, reason: Reason) -> None:
+    """They can no longer be made as they were held, so nobody should be asked to approve them."""
+    for action in _unsent(tx, connection.workspace_id):
+        if action.is_call and calls.must_get(tx, action.id).connection_id == connection.id:
+            attempts.fail_unsent(tx, action.id, reason)
 
 
 def _open_tasks(tx: Transaction, channel: Channel) -> list[tuple[str, str]]:

@@ -9,6 +9,8 @@ from letterlock_connectors.email.testing.smtp_server import LocalSmtpServer
 from letterlock_connectors.imessage.testing.provider import LocalBlueBubbles
 from letterlock_connectors.teams.testing.provider import LocalTeams
 from letterlock_hub.cluster import node_locks, plugins
+from letterlock_hub.connections import lapses
+from letterlock_hub.connections.table import connections
 from letterlock_hub.search import faults
 from letterlock_ops.backup.writing import backup
 from letterlock_ops.rotate import rotate
@@ -49,6 +51,7 @@ def furnish(scratch, into):
         facts = _open_work(hub, owners["open"])
         owners["scene"].post("/operators/owner/link")
         owners["scene"].post("/operators/owner/links", {"address": "boss@staff.test", "channel": "front"})
+        hub.run(hub.store.write(_lapse_a_consent))
         hub.run(hub.store.write(faults.report, "damaged"))
         hub.run(hub.store.write(node_locks.take, "sweeps", "a node that died", 15))
         hub.run(hub.store.write(plugins.show, "a node that died", hub.owner.items("/plugins"), 0))
@@ -60,6 +63,10 @@ def furnish(scratch, into):
         stall.release()
         tokens = {name: owner.token for name, owner in {"default": hub.owner, **owners}.items()}
         return facts | {"now": hub.clock(), "owners": tokens, "last_event": last_event}
+
+
+def _lapse_a_consent(tx):
+    lapses.begin(tx, tx.first(connections.query()), None, "token_rejected")
 
 
 def _erasures(hub, owner):

@@ -101,6 +101,22 @@ def test_another_host_gets_no_credential_that_was_given_for_this_one(hub, servic
     assert "credentials were dropped: owner" in changed["warnings"][0]
 
 
+def test_nobody_is_asked_to_approve_a_call_whose_connection_has_moved_or_gone(hub, service):
+    service.connect(hub.owner), service.connect(hub.owner, "other")
+    lease = hub.take_job()
+    moved, gone = (lease.request("POST", f"/via/{name}/orders", {}).json()["id"] for name in ("shop", "other"))
+
+    hub.owner.patch("/connections/shop", {"url": f"{service.url}/v2"})
+    assert hub.owner.get(f"/calls/{gone}")["state"] == "held"
+    hub.owner.delete("/connections/other")
+
+    shown = [hub.owner.get(f"/calls/{each}") for each in (moved, gone)]
+    assert [(each["state"], each["reason"]) for each in shown] == [
+        ("failed", "connection_changed"),
+        ("failed", "connection_deleted"),
+    ]
+
+
 def test_an_heir_gets_an_agents_connections_and_a_namesake_does_not(hub):
     hub.owner.post("/connections", LOCAL)
     hub.add_agent("heir")

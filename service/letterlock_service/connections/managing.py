@@ -1,6 +1,7 @@
 """What operators do with connections and their credentials. No answer holds a secret."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from letterlock_client import models as wire
 from letterlock_hub import vault
@@ -13,7 +14,7 @@ from letterlock_hub.identity.principals import Principal
 from letterlock_hub.store import Transaction, is_in, paging
 from letterlock_hub.vault import Vault
 from letterlock_hub.webhooks.configure import require_may_allow
-from letterlock_service import serializers
+from letterlock_service import dependents, serializers
 from letterlock_service.roles import ANYONE, requires
 from letterlock_service.runtime import addresses
 from letterlock_service.runtime.hub import Call
@@ -39,9 +40,9 @@ async def change(call: Call, name: str, wanted: wire.ConnectionChange) -> wire.C
         connection = locked(tx, caller, name)
         if wanted.revision not in (None, connection.revision):
             raise Conflict("The connection has changed since you read it. Look at it again, and repeat your change.")
-        before = _holders(tx, connection)
-        configure.change(tx, call.hub.vault, connection, wanted)
-        return shown(tx, connection, found + _dropped(tx, connection, before) + warnings(tx, connection, wanted.secret))
+        with _minding_a_move(tx, connection) as lost:
+            configure.change(tx, call.hub.vault, connection, wanted)
+        return shown(tx, connection, found + lost + warnings(tx, connection, wanted.secret))
 
     found: list[str] = []
     known = await call.read(lambda tx, caller: table.find(tx, caller.workspace_id, name))
@@ -55,9 +56,9 @@ def apply(tx: Transaction, caller: Caller, keys: Vault, new: wire.NewConnection,
     """It looks up no name, since it runs in a transaction."""
     change = wire.SetupChange(kind="connection", name=new.name, outcome="created")
     if connection := table.named(tx, caller.workspace_id, new.name):
-        before = _holders(tx, connection)
-        change.outcome = "updated" if configure.replace_with(tx, keys, connection, new) else "unchanged"
-        applied.warnings += _dropped(tx, connection, before)
+        with _minding_a_move(tx, connection) as lost:
+            change.outcome = "updated" if configure.replace_with(tx, keys, connection, new) else "unchanged"
+        applied.warnings += lost
     else:
         connection = configure.add(tx, keys, caller.workspace_id, new)
     addresses.check_literal(connection.url, connection.networks)
@@ -67,7 +68,8 @@ def apply(tx: Transaction, caller: Caller, keys: Vault, new: wire.NewConnection,
 
 @requires(OWNERS)
 def remove(tx: Transaction, caller: Caller, name: str) -> None:
-    configure.remove(tx, locked(tx, caller, name))
+    configure.remove(tx, connection := locked(tx, caller, name))
+    dependents.fail_calls_of(tx, connection, "connection_deleted")
 
 
 @requires(ANYONE)
@@ -163,10 +165,15 @@ def _holders(tx: Transaction, connection: Connection) -> list[str]:
     return [each.name for each in credentials.operators(tx, connection) if credentials.exists(tx, connection, each.id)]
 
 
-def _dropped(tx: Transaction, connection: Connection, before: list[str]) -> list[str]:
-    if not (lost := sorted(set(before) - set(_holders(tx, connection)))):
-        return []
-    return [f"{connection.name} now leads elsewhere, so these operators' credentials were dropped: {', '.join(lost)}."]
+@contextmanager
+def _minding_a_move(tx: Transaction, connection: Connection) -> Iterator[list[str]]:
+    """Around a change. Afterwards the list has a warning if operators have lost their credentials."""
+    url, holders, found = connection.url, set(_holders(tx, connection)), list[str]()
+    yield found
+    if connection.url != url:
+        dependents.fail_calls_of(tx, connection, "connection_changed")
+    if lost := ", ".join(sorted(holders - set(_holders(tx, connection)))):
+        found.append(f"{connection.name} now leads elsewhere, so these operators' credentials were dropped: {lost}.")
 
 
 async def _check_address(call: Call, url: str, allow_networks: list[str]) -> list[str]:
