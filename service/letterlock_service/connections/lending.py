@@ -8,7 +8,7 @@ from letterlock_connectors.oauth.provider import ACCESS_TOKEN, LASTING_TOKEN, RE
 from letterlock_hub.connections import credentials, lapses
 from letterlock_hub.connections.credentials import SECRET, Loan
 from letterlock_hub.connections.table import Connection
-from letterlock_hub.errors import NoCredential, TokenServerFailed
+from letterlock_hub.errors import HubError, NoCredential, TokenServerFailed
 from letterlock_hub.identity.principals import principals
 from letterlock_hub.store import Transaction
 from letterlock_service.connections.tokens import Tokens
@@ -51,7 +51,7 @@ async def note_rejection(hub: Services, connection: Connection, loan: Loan, secr
         return
     from letterlock_connectors.oauth.renewal import access_token
 
-    with suppress(ChannelFault, NoCredential):
+    with suppress(ChannelFault, HubError):  # The caller is owed the service's answer, whatever comes of this.
         tokens = await hub.store.read(_tokens, hub, connection, loan)
         if await tokens.get(REFRESH_TOKEN):
             await access_token(tokens, tokens, rejected=secret)
