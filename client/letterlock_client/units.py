@@ -12,3 +12,7 @@ def size(count: int) -> str:
         if count >= 1024**power:
             return f"{count / 1024**power:,.1f}".removesuffix(".0") + f" {unit}"
     return "1 byte" if count == 1 else f"{count} bytes"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.01 or not amount else f"${amount:.4f}"

@@ -211,6 +211,8 @@ class OverBudget(HubError):
 
     code = "over_budget"
     status = 429
+    retry_after: int | None = None
+    """Seconds, if time alone lifts the limit."""
 
 
 class TooManyCalls(HubError):

@@ -1,4 +1,4 @@
-"""Spans, which hold what the ledger may: ids, codes, and the names of agents and channels.
+"""Spans, which hold what the ledger may: ids, codes, counts, and the names of agents, channels and models.
 
 A message, a task and an action each store the `traceparent` that their further spans go under. So a trace crosses
 restarts and nodes, and no span is ever open in memory: whichever transaction ends a stage records all of it.
@@ -57,17 +57,19 @@ def record(
     links: Sequence[str | None] = (),
     error: str | None = None,
     facts: Facts,
+    standard: Mapping[str, str | float | None] = {},
 ) -> None:
-    """A span that ends with this transaction. `error` is a reason code."""
+    """A span that ends with this transaction. `error` is a reason code, and `standard` has attributes' full names."""
     if tx.tracer is None:
         return
     own = own or tx.tracer.start(parent)
     if not is_sampled(own):
         return
     conversation = getattr(subject, "conversation_id", None)
+    messaging = {"messaging.message.id": subject.id, "messaging.message.conversation_id": conversation}
     attributes = {
-        "messaging.message.id": subject.id,
-        "messaging.message.conversation_id": conversation,
+        **({} if stage == "call" else messaging),
+        **standard,
         "session.id": conversation,
         "letterlock.workspace": subject.workspace_id,
         **{f"letterlock.{fact}": value for fact, value in facts.items()},

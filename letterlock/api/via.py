@@ -18,10 +18,12 @@ from letterlock_hub.errors import (
     CallUnknown,
     HubError,
     NotFound,
+    OverBudget,
     TooManyCalls,
     Unauthenticated,
     Unavailable,
 )
+from letterlock_outbox.calls.budgets import Reserved
 from letterlock_service.via import relaying
 from letterlock_service.via.client import HungUp
 from letterlock_service.via.headers import OF_EVERY_ANSWER, Headers
@@ -107,7 +109,9 @@ async def _refuse(request: Request, client: _Client, error: HubError) -> None:
     """In a form that the client shows to its user."""
     is_git = request.headers.get("user-agent", "").startswith("git/")
     is_passing = _may_be_repeated(error)
-    headers = [("x-should-retry", "true" if is_passing else "false"), *[("retry-after", "1")] * is_passing]
+    headers = [("x-should-retry", "true" if is_passing or isinstance(error, Reserved) else "false")]
+    if seconds := error.retry_after if isinstance(error, OverBudget) else int(is_passing):
+        headers.append(("retry-after", str(seconds)))
     if isinstance(error, Unauthenticated):
         headers.append(("www-authenticate", 'Basic realm="Letterlock"'))
     if not (is_git and isinstance(error, Unauthenticated) and "authorization" not in request.headers):

@@ -16,7 +16,8 @@ Kinds = Annotated[
     str | None,
     typer.Option(
         metavar="KIND,KIND",
-        help="Any of action_held, task_escalated, task_failed, action_unknown and channel_failing; or none.",
+        help="Any of action_held, task_escalated, task_failed, action_unknown, channel_failing, over_budget and "
+        "model_unpriced; or none.",
     ),
 ]
 _COLUMNS = ("channel", "address", "decides", "kinds")

@@ -40,6 +40,13 @@ def value(item: Item, name: str) -> str:
         return (
             receiving + proof + gap + (f"; cannot send: {found['sending_detail']}" if found["sending_reason"] else "")
         )
+    if name == "usage":
+        tokens = (
+            f"{found['input_tokens']:,} tokens in, {found['output_tokens']:,} out" + " (estimated)" * found["estimated"]
+        )
+        cost = "" if found["cost"] is None else units.dollars(found["cost"])
+        calls = f"{found['calls']:,} call{'s' * (found['calls'] != 1)}" * bool(found["calls"])
+        return ", ".join(filter(None, [found["model"], calls, tokens * bool(found["input_tokens"]), cost]))
     if name == "retry":
         return ", ".join(f"{seconds:g}s" for seconds in found) or "never"
     if name == "policy" and "undo" not in found:  # An agent's, which only tightens.

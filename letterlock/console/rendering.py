@@ -15,7 +15,7 @@ from uuid import uuid4
 from markupsafe import Markup, escape
 
 from letterlock.console import wording
-from letterlock_client.units import DAY, size
+from letterlock_client.units import DAY, dollars, size
 from letterlock_hub.identity.caller import OWNERS, REVIEWERS
 from letterlock_service.wording import because
 
@@ -48,7 +48,7 @@ def _environment() -> "Environment":
         auto_reload=False,
         finalize=_visible,
     )
-    filters: list[Callable[..., Any]] = [when, duration, number, size, share, money, counted, who, words, marked]
+    filters: list[Callable[..., Any]] = [when, duration, number, size, share, dollars, counted, who, words, marked]
     environment.filters |= {
         each.__name__: each for each in (*filters, in_words, marked_html, as_json, without_ids, around_task_ids)
     }
@@ -112,10 +112,6 @@ def number(value: float) -> str:
 def share(part: float) -> str:
     """Never 100% while one is missing, nor 0% while there is one."""
     return f"{part:.0%}" if part in (0, 1) else f"{min(0.99, max(0.01, part)):.0%}"
-
-
-def money(dollars: float) -> str:
-    return f"${dollars:,.2f}" if dollars >= 0.01 or not dollars else f"${dollars:.4f}"
 
 
 def counted(count: int) -> str:

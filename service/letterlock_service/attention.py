@@ -19,6 +19,7 @@ from letterlock_hub.store import Transaction
 from letterlock_hub.tasks import stuck as stuck_tasks
 from letterlock_hub.webhooks import table as webhooks
 from letterlock_outbox.actions import stuck as stuck_actions
+from letterlock_outbox.calls import overruns
 from letterlock_outbox.calls import stuck as stuck_calls
 from letterlock_outbox.notifications import stuck as stuck_links
 from letterlock_service.erasure import table as erasures
@@ -28,6 +29,7 @@ SOURCES = [
     *stuck_actions.SOURCES,
     *stuck_calls.SOURCES,
     *stuck_tasks.SOURCES,
+    *overruns.SOURCES,
     schedules.ATTENTION,
     *set_aside.ATTENTION,
     *health.ATTENTION,

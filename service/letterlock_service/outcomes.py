@@ -18,16 +18,20 @@ from letterlock_hub.conversations.table import conversations
 from letterlock_hub.errors import Invalid
 from letterlock_hub.identity.caller import OPERATORS, Caller
 from letterlock_hub.store import Statement, Table, Transaction, is_in, param
+from letterlock_hub.store.sets import among, packed
+from letterlock_hub.tasks import usage
 from letterlock_hub.tasks.checks import checks
-from letterlock_hub.tasks.manifests import manifests
 from letterlock_hub.tasks.table import IS_UNPROMPTED, tasks
 from letterlock_outbox.actions.table import BY_A_PERSON, IS_A_MESSAGE, actions
+from letterlock_outbox.calls.table import calls
 from letterlock_service.roles import requires
 from letterlock_service.runtime.hub import Call
 
 DEFAULT_DAYS = 30
 MOST_COUNTED = 100_000
 READ_AT_ONCE = 1000
+MOST_MODELS = 50
+_USED = ("cost", "input_tokens", "output_tokens")
 
 _t, _a, _m, _v = tasks.c, actions.c, messages.c, conversations.c
 _OWN = (_a.task_id == _t.id) & _a.notice.is_(None)
@@ -69,8 +73,9 @@ _TASKS = _newest_first(
         sa.exists().where(_OWN, _a.edited_by_person | is_in(_a.reason, "rejected")),
         sa.exists().where(checks.c.task_id == _t.id, ~checks.c.passed),
     ),
-    sa.select(sa.func.sum(manifests.c.cost)).where(manifests.c.task_id == _t.id).scalar_subquery(),
     sa.case((IS_UNPROMPTED, "scheduled"), else_=_t.reason),
+    _t.id,
+    *(part for name in _USED for part in usage.summed(name)),
 )
 _SENDS = _newest_first(
     actions,
@@ -88,6 +93,18 @@ _SENDS = _newest_first(
     only=IS_A_MESSAGE,
 )
 
+_c = calls.c
+_BY_MODEL = Statement(
+    sa.select(
+        _c.model,
+        sa.func.count(),
+        sa.func.count().filter(_c.estimated),
+        *(usage.total_of(_c[name]) for name in _USED),
+    )
+    .where(among(_c.task_id, "ids"), _c.input_tokens.is_not(None), _c.finished_at.is_not(None))
+    .group_by(_c.model)
+)
+
 
 @dataclass
 class _Tally:
@@ -99,6 +116,8 @@ class _Tally:
     sends: int = 0
     failed_sends: int = 0
     cost: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
     waits: list[float] = field(default_factory=list)
 
     def figures(self) -> dict[str, Any]:
@@ -136,9 +155,16 @@ def _count_all(tx: Transaction, caller: Caller, wanted: wire.OutcomeFilter) -> w
         day = datetime.fromtimestamp(at, UTC).date()
         return [total, agents[agent], days[day], *([channels[channel]] if channel else [])]
 
-    for at, agent, channel, replied_at, person_replied_at, is_answered, needed_person, is_reworked, cost, why in made[
-        0
-    ]:
+    users: list[str] = []
+    for at, agent, channel, replied_at, person_replied_at, *rest in made[0]:
+        is_answered, needed_person, is_reworked, why, task_id, *parts = rest
+        if any(
+            part is not None for part in parts
+        ):  # A task that was merged into another has been paid for all the same.
+            for tally in (its := tallies(at, agent, channel)):
+                for name, of_runs, of_no_run in zip(_USED, parts[::2], parts[1::2], strict=True):
+                    setattr(tally, name, usage.sum_of(getattr(tally, name), of_runs, of_no_run))
+            users += [task_id] if its else []
         first = min((each for each in (replied_at, person_replied_at) if each is not None), default=None)
         for tally in tallies(at, agent, channel) if why != "merged" else ():
             tally.tasks += 1
@@ -148,7 +174,6 @@ def _count_all(tx: Transaction, caller: Caller, wanted: wire.OutcomeFilter) -> w
                 tally.waits += [] if first is None else [max(0, first - at)]
             tally.needed_person += bool(needed_person)
             tally.reworked += bool(is_reworked)
-            tally.cost = tally.cost if cost is None else (tally.cost or 0) + cost
     for at, agent, channel, state, operation, tries in made[1]:
         is_send = operation == "send" and state not in ("held", "cancelled") and (state != "queued" or tries > 0)
         for tally in tallies(at, agent, channel) if is_send else ():
@@ -161,9 +186,20 @@ def _count_all(tx: Transaction, caller: Caller, wanted: wire.OutcomeFilter) -> w
             "total": total.figures(),
             "agents": [{"name": name, **agents[name].figures()} for name in sorted(agents)],
             "channels": [{"name": name, **channels[name].figures()} for name in sorted(channels)],
+            "models": _models(tx, users),
             "days": [{"day": day, **days[day].figures()} for day in sorted(days)],
         }
     )
+
+
+def _models(tx: Transaction, task_ids: list[str]) -> list[dict[str, Any]]:
+    found: dict[str, dict[str, Any]] = {}
+    for start in range(0, len(task_ids), READ_AT_ONCE):
+        for model, *figures in tx.tuples(_BY_MODEL, ids=packed(task_ids[start : start + READ_AT_ONCE])):
+            sums = found.setdefault(name := model or "unnamed", {"name": name})
+            for each, figure in zip(("calls", "estimated_calls", *_USED), figures, strict=True):
+                sums[each] = usage.sum_of(sums.get(each), figure)
+    return sorted(found.values(), key=lambda each: (-(each["cost"] or 0), -each["calls"], each["name"]))[:MOST_MODELS]
 
 
 def _rows(tx: Transaction, statement: Statement, caller: Caller, since: float, until: float) -> Iterator[list[Any]]:

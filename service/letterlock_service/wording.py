@@ -45,6 +45,8 @@ EVENTS = {
     "task.revoked": "The task was taken from its holder",
     "task.restarted": "The task was offered again, at no cost",
     "task.hurried": "The task's wait for its next attempt was ended",
+    "task.over_budget": "The task used up the `{limit}` of {connection}",
+    "task.within_budget": "The budget of {connection} has room for the task again",
     "task.interrupted": "The attempt was ended, to start again",
     "task.attempt_failed": "Attempt {attempt} failed",
     "task.failed": "The task failed for good",
@@ -210,6 +212,8 @@ def because(reason: str | None, *, of_a_task: bool = False) -> str:
         return ""
     if of_a_task and reason == "expired":
         return ": it expired, since it did not start in time"
+    if of_a_task and reason == "over_budget":
+        return ": a connection's budget is used up"
     if reason.startswith(UNREADABLE_PREFIX):
         return f": it could not be read ({reason.removeprefix(UNREADABLE_PREFIX)})"
     return f": {REASONS[reason]}" if reason in REASONS else f" ({reason})"
@@ -225,5 +229,7 @@ def sentence(event: Event) -> str:
         return "The action was sent back to its agent, to be written again."
     place = f", in the {event.data['place']}" if "place" in event.data else ""
     code, of_a_task = event.data.get("reason") or event.data.get("rule"), event.type.startswith("task.")
+    if event.type == "call.denied" and code == "over_budget":
+        return f"{what}{because(code, of_a_task=True)}."
     why = "" if event.type == "task.escalated" else because(code, of_a_task=of_a_task)
     return f"{what}{why}{place}."

@@ -16,7 +16,7 @@ REMOVED = {
     "blobs": "workspace_id digest *content",
     "calls": """id workspace_id task_id conversation_id connection_id manifest_id responsible_id connection agent
         responsible credential method *url state reason created_at finished_at deadline status input_tokens
-        output_tokens cost model""",
+        output_tokens cost model estimated""",
     "held_calls": "id workspace_id task_id sameness base_url *path *headers *body *answer_headers *answer is_cut",
     "checks": "id workspace_id task_id lease_id manifest_id number *name passed author created_at *evidence",
     "conversations": """id workspace_id channel_id channel mailbox thread agent *subject *participants *invited paused
@@ -30,7 +30,7 @@ REMOVED = {
     "links": "task_id needed_id kind workspace_id",
     "loose_blobs": "workspace_id digest mark",
     "manifests": """id workspace_id task_id lease_id agent_id agent attempt begun_at finished_at outcome exit_status
-        *model input_tokens output_tokens cost *command *pieces *stdout *stderr""",
+        *model input_tokens output_tokens cost *command *pieces *stdout *stderr is_metered estimated""",
     "messages": """id workspace_id conversation_id channel position direction status reason detail task_id action_id
         fingerprint raw_blob received_at provider_time characters kind *sender_address *sender_name sender_verified *to
         *cc *subject *attachments flags *reply *origin *fresh_text *text reactions edited_at deleted_at traceparent
@@ -50,6 +50,8 @@ REMOVED = {
     "signals": "id workspace_id task_id number *name *payload",
     "steps": """id workspace_id task_id number *name key agent *undo size begun_at finished_at action_id undone *input
         *result""",
+    "task_usage": """id connection_id workspace_id conversation_id connection round round_calls round_tokens calls
+        input_tokens output_tokens cost estimated model reason refused_lease_id refused_at refused_until""",
     "tasks": """id workspace_id agent state due_at created_at changed_at reason conversation_id channel_id turn newest
         message_count characters round overtaken claims attempt failures forgiven started_at under_way was_escalated
         has_notes releases time_limit lease_id lease_expires_at manifest_id creator_id parent_id depth children
@@ -99,6 +101,8 @@ KEPT = {
     "search_faults": "id workspace_id reason since",
     "secrets": "workspace_id owner_id name sealed expires_at for_gate",
     "sign_ins": "secret_hash kind token_hash expires_at",
+    "spending": """id workspace_id connection calls input_tokens output_tokens cost day_cost day_ends_at refused_at
+        unpriced_at unpriced_model""",
     "tombstones": "digest",
     "webhook_deliveries": """id workspace_id webhook_id position type state due_at attempts claim node status reason
         tried_at""",

@@ -47,6 +47,7 @@ READS = {
 # Few of these are ever stored.
 SMALL = (
     "lapsed_consents",
+    "spending",
     "channels",
     "principals",
     "webhooks",

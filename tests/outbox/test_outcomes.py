@@ -45,6 +45,8 @@ def test_the_figures_of_a_known_history(hub):
         "sends": 5,
         "failed_sends": 1,
         "cost": 0.5,
+        "input_tokens": None,
+        "output_tokens": None,
         "first_reply_median": 30,
         "first_reply_p90": 80,
         "needed_person": 2,

@@ -78,7 +78,7 @@ class _Handler(BaseHTTPRequestHandler):
         password = base64.b64decode(encoded).decode().partition(":")[2] if scheme == "Basic" else None
         if (body := self._body()) is None:
             self.close_connection = True
-            return None
+            return
         self.server.requests.append(Seen(self.command, self.path, password, len(body)))
         if password not in self.server.passwords:
             self._answer({"Status": "401", "WWW-Authenticate": 'Basic realm="git"'}, b"")

@@ -59,6 +59,7 @@ class Call(Answer):
     input_tokens: int | None
     output_tokens: int | None
     cost: float | None
+    estimated: bool = Field(False, description="The service has not said how many tokens it took.")
     created_at: Time
     finished_at: Time | None
 

@@ -231,6 +231,7 @@ class Connection(UsableConnection):
     prices: dict[str, ShownPrice]
     allow_networks: list[str]
     oauth: ShownOAuth | None
+    cost_today: float = Field(0, description="What counts toward `cost_per_day` so far, in US dollars.")
     has_secret: bool = Field(description="Whether it has a shared credential.")
     has_client_secret: bool
     credentials: list[str] = Field(description="The operators who have one of their own.")

@@ -61,7 +61,8 @@ class Manifest(Answer):
     model: str | None
     input_tokens: int | None
     output_tokens: int | None
-    cost: float | None
+    cost: float | None = Field(description="Like the tokens: of its calls through connections, or else as reported.")
+    estimated: bool = Field(False, description="The tokens of some of those calls are the hub's estimate.")
     stdout: str
     stderr: str
     begun_at: Time

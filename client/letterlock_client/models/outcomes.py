@@ -29,7 +29,9 @@ class Figures(Answer):
     reworked_share: float | None
     sends: int = Field(description="Not those that are held, were cancelled, or wait for their first attempt.")
     failed_sends: int
-    cost: float | None = Field(description="In US dollars, of the runs that reported one.")
+    cost: float | None = Field(description="In US dollars, of model calls and of the runs that reported one.")
+    input_tokens: int | None = None
+    output_tokens: int | None = None
 
 
 class NamedFigures(Figures):
@@ -40,10 +42,20 @@ class DayFigures(Figures):
     day: date = Field(description="In UTC.")
 
 
+class ModelFigures(Answer):
+    name: str
+    calls: int
+    estimated_calls: int = Field(description="Those whose tokens are the hub's estimate.")
+    input_tokens: int
+    output_tokens: int
+    cost: float | None = Field(description="Null if no price is known.")
+
+
 class Outcomes(Answer):
     since: Time = Field(description="Later than was asked, if the period holds too much to count.")
     until: Time
     total: Figures
     agents: list[NamedFigures]
     channels: list[NamedFigures]
+    models: list[ModelFigures] = Field([], description="Of the calls through connections, the costliest first.")
     days: list[DayFigures] = Field(description="Those on which anything happened, oldest first.")

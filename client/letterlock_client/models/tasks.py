@@ -66,6 +66,17 @@ class NewChain(Request):
     tasks: list[NewTask] = Field(min_length=1, max_length=LONGEST_CHAIN, description="Each depends on the one before.")
 
 
+class TaskUsage(Answer):
+    """Over all of a task's calls through connections, and what its other runs reported."""
+
+    calls: int = 0
+    model: str | None = Field(None, description="The latest.")
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = Field(None, description="In US dollars. Null if no price is known.")
+    estimated: bool = Field(False, description="The tokens of some calls are the hub's estimate.")
+
+
 class Task(Answer):
     id: str
     state: Open[TaskState]
@@ -97,6 +108,7 @@ class Task(Answer):
     retry: list[float] | None = Field(None, description="A job's own schedule of retries.")
     lock: str | None = None
     lock_scope: str | None = Field(None, description="Of a task token's lock: the conversation or task it is kept to.")
+    usage: TaskUsage | None = Field(None, description="Set when tasks are listed or got, once it has used anything.")
     lease_expires_at: Time | None
     created_at: Time
     updated_at: Time

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-Stage = Literal["create", "receive", "process", "settle", "send"]
-"""OpenTelemetry's types of messaging operation."""
+Stage = Literal["create", "receive", "process", "settle", "send", "call"]
+"""OpenTelemetry's types of messaging operation, and a call through a connection."""
 
 
 @dataclass(slots=True)
@@ -19,7 +19,7 @@ class Span:
     began_at: float
     ended_at: float
     """Both by the database's clock. What its commit then takes is added."""
-    attributes: Mapping[str, str | int | None]
+    attributes: Mapping[str, str | float | None]
     error: str | None
     noted_at: float = field(default_factory=time.monotonic)
 

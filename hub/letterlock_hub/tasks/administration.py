@@ -15,11 +15,8 @@ from letterlock_hub.tasks.transitions import offer
 
 def retry(tx: Transaction, task: Task, conversation: Conversation | None, *, is_sent_back: bool = False) -> None:
     """Give an ended or escalated task fresh attempts and its old place back, or hurry one that keeps failing."""
-    if task.retrying_since and task.state in ("ready", "blocked"):
-        tasks.update(tx, task, due_at=min(task.due_at, tx.now))
-        ledger.record(tx, "task.hurried", task)
-        tx.wake(topic(task.workspace_id, task.agent))
-        queueing.promote(tx, conversation)
+    if (task.retrying_since or task.reason == "over_budget") and task.state in ("ready", "blocked"):
+        hurry(tx, task, conversation)
         return
     if task.state not in ENDED and task.reason != "escalated":
         raise Conflict(f"The task is {task.state}. Only one that has ended or was escalated can be retried.")
@@ -43,6 +40,13 @@ def retry(tx: Transaction, task: Task, conversation: Conversation | None, *, is_
     offer(tx, task, "retry", "sent_back" if is_sent_back else "retried", blocker=blocker, **afresh)
     lifecycle.settle_lock(tx, task)
     dependencies.reopen_dependents(tx, task)
+
+
+def hurry(tx: Transaction, task: Task, conversation: Conversation | None) -> None:
+    tasks.update(tx, task, due_at=min(task.due_at, tx.now))
+    ledger.record(tx, "task.hurried", task)
+    tx.wake(topic(task.workspace_id, task.agent))
+    queueing.promote(tx, conversation)
 
 
 def cancel(tx: Transaction, task: Task, conversation: Conversation | None, *, abandoned: bool) -> None:

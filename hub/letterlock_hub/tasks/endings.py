@@ -10,7 +10,7 @@ from letterlock_hub.conversations.table import Conversation
 from letterlock_hub.errors import ReplyOwed
 from letterlock_hub.identity import principals
 from letterlock_hub.store import Transaction, is_in, param
-from letterlock_hub.tasks import corrections, lifecycle, queueing, table, takeover
+from letterlock_hub.tasks import corrections, lifecycle, queueing, table, takeover, usage
 from letterlock_hub.tasks.leases import held_by, leases
 from letterlock_hub.tasks.states import Blocker, Cause, Reason
 from letterlock_hub.tasks.table import Task, tasks
@@ -62,6 +62,8 @@ def fail(tx: Transaction, task: Task, conversation: Conversation | None, how: Fa
 def release(tx: Transaction, task: Task, conversation: Conversation | None, how: Release) -> None:
     if how.unstarted and task.started_at == leases.must_get(tx, task.lease_id).claimed_at:
         tasks.update(tx, task, started_at=None)
+    if how.back_off and _end_over_budget(tx, task, conversation, task.detail, may_wait=True):
+        return
     if how.back_off or (how.keep_place and task.claims > CLAIMS_IN_PLACE):
         put_offs = task.put_offs + 1
         delay = max(how.delay, backoff(put_offs, 1, LONGEST_PUT_OFF_SECONDS, random()))
@@ -141,6 +143,8 @@ def _spend_attempt(
     failures, waits = task.failures + 1, _retry_schedule(task, agents_retry(tx, task)) if retry else ()
     if corrections.was_just_refused(task):  # A program that knows nothing of `newer_message` takes it for an error.
         restart(tx, task, conversation)
+    elif _end_over_budget(tx, task, conversation, detail, may_wait=bool(waits)):
+        return
     elif (in_a_row := failures - task.forgiven) <= len(waits):
         changes = {"failures": failures, "detail": detail, "retrying_since": _retrying_since(tx, task, in_a_row)}
         delay = max(delay, jittered(waits[in_a_row - 1], random()))
@@ -148,6 +152,21 @@ def _spend_attempt(
     else:
         lifecycle.end(tx, task, "fail", reason, failures=failures, detail=detail)
         queueing.promote(tx, conversation)
+
+
+def _end_over_budget(
+    tx: Transaction, task: Task, conversation: Conversation | None, detail: str | None, *, may_wait: bool
+) -> bool:
+    """Return whether a budget refused this attempt and has decided what follows, since more would be refused too."""
+    if (refusal := usage.refusal_of_attempt(tx, task)) is None or (refusal.refused_until and not may_wait):
+        return False
+    if refusal.refused_until:
+        delay = max(0, refusal.refused_until - tx.now)
+        requeue(tx, task, conversation, "task.released", "over_budget", delay, detail=detail)
+    else:
+        lifecycle.end(tx, task, "fail", "over_budget", failures=task.failures + 1, detail=detail)
+        queueing.promote(tx, conversation)
+    return True
 
 
 def agents_retry(tx: Transaction, task: Task) -> list[float] | None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from letterlock_client.models import NewManifest, Page, Paging, RunEnd, RunOutcome
+from letterlock_client.models import NewManifest, Page, Paging, RunEnd, RunOutcome, Usage
 from letterlock_hub import ledger
 from letterlock_hub.errors import LeaseLost, LimitReached, NotFound
 from letterlock_hub.idempotency import Key
@@ -43,9 +43,18 @@ class Manifest:
     pieces: list[dict[str, Any]] = field(default_factory=list)
     stdout: str = ""
     stderr: str = ""
+    is_metered: bool = False
+    """Its model, tokens and cost are those of its calls through connections, and not what its command reported."""
+    estimated: bool = False
 
 
-manifests = Table("manifests", Manifest, belongs_to("task_id", "tasks"), sa.Index("manifests_of_task", "task_id", "id"))
+manifests = Table(
+    "manifests",
+    Manifest,
+    belongs_to("task_id", "tasks"),
+    sa.Index("manifests_of_task", "task_id", "id"),
+    added_from="is_metered",
+)
 
 _c = manifests.c
 _OF_TASK = _c.task_id == param("task")
@@ -84,7 +93,8 @@ def finish(tx: Transaction, caller: Caller, manifest_id: str, end: RunEnd) -> No
     """The lease may have ended by now. Only the first call counts."""
     manifest = manifests.lock(tx, find(tx, caller, manifest_id).id)
     if manifest.finished_at is None:
-        manifests.update(tx, manifest, finished_at=tx.now, **end.model_dump())
+        metered = {name for name in Usage.model_fields if manifest.is_metered and getattr(manifest, name) is not None}
+        manifests.update(tx, manifest, finished_at=tx.now, **end.model_dump(exclude=metered))
         task = tasks.must_get(tx, manifest.task_id)
         ledger.record(tx, "task.run_finished", task, manifest=manifest.id, outcome=end.outcome)
 

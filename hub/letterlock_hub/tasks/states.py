@@ -73,6 +73,7 @@ _Woken = Literal[
 ]
 _Requeued = Literal["released", "put_off", "newer_message", "sender_withdrew", "assigned", "lease_revoked", "restored"]
 _Failed = Literal["error", "lease_expired", "time_limit", "released_too_often", "dependency_failed", "expired"]
+_Budget = Literal["over_budget"]
 _Done = Literal["replied", "no_reply", "answered_elsewhere", "deleted"]
 _Cancelled = Literal["cancelled", "abandoned", "merged", "stopped", "erased"]
-Reason = Literal["retried", "sent_back", Blocker, _Woken, _Requeued, _Failed, _Done, _Cancelled]
+Reason = Literal["retried", "sent_back", Blocker, _Woken, _Requeued, _Failed, _Budget, _Done, _Cancelled]

@@ -71,7 +71,7 @@ SOURCES = [
         "The agent gave up on it, or ran out of attempts. Retry it, or dismiss this.",
         tasks,
         since=_c.changed_at,
-        where=_FAILED & ~is_in(_c.reason, "dependency_failed", "expired"),
+        where=_FAILED & ~is_in(_c.reason, "dependency_failed", "expired", "over_budget"),
     ),
     Source(
         _TASK_FAILED,

@@ -1,6 +1,7 @@
-"""A reading in Prometheus's format. Each label's value is a word of ours, or the name of an agent or a channel."""
+"""A reading in Prometheus's format. Each label's value is a word of ours, or a name that an owner chose."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from importlib.metadata import version
 from itertools import product
 from typing import get_args
@@ -16,11 +17,12 @@ from letterlock_service.attention import SOURCES
 from letterlock_service.runtime.node import Role
 
 _RELEASE = version("letterlock")
-_NAMING = ("agent", "channel")
+_NAMING = ("agent", "channel", "connection")
 # A series that began at 1 would hide its first increase.
 _EVENTS_FROM_ZERO = (
     *("message.received", "task.created", "task.claimed", "task.completed", "task.attempt_failed", "task.failed"),
     *("action.created", "action.sent", "action.deferred", "action.failed", "action.unknown", "action.bounced"),
+    *("task.over_budget", "connection.over_budget"),
 )
 
 Values = Iterable[tuple[tuple[str, ...], float]]
@@ -37,6 +39,7 @@ class _Page(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from self._work()
         yield from self._channels()
+        yield from self._connections()
         yield from self._hub()
         yield from PROCESS_COLLECTOR.collect()
 
@@ -98,6 +101,27 @@ class _Page(Collector):
             ((key, channel.paused or channel.send_reason is not None) for key, channel in channels),
         )
 
+    def _connections(self) -> Iterator[Metric]:
+        now, rows = self._reading.now, [((row.connection,), row) for row in self._reading.spending]
+        counter = partial(self._gauge, family_of=CounterMetricFamily, digits=9)
+        yield counter(
+            "calls", "Calls made through connections.", ("connection",), ((key, row.calls) for key, row in rows)
+        )
+        yield counter(
+            "model_tokens",
+            "Tokens of calls to models.",
+            ("connection", "type"),
+            (((*key, side), getattr(row, f"{side}_tokens")) for key, row in rows for side in ("input", "output")),
+        )
+        yield counter("model_cost_dollars", "Their cost.", ("connection",), ((key, row.cost) for key, row in rows))
+        yield self._gauge(
+            "model_cost_today_dollars",
+            "Their cost since midnight in the workspace's time zone.",
+            ("connection",),
+            ((key, row.today(now)) for key, row in rows),
+            digits=9,
+        )
+
     def _hub(self) -> Iterator[Metric]:
         reading = self._reading
         yield self._gauge(
@@ -123,15 +147,17 @@ class _Page(Collector):
         labels: tuple[str, ...],
         values: Values,
         combine: Callable[[list[float]], float] = sum,
+        family_of: type[GaugeMetricFamily | CounterMetricFamily] = GaugeMetricFamily,
+        digits: int = 3,
     ) -> Metric:
         """Values with equal labels are combined, as are those that only a hidden name tells apart."""
         hidden = int(labels[0] in _NAMING and not self._with_names)
         series: dict[tuple[str, ...], list[float]] = {}
         for key, value in values:
             series.setdefault(key[hidden:], []).append(value)
-        family = GaugeMetricFamily(f"letterlock_{name}", meaning, labels=labels[hidden:])
+        family = family_of(f"letterlock_{name}", meaning, labels=labels[hidden:])
         for key in sorted(series):
-            family.add_metric(key, round(combine(series[key]), 3))
+            family.add_metric(key, round(combine(series[key]), digits))
         return family
 
 

@@ -31,6 +31,7 @@ _KINDS = {
     "process": trace.SpanKind.CONSUMER,
     "settle": trace.SpanKind.CLIENT,
     "send": trace.SpanKind.CLIENT,
+    "call": trace.SpanKind.CLIENT,
 }
 
 
@@ -67,13 +68,12 @@ class OtlpTracer:
         last_export.join(0 if self._collector.is_failing else LAST_EXPORT_SECONDS)
 
     def _record(self, span: Span, ended_at: float) -> None:
-        attributes = {
+        messaging = {
             "messaging.system": "letterlock",
             "messaging.operation.type": span.stage,
             "messaging.operation.name": span.name.partition(" ")[0],
-            "error.type": span.error,
-            **span.attributes,
         }
+        attributes = {**({} if span.stage == "call" else messaging), "error.type": span.error, **span.attributes}
         self._named.traceparent = span.own
         recorded = self._tracer.start_span(
             span.name,

@@ -14,6 +14,7 @@ from letterlock_hub.cluster import node_locks
 from letterlock_hub.identity import principals
 from letterlock_hub.store import Store, Transaction
 from letterlock_outbox.actions import gauges as outbox_gauges
+from letterlock_outbox.calls import spending
 from letterlock_service.attention import SOURCES
 
 MOST_ATTENTION = 1000
@@ -32,6 +33,7 @@ class Reading:
     task_waits: dict[str, float]
     actions: Counter[tuple[str, str]]
     action_waits: dict[str, float]
+    spending: list[spending.Spending]
     attention: Counter[str]
     nodes: Counter[str]
     events: Counter[str]
@@ -53,6 +55,7 @@ def read(tx: Transaction, workspace_id: str | None, before: Reading | None) -> R
         task_waits=gauges.waits_for_a_claim(tx, workspace_id),
         actions=outbox_gauges.open_actions(tx, workspace_id),
         action_waits=outbox_gauges.waits_to_be_sent(tx, workspace_id),
+        spending=spending.everywhere_or_in(tx, workspace_id),
         attention=gauges.needing_attention(tx, workspace_id, SOURCES, MOST_ATTENTION),
         nodes=Counter(lock.name.split(":")[1] for lock in node_locks.named(tx, node_locks.PRESENT)),
         events=events,

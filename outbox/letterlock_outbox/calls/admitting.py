@@ -25,8 +25,9 @@ from letterlock_hub.store import Statement, Transaction, is_in, param
 from letterlock_hub.tasks import leases, table
 from letterlock_hub.tasks.responsible import responsible_for
 from letterlock_hub.tasks.table import Task
+from letterlock_hub.tasks.usage import Usage
 from letterlock_hub.vault import Vault
-from letterlock_outbox.calls import holding, making
+from letterlock_outbox.calls import budgets, holding, making, spans
 from letterlock_outbox.calls.holding import ApprovedPush, Kept
 from letterlock_outbox.calls.making import CallAttempt
 from letterlock_outbox.calls.request import READS, Request
@@ -58,6 +59,8 @@ class Review:
     """Of a model call: it asks for something that the provider keeps, which may be anybody's."""
     hides_url: bool = False
     """It is refused, and its URL holds a secret or could not be checked."""
+    expected: Usage | None = None
+    """Of a model call: the most that it should use."""
 
 
 @dataclass(frozen=True)
@@ -117,13 +120,15 @@ def admit(
         stored = "This model call names a response, file or other data that the provider stores. "
         return _deny(tx, call, NoCredential(stored * review.names_stored_data + error.detail))
     call.credential = loan.whose
+    if over_budget := budgets.check(tx, connection, task):
+        return _deny(tx, call, over_budget)
     if outcome == "hold" or finding:
         if obstacle := holding.obstacle(tx, task, request):
             return _deny(tx, call, obstacle)
-        call.state = "held"
+        call = replace(call, state="held", **budgets.columns_of(review.expected))
         _insert(tx, call)
         return Refusal(holding.hold(tx, keys, task, connection, call, request, finding))
-    call.deadline = tx.now + PROMISED_SECONDS
+    call = replace(call, deadline=tx.now + PROMISED_SECONDS, **budgets.columns_of(review.expected))
     _insert(tx, call)
     announce(tx, call, "call.allowed", credential=call.credential)
     return Admitted(call, connection, loan, request)
@@ -155,12 +160,17 @@ def renew(tx: Transaction, call_id: str) -> None:
         calls.update(tx, call, deadline=tx.now + PROMISED_SECONDS)
 
 
-def finish(tx: Transaction, call_id: str, state: CallState, reason: str | None, status: int | None) -> CallRow | None:
+def finish(
+    tx: Transaction, call_id: str, state: CallState, reason: str | None, status: int | None, usage: Usage | None = None
+) -> CallRow | None:
     """None if it has been erased. The result of a node that was only frozen replaces what the sweep supposed."""
     call = _locked(tx, call_id)
     if call and (call.state == "sending" or call.reason == ABANDONED):
+        is_counted = call.state != "sending"
         calls.update(tx, call, state=state, reason=reason, status=status, finished_at=tx.now, deadline=None)
         announce(tx, call, f"call.{state}", status=status, reason=reason)
+        if not is_counted:
+            budgets.charge(tx, call, usage)
     return call
 
 
@@ -211,6 +221,7 @@ def _deny(tx: Transaction, call: CallRow, error: HubError, *, always: bool = Fal
         announce(
             tx, call, "call.denied", reason=error.code, rule=error.rule if isinstance(error, LeakDetected) else None
         )
+        spans.ended(tx, call)
         error.call_id = call.id
     return Refusal(error)
 

@@ -7,7 +7,7 @@ from letterlock_hub.tasks import table as task_rows
 from letterlock_hub.tasks import waking
 from letterlock_hub.tasks.table import Task
 from letterlock_outbox.actions.table import Action, actions
-from letterlock_outbox.calls import held, table
+from letterlock_outbox.calls import budgets, held, table
 from letterlock_outbox.calls.table import CallRow, calls
 
 _OUTCOMES = ("sent", "failed", "unknown", "cancelled")
@@ -16,11 +16,13 @@ _OUTCOMES = ("sent", "failed", "unknown", "cancelled")
 def record(tx: Transaction, action: Action, ledger_type: str, **data: str | int | None) -> None:
     """Record an action's event as the call's. It takes the action locked, and so the call's task."""
     call = calls.must_get(tx, action.id)
-    has_moved = call.state != action.state
+    was, has_moved = call.state, call.state != action.state
     finished_at = (call.finished_at if not has_moved else tx.now) if action.state in _OUTCOMES else None
     calls.update(tx, call, state=action.state, reason=action.reason, finished_at=finished_at)
     status = call.status if has_moved and finished_at else None
     table.announce(tx, call, ledger_type.replace("action.", "call."), status=status, **data)
+    if has_moved and finished_at and was not in _OUTCOMES:
+        budgets.charge_held(tx, call)
     if has_moved and (came := _waking(call, action)):
         task, conversation = task_rows.lock_by_id(tx, call.task_id)
         if task.state == "waiting" and waking.wanted(task).call == call.id:

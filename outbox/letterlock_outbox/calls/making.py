@@ -11,11 +11,12 @@ from letterlock_hub.identity.principals import principals
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks.responsible import responsible_for
 from letterlock_hub.tasks.table import Task, tasks
+from letterlock_hub.tasks.usage import Usage
 from letterlock_outbox.actions import table
 from letterlock_outbox.actions.states import Reason
 from letterlock_outbox.actions.table import Action, actions
 from letterlock_outbox.actions.transitions import give_up
-from letterlock_outbox.calls import held
+from letterlock_outbox.calls import budgets, held
 from letterlock_outbox.calls.held import Headers, HeldRow, held_calls
 from letterlock_outbox.calls.table import CallRow, calls
 from letterlock_outbox.delivery import attempts, schedule
@@ -46,6 +47,7 @@ class Answered:
     is_cut: bool = False
     verdict: Refused | Unknown | None = None
     """If the answer does not show that the call was carried out, as when a git server refuses a push."""
+    usage: Usage | None = None
 
 
 CallOutcome = Answered | Deferred | Refused | Unknown
@@ -108,7 +110,7 @@ def finish(tx: Transaction, attempt: CallAttempt, outcome: CallOutcome) -> None:
     action, conversation = table.lock(tx, attempt.action_id)
     came: Outcome
     if isinstance(outcome, Answered):
-        calls.update(tx, attempt.call, status=outcome.status)
+        calls.update(tx, attempt.call, status=outcome.status, **budgets.columns_of(outcome.usage))
         held_calls.update(
             tx, attempt.request, answer_headers=outcome.headers, answer=outcome.body, is_cut=outcome.is_cut
         )

@@ -37,6 +37,7 @@ class CallRow:
     output_tokens: int | None = None
     cost: float | None = None
     model: str | None = None
+    estimated: bool = False
 
 
 calls = Table(

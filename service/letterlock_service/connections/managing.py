@@ -14,6 +14,7 @@ from letterlock_hub.identity.principals import Principal
 from letterlock_hub.store import Transaction, is_in, paging
 from letterlock_hub.vault import Vault
 from letterlock_hub.webhooks.configure import require_may_allow
+from letterlock_outbox.calls import budgets, spending
 from letterlock_service import dependents, serializers
 from letterlock_service.roles import ANYONE, requires
 from letterlock_service.runtime import addresses
@@ -42,6 +43,7 @@ async def change(call: Call, name: str, wanted: wire.ConnectionChange) -> wire.C
             raise Conflict("The connection has changed since you read it. Look at it again, and repeat your change.")
         with _minding_a_move(tx, connection) as lost:
             configure.change(tx, call.hub.vault, connection, wanted)
+        budgets.reconsider(tx, connection)
         return shown(tx, connection, found + lost + warnings(tx, connection, wanted.secret))
 
     found: list[str] = []
@@ -58,6 +60,7 @@ def apply(tx: Transaction, caller: Caller, keys: Vault, new: wire.NewConnection,
     if connection := table.named(tx, caller.workspace_id, new.name):
         with _minding_a_move(tx, connection) as lost:
             change.outcome = "updated" if configure.replace_with(tx, keys, connection, new) else "unchanged"
+        budgets.reconsider(tx, connection)
         applied.warnings += lost
     else:
         connection = configure.add(tx, keys, caller.workspace_id, new)
@@ -70,6 +73,7 @@ def apply(tx: Transaction, caller: Caller, keys: Vault, new: wire.NewConnection,
 def remove(tx: Transaction, caller: Caller, name: str) -> None:
     configure.remove(tx, connection := locked(tx, caller, name))
     dependents.fail_calls_of(tx, connection, "connection_deleted")
+    budgets.reconsider(tx, connection, is_deleted=True)
 
 
 @requires(ANYONE)
@@ -135,6 +139,7 @@ def shown(tx: Transaction, connection: Connection, found: Sequence[str] = ()) ->
         has_client_secret=bool(vault.names(tx, connection.workspace_id, credentials.app_id(connection))),
         credentials=_holders(tx, connection),
         lapsed=[each.operator for each in lapses.of_connection(tx, connection)],
+        cost_today=spending.spent_today(tx, connection.id),
         warnings=list(found),
     )
 

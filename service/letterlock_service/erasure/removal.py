@@ -31,6 +31,7 @@ from letterlock_hub.tasks.states import ENDED
 from letterlock_hub.tasks.steps import steps
 from letterlock_hub.tasks.table import Task, tasks
 from letterlock_hub.tasks.task_messages import of_task
+from letterlock_hub.tasks.usage import task_usage
 from letterlock_hub.tasks.waking import waits
 from letterlock_hub.vault import Vault
 from letterlock_outbox.actions import parts
@@ -61,7 +62,7 @@ _UNDER_A_TASK = [
     _delete(column)
     for column in (
         *(notes.c.task_id, checks.c.task_id, manifests.c.task_id, signals.c.task_id),
-        *(waits.c.id, matches.c.task_id, links.c.task_id, links.c.needed_id),
+        *(waits.c.id, matches.c.task_id, links.c.task_id, links.c.needed_id, task_usage.c.id),
     )
 ]
 _IN_CONVERSATION = _a.conversation_id == param("id")

@@ -29,12 +29,14 @@ UNRECORDED_EVENTS = 1000
 """A link's position is stored only this often while nothing concerns it, since each write costs a sync."""
 FIRST_REPEAT_SECONDS, LONGEST_REPEAT_SECONDS = 10, 900
 
-_ITEMS: dict[NotificationKind, tuple[str, tuple[str, ...]]] = {
+_ITEMS: dict[NotificationKind, tuple[str | tuple[str, ...], tuple[str, ...]]] = {
     "action_held": ("act", ("action_held",)),
     "action_unknown": ("act", ("action_unknown",)),
     "task_escalated": ("tsk", ("task_escalated",)),
     "task_failed": ("tsk", ("task_failed", "undo_failed")),
     "channel_failing": ("chn", ("channel_failing", "channel_cannot_send")),
+    "over_budget": (("tsk", "con"), ("over_budget",)),
+    "model_unpriced": ("con", ("model_unpriced",)),
 }
 """The prefix of its subjects' ids, and the kinds of attention item that it covers."""
 _GRACE_SECONDS = {"action_unknown": 10, "channel_failing": 30}
@@ -42,6 +44,7 @@ _GRACE_SECONDS = {"action_unknown": 10, "channel_failing": 30}
 _MAY_BEGIN_ONE = (
     *("action.held", "action.edited", "action.unknown", "task.escalated", "task.failed"),
     *("channel.health_changed", "channel.sending_changed"),
+    *("task.over_budget", "connection.over_budget", "connection.model_unpriced"),
 )
 
 _e, _n = events.c, notifications.c
@@ -89,7 +92,7 @@ def look_at(tx: Transaction, link: OperatorLink, subject_id: str) -> None:
         if latest and latest.is_open:
             if version is not None and (latest.action_id is None or latest.version == version):
                 continue
-            _close(tx, latest, outcomes.CHANGED if version is not None else outcomes.of(tx, latest))
+            _close(tx, latest, outcomes.changed(latest) if version is not None else outcomes.of(tx, latest))
         elif latest and latest.action_id and version is None and outcomes.may_change(latest):
             _close(tx, latest, outcomes.of(tx, latest))
         if version is not None and kind in link.kinds and not (latest and latest.is_open):
@@ -101,8 +104,10 @@ def look_at(tx: Transaction, link: OperatorLink, subject_id: str) -> None:
 
 def version_of(tx: Transaction, kind: str, subject_id: str) -> str | None:
     """None if the subject does not need a person for this reason, or no longer."""
-    if not any(tx.tuples(_one(source), subject=subject_id, now=tx.now) for source in _sources(kind)):
+    if not (items := [row for each in _sources(kind) for row in tx.tuples(_one(each), subject=subject_id, now=tx.now)]):
         return None
+    if subject_id.startswith("con_"):  # No event ends a day, so only the item's time tells the next day's from it.
+        return str(items[0][0])
     return version_of_held(actions.must_get(tx, subject_id)) if kind == HELD else ""
 
 

@@ -7,6 +7,8 @@ from letterlock_hub.identity import principals
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks.table import tasks
 from letterlock_outbox.actions.table import Action, actions
+from letterlock_outbox.calls import overruns
+from letterlock_outbox.calls.spending import spending
 from letterlock_outbox.notifications.table import Notification
 from letterlock_service.wording import because
 
@@ -31,6 +33,10 @@ _TASK_WENT_ON = {"done": "The task is done.", "cancelled": "The task was cancell
 _DISMISSED = "It was dismissed in the console."
 
 
+def changed(notification: Notification) -> str:
+    return CHANGED if notification.kind == "action_held" else "Out of date. A new notification shows how it stands."
+
+
 def of(tx: Transaction, notification: Notification) -> str | None:
     """None while the ledger has yet to say who decided."""
     subject_id = notification.subject_id
@@ -38,12 +44,24 @@ def of(tx: Transaction, notification: Notification) -> str | None:
         if (channel := channels.get(tx, subject_id)) is None:
             return "The channel was deleted."
         return _DISMISSED if channel.health == "failing" or channel.send_reason else "The channel works again."
+    if subject_id.startswith("con_"):
+        return _of_budget(tx, notification)
+    if notification.kind == "over_budget" and (task := tasks.get(tx, subject_id)):
+        return _DISMISSED if overruns.limits_of(tx, task) else _TASK_WENT_ON.get(task.state, "The task may go on.")
     if action := actions.get(tx, subject_id):
         return of_held(tx, action) if notification.kind == "action_held" else _DOUBT_ENDED.get(action.state, _DISMISSED)
     if task := tasks.get(tx, subject_id):
         is_as_it_was = task.state == "failed" if notification.kind == "task_failed" else task.reason == "escalated"
         return _DISMISSED if is_as_it_was else _TASK_WENT_ON.get(task.state, "The task is back with an agent.")
     return ERASED
+
+
+def _of_budget(tx: Transaction, notification: Notification) -> str:
+    if (row := spending.get(tx, notification.subject_id)) is None:
+        return "The connection was deleted."
+    if notification.kind == "model_unpriced":
+        return _DISMISSED if row.unpriced_at else "The model has a price now, or needs none."
+    return _DISMISSED if row.refused_at and tx.now < row.day_ends_at else "The connection takes calls again."
 
 
 def of_held(tx: Transaction, action: Action) -> str | None:

@@ -19,6 +19,7 @@ from letterlock_hub.vault import Vault
 from letterlock_outbox.actions import parts
 from letterlock_outbox.actions.states import OPEN_ACTIONS
 from letterlock_outbox.actions.table import IS_A_MESSAGE, actions
+from letterlock_outbox.calls.spending import spending
 from letterlock_outbox.notifications import posting, table
 from letterlock_outbox.notifications.posting import Text
 from letterlock_outbox.notifications.table import SUMMARY, Notification, notifications
@@ -149,7 +150,8 @@ def _tell(
         tx, notification, action_id=action.id, conversation_id=telling.conversation_id, told_at=tx.now, code=code
     )
     subject_id = notification.subject_id
-    subject = actions.get(tx, subject_id) or tasks.get(tx, subject_id) or channels.must_get(tx, subject_id)
+    found = actions.get(tx, subject_id) or tasks.get(tx, subject_id) or spending.get(tx, subject_id)
+    subject = found or channels.must_get(tx, subject_id)
     operator = principals.principals.must_get(tx, link.operator_id).name
     ledger.record(tx, "operator.notified", subject, operator=operator, channel=channel.name, action=action.id)
 

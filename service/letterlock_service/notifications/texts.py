@@ -17,6 +17,8 @@ from letterlock_hub.tasks import task_messages
 from letterlock_hub.tasks.table import Task, tasks
 from letterlock_hub.vault import Vault
 from letterlock_outbox.actions.table import Action, actions
+from letterlock_outbox.calls import overruns
+from letterlock_outbox.calls.spending import spending
 from letterlock_outbox.notifications import privacy
 from letterlock_outbox.notifications.table import Notification
 from letterlock_outbox.review import staleness
@@ -32,6 +34,8 @@ KINDS = {
     "task_failed": "failed tasks",
     "action_unknown": "unknown sends",
     "channel_failing": "failing channels",
+    "over_budget": "spent budgets",
+    "model_unpriced": "models without a price",
 }
 _HEADLINES = {
     "action_held": "A reply waits for approval.",
@@ -39,6 +43,8 @@ _HEADLINES = {
     "task_failed": "A task has failed.",
     "action_unknown": "A reply may or may not have been sent.",
     "channel_failing": "A channel is failing.",
+    "over_budget": "A budget is used up.",
+    "model_unpriced": "A model has no price.",
 }
 _WITHHELD = "Its words are shown only in the console."
 # Controls, and the overrides that could move the mark of a quote to the other end of its line.
@@ -77,7 +83,15 @@ def _of(tx: Transaction, keys: Vault, notification: Notification, unsent: Action
     if subject_id.startswith("act_"):
         return _of_action(tx, keys, headline, actions.must_get(tx, subject_id))
     if subject_id.startswith("tsk_"):
-        return _of_task(tx, keys, headline, tasks.must_get(tx, subject_id), unsent)
+        telling = _of_task(tx, keys, headline, tasks.must_get(tx, subject_id), unsent)
+        is_over_budget = notification.kind == "over_budget"
+        return replace(telling, reason=overruns.of_task(tx, subject_id)) if is_over_budget else telling
+    if subject_id.startswith("con_"):
+        row = spending.must_get(tx, subject_id)
+        if notification.kind == "over_budget":
+            return Telling(headline, overruns.of_day(tx, subject_id), f"/connections/{row.connection}")
+        advice, model = overruns.UNPRICED.format("this model", row.connection), _quote(row.unpriced_model or "unnamed")
+        return Telling(headline, advice, f"/connections/{row.connection}", [model])
     channel = channels.must_get(tx, subject_id)
     what, reason = ("receive", channel.health_reason) if channel.health == "failing" else ("send", channel.send_reason)
     cure = channel.health_detail if channel.health == "failing" else channel.send_detail

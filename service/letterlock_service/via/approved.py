@@ -9,6 +9,7 @@ from letterlock_outbox.calls.making import CALL_SECONDS, LARGEST_ANSWER, Answere
 from letterlock_outbox.calls.request import Request
 from letterlock_outbox.delivery import attempts
 from letterlock_service.connections import lending
+from letterlock_service.metering.meter import meter_for
 from letterlock_service.runtime.services import Services
 
 _LASTING = ("address_refused", "tls_failed", "bad_credential", "bad_answer")
@@ -47,12 +48,16 @@ async def _exchange(hub: Services, attempt: CallAttempt, secret: str | None) -> 
 
     call, held, body = attempt.call, attempt.request, bytearray()
     request = Request(call.method, held.path, call.url, held.headers, held.body)
+    meter = await meter_for(attempt.connection, request, may_ask=False)  # It must go exactly as it was approved.
     async with (
         upstream.exchange(hub, attempt.connection, request, secret) as answer,
         aclosing(answer.chunks()) as chunks,
     ):
         async for chunk in chunks:
-            body += chunk
+            body += meter.feed(chunk) if meter else chunk
             if len(body) > LARGEST_ANSWER:
                 break
-    return Answered(answer.status, answer.headers, bytes(body[:LARGEST_ANSWER]), len(body) > LARGEST_ANSWER)
+    if not (is_cut := len(body) > LARGEST_ANSWER) and meter:
+        meter.rest()
+    usage = await meter.usage(answer.status) if meter else None
+    return Answered(answer.status, answer.headers, bytes(body[:LARGEST_ANSWER]), is_cut, usage=usage)

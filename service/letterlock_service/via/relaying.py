@@ -5,7 +5,7 @@ No transaction is open while the service or the agent is waited for.
 
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import structlog
@@ -18,11 +18,13 @@ from letterlock_hub.errors import CallFailed, CallUnknown, Forbidden, HubError, 
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
 from letterlock_hub.vault import Vault
-from letterlock_outbox.calls import admitting, making
+from letterlock_outbox.calls import admitting, budgets, making
 from letterlock_outbox.calls.admitting import Admitted
 from letterlock_outbox.calls.holding import Kept
 from letterlock_outbox.gate.findings import Finding
 from letterlock_service.connections import lending
+from letterlock_service.metering.meter import Meter, meter_for
+from letterlock_service.metering.turns import in_turn
 from letterlock_service.runtime.hub import Call, Hub, authenticate
 from letterlock_service.via import asking, headers, pushing, repeating, watching
 from letterlock_service.via.client import Client, HungUp
@@ -62,9 +64,12 @@ async def relay(hub: Hub, client: Client, traceparent: str | None) -> None:
             await pushing.answer_probe(client)
             return
         request, review = await setting.screen.review(hub.traffic, pushing.with_push(request), fault)
+        if meter := await meter_for(connection, request, may_ask=True):
+            review = replace(review, expected=await meter.expected())
         waiter = stack.enter_context(hub.store.wakeups.listen(*watching.topics(call.caller)))
         await hub.traffic.recorded(call.caller.task_id)
         admit = partial(call.write, admitting.admit, hub.vault, client.name, request, review, hub.node.name)
+        admit = partial(in_turn, hub.store, connection.id, call.caller.task_id, admit)
         if isinstance(decision := await repeating.once_made(hub, admit), Refusal):
             await pushing.decline(client, request, decision.error)
             return
@@ -72,7 +77,7 @@ async def relay(hub: Hub, client: Client, traceparent: str | None) -> None:
             await repeating.hand_back(client, connection, request.url, decision)
             return
         watch = Watch(call, decision.call, waiter, setting.lease_seconds)
-        await _Passage(call, client, decision, watch, setting.screen).run()
+        await _Passage(call, client, decision, watch, setting.screen, meter).run()
 
 
 def _look_up(tx: Transaction, keys: Vault, token: str, client: Client) -> _Setting:
@@ -88,9 +93,11 @@ def _look_up(tx: Transaction, keys: Vault, token: str, client: Client) -> _Setti
 class _Passage:
     """A call that was allowed."""
 
-    def __init__(self, call: Call, client: Client, admitted: Admitted, watch: Watch, screen: Screen) -> None:
+    def __init__(
+        self, call: Call, client: Client, admitted: Admitted, watch: Watch, screen: Screen, meter: Meter | None
+    ) -> None:
         self._call, self._client, self._admitted, self._watch = call, client, admitted, watch
-        self._screen = screen
+        self._screen, self._meter = screen, meter
         self._finding: Finding | None = None
         self._status: int | None = None
         self._is_recorded = False
@@ -130,6 +137,9 @@ class _Passage:
         )
         secret = await lending.secret_of(hub, connection, self._admitted.loan)
         stream, length = None if request.is_whole else self._body(), asking.declared_length(client)
+        meter = self._meter
+        if meter and meter.body:
+            request = replace(request, body=meter.body)
         async with upstream.exchange(
             hub, connection, request, secret, stream=stream, length=length, may_repeat_a_read=True
         ) as answer:
@@ -138,15 +148,18 @@ class _Passage:
                 await lending.note_rejection(hub, connection, self._admitted.loan, secret)
             via_url = f"{client.hub_url}/v1/via/{connection.name}"
             handed_on = headers.leading_back(answer.headers, connection, request.url, via_url)
+            if meter and meter.body:
+                handed_on = [each for each in handed_on if each[0] != "content-length"]
             await client.begin(answer.status, [*handed_on, (CALL_HEADER, self._admitted.call.id)])
             async with aclosing(answer.chunks()) as chunks:
                 async for chunk in chunks:
                     self._watch.note_progress()
                     if self._push:
                         self._push.feed(chunk)
-                    await client.send(chunk)
+                    await client.send(meter.feed(chunk) if meter else chunk)
+        rest = meter.rest() if meter else b""
         self._record("sent", None)
-        await client.send(b"", is_last=True)
+        await client.send(rest, is_last=True)
 
     async def _body(self) -> AsyncIterator[bytes]:
         """If it raises, the service is hung up on, and so cannot take a part of the body for the whole."""
@@ -178,9 +191,10 @@ class _Passage:
         def finish(tx: Transaction, _: Caller) -> None:
             if self._push:
                 making.finish(tx, self._push.attempt, self._push.outcome(state, reason, self._status))
-            else:
-                admitting.finish(tx, self._admitted.call.id, state, reason, self._status)
+            elif not admitting.finish(tx, self._admitted.call.id, state, reason, self._status, usage):
+                budgets.charge(tx, replace(self._admitted.call, state=state), usage)  # Erased, but paid for.
 
+        usage = await self._meter.usage(self._status) if self._meter and state != "failed" else None
         try:
             await self._call.write(finish)
         except Unavailable:  # The sweep will settle it.

@@ -17,6 +17,7 @@ from letterlock_hub.tasks import task_messages, titles
 from letterlock_hub.tasks.table import tasks
 from letterlock_hub.webhooks.table import webhooks
 from letterlock_outbox.actions.table import IS_CALL, Action, actions
+from letterlock_outbox.calls.spending import spending
 from letterlock_service import attention, bulk, schedules, serializers
 from letterlock_service.notifications import links
 from letterlock_service.views import editable, retrying
@@ -97,6 +98,8 @@ def _card(tx: Transaction, caller: Caller, item: wire.AttentionItem) -> Card:
             card = Card(item, "schedule", schedules.get(tx, caller, item.subject))
         case "lap":
             return Card(item, "lapse", lapses.must_get(tx, item.subject))
+        case "con":
+            return Card(item, "budget", spending.must_get(tx, item.subject))
         case "whk":
             return Card(item, "webhook", webhooks.must_get(tx, item.subject))
         case _:

@@ -7,7 +7,7 @@ from letterlock_hub import access
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.schedules.table import schedules
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import checks, corrections, links, locks, manifests, notes, responsible, steps, titles
+from letterlock_hub.tasks import checks, corrections, links, locks, manifests, notes, responsible, steps, titles, usage
 from letterlock_hub.tasks.table import Task, tasks
 from letterlock_outbox.actions import answers
 from letterlock_service import serializers
@@ -30,6 +30,9 @@ def page(tx: Transaction, caller: Caller, wanted: wire.TaskFilter) -> wire.Page[
 def _shown(tx: Transaction, caller: Caller, listed: list[Task]) -> list[wire.Task]:
     responsible.as_of_now(tx, listed)
     shown = [serializers.task(task) for task in listed]
+    used = usage.totals(tx, [task.id for task in listed])
+    for each in shown:
+        each.usage = used.get(each.id)
     if caller.is_operator:  # An agent may see a task and not its messages.
         for each, titled in zip(shown, titles.filled(tx, listed), strict=True):
             each.display_title = titled.title
@@ -49,6 +52,7 @@ def read(tx: Transaction, caller: Caller, task_id: str, asked: dict[str, str]) -
         "steps": steps.listing(tx, task, wire.Paging.model_validate(asked)),
         "checks": checks.listing(tx, task, wire.Paging(order="desc", limit=MOST_RELATED)),
         "runs": manifests.listing(tx, task, wire.Paging(order="desc", limit=MOST_RUNS)),
+        "usage": usage.totals(tx, [task.id]).get(task.id),
         "notes": notes.latest(tx, task),
         "actions": [editable.of(tx, caller, each) for each in answers.of_task(tx, task)],
         "refused": corrections.refused(task),

@@ -60,6 +60,8 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("actions", "hold", sa.Text, None),
     ("actions", "buttons", sa.Text, "[]"),
     ("actions", "is_outreach", sa.Boolean, False),
+    ("manifests", "is_metered", sa.Boolean, False),
+    ("manifests", "estimated", sa.Boolean, False),
     ("notes", "audience", sa.Text, "agent"),
     ("leases", "confided", sa.Text, None),
     ("first_use_cursors", "complete_through", INTEGER, 0),
@@ -73,12 +75,14 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
 ]
 
 
-def _table(name: str, *groups: tuple[str, Any], checks: Sequence[sa.CheckConstraint] = ()) -> None:
-    """Each group is some names and their type, in the order of the row. The first is the key, and `?` allows null."""
+def _table(name: str, *groups: tuple[str, Any], checks: Sequence[sa.CheckConstraint] = (), keys: int = 1) -> None:
+    """Each group is some names and their type, in the order of the row. The first are the key, and `?` allows null."""
     columns = [
         sa.Column(each.rstrip("?"), kind, nullable="?" in each) for names, kind in groups for each in names.split()
     ]
-    op.create_table(name, *columns, sa.PrimaryKeyConstraint(columns[0].name, name=f"{name}_key"), *checks)
+    op.create_table(
+        name, *columns, sa.PrimaryKeyConstraint(*(each.name for each in columns[:keys]), name=f"{name}_key"), *checks
+    )
 
 
 def _index(name: str, table: str, columns: list[str], where: str, *, unique: bool = False) -> None:
@@ -122,6 +126,7 @@ def upgrade() -> None:
     _add_notifications()
     _add_schedules()
     _add_connections()
+    _add_budgets()
     _add_calls()
     _add_held_calls()
 
@@ -256,6 +261,30 @@ def _add_connections() -> None:
     )
 
 
+def _add_budgets() -> None:
+    _table(
+        "spending",
+        ("id workspace_id", ID),
+        ("connection", sa.Text),
+        ("calls input_tokens output_tokens", INTEGER),
+        ("cost day_cost day_ends_at refused_at? unpriced_at?", sa.Double),
+        ("unpriced_model?", sa.Text),
+    )
+    _table(
+        "task_usage",
+        ("id connection_id workspace_id conversation_id?", ID),
+        ("connection", sa.Text),
+        ("round round_calls round_tokens calls input_tokens? output_tokens?", INTEGER),
+        ("cost?", sa.Double),
+        ("estimated", sa.Boolean),
+        ("model? reason?", sa.Text),
+        ("refused_lease_id?", ID),
+        ("refused_at? refused_until?", sa.Double),
+        keys=2,
+    )
+    _index("task_usage_refused", "task_usage", ["workspace_id", "connection_id"], "reason IS NOT NULL")
+
+
 def _add_calls() -> None:
     states = "'denied', 'held', 'queued', 'sending', 'sent', 'failed', 'unknown', 'cancelled'"
     _table(
@@ -266,6 +295,7 @@ def _add_calls() -> None:
         ("status? input_tokens? output_tokens?", INTEGER),
         ("cost?", sa.Double),
         ("model?", sa.Text),
+        ("estimated", sa.Boolean),
         checks=[
             sa.CheckConstraint("credential IN ('own', 'shared', 'none')", name="calls_credential"),
             sa.CheckConstraint(f"state IN ({states})", name="calls_state"),

@@ -1,0 +1,1 @@
+"""Read what a call to a model used from its answer, as that passes, and price it."""

@@ -1,0 +1,27 @@
+"""Let a call wait while the calls under way may use up what is left of a budget."""
+
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from letterlock_hub.store import Store
+from letterlock_hub.store.wakeups import Waiter
+from letterlock_outbox.calls import budgets
+
+LONGEST_WAIT_SECONDS = 60.0
+LOOK_AGAIN_SECONDS = 1.0
+"""In case another node's word does not come."""
+
+Decision = TypeVar("Decision")
+
+
+async def in_turn(store: Store, connection_id: str, task_id: str, admit: Callable[[], Awaitable[Decision]]) -> Decision:
+    """Repeat `admit` while it raises `Reserved`, until the time is up."""
+    give_up_at, waiter = time.monotonic() + LONGEST_WAIT_SECONDS, Waiter()
+    with store.wakeups.in_line(budgets.topic(connection_id), waiter, wants=task_id):
+        while time.monotonic() < give_up_at:
+            with suppress(budgets.Reserved):
+                return await admit()
+            await waiter.wait(LOOK_AGAIN_SECONDS)
+        return await admit()
