@@ -245,7 +245,7 @@ def test_a_held_call_counts_when_it_is_made_and_a_lost_one_counts_its_estimate(h
     until(lambda: len(model.requests) == 2)
     hub.after(61)  # As though its node had died.
     pause.set(), line.close()
-    hub.run(hub.services.traffic.recorded(lease.id))
+    hub.run(hub.services.traffic.results.flush())
     assert list(hub.task(lease.id)["usage"].values()) == [1, "small", 22, 50, 0.522, True]
 
 

@@ -3,11 +3,14 @@
 import base64
 import ssl
 import threading
+from unittest.mock import Mock
 
 import pytest
 import trustme
 
+from letterlock_hub.errors import LeaseLost
 from letterlock_outbox.calls import admitting
+from letterlock_service.runtime import call_results
 from letterlock_service.via import sessions
 from tests.connections.via import ALLOW_ALL, begin, call, rows, settled
 from tests.support.service import SECRET, Service
@@ -224,3 +227,18 @@ def test_the_sweep_settles_a_call_whose_node_has_gone_quiet_until_that_node_repo
     go_on.set()
     assert line.getresponse().read() == b'{"ok": true}'
     until(lambda: rows(hub)[0].state == "sent")
+
+
+def test_a_result_is_in_before_anyone_can_ask_and_survives_a_call_that_is_refused(hub, service, monkeypatch):
+    monkeypatch.setattr(call_results, "LINGER_SECONDS", 600)
+    service.connect(hub.owner)
+    lease = hub.take_job()
+
+    for _ in range(2):
+        call(hub, lease, "GET", "/")
+    assert [row.state for row in rows(hub)] == ["sent", "sending"]
+
+    with monkeypatch.context() as failing:
+        failing.setattr(admitting, "admit", Mock(side_effect=LeaseLost))
+        assert call(hub, lease, "GET", "/").refusal == (409, "lease_lost")
+    assert [event["type"] for event in hub.owner.items("/events")].count("call.sent") == 2

@@ -2,11 +2,13 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Coroutine, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from letterlock_hub.errors import TooManyCalls
+from letterlock_hub.store import Store
+from letterlock_service.runtime.call_results import Results
 
 if TYPE_CHECKING:
     from aiohttp import ClientSession
@@ -18,13 +20,13 @@ MOST_BYTES_IN_MEMORY = 256 * 2**20
 
 
 class Traffic:
-    def __init__(self) -> None:
+    def __init__(self, store: Store) -> None:
+        self.results = Results(store)
         self.sessions: dict[tuple[str, ...], ClientSession] = {}
         """By the private networks that they may reach, so that no call takes over a socket that it could not open."""
         self.screening = asyncio.Semaphore(2)
         """Large bodies that the gate is reading. More would wait in threads that others need."""
         self._taken = Counter[str]()
-        self._results: dict[asyncio.Task[None], str] = {}
 
     @contextmanager
     def place(self, task_id: str, connection_id: str) -> Iterator[None]:
@@ -40,19 +42,8 @@ class Traffic:
         with self._share("bytes", size, MOST_BYTES_IN_MEMORY, "The hub has too many large calls"):
             yield
 
-    def record(self, task_id: str, write: Coroutine[Any, Any, None]) -> None:
-        """Write a call's result without holding up its answer."""
-        writing = asyncio.create_task(write)
-        self._results[writing] = task_id
-        writing.add_done_callback(self._results.pop)
-
-    async def recorded(self, task_id: str) -> None:
-        """Wait until what the task's earlier calls have used is in the database."""
-        if writes := [write for write, task in self._results.items() if task == task_id]:
-            await asyncio.wait(writes)
-
     async def close(self) -> None:
-        await asyncio.gather(*self._results, *(session.close() for session in self.sessions.values()))
+        await asyncio.gather(self.results.flush(), *(session.close() for session in self.sessions.values()))
         self.sessions.clear()
 
     @contextmanager

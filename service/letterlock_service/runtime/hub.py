@@ -46,6 +46,7 @@ class Hub(Services):
         """A cached token may have been revoked since. `Call.write` checks that, and `Call.read` does not."""
         if not (caller := self.callers.get(tokens.fingerprint(token)) if from_cache else None):
             self.remember(caller := await self.store.read(authenticate, token))
+        await self.traffic.results.seen_by(caller)
         return Call(self, caller, traceparent)
 
     def remember(self, caller: Caller) -> None:

@@ -48,7 +48,7 @@ class Services:
         self.node = Node(self.store)
         self.reader = Reader(self.store, self.node)
         self.stop = Stop()
-        self.traffic = Traffic()
+        self.traffic = Traffic(self.store)
         self.load_errors: dict[str, LoadError] = {}
         """By package, from the latest reload of plugins."""
         self.credentials = CredentialStore(self.store, self.vault, self.node)

@@ -8,31 +8,29 @@ from contextlib import ExitStack, aclosing
 from dataclasses import dataclass, replace
 from functools import partial
 
-import structlog
-
 from letterlock_client.models import CallState
 from letterlock_hub.connections import rules
 from letterlock_hub.connections import table as connections
 from letterlock_hub.connections.table import Connection
-from letterlock_hub.errors import CallFailed, CallUnknown, Forbidden, HubError, Refusal, Unauthenticated, Unavailable
+from letterlock_hub.errors import CallFailed, CallUnknown, Forbidden, HubError, Refusal, Unauthenticated
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
 from letterlock_hub.vault import Vault
 from letterlock_outbox.calls import admitting, budgets, making
-from letterlock_outbox.calls.admitting import Admitted
+from letterlock_outbox.calls.admitting import Admitted, Review
 from letterlock_outbox.calls.holding import Kept
+from letterlock_outbox.calls.request import Request
 from letterlock_outbox.gate.findings import Finding
 from letterlock_service.connections import lending
 from letterlock_service.metering.meter import Meter, meter_for
 from letterlock_service.metering.turns import in_turn
+from letterlock_service.runtime.call_results import Write
 from letterlock_service.runtime.hub import Call, Hub, authenticate
 from letterlock_service.via import asking, headers, pushing, repeating, watching
 from letterlock_service.via.client import Client, HungUp
 from letterlock_service.via.scanning import Found
 from letterlock_service.via.screening import Screen
 from letterlock_service.via.watching import Ended, Watch
-
-log = structlog.get_logger(__name__)
 
 CALL_HEADER = "letterlock-call"
 
@@ -67,8 +65,7 @@ async def relay(hub: Hub, client: Client, traceparent: str | None) -> None:
         if meter := await meter_for(connection, request, may_ask=True):
             review = replace(review, expected=await meter.expected())
         waiter = stack.enter_context(hub.store.wakeups.listen(*watching.topics(call.caller)))
-        await hub.traffic.recorded(call.caller.task_id)
-        admit = partial(call.write, admitting.admit, hub.vault, client.name, request, review, hub.node.name)
+        admit = partial(_admit, call, client.name, request, review)
         admit = partial(in_turn, hub.store, connection.id, call.caller.task_id, admit)
         if isinstance(decision := await repeating.once_made(hub, admit), Refusal):
             await pushing.decline(client, request, decision.error)
@@ -78,6 +75,16 @@ async def relay(hub: Hub, client: Client, traceparent: str | None) -> None:
             return
         watch = Watch(call, decision.call, waiter, setting.lease_seconds)
         await _Passage(call, client, decision, watch, setting.screen, meter).run()
+
+
+async def _admit(call: Call, name: str, request: Request, review: Review) -> Admitted | Kept | Refusal:
+    def decide(tx: Transaction, caller: Caller) -> Admitted | Kept | Refusal:
+        for write in earlier_results:
+            write(tx)
+        return admitting.admit(tx, caller, call.hub.vault, name, request, review, call.hub.node.name)
+
+    async with call.hub.traffic.results.taken_along(call.caller) as earlier_results:
+        return await call.write(decide)
 
 
 def _look_up(tx: Transaction, keys: Vault, token: str, client: Client) -> _Setting:
@@ -129,15 +136,10 @@ class _Passage:
     async def _exchange(self) -> None:
         from letterlock_service.via import upstream
 
-        hub, client, connection, request = (
-            self._call.hub,
-            self._client,
-            self._admitted.connection,
-            self._admitted.request,
-        )
+        hub, client, meter = self._call.hub, self._client, self._meter
+        connection, request = self._admitted.connection, self._admitted.request
         secret = await lending.secret_of(hub, connection, self._admitted.loan)
         stream, length = None if request.is_whole else self._body(), asking.declared_length(client)
-        meter = self._meter
         if meter and meter.body:
             request = replace(request, body=meter.body)
         async with upstream.exchange(
@@ -184,18 +186,17 @@ class _Passage:
         """Only the first result counts. Once the service has answered, the call is `sent`, whatever comes after."""
         if not self._is_recorded:
             self._is_recorded = True
-            write = self._write("sent" if self._status else state, reason)
-            self._call.hub.traffic.record(self._admitted.call.task_id, write)
+            hub, preparing = self._call.hub, self._result("sent" if self._status else state, reason)
+            # The task's next call may go to another node, which cannot take the result along.
+            hub.traffic.results.add(self._call.caller, preparing, at_once=hub.node.sees_another("node"))
 
-    async def _write(self, state: CallState, reason: str | None) -> None:
-        def finish(tx: Transaction, _: Caller) -> None:
+    async def _result(self, state: CallState, reason: str | None) -> Write:
+        usage = await self._meter.usage(self._status) if self._meter and state != "failed" else None
+
+        def finish(tx: Transaction) -> None:
             if self._push:
                 making.finish(tx, self._push.attempt, self._push.outcome(state, reason, self._status))
             elif not admitting.finish(tx, self._admitted.call.id, state, reason, self._status, usage):
                 budgets.charge(tx, replace(self._admitted.call, state=state), usage)  # Erased, but paid for.
 
-        usage = await self._meter.usage(self._status) if self._meter and state != "failed" else None
-        try:
-            await self._call.write(finish)
-        except Unavailable:  # The sweep will settle it.
-            log.warning("call.not_recorded", call=self._admitted.call.id)
+        return finish
