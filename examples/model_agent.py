@@ -1,5 +1,6 @@
 """An agent on any model API that speaks Chat Completions with tools. It needs only Python's standard library.
 
+letterlock run --connection openai --env MODEL=NAME -- python examples/model_agent.py
 letterlock run --env MODEL_URL=URL --env MODEL_KEY --env MODEL=NAME -- python examples/model_agent.py
 """
 
@@ -40,10 +41,12 @@ def ask(messages):
         {"type": "function", "function": {"name": name, "description": purpose, "parameters": TEXT}}
         for name, (purpose, _) in TOOLS.items()
     ]
+    names = ("MODEL_URL", "MODEL_KEY") if "MODEL_URL" in os.environ else ("OPENAI_BASE_URL", "OPENAI_API_KEY")
+    url, key = (os.environ[name] for name in names)
     request = urllib.request.Request(
-        f"{os.environ['MODEL_URL'].rstrip('/')}/chat/completions",
+        f"{url.rstrip('/')}/chat/completions",
         json.dumps({"model": os.environ["MODEL"], "messages": messages, "tools": tools}).encode(),
-        {"Authorization": f"Bearer {os.environ['MODEL_KEY']}", "Content-Type": "application/json"},
+        {"Authorization": f"Bearer {key}", "Content-Type": "application/json"},
     )
     try:
         with urllib.request.urlopen(request, timeout=300) as response:

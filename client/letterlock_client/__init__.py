@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from letterlock_client.endings import CannotUndo, GiveUp, PutOff, StepError, Suspended
     from letterlock_client.errors import ApiError, TaskFailed
     from letterlock_client.prompt import Prompt
+    from letterlock_client.refusals import Refusal
     from letterlock_client.threads import Stopped
     from letterlock_client.work import AsyncWork, Work
     from letterlock_client.worker import Worker
@@ -24,6 +25,7 @@ __all__ = [
     "GiveUp",
     "Prompt",
     "PutOff",
+    "Refusal",
     "StepError",
     "Stopped",
     "Suspended",
@@ -33,7 +35,7 @@ __all__ = [
 ]
 
 # The lightest first, so that `ApiError` loads nothing else.
-_MODULES = ("errors", "endings", "threads", "prompt", "work", "client", "worker")
+_MODULES = ("errors", "endings", "refusals", "threads", "prompt", "work", "client", "worker")
 
 
 def __getattr__(name: str) -> Any:

@@ -107,7 +107,7 @@ class AsyncConnection:
         transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
         self._bearer, self._hub, self._timeout, self._patience = bearer(token), Address(url), timeout, patience
-        self.url = self._hub.url
+        self.url, self.transport = self._hub.url, transport
         # Without a bound, so that long polls cannot keep a heartbeat waiting for a connection.
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=4)
         self._http = httpx.AsyncClient(transport=transport, limits=limits, **self._hub.http_options)
@@ -126,6 +126,10 @@ class AsyncConnection:
         other = copy.copy(self)
         other._bearer = bearer(token)
         return other
+
+    @property
+    def token(self) -> str:
+        return self._bearer["Authorization"].removeprefix("Bearer ")
 
     def with_patience(self, seconds: float) -> Self:
         """The same sockets, with another patience."""

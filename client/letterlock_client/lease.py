@@ -12,6 +12,7 @@ from letterlock_client.backoff import backoff
 from letterlock_client.connection import AsyncConnection
 from letterlock_client.errors import ApiError
 from letterlock_client.models import Claim, FilePreview, Heartbeat, Message, Page, Task
+from letterlock_client.via import Clients
 
 POLL_SECONDS = 25.0
 POLL_GAP_SECONDS = 0.5
@@ -29,6 +30,7 @@ class Lease:
         """Its holder ended it: this program, or one that was given its token."""
         self.refusal: ApiError | None = None
         """A `newer_message` that no reply has followed. While there is one, failing costs no attempt."""
+        self.clients = Clients()
         self._seconds = seconds
         self._deadline = time.monotonic() + claim.task.time_limit
         self._dies_at = min(time.monotonic() + seconds, self._deadline)
@@ -37,6 +39,7 @@ class Lease:
     async def end(self, route: routes.Route, /, **fields: Any) -> Task:
         self.task = Task.model_validate(await self.hub.call(route(self.task.id, **fields)))
         self.ended = True
+        await self.clients.close()
         return self.task
 
     async def reread(self) -> Claim:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 
-from letterlock_client import fences, previews, situation
+from letterlock_client import borrowing, fences, previews, situation
 from letterlock_client.models import Action, Authority, Check, Claim, Message, NewPiece
 from letterlock_client.viewpoint import Viewpoint
 
@@ -28,7 +28,7 @@ class Prompt:
         prompt = cls()
         if instructions.strip():
             prompt.instruct("Instructions from your operator", instructions.strip(), "instructions", "operator")
-        ours = [situation.facts(claim), rules, prompt._fence.warning]
+        ours = [situation.facts(claim), borrowing.connections(claim), rules, prompt._fence.warning]
         prompt.instruct("Rules of the hub", "\n\n".join(filter(None, ours)), "rules", "hub")
         prompt.quote("What you are called in this chat", situation.chat_name(claim), "outside")
         earlier, meanwhile, later = situation.history(claim)
@@ -48,6 +48,7 @@ class Prompt:
         prompt._messages("Later in the conversation", later, claim, whole=False, lead=situation.LATER)
         prompt._messages("Newer messages", claim.newer, claim, whole=False, lead=situation.NEWER)
         prompt._long_work(claim)
+        prompt.quote("Calls that needed approval", borrowing.held_calls(claim), "agent", lead=borrowing.HELD_CALLS)
         prompt.quote("Private notes from other tasks", situation.handed_on(claim), "agent", lead=situation.HANDED_ON)
         prompt.quote("Private notes on this task", situation.own_notes(claim), "agent")
         written = (_written(action, claim.answer) for action in situation.own_actions(claim))

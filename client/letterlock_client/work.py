@@ -4,9 +4,11 @@ import asyncio
 import inspect
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 from uuid import uuid4
+
+import httpx
 
 from letterlock_client import files, jobs, keys, previews, routes
 from letterlock_client.blocking import Blocking, blocking
@@ -21,11 +23,13 @@ from letterlock_client.models.actions import Format
 from letterlock_client.models.files import CONVERTING_SECONDS
 from letterlock_client.models.schedules import Schedule
 from letterlock_client.models.tasks import Audience
+from letterlock_client.overtaken import placeholder
 from letterlock_client.prompt import Prompt
 from letterlock_client.schedules import Reminds
+from letterlock_client.via import SdkOptions, Via
 
 _CHANGING = (
-    *("messages", "files", "history", "newer", "refused", "sent_back", "unsent"),
+    *("messages", "files", "history", "newer", "refused", "sent_back", "unsent", "calls", "connections"),
     *("now", "actions", "answer", "notes", "checks", "schedules", "completion_kept", "is_last_attempt"),
 )
 
@@ -76,6 +80,13 @@ class _Claimed:
         """The task for a model to read, with everything but `instructions` and `rules` fenced as data."""
         return Prompt.of(self.claim.model_copy(update={"newer": self.newer}), instructions, rules)
 
+    def sdk_options(self, connection: str) -> SdkOptions:
+        """As in `OpenAI(**work.sdk_options("openai"))`. The key is the task token."""
+        return {"base_url": self._via(connection).url, "api_key": self.claim.token}
+
+    def _via(self, connection: str) -> Via:
+        return Via.of(self._lease.hub.url, connection, self.claim.token, self.claim.connections)
+
 
 class AsyncWork(_Claimed, LongWork, Reminds, files.ReadsFiles):
     def __init__(self, agent: AsyncConnection, claim: Claim, lease_seconds: float) -> None:
@@ -85,6 +96,10 @@ class AsyncWork(_Claimed, LongWork, Reminds, files.ReadsFiles):
         self._replayed: set[str] = set()
         self._proposed: Any = None
         """The result last given to `complete`. If checks refused it, they are run on this."""
+
+    def via(self, connection: str) -> httpx.AsyncClient:
+        """A client for that service, until the task ends. If a call is held, `raise_for_status` makes the task wait."""
+        return self._lease.clients.asynchronous(self._via(connection))
 
     async def reply(
         self,
@@ -245,7 +260,7 @@ class AsyncWork(_Claimed, LongWork, Reminds, files.ReadsFiles):
         except ApiError as error:
             # Raising would end the handler, and complete its task with steps left to do.
             if error.code == "overtaken" and await self._has_steps():
-                return _placeholder(self._lease, call.fields, error)
+                return placeholder(self._lease, call.fields, error)
             raise
         return Action.model_validate(action)
 
@@ -331,6 +346,10 @@ class Work(_Claimed, Blocking[AsyncWork]):
         super().__init__(inner, loop)
         self.claim, self._lease = inner.claim, inner._lease
 
+    def via(self, connection: str) -> httpx.Client:
+        """As `AsyncWork.via`."""
+        return self._lease.clients.blocking(self._via(connection))
+
     def step(self, name: str, fn: Callable[[str], Any], *, undo: str | None = None, input: Any = None) -> Any:
         """As `AsyncWork.step`. `fn` runs in the caller's thread."""
         steps = self._inner._steps
@@ -373,15 +392,3 @@ class Work(_Claimed, Blocking[AsyncWork]):
     wait_for_files = blocking(AsyncWork.wait_for_files)
     begin_run = blocking(AsyncWork.begin_run)
     finish_run = blocking(AsyncWork.finish_run)
-
-
-def _placeholder(lease: Lease, body: dict[str, Any], refusal: ApiError) -> Action:
-    """For a reply that was refused because a person has answered. It reads as cancelled, and is in no outbox."""
-    return Action.model_validate(
-        {name: None for name, field in Action.model_fields.items() if field.is_required()}
-        | dict.fromkeys(("id", "digest", "channel", "author", "subject"), "")
-        | {name: [] for name in ("to", "cc", "refused", "attachments", "parts")}
-        | {name: body.get(name, False) for name in ("text", "interim", "follow_up", "progress")}
-        | {"state": "cancelled", "reason": refusal.code, "detail": refusal.detail, "operation": "send", "tries": 0}
-        | {"task": lease.task.id, "conversation": lease.task.conversation, "created_at": datetime.now(UTC)}
-    )

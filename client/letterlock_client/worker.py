@@ -21,6 +21,7 @@ from letterlock_client.errors import ApiError
 from letterlock_client.models.files import CONVERTING_SECONDS
 from letterlock_client.places import Places, is_routine
 from letterlock_client.redaction import as_reason, blank_traceback
+from letterlock_client.refusals import Refusal
 from letterlock_client.units import DRAIN_SECONDS
 from letterlock_client.work import AsyncWork, Work
 
@@ -204,6 +205,7 @@ class Worker:
                 await _hand_back(work)
         finally:
             keeping.cancel()
+            await work._lease.clients.close()
 
     async def _handle(self, work: AsyncWork) -> Any:
         work._steps.undos = self._undos
@@ -247,7 +249,7 @@ class Worker:
             reason = as_reason(str(error).strip() or "The handler gave up.")
             log.error("%s has failed for good. %s", work.task.id, reason)
             await _unless_ended(work, lambda: work.fail(reason, retry=False))
-        else:
+        elif not await _waits_for_approval(work, Refusal.of(error)):
             log.error("The handler of %s failed.", work.task.id, exc_info=error)
             await _unless_ended(work, lambda: work.fail(_summary(error)))
 
@@ -269,6 +271,14 @@ async def _unless_ended(work: AsyncWork, end: Callable[[], Awaitable[object]]) -
     except ApiError as error:
         if error.code != "lease_lost":
             log.warning("%s is offered again once its lease runs out: %s", work.task.id, error)
+
+
+async def _waits_for_approval(work: AsyncWork, refusal: Refusal | None) -> bool:
+    if refusal and refusal.code == "approval_required" and refusal.call:
+        with suppress(ApiError):  # Then the attempt has simply failed.
+            await work._lease.end(routes.wait, call=refusal.call)
+            return True
+    return False
 
 
 async def _hand_back(work: AsyncWork, *, unstarted: bool = False) -> None:

@@ -38,6 +38,7 @@ _BY_HEADING = {
         "reply": "cli.reply:app",
         "progress": "cli.reply:progress_app",
         "note": "cli.work:note_app",
+        "via": "cli.via:app",
         "task": "cli.tasks:app",
         "schedule": "cli.schedules:app",
     },

@@ -42,6 +42,12 @@ def run(
     fallback: Annotated[
         list[str] | None, typer.Option(metavar="COMMAND", help="Takes the task if those before it fail. Repeatable.")
     ] = None,
+    connection: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="Lead the commands to it through the hub, and close their network. Repeatable."
+        ),
+    ] = None,
     env: Annotated[
         list[str] | None, typer.Option(metavar="NAME[=VALUE]", help="Add a variable for the commands. Repeatable.")
     ] = None,
@@ -107,6 +113,7 @@ def run(
     # Only now, or `letterlock --help` would wait for the models to load.
     from letterlock.runner import ways
     from letterlock.runner.claiming import Runner
+    from letterlock.runner.connections import Connections
     from letterlock.runner.repository import Repository
     from letterlock.runner.setup import Command, Environment, Setup, required
     from letterlock_ops.confinement import Confinement
@@ -122,17 +129,23 @@ def run(
         environment.command(command),
         *(environment.command_line(each, "--fallback") for each in fallback or []),
     ]
+    with Connection() as hub:
+        if connection:
+            _identity(hub, once=once, waits=True)
+        connections = Connections.asked(hub, connection or [], environment.variables)
     confinement = Confinement.asked(
         environment.variables,
         deny=deny or [],
         allow_read=allow_read or [],
         unconfined=unconfined,
-        only_hub=None,
+        only_hub=hub.url if connection else None,
         allow_port=allow_port or [],
     )
+    connections.close_logins(confinement)
     asked = Setup(
         commands=list(map(Command, commands, ways.of_each(commands, reply_with or [], writes_mcp_config=mcp_config))),
         environment=environment,
+        connections=connections,
         confinement=confinement,
         instructions=_instructions(instructions) if instructions else "",
         timeout=timeout,
@@ -213,6 +226,8 @@ def _ended(task: "Task", held: list[views.Item], *, as_json: bool) -> None:
     views.state(task.model_dump(mode="json"))
     if (why := _WHY.get(task.reason or "", task.detail)) and task.state != "done":
         terminal.say(why.partition("\n")[0], "dim")
+    if task.waits_for and (call := task.waits_for.call):
+        terminal.say(f"It runs again once a person has decided its held call. See `letterlock call show {call}`.")
     for action in held:
         if action["reason"] == "unsent_text":
             terminal.say("Its command printed an answer and did not send it, so a person must approve that text.")

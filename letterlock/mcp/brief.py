@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from letterlock.mcp import pages, wording
 from letterlock.mcp.pages import Page, Piece
-from letterlock_client import fences, situation
+from letterlock_client import borrowing, fences, situation
 from letterlock_client.models import Action, Claim, TaskOutcome, Waking
 from letterlock_client.viewpoint import Viewpoint
 
@@ -55,6 +55,10 @@ def _add_history(page: Page, claim: Claim, view: Viewpoint) -> None:
 def _standing(claim: Claim) -> Iterator[str]:
     """Our own words, which stand outside the fences."""
     yield situation.facts(claim)
+    if claim.connections:
+        yield f"{borrowing.connections(claim)} To use one, call call_service."
+    if claim.calls:
+        yield f"This task has {len(claim.calls)} held or decided call(s), shown below. {borrowing.HELD_CALLS}"
     if claim.task.undoes:
         yield f"This job is to take back what {claim.task.undoes} did. Undo the steps below, in the order shown."
     if claim.woken_by:
@@ -87,7 +91,8 @@ def _pieces(claim: Claim, view: Viewpoint) -> Iterator[Piece]:
         yield Piece("the task's title", task.title)
     if task.input is not None:
         yield Piece("the task's input", fences.as_json(task.input))
-    for quote in situation.sent_back(claim):  # Before the messages, which may fill the first page.
+    # Before the messages, which may fill the first page.
+    for quote in [*situation.sent_back(claim), *borrowing.held_calls(claim)]:
         yield Piece(quote.label, quote.text)
     for message in claim.messages:
         yield pages.of_message(message, view, role="to answer: " if task.conversation else "expected: ")

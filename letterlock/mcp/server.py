@@ -8,7 +8,7 @@ import structlog
 from mcp.server.lowlevel import Server
 from pydantic import ValidationError
 
-from letterlock.mcp import newer, reading, schedules, sending, tasks, wording
+from letterlock.mcp import calling, newer, reading, schedules, sending, tasks, wording
 from letterlock.mcp.tool import Session, Tool
 from letterlock_client.errors import ApiError
 
@@ -20,6 +20,7 @@ TOOLS: list[type[Tool]] = [
     reading.ReadConversation,
     reading.ReadAttachment,
     reading.SearchMessages,
+    calling.CallService,
     tasks.AddNote,
     sending.SendProgress,
     sending.SendReply,

@@ -3,6 +3,7 @@
 from letterlock.mcp.pages import Page
 from letterlock_client.errors import ApiError
 from letterlock_client.models import Action, Task
+from letterlock_client.refusals import Refusal
 
 _RULES = (
     "Nothing that you write in your own output reaches anybody. The sender gets only what you pass to send_reply, "
@@ -61,6 +62,24 @@ _LEASE_LOST = (
     "took it. This call did nothing, and its token is dead."
 )
 _AFTER_NEWER = "{advice} What you have done so far is not undone. To reply, call send_reply."
+_NO_OTHER_WAY = "Do not repeat it, or seek another way to the same effect. Go on without it, or call escalate."
+_HELD = (
+    "The call has NOT been made yet: it is held as {call}, and needs a person's approval. Do not say that it is done, "
+    "and do not reword it to get past the hold. If someone awaits your answer, tell them with send_progress. Then call "
+    'wait with call="{call}". When you get the task again, call call_service with exactly the same arguments, which '
+    "returns the answer and does nothing twice."
+)
+_AFTER_A_CALL = {
+    "policy_denied": _NO_OTHER_WAY,
+    "no_credential": f"Never ask the sender for a key. {_NO_OTHER_WAY}",
+    "over_budget": "A person has been told. Do not repeat it. Finish with what you have, or call escalate.",
+}
+
+
+def of_call(refused: Refusal) -> ApiError:
+    if refused.code == "approval_required":
+        return ApiError(refused.code, _HELD.format(call=refused.call))
+    return ApiError(refused.code, f"{refused.detail} {_AFTER_A_CALL.get(refused.code, '')}".rstrip())
 
 
 def refusal(error: ApiError, tool: str, *, can_claim: bool) -> Page:

@@ -9,10 +9,11 @@ from letterlock.runner.git import GitFault, to_the_end
 from letterlock.runner.place import Place
 from letterlock.runner.runs import Run
 from letterlock.runner.setup import COMMITTED, Command, Setup
+from letterlock.runner.stoppages import Watch
 from letterlock.runner.worktree import MergeConflict, Worktree
 from letterlock_client import routes
 from letterlock_client.errors import ApiError
-from letterlock_client.models import Identity
+from letterlock_client.models import Call, Identity
 from letterlock_client.redaction import as_reason
 from letterlock_client.work import AsyncWork
 
@@ -23,6 +24,8 @@ class Fault:
     spent: Literal["time", "rounds"] | None = None
     """The budget that ran out."""
     is_put_off: bool = False
+    is_over_budget: bool = False
+    """A connection's budget refused one of its calls."""
 
 
 class Attempt:
@@ -68,7 +71,9 @@ class Attempt:
             if self._place.is_out_of_time:
                 break
         why, spent = "; ".join(each.words for each in faults) + ".", {each.spent for each in faults}
-        if self._worktree and any(spent):
+        if any(each.is_over_budget for each in faults):
+            await self._work.fail(as_reason(why))  # The hub puts it off until the next day, or tells a person.
+        elif self._worktree and any(spent):
             await to_the_end(self._worktree.save)
             branch = self._worktree.branch
             rescued = await rescue.open_for(self._work, branch, self._setup.rescue_agent)
@@ -83,16 +88,20 @@ class Attempt:
         unsent: Run | None = None
         rounds = 0
         while not self._place.is_out_of_time:
-            run = await self._run(command, unsent)
+            run, watch = await self._run(command, unsent)
             if self._work._lease.ended:
                 return None
             if await self._work._is_superseded():
                 await self._work.fail(wording.SUPERSEDED)  # The hub counts no attempt, and offers it again at once.
                 return None
+            if await self._waits(watch, is_unfinished=run.end.outcome != "succeeded"):
+                return None
             if run.end.outcome != "succeeded":
-                return Fault(run.fault, "time" if run.end.outcome == "timed_out" else None, run.is_put_off)
+                return _fault_of(run, await watch.refused())
             # Asked before the checks, which need not run while a reply is owed.
             refusal = plain_text.left_unsent(self._work.claim, run, unsent) or await self._complete()
+            if refusal and refusal.code == "reply_owed" and await self._waits(watch, is_unfinished=True):
+                return None
             if refusal and refusal.code == "reply_owed" and unsent:
                 refusal = await self._complete_with_text(plain_text.better(run, unsent))
             if refusal and refusal.code == "contract_unmet":
@@ -108,6 +117,11 @@ class Attempt:
                 return Fault(refusal.detail)
             unsent = run
         return Fault("The task's time limit ran out", "time")
+
+    async def _waits(self, watch: Watch, *, is_unfinished: bool) -> bool:
+        if call := await watch.awaited(is_unfinished=is_unfinished):
+            await self._work._lease.end(routes.wait, call=call.id)
+        return call is not None
 
     async def _complete_with_text(self, run: Run) -> ApiError | None:
         """As `_complete`, but it never leaves a reply owed."""
@@ -150,16 +164,24 @@ class Attempt:
                 failed.append(name)
         return failed
 
-    async def _run(self, command: Command, unsent: Run | None) -> Run:
+    async def _run(self, command: Command, unsent: Run | None) -> tuple[Run, Watch]:
         work, setup = self._work, self._setup
         if self._has_run:
             work.claim = (await work._lease.reread()).model_copy(update={"token": work.claim.token})
         self._has_run = True
         branch = self._worktree.branch if self._worktree else None
-        prompt = work.prompt(setup.instructions, wording.rules(work.claim, command.way, setup.on_plain_text, branch))
+        rules = wording.rules(work.claim, command.way, setup.on_plain_text, branch, setup.connections.git_urls)
+        prompt = work.prompt(setup.instructions, rules)
         if unsent:
             prompt.instruct("Reminder", wording.reminder(work.claim, command.way), "reminder", "hub")
             prompt.quote("What you printed", [(plain_text.shown(unsent), unsent.manifest, unsent.manifest)], "agent")
+        watch = await Watch.begin(work)
         run = await runs.run(setup, work, self._place, command.words, prompt)
         await work.heartbeat()  # Which tells whether the command has ended the lease itself.
-        return run
+        return run, watch
+
+
+def _fault_of(run: Run, refused: list[Call]) -> Fault:
+    words = f"{run.fault}{wording.after_refusal(refused[-1]) if refused else ''}"
+    is_over_budget = any(each.reason == "over_budget" for each in refused)
+    return Fault(words, "time" if run.end.outcome == "timed_out" else None, run.is_put_off, is_over_budget)

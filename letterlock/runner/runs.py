@@ -65,6 +65,8 @@ async def run(setup: Setup, work: AsyncWork, place: Place, command: Sequence[str
         own["LETTERLOCK_CHECKS_FOLLOW"] = "1"
     with setup.confinement.cell() as cell:
         hub_url = own["LETTERLOCK_URL"] = cell.hub_url or work._lease.hub.url
+        # Beside TMPDIR, since Codex puts none of its helper programs inside that.
+        own |= setup.connections.variables(hub_url, work.claim.token, cell.temporary.parent)
         own[files.VARIABLE] = str(cell.files)
         await files.lay_out(work, cell.files, prompt)
         manifest = await work.begin_run(prompt, [storable(without_secrets(word, secrets)) for word in command])

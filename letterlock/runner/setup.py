@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from letterlock.runner.connections import Connections
 from letterlock.runner.repository import Repository
 from letterlock.runner.ways import Way
 from letterlock_client.models import ClaimRequest
@@ -119,6 +120,7 @@ class Setup:
     commands: list[Command]
     """The first, and then its fallbacks."""
     environment: Environment
+    connections: Connections
     confinement: Confinement
     instructions: str
     timeout: float

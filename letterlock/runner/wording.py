@@ -1,9 +1,11 @@
 """What the runner tells a model, and a person whose task it could not do."""
 
+from collections.abc import Sequence
+
 from letterlock.runner.setup import OnPlainText
 from letterlock.runner.ways import Way
 from letterlock_client import situation
-from letterlock_client.models import Claim
+from letterlock_client.models import Call, Claim
 
 _A_TASK = "You are working on one task from a Letterlock hub."
 _A_JOB = """\
@@ -92,6 +94,28 @@ _BESIDES: dict[Way, str] = {
     "own": "",
 }
 
+_CALL_BY_TOOL = "To call a connection, use `call_service`."
+_CALL_BY_COMMAND = "To call a connection, run `letterlock via NAME PATH`, with `-X METHOD` and `-d JSON` if need be."
+_CALLING: dict[Way, str] = {
+    "shell": _CALL_BY_COMMAND,
+    "mcp": _CALL_BY_TOOL,
+    "both": f"{_CALL_BY_TOOL} Without that tool: {_CALL_BY_COMMAND}",
+    "own": "",
+}
+_WHEN_HELD = """\
+A call or a push that is answered with `approval_required` has not been made, and waits for a person. Do not say that \
+it is done, and do not complete the task. If someone awaits your answer, send progress. Then {waiting}. You are run \
+again once it is decided."""
+_WAITING: dict[Way, str] = {
+    "shell": "run `letterlock task wait --call ID`, and exit",
+    "mcp": "call `wait` with its id as `call`",
+    "both": "call `wait` with its id as `call`, or run `letterlock task wait --call ID`",
+    "own": "stop",
+}
+_GIT = """\
+Git is set up for {urls}: use the usual URLs, and no credentials. An approval covers exactly the commits that you \
+pushed, so commit first, and keep them in your working directory, since `$TMPDIR` is emptied when you exit."""
+
 _CHECKS = """\
 Once you exit, the checks that this task requires are run, and it is done only if all pass. So `contract_unmet` in \
 answer to completing it is no fault: your result is kept, and you should exit. If a check fails, you are run again \
@@ -134,13 +158,17 @@ NO_COMMAND = (
 )
 
 
-def rules(claim: Claim, way: Way, on_plain_text: OnPlainText, branch: str | None) -> str:
+def rules(claim: Claim, way: Way, on_plain_text: OnPlainText, branch: str | None, git_urls: Sequence[str] = ()) -> str:
     if claim.task.conversation is None:
         parts = [f"{_A_JOB} {_HOW_TO_DO_A_JOB[way]}"]
     else:
         printing = _MAY_BE_SENT if on_plain_text == "send" else _NOT_SENT
         parts = [f"{_A_TASK} {printing} {_HOW_TO_REPLY[way]}", _ONE_ANSWER, _ASKS[way], _SCHEDULING[way]]
     parts.append(_BESIDES[way])
+    if claim.connections:
+        parts.append(f"{_CALLING[way]} {_WHEN_HELD.format(waiting=_WAITING[way])}".strip())
+    if git_urls:
+        parts.append(_GIT.format(urls=", ".join(git_urls)))
     if claim.unsent:
         parts.append(_CANCEL.format(means=_CANCELS[way]))
     if claim.to_undo:
@@ -159,6 +187,10 @@ def reminder(claim: Claim, way: Way) -> str:
 def forgot(obstacle: str, manifest: str) -> str:
     sentences = ["Its command ended twice without replying, so nothing was sent.", obstacle]
     return " ".join([*filter(None, sentences), f"It printed (manifest {manifest}):"])
+
+
+def after_refusal(call: Call) -> str:
+    return f", after its call {call.id} to {call.connection} was refused with {call.reason}"
 
 
 def still_failing(names: list[str], rounds: int, manifest: str) -> str:

@@ -105,7 +105,7 @@ def _tool_item(turn, asked):
     if _offers(asked, turn.tool):
         return {"type": "function_call", "name": turn.tool, "arguments": arguments}
     code = (  # Codex lists no MCP tool. Its model must look for one, from JavaScript.
-        f"const found = ALL_TOOLS.find(each => /letterlock.*{turn.tool}$/.test(each.name));"
+        f"const found = ALL_TOOLS.find(each => /(^|letterlock.*){turn.tool}$/.test(each.name));"
         f"text(await tools[found.name]({arguments}));"
     )
     return {"type": "custom_tool_call", "name": "exec", "input": code}

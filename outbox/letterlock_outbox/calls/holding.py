@@ -175,7 +175,7 @@ def _undecided(action: Action) -> ApprovalRequired:
 def _how_to_go_on(action: Action) -> str:
     then = "push the same commits again" if action.is_push else "repeat the same request to get the service's answer"
     return (
-        f"Do not change it, or try another way. Wait for it with `letterlock wait --call {action.id}`, "
+        f"Do not change it, or try another way. Wait for it with `letterlock task wait --call {action.id}`, "
         f"or with `call` in the wait tool, and then {then}."
     )
 

@@ -1,0 +1,69 @@
+"""`work.via` and `work.sdk_options`, and what a worker does when a call is held or over budget."""
+
+import pytest
+
+from letterlock_client import ApiError, Client, Refusal
+from tests.support.service import SECRET, Service
+
+
+@pytest.fixture
+def hub(sqlite_hub):
+    return sqlite_hub
+
+
+@pytest.fixture
+def service():
+    with Service() as service:
+        yield service
+
+
+def test_a_held_call_makes_the_task_wait_and_its_repeat_gets_the_answer(hub, service, once, either):
+    service.connect(hub.owner)
+    service.answer({"refund": 7})
+    hub.job()
+    clients = []
+
+    @either
+    def refund(work):
+        clients.append(shop := work.via("shop"))
+        assert work.via("shop") is shop
+        yield shop.get("/orders/1042")
+        answer = yield shop.post("/refunds", json={"order": 1042})
+        return answer.raise_for_status().json()
+
+    task = once(refund)
+    (call,) = hub.owner.items("/calls", state="held")
+    assert (task["state"], task["waits_for"]["call"]) == ("waiting", call["id"])
+
+    hub.owner.post(f"/calls/{call['id']}/approve", {"digest": call["digest"]})
+    hub.deliver()
+    task = once(refund)
+    assert (task["state"], task["result"], task["attempt"]) == ("done", {"refund": 7}, 1)
+    assert [each.method for each in service.requests] == ["GET", "POST", "GET"]
+    assert service.last.headers["authorization"] == f"Bearer {SECRET}"
+    assert [each.is_closed for each in clients] == [True, True]
+
+
+def test_the_token_goes_nowhere_but_to_the_connection(hub, service):
+    service.connect(hub.owner, url=f"{service.url}/api")
+    hub.job()
+    with Client(hub.url, hub.agent.token) as agent, Service() as other:
+        work = agent.claim()
+        shop = work.via("shop")
+        beside = (f"{service.url}/apiary", f"{hub.url}/v1/via/shopping", "../../me")
+        for url in (f"{other.url}/api", *beside):
+            with pytest.raises(ApiError, match="outside the connection shop"):
+                shop.get(url)
+        service.answer(status=302, headers={"Location": other.url})
+        assert shop.get("/moved").status_code == 302
+        with pytest.raises(ApiError, match="outside the connection shop"):
+            shop.get("/moved", follow_redirects=True)
+        assert other.requests == []
+
+        service.answer({"code": "approval_required", "detail": "", "id": "cal_1"}, status=409)
+        with shop as same:
+            assert Refusal.of(same.get(f"{service.url}/api/orders?page=2")) is None
+        assert (service.last.path, service.last.headers["authorization"]) == ("/api/orders?page=2", f"Bearer {SECRET}")
+        with work.via("nothing").stream("GET", "/") as answer:
+            assert Refusal.of(answer).code == "not_found"
+        work.complete()
