@@ -31,6 +31,7 @@ _WHY = {
     "newer_message": "Its sender wrote again, so it starts again with all that they wrote. That costs no attempt.",
     "sender_withdrew": "One of its senders asked to stop, so it starts again without their messages.",
     "put_off": "Exit status 75 or `release --back-off` put it off, at no cost. It is offered again after a pause.",
+    "over_budget": "A connection's budget refused its calls. See `letterlock attention list`.",
     "released": "It was handed back.",
 }
 

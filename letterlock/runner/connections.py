@@ -11,6 +11,7 @@ from letterlock_client import routes, via
 from letterlock_client.connection import Connection
 from letterlock_client.errors import ApiError
 from letterlock_client.models import UsableConnection
+from letterlock_client.presets import NO_PRESET, PRESETS
 from letterlock_hub.errors import CannotStart
 from letterlock_ops.confinement import Confinement
 
@@ -62,6 +63,10 @@ class Connections:
             if each.git_url:
                 git_config.count(given)
         return cls(found, given)
+
+    @property
+    def has_a_model(self) -> bool:
+        return any(PRESETS.get(each.preset or "", NO_PRESET).model_calls for each in self.each)
 
     @property
     def git_urls(self) -> list[str]:

@@ -15,6 +15,7 @@ from letterlock.runner.place import Place
 from letterlock.runner.reports import Report
 from letterlock.runner.setup import Setup
 from letterlock.runner.ways import MCP_PLACEHOLDER
+from letterlock_client import routes
 from letterlock_client.errors import ApiError
 from letterlock_client.models import RunEnd
 from letterlock_client.prompt import Prompt
@@ -81,8 +82,16 @@ async def run(setup: Setup, work: AsyncWork, place: Place, command: Sequence[str
             with suppress(TimeoutError, ApiError):
                 await asyncio.wait_for(work.finish_run(manifest, _end_of(child, secrets)), LAST_WORDS_SECONDS)
             raise
-    await work.finish_run(manifest, end := _end_of(child, secrets))
+    end = _end_of(child, secrets)
+    if end.outcome == "failed" and setup.connections.has_a_model and await _has_ended_its_task(work):
+        # A harness asks its model once more after the tool that ends the task, and its key has died by then.
+        end = end.model_copy(update={"outcome": "succeeded"})
+    await work.finish_run(manifest, end)
     return Run(command, manifest, end, child.stdout.is_cut)
+
+
+async def _has_ended_its_task(work: AsyncWork) -> bool:
+    return (await work._lease.hub.call(routes.me()))["ended_by"] in ("complete", "wait", "expect", "escalate")
 
 
 def _write_mcp_config(path: Path, hub_url: str, work: AsyncWork) -> str:

@@ -3,6 +3,7 @@
 import pytest
 
 from letterlock_client import ApiError, Client, Refusal
+from tests.support.model import Model, Turn
 from tests.support.service import SECRET, Service
 
 
@@ -42,6 +43,25 @@ def test_a_held_call_makes_the_task_wait_and_its_repeat_gets_the_answer(hub, ser
     assert [each.method for each in service.requests] == ["GET", "POST", "GET"]
     assert service.last.headers["authorization"] == f"Bearer {SECRET}"
     assert [each.is_closed for each in clients] == [True, True]
+
+
+@pytest.mark.slow
+def test_an_sdks_exception_for_the_days_budget_puts_the_task_off(hub, once):
+    import openai
+
+    def ask(work):
+        with openai.OpenAI(**work.sdk_options("gpt")) as model:
+            return model.chat.completions.create(model="scripted", messages=[]).choices[0].message.content
+
+    with Model(Turn("Hello.", cost=2), key=SECRET) as model:
+        terms = {"preset": "openai", "url": f"{model.url}/v1", "secret": SECRET, "agents": ["triage"]}
+        hub.owner.post("/connections", {"name": "gpt", "budget": {"cost_per_day": 1}, **terms})
+        _, second = hub.job(), hub.job()
+        assert once(ask)["result"] == "Hello."
+        once(ask)
+
+    assert hub.standing(second) == ("ready", "over_budget")
+    assert (hub.agent.claim(), len(model.requests)) == (None, 1)
 
 
 def test_the_token_goes_nowhere_but_to_the_connection(hub, service):

@@ -60,7 +60,6 @@ def test_a_correction_in_mid_task_gets_one_right_answer(mailer, recipe):
         asked = yield Turn(tool="send_reply", text="1043 is refunded.")
         assert "final answer" in asked.rpartition("1043 is refunded.")[2].lower()
         yield Turn(tool="complete_task")
-        yield Turn("Done.")
 
     next(model := turns())
     with scripted(model.send) as url:
@@ -68,7 +67,7 @@ def test_a_correction_in_mid_task_gets_one_right_answer(mailer, recipe):
 
     assert (task["reason"], task["attempt"]) == ("replied", 1), printed(mailer.hub, task)
     assert mailer.received == ["Let me check that.", "1043 is refunded."]
-    assert [(each["outcome"], each["input_tokens"]) for each in manifests(mailer.hub, task)] == [("succeeded", 500)]
+    assert [(each["outcome"], each["input_tokens"]) for each in manifests(mailer.hub, task)] == [("succeeded", 400)]
     assert {(each["state"], each["status"]) for each in mailer.hub.owner.items("/calls")} == {("sent", 200)}
 
 

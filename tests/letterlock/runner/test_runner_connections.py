@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.git_server import GitServer, git
 from tests.support.model import Model, Turn
-from tests.support.runner import manifests, refusal, runner, script
+from tests.support.runner import EXAMPLES, manifests, refusal, runner, script
 from tests.support.service import SECRET, Service
 
 MODEL_KEY, GIT_KEY, LOGIN = "model-Jd83hs0Qk2nv7Lx5", "git-Pw72md9Xc4tb1Rz6", "login-Vn61ka8Ue3gy0Hs4"
@@ -43,6 +43,7 @@ CODER = """
         socket.create_connection(("127.0.0.1", port), 5)
     except OSError:
         complete({"direct": "failed", "was told": "APPROVED, but not pushed yet" in prompt})
+        sys.exit(call("/via/gpt/chat/completions")["code"])
 """
 
 
@@ -110,6 +111,8 @@ def test_a_command_with_no_secret_uses_both_sdks_clones_and_pushes_once_approved
             ("/v1/chat/completions", MODEL_KEY),
             ("/v1/messages", MODEL_KEY),
         ]
+    last = manifests(hub, task)[-1]
+    assert (last["outcome"], last["stderr"]) == ("succeeded", "lease_lost\n")
     seen = (work / "seen.txt").read_text()
     assert "a@shop.test" in seen
     assert [secret for secret in (MODEL_KEY, GIT_KEY, LOGIN, hub.agent.token) if secret in seen] == []
@@ -148,11 +151,22 @@ def test_an_unanswered_mail_waits_for_its_held_call_and_the_command_hears_of_the
 
         task = worked(hub, *arguments)
         assert len(manifests(hub, task)) == 1
-        assert task["waits_for"]["call"] in dict(hub.attention()).values()
+        assert task["waits_for"]["call"] in [subject for _, subject in hub.attention()]
         hub.owner.post(f"/calls/{task['waits_for']['call']}/reject", {"reason": "Too late."})
         task = worked(hub, *arguments)
 
         assert (task["reason"], task["attempt"], service.requests) == ("replied", 1, [])
+
+
+def test_a_task_over_budget_is_not_run_again_although_its_command_asks_for_that(hub, home, tmp_path):
+    with Model() as model:
+        connect(hub, "gpt", preset="openai", url=f"{model.url}/v1", secret=MODEL_KEY, budget={"calls_per_task": 0})
+        hub.job()
+        task = worked(hub, "--connection=gpt", "--env=MODEL=scripted", sys.executable, EXAMPLES / "model_agent.py")
+
+    assert (task["state"], task["reason"], model.requests) == ("failed", "over_budget", [])
+    assert "to gpt was refused with over_budget" in task["detail"]
+    assert task["id"] in [subject for _, subject in hub.attention()]
 
 
 def test_what_cannot_work_is_refused_at_the_start(hub, home):
