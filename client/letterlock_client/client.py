@@ -178,6 +178,19 @@ class AsyncClient(files.ReadsFiles, KeepsSchedules):
         """Cancel an action that is held or queued."""
         return await self._ask(wire.Action, routes.cancel_action(id_of(action)))
 
+    async def call(self, call: str) -> wire.Call:
+        """A call through a connection. One that was held has its body and its answer."""
+        return await self._ask(wire.Call, routes.call(call))
+
+    async def calls(self, /, **filters: Any) -> wire.Page[wire.Call]:
+        return await self._ask(wire.Page[wire.Call], routes.calls(**filters))
+
+    async def approve_call(self, call: wire.Call) -> wire.Call:
+        return await self._ask(wire.Call, routes.approve_call(call.id, digest=call.digest))
+
+    async def reject_call(self, call: wire.Call, reason: str | None = None) -> wire.Call:
+        return await self._ask(wire.Call, routes.reject_call(call.id, reason=reason))
+
     async def link_code(self, operator: str, /, **fields: Any) -> wire.LinkCode:
         """A code that the operator sends to a bot, to be notified and to decide in that chat. It takes `kinds`."""
         return await self._ask(wire.LinkCode, routes.link_code(operator, **fields))
@@ -335,6 +348,10 @@ class Client(Blocking[AsyncClient]):
     approve = blocking(AsyncClient.approve)
     reject = blocking(AsyncClient.reject)
     cancel_reply = blocking(AsyncClient.cancel_reply)
+    call = blocking(AsyncClient.call)
+    calls = blocking(AsyncClient.calls)
+    approve_call = blocking(AsyncClient.approve_call)
+    reject_call = blocking(AsyncClient.reject_call)
     create_schedule = blocking(AsyncClient.create_schedule)  # type: ignore[arg-type]
     schedules = blocking(AsyncClient.schedules)
     schedule = blocking(AsyncClient.schedule)

@@ -30,9 +30,11 @@ def _is_wanted(table: Table[Any]) -> sa.ColumnElement[bool]:
     return sa.and_((table.c.workspace_id + "").in_(_WANTED))
 
 
-def counting(table: Table[Any], by: str, states: Sequence[str]) -> Gauge[Counter[tuple[str, str]]]:
+def counting(
+    table: Table[Any], by: str, states: Sequence[str], *only: sa.ColumnElement[bool]
+) -> Gauge[Counter[tuple[str, str]]]:
     """Count rows by a column and by state. Each state must have a partial index."""
-    select = sa.select(table.c[by], sa.func.count()).where(_is_wanted(table)).group_by(table.c[by])
+    select = sa.select(table.c[by], sa.func.count()).where(_is_wanted(table), *only).group_by(table.c[by])
     by_state = {state: Statement(select.where(is_in(table.c.state, state))) for state in states}
 
     def read(tx: Transaction, workspace_id: str | None) -> Counter[tuple[str, str]]:
@@ -44,10 +46,12 @@ def counting(table: Table[Any], by: str, states: Sequence[str]) -> Gauge[Counter
     return read
 
 
-def timing(table: Table[Any], by: str, state: str, since: sa.ColumnElement[Any]) -> Gauge[dict[str, float]]:
+def timing(
+    table: Table[Any], by: str, state: str, since: sa.ColumnElement[Any], *only: sa.ColumnElement[bool]
+) -> Gauge[dict[str, float]]:
     """The longest wait in a state, in seconds, by a column. What is not due yet does not wait."""
     select = sa.select(table.c[by], sa.func.max(NOW - since)).group_by(table.c[by])
-    statement = Statement(select.where(is_in(table.c.state, state), _is_wanted(table)))
+    statement = Statement(select.where(is_in(table.c.state, state), _is_wanted(table), *only))
 
     def read(tx: Transaction, workspace_id: str | None) -> dict[str, float]:
         return {name: max(0, seconds) for name, seconds in tx.tuples(statement, now=tx.now, workspace=workspace_id)}

@@ -46,6 +46,7 @@ _BY_HEADING = {
         "console": "cli.identity:console_app",
         "attention": "cli.oversight:attention_app",
         "outbox": "cli.outbox:app",
+        "call": "cli.calls:app",
         "conversation": "cli.conversations:app",
         "message": "cli.messages:app",
         "why": "cli.oversight:why_app",

@@ -23,6 +23,7 @@ _SUBJECTS = {
         routes.action,
         ["channel", "to", "refused", "subject", "parts", "detail", "passage", "task", "conversation"],
     ),
+    "cal": (routes.call, ["agent", "connection", "method", "url", "responsible", "credential", "detail", "task"]),
     "msg": (routes.message, ["channel", "sender", "subject", "detail", "conversation"]),
     "chn": (routes.channels, ["name", "health"]),
     "agt": (routes.agents, ["name"]),
@@ -126,5 +127,5 @@ def _explanation(answer: views.Item) -> None:
 
 @command(why_app, "why", _explanation)
 def why(hub: Connection, subject: Id) -> Any:
-    """For a message, a task or an action: what happened, who decided it, and why no reply went out."""
+    """For a message, a task, an action or a call: what happened, who decided it, and why no reply went out."""
     return hub.call(routes.why(subject))

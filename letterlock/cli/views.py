@@ -17,7 +17,7 @@ _OPAQUE = ("id", "text", "fresh_text", "digest", "warnings", "answers", "newer")
 
 def value(item: Item, name: str) -> str:
     found = item[name]
-    if found is None or (name == "steps" and not found):
+    if found is None or (name in ("steps", "calls") and not found):
         return ""
     if name in ("at", "since") or name.endswith("_at"):
         return f"{datetime.fromisoformat(found).astimezone():%Y-%m-%d %H:%M:%S}"

@@ -7,6 +7,7 @@ from letterlock.console import (
     agents,
     attention,
     board,
+    calls,
     channels,
     connections,
     consent,
@@ -23,7 +24,7 @@ from letterlock.console import (
 
 # `consent` comes before `attention`, with which it shares the path `/`.
 _MODULES = (
-    *(sign_in, consent, attention, remedies, conversations, messages, sharing),
+    *(sign_in, consent, attention, remedies, calls, conversations, messages, sharing),
     *(board, schedules, channels, connections, agents, notifications, outcomes, live),
 )
 ROUTES = [route for module in _MODULES for route in module.pages.routes]

@@ -17,7 +17,7 @@ from markupsafe import Markup, escape
 from letterlock.console import wording
 from letterlock_client.units import DAY, dollars, size
 from letterlock_hub.identity.caller import OWNERS, REVIEWERS
-from letterlock_service.wording import because
+from letterlock_service.wording import because, ref_update, whose_credential
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -55,6 +55,8 @@ def _environment() -> "Environment":
     environment.globals |= {
         "wording": wording,
         "because": because,
+        "ref_update": ref_update,
+        "whose_credential": whose_credential,
         "address": address,
         "asset": asset,
         "new_key": lambda: uuid4().hex,

@@ -11,6 +11,8 @@ SIGNED_OUT = "You are signed out, so nothing was done. Sign in again in another 
 
 DONE = {
     "approved": "Approved. It goes out now, or at the time that was set for it.",
+    "call_approved": "Approved. The hub makes the call now.",
+    "push_approved": "Approved. It passes when the agent pushes again.",
     "edited": "Your edit is saved. If it is still held, read it once more and approve it.",
     "rejected": "Rejected. Nothing was sent.",
     "sent_back": "Sent back to its agent. Nothing was sent.",

@@ -17,6 +17,8 @@ from letterlock_hub.tasks.locks import IS_STRANDED
 from letterlock_hub.tasks.steps import steps
 from letterlock_hub.tasks.table import tasks
 from letterlock_outbox.actions.table import actions
+from letterlock_outbox.calls.held import held_calls
+from letterlock_outbox.calls.table import calls
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def _count(*event_types: str) -> sa.ColumnElement[int]:
 def _approved_as_it_reads() -> sa.Select[Any]:
     approved = sa.select(_a.id).where(_a.approver_id.is_not(None))
     recorded = sa.select(_a.id).where(
-        is_in(_e.type, "action.approved"), _a.id == _e.subject_id, _e.data.contains(_a.digest)
+        is_in(_e.type, "action.approved", "call.approved"), _a.id == _e.subject_id, _e.data.contains(_a.digest)
     )
     return sa.select(sa.except_(approved, recorded).subquery().c.id)
 
@@ -160,6 +162,17 @@ INVARIANTS = [
     ),
     Invariant(
         4,
+        "it was made without an approval, or again although the try before may have been carried out",
+        sa.select(_e.subject_id)
+        .where(_e.type.startswith("call."))
+        .group_by(_e.subject_id)
+        .having(
+            (_count("call.sending") > 1 + _count("call.deferred", "call.queued"))
+            | ((_count("call.sending") > 0) & (_count("call.approved") == 0))
+        ),
+    ),
+    Invariant(
+        4,
         "it became more than one message",
         sa.select(_m.action_id)
         .where(_OUTBOUND, _m.action_id.is_not(None))
@@ -192,6 +205,8 @@ INVARIANTS = [
     Invariant(6, "the ledger has it, and it is gone", _recorded_but_gone("message.observed", messages)),
     Invariant(6, "the ledger has it, and it is gone", _recorded_but_gone("task.created", tasks)),
     Invariant(6, "the ledger has it, and it is gone", _recorded_but_gone("action.created", actions)),
+    Invariant(6, "the ledger has it, and it is gone", _recorded_but_gone("call.requested", calls)),
+    Invariant(6, "it was held, and its request is gone", _recorded_but_gone("call.held", held_calls)),
     Invariant(
         6,
         "the ledger does not have it",
@@ -199,7 +214,8 @@ INVARIANTS = [
     ),
     Invariant(6, "the ledger does not have it", _never_recorded(tasks, "task.created")),
     Invariant(6, "the ledger does not have it", _never_recorded(schedules, "schedule.created")),
-    Invariant(6, "the ledger does not have it", _never_recorded(actions, "action.created")),
+    Invariant(6, "the ledger does not have it", _never_recorded(actions, "action.created", "call.held")),
+    Invariant(6, "the ledger does not have it", _never_recorded(calls, "call.requested")),
     Invariant(6, "its state is not the one that the ledger last recorded", _state_not_as_recorded(tasks)),
     Invariant(6, "its state is not the one that the ledger last recorded", _state_not_as_recorded(actions)),
 ]

@@ -1,4 +1,4 @@
-"""For a message, a task, an action or a schedule: what happened, who decided it, and why no reply went out."""
+"""For a message, a task, an action, a call or a schedule: what happened, who decided it, and why no reply went out."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -18,7 +18,7 @@ from letterlock_hub.tasks.table import Task, tasks
 from letterlock_outbox.actions import access as outbox_access
 from letterlock_outbox.actions import answers
 from letterlock_outbox.actions.table import Action, actions
-from letterlock_service import schedules, serializers, timeline
+from letterlock_service import calls, schedules, serializers, timeline, why_calls
 from letterlock_service.roles import requires
 from letterlock_service.runtime import sequencing
 from letterlock_service.runtime.hub import Call
@@ -46,6 +46,8 @@ async def explain(call: Call, subject_id: str) -> wire.Explanation:
 def _explain(tx: Transaction, caller: Caller, subject_id: str) -> wire.Explanation:
     if subject_id.startswith("sch_"):
         return _of_schedule(tx, caller, subject_id)
+    if subject_id.startswith("cal_"):
+        return _of_call(tx, caller, subject_id)
     case = _gather(tx, caller, subject_id)
     rows = [row for row in (case.message, case.task, *case.actions) if row]
     conversation_id = rows[0].conversation_id
@@ -61,6 +63,9 @@ def _explain(tx: Transaction, caller: Caller, subject_id: str) -> wire.Explanati
         lines.append("An answer was found in the account itself.")
     if case.task:
         lines += _of_task(tx, case.task, events)
+        told = why_calls.notable(tx, case.task)
+        events = sorted([*events, *why_calls.events_of(tx, told)], key=lambda event: event.position or 0)
+        lines += [*(why_calls.sentences(tx, each, events) for each in told), *why_calls.left_out(tx, case.task, told)]
     lines += [line for action in case.actions for line in (_of_action(action, events), *_if_stale(tx, caller, action))]
     if conversation_id and not sent and not (case.message and case.message.reason == STOP):
         lines.append(_conclusion(case))
@@ -150,6 +155,19 @@ def _of_schedule(tx: Transaction, caller: Caller, schedule_id: str) -> wire.Expl
     )
 
 
+def _of_call(tx: Transaction, caller: Caller, call_id: str) -> wire.Explanation:
+    call = calls.find(tx, caller, call_id)
+    events = why_calls.events_of(tx, [call])
+    return wire.Explanation(
+        subject=call.id,
+        conversation=call.conversation_id,
+        sent=call.state == "sent",
+        explanation=[why_calls.sentences(tx, call, events), f"Its task is {call.task_id}."],
+        manifests=[call.manifest_id] if call.manifest_id else [],
+        events=[timeline.entry(tx, event) for event in events],
+    )
+
+
 def _awaited(tx: Transaction, task: Task) -> str:
     if task.state == "blocked" and task.reason == "dependency":
         return f" It needs {_unfinished(links.states(tx, task, 'depends'))}."
@@ -162,6 +180,7 @@ def _awaited(tx: Transaction, task: Task) -> str:
         wanted.signal and f'on the signal "{wanted.signal}"',
         wanted.message and "on its conversation's next message",
         wanted.tasks and f"at the end of {' and '.join(wanted.tasks)}",
+        wanted.call and f"once {wanted.call} is decided and has its outcome",
         wanted.expects and f"on a verified mail from {wanted.expects}",
         f"at {_time(task.due_at)}",
     ]

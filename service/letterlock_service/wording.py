@@ -1,5 +1,6 @@
 """The ledger's codes as sentences for a person."""
 
+from letterlock_client.models import Call, RefUpdate
 from letterlock_hub.conversations.messages import CHATTER, UNREADABLE_PREFIX
 from letterlock_hub.ledger import Event
 
@@ -78,6 +79,22 @@ EVENTS = {
     "action.unknown": "Nobody knows whether it went out",
     "action.resent": "The action was queued once more, as its channel asks",
     "action.resolved": "The doubt was resolved as `{outcome}`",
+    "call.requested": "A {method} call to {connection} was requested",
+    "call.allowed": "The call to {connection} was allowed",
+    "call.denied": "The call to {connection} was denied",
+    "call.held": "The call to {connection} was held",
+    "call.approved": "The call to {connection} was approved",
+    "call.rejected": "The call to {connection} was rejected",
+    "call.decided_in_chat": "That was decided in the chat, on {channel}",
+    "call.queued": "The call to {connection} was queued again",
+    "call.sending": "Attempt {try_number} at the call to {connection} began",
+    "call.deferred": "Attempt {try_number} at the call to {connection} changed nothing, and may be repeated",
+    "call.sent": "The call to {connection} was made",
+    "call.failed": "The call to {connection} failed",
+    "call.unknown": "Nobody knows whether the call to {connection} was carried out",
+    "call.resolved": "The doubt was resolved as `{outcome}`",
+    "call.cancelled": "The call to {connection} was cancelled",
+    "call.erased": "A call was erased",
     "schedule.created": "A schedule was made for {agent}",
     "schedule.changed": "The schedule was changed",
     "schedule.assigned": "The schedule was given to {agent}",
@@ -187,6 +204,12 @@ REASONS = {
     "found": "the provider shows it as sent",
     "bounced": "it bounced",
     "resolved": "a person said so",
+    "connection_deleted": "its connection was deleted",
+    "connection_changed": "its connection's URL was changed",
+    "responsible_changed": "its task's responsible person changed",
+    "credential_changed": "it would have used another credential than the approved one",
+    "no_credential": "there is no credential that its task may borrow",
+    "push_refused": "the git server did not take the push",
     "partly_refused": "some of its recipients were refused",
 }
 # By a message's flag.
@@ -199,6 +222,10 @@ ARRIVALS = {
 }
 # These only repeat the event that they come with.
 _SELF_EVIDENT = {"cancelled", "rejected", "released", "retried", "assigned", "handed_back", "resend"}
+_OF_A_CALL = {
+    "policy": ": the connection's rules have a person approve it",
+    "policy_denied": " by the connection's rules",
+}
 
 
 class _Blanks(dict[str, object]):
@@ -227,9 +254,32 @@ def sentence(event: Event) -> str:
         return "The action waits for a person."
     if event.type == "action.rejected" and event.data.get("retry"):
         return "The action was sent back to its agent, to be written again."
+    if event.type.startswith("call."):
+        return _of_call(event, what)
     place = f", in the {event.data['place']}" if "place" in event.data else ""
     code, of_a_task = event.data.get("reason") or event.data.get("rule"), event.type.startswith("task.")
     if event.type == "call.denied" and code == "over_budget":
         return f"{what}{because(code, of_a_task=True)}."
     why = "" if event.type == "task.escalated" else because(code, of_a_task=of_a_task)
     return f"{what}{why}{place}."
+
+
+def _of_call(event: Event, what: str) -> str:
+    reason, data = event.data.get("reason"), event.data
+    if event.type == "call.requested":
+        what += f" on behalf of {data['responsible']}" if "responsible" in data else " with no responsible person"
+    answered = f", and answered with {data['status']}" if "status" in data else ""
+    return f"{what}{answered}{_OF_A_CALL[reason] if reason in _OF_A_CALL else because(reason)}."
+
+
+def whose_credential(call: Call) -> str:
+    own = f"{call.responsible}'s own credential"
+    return {"own": own, "shared": "the shared credential"}.get(call.credential, "no credential")
+
+
+def ref_update(update: RefUpdate) -> str:
+    if not update.new.strip("0"):
+        return f"delete {update.ref}, which is at {update.old}"
+    if not update.old.strip("0"):
+        return f"create {update.ref} at {update.new}"
+    return f"move {update.ref} from {update.old} to {update.new}"

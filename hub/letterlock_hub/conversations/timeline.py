@@ -14,6 +14,7 @@ _UNSHOWN = (
     *("message.sent", "message.reacted", "message.edited", "message.deleted", "message.file_read", "share.viewed"),
     *("message.erased", "task.erased", "action.erased"),
     *("action.sending", "action.sent", "action.part_sent", "action.deferred", "action.queued"),
+    *("call.requested", "call.allowed", "call.sending", "call.sent", "call.deferred", "call.queued", "call.erased"),
     *("task.ready", "task.run_begun", "task.run_finished", "task.step_begun", "task.step_finished"),
 )
 _ARRIVALS = ("message.received", "message.observed", "action.created")

@@ -2,7 +2,7 @@
 
 from letterlock_hub import gauges
 from letterlock_outbox.actions.states import OPEN_ACTIONS
-from letterlock_outbox.actions.table import QUEUED_SINCE, actions
+from letterlock_outbox.actions.table import IS_CALL, QUEUED_SINCE, actions
 
-open_actions = gauges.counting(actions, "channel", OPEN_ACTIONS)
-waits_to_be_sent = gauges.timing(actions, "channel", "queued", QUEUED_SINCE)
+open_actions = gauges.counting(actions, "channel", OPEN_ACTIONS, ~IS_CALL)
+waits_to_be_sent = gauges.timing(actions, "channel", "queued", QUEUED_SINCE, ~IS_CALL)

@@ -19,7 +19,7 @@ _BOUNDARY = re.compile(r';\s*boundary=(?:"([^"]+)"|([^\s;]+))', re.IGNORECASE)
 def essence(headers: dict[str, str], body: bytes) -> tuple[Headers, str]:
     """The headers that count, and a hash of what the body says."""
     kept = []
-    for name, value in sorted(headers.items()):
+    for name, value in telling_headers(headers):
         if name == "content-type":
             if found := _BOUNDARY.search(value):
                 body = body.replace(f"--{found[1] or found[2]}".encode(), b"--boundary")
@@ -27,8 +27,7 @@ def essence(headers: dict[str, str], body: bytes) -> tuple[Headers, str]:
             elif "json" in value.lower():
                 body = _canonical(body)
             value = value.lower().replace(" ", "").removesuffix(";charset=utf-8")
-        if not _VARIES.fullmatch(name) and (name, value) != ("accept", "*/*"):
-            kept.append((name, value))
+        kept.append((name, value))
     return kept, hashlib.sha256(body).hexdigest()
 
 
@@ -43,3 +42,12 @@ def _canonical(body: bytes) -> bytes:
         )
         return ascii(read).encode()
     return body
+
+
+def telling_headers(headers: dict[str, str]) -> Headers:
+    """Those that may change what the service does, as they are sent."""
+    return [(name, text) for name, text in sorted(headers.items()) if _counts(name, text)]
+
+
+def _counts(name: str, text: str) -> bool:
+    return not _VARIES.fullmatch(name) and (name, text) != ("accept", "*/*")

@@ -36,14 +36,17 @@ def holds_a_secret(tx: Transaction, keys: Vault, notification: Action, words: st
     return screen.screen(tx, keys, replace(notification, text=words), []) is not None
 
 
-def may_repeat(tx: Transaction, keys: Vault, reply: Action, task: Task | None, words: str) -> bool:
+def may_repeat(
+    tx: Transaction, keys: Vault, reply: Action, task: Task | None, words: str, *, is_a_programs: bool = False
+) -> bool:
     """For an agent's reason or a job's title. It passes the gate as `reply` would, but may speak of the customer."""
     said = letters(words)
     noted = (letters(note.text) for note in _notes_behind(tx, task))
     if any(min(len(said), len(note)) >= SHORTEST_NOTE and (note in said or said in note) for note in noted):
         return False
     finding = screen.screen(tx, keys, replace(reply, text=words, author="agent:", notice=None), [])
-    return finding is None or finding.rule == "untagged_reasoning"  # The gate looks for that last.
+    harmless = ("untagged_reasoning", *["machine_output"] * is_a_programs)  # The gate looks for these last.
+    return finding is None or finding.rule in harmless
 
 
 def as_reply(tx: Transaction, task: Task, conversation: Conversation, answered: list[Message]) -> Action | None:

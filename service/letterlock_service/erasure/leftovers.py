@@ -28,6 +28,8 @@ from letterlock_hub.tasks.table import tasks
 from letterlock_hub.tasks.waking import waits
 from letterlock_hub.vault import Vault
 from letterlock_outbox.actions.table import actions
+from letterlock_outbox.calls import erasing as erasing_calls
+from letterlock_outbox.calls.table import calls
 from letterlock_outbox.notifications import posting
 from letterlock_outbox.notifications.table import notifications
 from letterlock_service.erasure import blobs
@@ -83,6 +85,11 @@ def _drop_key(tx: Transaction, keys: Vault, scope_id: str, key_digest: str, subj
 def _drop_schedule(tx: Transaction, _: Vault, schedule_id: str) -> None:
     if schedule := schedules.get(tx, schedule_id):
         schedules.delete(tx, schedule)
+
+
+def _drop_call(tx: Transaction, _: Vault, call_id: str) -> None:
+    if call := calls.get(tx, call_id):
+        erasing_calls.erase(tx, call)
 
 
 def _drop_notification(tx: Transaction, _: Vault, notification_id: str) -> None:
@@ -146,6 +153,7 @@ _SUBJECT_IS_GONE = sa.or_(
 _n = notifications.c
 _MATTER_IS_GONE = sa.or_(
     _n.subject_id.startswith("act_") & _is_gone(actions, _n.subject_id),
+    _n.subject_id.startswith("cal_") & _is_gone(actions, _n.subject_id),
     _n.subject_id.startswith("tsk_") & _is_gone(tasks, _n.subject_id),
 )
 
@@ -173,6 +181,7 @@ LEFTOVERS = [
     Leftover(  # 0.1.0 erases a conversation without its schedules.
         Scan(schedules, [schedules.c.id], _is_gone(conversations, schedules.c.conversation_id)), _drop_schedule
     ),
+    Leftover(Scan(calls, [calls.c.id], _is_gone(tasks, calls.c.task_id)), _drop_call),  # 0.1.0 leaves these too.
     Leftover(Scan(notifications, [_n.id], _is_gone(actions, _n.action_id) | _MATTER_IS_GONE), _drop_notification),
     _copies_in(waits, "woken_by"),
     _copies_in(steps, "result"),

@@ -35,8 +35,10 @@ from letterlock_hub.tasks.usage import task_usage
 from letterlock_hub.tasks.waking import waits
 from letterlock_hub.vault import Vault
 from letterlock_outbox.actions import parts
-from letterlock_outbox.actions.table import Action, actions
+from letterlock_outbox.actions.table import IS_CALL, Action, actions
 from letterlock_outbox.actions.transitions import give_up
+from letterlock_outbox.calls import erasing as erasing_calls
+from letterlock_outbox.calls import making
 from letterlock_outbox.gate import index, sources
 from letterlock_outbox.notifications import posting
 from letterlock_service.erasure import blobs, parting, selection, table
@@ -67,6 +69,7 @@ _UNDER_A_TASK = [
 ]
 _IN_CONVERSATION = _a.conversation_id == param("id")
 _UNSENT = actions.query(_IN_CONVERSATION, is_in(_a.state, *selection.UNSENT), limit=ROWS_AT_ONCE)
+_CALL_IN = Statement(sa.select(_a.id).where(_IN_CONVERSATION, _a.position == 2, IS_CALL))
 _ACTIONS = Statement(sa.select(_a.id).where(_a.task_id == param("id")))
 _NOTES = Statement(sa.select(notes.c.id).where(notes.c.task_id == param("id")))
 _UNDOS = tasks.query(_t.parent_id == param("id"), _t.undoes_id.is_not(None), lock=True)
@@ -121,6 +124,8 @@ class _Removal:
         return self._rows < ROWS_AT_ONCE and self._characters < CHARACTERS_AT_ONCE
 
     def _conversation(self, conversation: Conversation) -> Progress:
+        if self._tx.scalar(_CALL_IN, id=conversation.id):  # It goes with the call's task.
+            return "done"
         if self._is_total:
             self._schedules(schedules.all_in(self._tx, conversation.id))
         progress = (self._is_total and self._stop_sending(conversation)) or self._contents(conversation)
@@ -249,6 +254,7 @@ class _Removal:
         if task.state not in ENDED:
             lifecycle.end(self._tx, task, "cancel", "erased")
             self.counts["open_tasks"] += 1
+        making.cancel_unsent(self._tx, task, REASON)
 
     def _task(self, task: Task) -> None:
         tx = self._tx
@@ -258,6 +264,11 @@ class _Removal:
                 self._message(message)
             for (action_id,) in tx.tuples(_ACTIONS, id=task.id):
                 self._action(actions.must_get(tx, action_id))
+        for call in erasing_calls.of_task(tx, task.id):
+            if task.held_calls:
+                tx.run(_DISMISSALS, id=call.id)
+            erasing_calls.erase(tx, call, self._erasure.id)
+            self._rows += 1
         for (note_id,) in tx.tuples(_NOTES, id=task.id):
             self._forget(notes.must_get(tx, note_id), task)
             self.counts["notes"] += 1

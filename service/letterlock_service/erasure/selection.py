@@ -1,6 +1,6 @@
 """Which rows of a target go: all of them, or those that had ended before a time.
 
-A task goes together with its messages, its actions and its undo, so no task is left with part of its record.
+A task goes together with its messages, its actions, its calls and its undo, so no task is left with part of its record.
 """
 
 from collections import Counter
@@ -23,7 +23,8 @@ from letterlock_hub.tasks.links import links
 from letterlock_hub.tasks.matches import matches
 from letterlock_hub.tasks.notes import notes
 from letterlock_hub.tasks.table import tasks
-from letterlock_outbox.actions.table import actions
+from letterlock_outbox.actions.table import IS_CALL, actions
+from letterlock_outbox.calls.held import held_calls
 
 UNSENT = ("held", "queued", "unknown")
 AT_ONCE = 50
@@ -71,12 +72,15 @@ def _asked_for(task: Any, schedule: Any) -> _Condition:
 
 def _is_at_rest(task: Any) -> _Condition:
     action, note, link, needing = actions.sql.alias(), notes.sql.alias(), links.sql.alias(), tasks.sql.alias()
+    held, of_call = held_calls.sql.alias(), actions.sql.alias()
+    is_unsettled = ~_none(of_call.c.id == held.c.id, ~_is_settled(of_call.c), of=of_call)
     is_needed = ~_none(needing.c.id == link.c.task_id, _is_open(needing.c), of=needing)
     return sa.and_(
         ~_is_open(task),
         task.changed_at < _BEFORE,
         _no_schedule_in(task.conversation_id, partial(_asked_for, task)),
         _none(action.c.task_id == task.id, ~_action_is_old(action.c), of=action),
+        _none(held.c.task_id == task.id, is_unsettled, of=held),
         _none(note.c.task_id == task.id, note.c.created_at >= _BEFORE, of=note),
         _none(link.c.needed_id == task.id, is_needed, of=link),
     )
@@ -111,6 +115,7 @@ class Selection:
         task = _task_is_old() if by_age else sa.true()
         is_no_opener_in_use = (_a.position > 1) | _no_schedule_in(_a.conversation_id, lambda it: it.asked_in == "[]")
         lone_action = _a.task_id.is_(None) & (_action_is_old(_a) & is_no_opener_in_use if by_age else sa.true())
+        lone_action &= ~IS_CALL
         lone_message = _lone_message_is_old() if by_age else sa.true()
         self.is_left = (_c.updated_at < _BEFORE) & ~_c.paused & _no_schedule_in(_c.id) if by_age else sa.true()
         self.parts = [(tasks.sql, task), (actions.sql, lone_action), (messages.sql, lone_message)]

@@ -18,7 +18,7 @@ from letterlock_hub import access, ledger
 from letterlock_hub.conversations import files, texts
 from letterlock_hub.conversations.files import Listed
 from letterlock_hub.conversations.messages import Message, messages
-from letterlock_hub.conversations.table import Conversation, conversations
+from letterlock_hub.conversations.table import NO_AGENT, Conversation, conversations
 from letterlock_hub.errors import NotFound
 from letterlock_hub.identity import principals
 from letterlock_hub.identity.caller import Caller
@@ -32,7 +32,9 @@ from letterlock_hub.tasks.notes import notes
 from letterlock_hub.tasks.steps import steps
 from letterlock_hub.tasks.table import tasks
 from letterlock_outbox.actions.table import Action, actions
+from letterlock_outbox.calls.table import calls
 from letterlock_service import eraser, erasing, serializers
+from letterlock_service.calls import shown as shown_call
 from letterlock_service.erasure import finding
 from letterlock_service.export import mbox
 from letterlock_service.export.own_mail import Own
@@ -182,7 +184,8 @@ class _Export:
             yield chunk
 
     def _conversation(self, _: Transaction, conversation: Conversation) -> Iterator[bytes]:
-        yield self._counted("conversation", serializers.conversation(conversation))
+        if conversation.agent != NO_AGENT or conversation.thread:  # A held call's says nothing.
+            yield self._counted("conversation", serializers.conversation(conversation))
 
     def _message(self, tx: Transaction, message: Message) -> Iterator[bytes]:
         yield self._counted("message", serializers.message(message))
@@ -195,7 +198,8 @@ class _Export:
         yield self._counted("task", serializers.task(task))
         for reply in corrections.refused(task):
             yield self._counted("refused_reply", {"task": task.id, **dict(reply)})
-        for kind, table, show in _UNDER_A_TASK:
+        of_calls = ("call", calls, partial(shown_call, tx, with_bodies=True))
+        for kind, table, show in (*_UNDER_A_TASK, of_calls):
             after = ""
             while ids := paging.ids_after(tx, table, "task_id", task.id, after):
                 yield from (self._counted(kind, show(table.must_get(tx, each))) for each in ids)
@@ -205,6 +209,8 @@ class _Export:
         yield self._counted("schedule", shown_schedule(tx, schedule))
 
     def _action(self, tx: Transaction, action: Action) -> Iterator[bytes]:
+        if action.is_call:  # Its task has it.
+            return
         yield self._counted("action", serializers.action(tx, self._call.caller, action))
         if action.sent_at is None:  # Otherwise its message has them.
             yield from self._files(tx, action.attachments, action=action.id)

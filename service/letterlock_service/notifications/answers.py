@@ -126,7 +126,13 @@ def _answered(
         said = "Nothing was done, since an approval takes no further words. Approve it as it is, or send it back."
     elif not command and notification.code and _VERDICT_WORDS.issuperset(re.findall(r"\w+", words.lower())):
         how = "press its button" if has_buttons else f'answer "approve {notification.code}"'
-        said = f"Nothing was done. A reply sends the draft back with your words as guidance. To approve it, {how}."
+        is_a_call = notification.subject_id.startswith("cal_")
+        does = (
+            "rejects it with your words as the reason"
+            if is_a_call
+            else "sends the draft back with your words as guidance"
+        )
+        said = f"Nothing was done. A reply {does}. To approve it, {how}."
     else:
         is_done, said = deciding.decide(tx, channel, link, notification, verb, words)
     # Without buttons, the notification's update is a message, which confirms the decision.

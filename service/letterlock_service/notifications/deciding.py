@@ -6,7 +6,6 @@ version of which action they saw.
 
 from letterlock_client import models as wire
 from letterlock_connectors.contract import Click
-from letterlock_hub import ledger
 from letterlock_hub.channels.table import Channel
 from letterlock_hub.errors import HubError
 from letterlock_hub.identity import operator_links, principals
@@ -14,11 +13,12 @@ from letterlock_hub.identity.caller import REVIEWERS
 from letterlock_hub.identity.operator_links import OperatorLink
 from letterlock_hub.store import Transaction
 from letterlock_outbox.actions import table as action_rows
+from letterlock_outbox.actions import transitions
 from letterlock_outbox.actions.table import actions
 from letterlock_outbox.notifications import recognising, table
 from letterlock_outbox.notifications.table import Notification, notifications
 from letterlock_outbox.review import rejections, staleness
-from letterlock_service import decisions
+from letterlock_service import calls, decisions
 from letterlock_service.notifications import matters, outcomes, telling, texts
 
 VERBS = ("approve", "reject", "back")
@@ -76,18 +76,27 @@ def decide(
     digest = staleness.digest(action)
     try:
         if verb == "approve":
-            decisions.approve(tx, caller, action.id, wire.Approval(digest=digest))
+            (calls if action.is_call else decisions).approve(tx, caller, action.id, wire.Approval(digest=digest))
+        elif action.is_call:
+            calls.reject(tx, caller, action.id, wire.CallRejection(reason=words or None, digest=digest))
         else:
             wanted = wire.Rejection(reason=words or None, retry=verb == "back", digest=digest)
             decisions.reject(tx, caller, action.id, wanted)
     except HubError as error:
         raise Declined(f"Nothing was done. {error.detail}") from None
-    ledger.record(tx, "action.decided_in_chat", action, channel=channel.name)
+    transitions.record(tx, action, "action.decided_in_chat", channel=channel.name)
     notifications.update(tx, notification, decided_here=True)
     telling.call_up_next(tx, link)
+    if verb == "approve" and action.is_call:
+        return (
+            True,
+            f"Approved. {'It passes when the agent pushes again' if action.is_push else 'The call is made now'}.",
+        )
     if verb == "approve":
         return True, f"Approved. It goes to {texts.addressee(tx, action)}."
-    hint = " To add guidance, reply to the notification now." if verb == "back" and not words else ""
+    hint = (
+        " To add guidance, reply to the notification now." if verb == "back" and not (words or action.is_call) else ""
+    )
     return True, outcomes.rejected(tx, actions.must_get(tx, action.id), caller.name) + hint
 
 

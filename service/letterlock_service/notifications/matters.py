@@ -30,21 +30,22 @@ UNRECORDED_EVENTS = 1000
 FIRST_REPEAT_SECONDS, LONGEST_REPEAT_SECONDS = 10, 900
 
 _ITEMS: dict[NotificationKind, tuple[str | tuple[str, ...], tuple[str, ...]]] = {
-    "action_held": ("act", ("action_held",)),
-    "action_unknown": ("act", ("action_unknown",)),
+    "action_held": (("act", "cal"), ("action_held", "call_held")),
+    "action_unknown": (("act", "cal"), ("action_unknown", "call_unknown")),
     "task_escalated": ("tsk", ("task_escalated",)),
     "task_failed": ("tsk", ("task_failed", "undo_failed")),
     "channel_failing": ("chn", ("channel_failing", "channel_cannot_send")),
     "over_budget": (("tsk", "con"), ("over_budget",)),
     "model_unpriced": ("con", ("model_unpriced",)),
 }
-"""The prefix of its subjects' ids, and the kinds of attention item that it covers."""
+"""The prefixes of its subjects' ids, and the kinds of attention item that it covers."""
 _GRACE_SECONDS = {"action_unknown": 10, "channel_failing": 30}
 """Most of these mend themselves within that time."""
 _MAY_BEGIN_ONE = (
     *("action.held", "action.edited", "action.unknown", "task.escalated", "task.failed"),
     *("channel.health_changed", "channel.sending_changed"),
     *("task.over_budget", "connection.over_budget", "connection.model_unpriced"),
+    *("call.held", "call.unknown"),
 )
 
 _e, _n = events.c, notifications.c

@@ -9,6 +9,7 @@ from letterlock_hub.tasks.table import tasks
 from letterlock_outbox.actions.table import Action, actions
 from letterlock_outbox.calls import overruns
 from letterlock_outbox.calls.spending import spending
+from letterlock_outbox.calls.table import calls
 from letterlock_outbox.notifications.table import Notification
 from letterlock_service.wording import because
 
@@ -68,7 +69,8 @@ def of_held(tx: Transaction, action: Action) -> str | None:
     if action.approver:
         return f"{_APPROVED} {_name(action.approver)}{_AFTER_APPROVAL.get(action.state, '')}."
     if action.reason == "rejected":
-        event = ledger.latest(tx, action.conversation_id, action.id, ("action.rejected",))
+        row = calls.get(tx, action.id) or action
+        event = ledger.latest(tx, row.conversation_id or row.id, action.id, ("action.rejected", "call.rejected"))
         return rejected(tx, action, _name(event.actor)) if event else None
     if action.state == "cancelled":
         return f"Cancelled{because(action.reason)}."

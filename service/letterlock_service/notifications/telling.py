@@ -20,6 +20,7 @@ from letterlock_outbox.actions import parts
 from letterlock_outbox.actions.states import OPEN_ACTIONS
 from letterlock_outbox.actions.table import IS_A_MESSAGE, actions
 from letterlock_outbox.calls.spending import spending
+from letterlock_outbox.calls.table import calls
 from letterlock_outbox.notifications import posting, table
 from letterlock_outbox.notifications.posting import Text
 from letterlock_outbox.notifications.table import SUMMARY, Notification, notifications
@@ -150,20 +151,23 @@ def _tell(
         tx, notification, action_id=action.id, conversation_id=telling.conversation_id, told_at=tx.now, code=code
     )
     subject_id = notification.subject_id
-    found = actions.get(tx, subject_id) or tasks.get(tx, subject_id) or spending.get(tx, subject_id)
-    subject = found or channels.must_get(tx, subject_id)
+    found = calls.get(tx, subject_id) or actions.get(tx, subject_id) or tasks.get(tx, subject_id)
+    subject = found or spending.get(tx, subject_id) or channels.must_get(tx, subject_id)
     operator = principals.principals.must_get(tx, link.operator_id).name
     ledger.record(tx, "operator.notified", subject, operator=operator, channel=channel.name, action=action.id)
 
 
 def _offer(tx: Transaction, channel: Channel, notification: Notification, code: str) -> tuple[str, tuple[Button, ...]]:
-    can_go_back = rejections.why_not_to_send_back(actions.must_get(tx, notification.subject_id)) is None
+    action = actions.must_get(tx, notification.subject_id)
+    can_go_back = rejections.why_not_to_send_back(action) is None
     buttons = (
         Button("Approve", f"approve:{notification.id}", "primary"),
         Button("Reject", f"reject:{notification.id}", "danger"),
         *([Button("Send back", f"back:{notification.id}")] * can_go_back),
     )
     if channel.connector.limits.buttons >= len(buttons):
+        if action.is_call:
+            return "To reject it with a reason, reply to this message.", buttons
         return "To send it back with guidance, reply to this message." * can_go_back, buttons
     back = f'\nTo send it back, answer "back {code}" and add your guidance.' * can_go_back
     return f'Answer "approve {code}" or "reject {code}".{back}', ()
@@ -189,7 +193,11 @@ def _show_outcome(
         notifications.update(tx, notification, due_at=tx.now + LOOK_AGAIN_SECONDS)
         return
     if sent.sent_at and channel.connector.limits.is_chat and not _edits(channel) and outcome != outcomes.CHANGED:
-        about = f"Draft {notification.code}" if notification.code else sent.text.splitlines()[-1]
+        about = (
+            f"{'Call' if notification.subject_id.startswith('cal_') else 'Draft'} {notification.code}"
+            if notification.code
+            else sent.text.splitlines()[-1]
+        )
         posting.post(tx, keys, channel, link, Text(f"{outcome}\n{about}"))
     notifications.update(tx, notification, shown_outcome=outcome)
 

@@ -19,10 +19,13 @@ from letterlock_hub.vault import Vault
 from letterlock_outbox.actions.table import Action, actions
 from letterlock_outbox.calls import overruns
 from letterlock_outbox.calls.spending import spending
+from letterlock_outbox.calls import sameness
+from letterlock_outbox.calls.table import calls
 from letterlock_outbox.notifications import privacy
 from letterlock_outbox.notifications.table import Notification
 from letterlock_outbox.review import staleness
-from letterlock_service.wording import because
+from letterlock_service.calls import shown
+from letterlock_service.wording import because, ref_update, whose_credential
 
 LONGEST_DRAFT = 3000
 LONGEST_QUOTE = 1000
@@ -82,6 +85,8 @@ def _of(tx: Transaction, keys: Vault, notification: Notification, unsent: Action
     headline, subject_id = _HEADLINES[notification.kind], notification.subject_id
     if subject_id.startswith("act_"):
         return _of_action(tx, keys, headline, actions.must_get(tx, subject_id))
+    if subject_id.startswith("cal_"):
+        return _of_call(tx, keys, subject_id, unsent)
     if subject_id.startswith("tsk_"):
         telling = _of_task(tx, keys, headline, tasks.must_get(tx, subject_id), unsent)
         is_over_budget = notification.kind == "over_budget"
@@ -143,6 +148,38 @@ def _of_action(tx: Transaction, keys: Vault, headline: str, action: Action) -> T
     if _UNSHOWABLE.search("".join([action.text, *action.choices])):
         why_not = ["It has characters that change how it is displayed, so it cannot be approved here."]
     return replace(telling, paragraphs=paragraphs + why_not * is_held, is_whole=is_held and not why_not)
+
+
+def _of_call(tx: Transaction, keys: Vault, call_id: str, unsent: Action) -> Telling:
+    row = calls.must_get(tx, call_id)
+    call, task = shown(tx, row, with_bodies=True), tasks.must_get(tx, row.task_id)
+    is_held, what = call.state == "held", "push" if call.refs else "call"
+    headline = f"A {what} waits for approval." if is_held else f"A {what} may or may not have been made."
+    whom = f"on behalf of {call.responsible}" if call.responsible else "with no responsible person"
+    reason = f"{call.method} to {call.connection} by {call.agent}, {whom}, with {whose_credential(call)}."
+    telling = Telling(headline, reason, f"/calls/{call.id}", conversation_id=row.conversation_id)
+    if is_held and call.reason not in ("policy", "approver_deleted"):  # The gate objects, or it may be a repeat.
+        return replace(telling, reason=f"{reason} Held{because(call.reason)}.").withheld()
+    is_text = call.body_encoding == "text"
+    headers = [] if call.refs else sameness.telling_headers(call.headers)
+    parts = {
+        "The request": f"{call.method} {call.url}",
+        "Its headers": "\n".join(f"{name}: {text}" for name, text in headers),
+        "Its body": call.body if is_text else None,
+        "It would": "\n".join(
+            [*map(ref_update, call.refs), *(f"with the option {each}" for each in call.push_options)]
+        ),
+        "Its first commits": "\n".join(call.commits),
+    }
+    conversation = conversations.get(tx, task.conversation_id) if task.conversation_id else None
+    reply = (conversation and privacy.as_reply(tx, task, conversation, task_messages.addressed(tx, task))) or unsent
+    paragraphs, is_whole = [] if is_text else ["Its body is not text."], is_text
+    for label, words in ((label, words) for label, words in parts.items() if words):
+        is_fit = privacy.may_repeat(tx, keys, reply, task, words[:LONGEST_DRAFT], is_a_programs=True)
+        paragraphs.append(f"{label}:\n{_quote(words, LONGEST_DRAFT)}" if is_fit else f"{label}: see the console.")
+        is_whole &= is_fit and len(words) <= LONGEST_DRAFT and not _UNSHOWABLE.search(words)
+    why_not = ["Not all of it can be shown, so it cannot be approved here."] * (is_held and not is_whole)
+    return replace(telling, paragraphs=[*_origin(task), *paragraphs, *why_not], is_whole=is_held and is_whole)
 
 
 def _of_task(tx: Transaction, keys: Vault, headline: str, task: Task, unsent: Action) -> Telling:

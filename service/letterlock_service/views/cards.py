@@ -18,7 +18,7 @@ from letterlock_hub.tasks.table import tasks
 from letterlock_hub.webhooks.table import webhooks
 from letterlock_outbox.actions.table import IS_CALL, Action, actions
 from letterlock_outbox.calls.spending import spending
-from letterlock_service import attention, bulk, schedules, serializers
+from letterlock_service import attention, bulk, calls, schedules, serializers
 from letterlock_service.notifications import links
 from letterlock_service.views import editable, retrying
 
@@ -84,6 +84,8 @@ def _card(tx: Transaction, caller: Caller, item: wire.AttentionItem) -> Card:
     match item.subject.partition("_")[0]:
         case "act":
             card = Card(item, "action", editable.of(tx, caller, actions.must_get(tx, item.subject)))
+        case "cal" if item.kind.startswith("call_"):
+            return Card(item, "call", calls.get(tx, caller, item.subject))
         case "tsk":
             card = Card(item, "task", serializers.task(titles.filled(tx, [tasks.must_get(tx, item.subject)])[0]))
         case "msg":
