@@ -10,6 +10,8 @@ import sqlalchemy as sa
 from letterlock_hub.store import Statement, metadata
 from tests.support.mail import answer, delivery_report, mail
 from tests.support.postgres import programs
+from tests.support.service import Service
+from tests.support.waiting import until
 
 MARK = "zqxmark"
 ADA = f"ada.{MARK}@{MARK}.test"
@@ -66,6 +68,7 @@ class Dealings:
         self._a_bystander()
         self._a_whole_task()
         self._a_bounce()
+        self._calls()
         self._a_correction()
         self._a_failure_and_its_undo()
         self._a_form_and_a_copy()
@@ -136,6 +139,22 @@ class Dealings:
         self.receive(answer(first, word("correction"), sender=ADA))
         assert lease.request("POST", "/outbox", {"text": word("outdated")}, key="k").status_code == 409
         lease.do("complete", no_reply="Only a correction.")
+
+    def _calls(self):
+        """One is allowed, one is made, and one is still held when its task ends."""
+        lease = self._take(from_ada("calls"))
+        with Service() as service:
+            service.connect(self.owner)
+            service.answer(word("answer").encode(), headers={"X-Name": word("answerheader")})
+            lease.request("GET", f"/via/shop/{word('read')}")
+            headers = {"Authorization": f"Bearer {lease.token}", "X-Name": word("header")}
+            for each in ("held", "made"):
+                asked = lease.http.post(f"/v1/via/shop/{word(each)}", content=word("call"), headers=headers)
+            path = f"/calls/{asked.json()['id']}"
+            self.owner.post(f"{path}/approve", {"digest": self.owner.get(path)["digest"]})
+            self._deliver(lease.reply("It is ordered."))
+            until(lambda: self.owner.get(path)["state"] == "sent")
+        lease.do("complete")
 
     def _a_bounce(self):
         sent = next(each for each in self.hub.provider.received if ADA in each.recipients)

@@ -1,5 +1,7 @@
 """A workspace with one of everything in it, and who may see each thing."""
 
+from letterlock_outbox.calls import making
+from letterlock_outbox.delivery import reconcile
 from tests.support.mail import mail
 
 OWNER = frozenset({"owner"})
@@ -117,11 +119,26 @@ class Scene:
         self.owner.patch("/channels/front", {"policy": {"reply": "allow"}})
         self._keep("held_action", held["id"], ITS_TASK)
         self._keep("digest", held["digest"], ITS_TASK)
+        self._hold_calls(own)
         self.tokens["other task"] = self._take("sibling_task", ITS_OTHER_TASK)
         self._work("sibling_", self.tokens["other task"], ITS_OTHER_TASK)
         billed = self._take("billing_task", OTHER_AGENT, "other agent", subject="invoice")
         self._work("billing_", billed, OTHER_AGENT)
         self.secrets.append(billed.token)
+
+    def _hold_calls(self, lease):
+        """Neither leaves the hub. The second is begun by a node that dies at once."""
+        name, store = self.things["connection"], self.hub.store
+        self.owner.patch(f"/connections/{name}", {"for_anyone": True})
+        for what in ("held_call", "unknown_call"):
+            body = {"words": self._words(what, OPERATORS | {"task"})}
+            self._keep(what, lease.request("POST", f"/via/{name}/orders", body).json()["id"], ITS_TASK)
+        held, unknown = (self.owner.get(f"/calls/{self.things[what]}") for what in ("held_call", "unknown_call"))
+        self._keep("call_digest", held["digest"], ITS_TASK)
+        self.owner.post(f"/calls/{unknown['id']}/approve", {"digest": unknown["digest"]})
+        self.hub.run(store.write(making.begin, unknown["id"], "a node that died"))
+        self.hub.run(store.write(reconcile.mark_unknown_of_node, "a node that died"))
+        self.owner.patch(f"/connections/{name}", {"for_anyone": False})
 
     def _work(self, prefix, lease, audience):
         (message,) = lease.claim["messages"]

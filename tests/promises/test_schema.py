@@ -118,6 +118,7 @@ class Trial:
         self.real = {
             **{field: self._things(field) for field in ("conversation", "task", "digest", "channel", "lease")},
             "after": list(self.things.values()),
+            "call": [self.things["held_call"]],
             "agent": ["helper", "billing"],
             "name": ["new", "front"],
             "kind": ["email"],
@@ -134,6 +135,14 @@ class Trial:
                 **dict.fromkeys(("interim", "follow_up", "reply_all"), False),
                 "conversation": self.things["conversation"],
                 "attachments": self._things("attachment")[:1],
+            },
+            **{
+                f"POST /v1/outbox/{{id}}/{verb}": {"digest": self.things["digest"]}
+                for verb in ("approve", "reject", "edit")
+            },
+            **{
+                f"POST /v1/calls/{{id}}/{verb}": {"digest": self.things["call_digest"]}
+                for verb in ("approve", "reject")
             },
             "POST /v1/erasures": {
                 **dict.fromkeys(("conversation", "job", "older_than")),

@@ -141,7 +141,8 @@ def commits_in(beginning: bytes, id_bytes: int, tips: list[str]) -> list[str]:
             if piece.is_last and content:
                 whole = b"commit %d\0%s" % (len(content), content)
                 found[hashlib.new("sha1" if id_bytes == 20 else "sha256", whole).hexdigest()], content = content, b""
-    lines, wanted = [], list(tips)
+    lines: list[str] = []
+    wanted = list(tips)
     for commit_id in wanted:
         if (commit := found.pop(commit_id, None)) and len(lines) < MOST_COMMITS:
             head, _, message = commit.decode(errors="replace").partition("\n\n")

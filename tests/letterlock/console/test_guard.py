@@ -24,6 +24,7 @@ FOR_OWNERS = (
 )
 THINGS = {
     "actions": "held_action",
+    "calls": "held_call",
     "messages": "quarantined_message",
     "attention": "attention",
     "webhooks": "webhook",

@@ -49,6 +49,9 @@ def fill(hub):
     held = lease.reply(MARKUP, reply_all=True, attachments=[lease.upload(label, b"x")["id"]])
     job = lease.post("/tasks", {"title": MARKUP, "input": MARKUP, "requires": [label]})
     schedule = lease.post("/schedules", {"title": MARKUP, "input": MARKUP, "every": 3600})
+    shop = {"name": "shop", "url": "http://127.0.0.1:9", "auth": "none", "agents": ["triage"], "for_anyone": True}
+    hub.owner.post("/connections", shop)
+    call = lease.request("POST", "/via/shop/" + "W" * 90, content=MARKUP, params={"q": MARKUP}).json()["id"]
     lease.do("escalate", reason=MARKUP)
     hub.agent.claim().do("wait", signal=label)
     hub.take(hostile()).do("fail", error=MARKUP, retry=False)
@@ -66,7 +69,7 @@ def fill(hub):
     share = hub.owner.post(f"/conversations/{lease.conversation}/shares")["url"]
     things = [f"/conversations/{lease.conversation}", f"/messages/{lease.claim['messages'][0]['id']}", lease.path]
     things += [corrected.path, f"/actions/{stale['id']}", f"/schedules/{schedule['id']}"]
-    things += [f"/files/{lease.claim['messages'][0]['attachments'][0]['id']}/text"]
+    things += [f"/calls/{call}", f"/files/{lease.claim['messages'][0]['attachments'][0]['id']}/text"]
     return [*things, f"/tasks/{job['id']}", f"/actions/{held['id']}", share.removeprefix(hub.url)]
 
 
