@@ -16,8 +16,8 @@ from letterlock_hub.tasks.links import links
 from letterlock_hub.tasks.locks import IS_STRANDED
 from letterlock_hub.tasks.steps import steps
 from letterlock_hub.tasks.table import tasks
+from letterlock_outbox.actions.held import held_calls
 from letterlock_outbox.actions.table import actions
-from letterlock_outbox.calls.held import held_calls
 from letterlock_outbox.calls.table import calls
 
 

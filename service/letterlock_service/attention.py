@@ -20,8 +20,8 @@ from letterlock_hub.tasks import stuck as stuck_tasks
 from letterlock_hub.webhooks import table as webhooks
 from letterlock_outbox.actions import stuck as stuck_actions
 from letterlock_outbox.calls import overruns
-from letterlock_outbox.calls import stuck as stuck_calls
 from letterlock_outbox.notifications import stuck as stuck_links
+from letterlock_outbox.via import stuck as stuck_calls
 from letterlock_service.erasure import table as erasures
 from letterlock_service.roles import requires
 

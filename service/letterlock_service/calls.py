@@ -13,11 +13,11 @@ from letterlock_hub.store.paging import Conditions
 from letterlock_hub.tasks import leases
 from letterlock_hub.tasks.table import tasks
 from letterlock_hub.tasks.visibility import visible_tasks
+from letterlock_outbox.actions import held
 from letterlock_outbox.actions import table as action_rows
+from letterlock_outbox.actions.held import held_calls
 from letterlock_outbox.actions.table import Action, actions
 from letterlock_outbox.actions.transitions import give_up
-from letterlock_outbox.calls import held
-from letterlock_outbox.calls.held import held_calls
 from letterlock_outbox.calls.table import CallRow, calls
 from letterlock_outbox.delivery import reconcile
 from letterlock_outbox.review import approvals, rejections

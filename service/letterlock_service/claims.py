@@ -39,8 +39,7 @@ from letterlock_hub.tasks import (
 )
 from letterlock_hub.tasks.leases import Lease
 from letterlock_hub.tasks.table import Task, newer_topic, tasks, topic
-from letterlock_outbox.actions import answers, table
-from letterlock_outbox.calls import held
+from letterlock_outbox.actions import answers, held, table
 from letterlock_service import schedules, serializers
 from letterlock_service.connections import managing
 from letterlock_service.files import previews

@@ -15,9 +15,8 @@ from letterlock_hub.tasks.notes import Note
 from letterlock_hub.tasks.table import Task, tasks
 from letterlock_hub.vault import Vault
 from letterlock_outbox.actions import answers
-from letterlock_outbox.calls import making
 from letterlock_outbox.review import pausing, staleness
-from letterlock_outbox.writing import notices
+from letterlock_outbox.writing import notices, unsent_calls
 from letterlock_service import rereading
 from letterlock_service.roles import requires
 
@@ -49,7 +48,7 @@ def cancel(tx: Transaction, caller: Caller, keys: Vault, task_id: str) -> Task:
     administration.cancel(
         tx, task, conversation, abandoned=(is_owed or task.undoes_id is not None) and not caller.is_operator
     )
-    making.cancel_unsent(tx, task)
+    unsent_calls.cancel_all(tx, task)
     notices.after_attempt(tx, keys, task, conversation)
     return task
 

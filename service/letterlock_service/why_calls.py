@@ -7,7 +7,7 @@ from letterlock_hub import ledger
 from letterlock_hub.ledger import Event
 from letterlock_hub.store import Statement, Transaction, is_in, param
 from letterlock_hub.tasks.table import Task
-from letterlock_outbox.calls import held
+from letterlock_outbox.actions import held
 from letterlock_outbox.calls.table import CallRow, calls
 from letterlock_service.calls import shown
 from letterlock_service.wording import because, whose_credential

@@ -22,7 +22,7 @@ from letterlock_hub.tasks.notes import Note
 from letterlock_hub.tasks.steps import Step
 from letterlock_hub.tasks.table import Task
 from letterlock_hub.vault import Vault
-from letterlock_outbox.calls import following
+from letterlock_outbox.actions import following
 from letterlock_outbox.review import pausing
 from letterlock_outbox.writing import notices
 from letterlock_service import serializers

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from letterlock_outbox.calls import holding, making
+from letterlock_outbox.via import holding, making
 from tests.support.service import SECRET, Service
 
 

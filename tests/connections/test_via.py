@@ -9,7 +9,7 @@ import pytest
 import trustme
 
 from letterlock_hub.errors import LeaseLost
-from letterlock_outbox.calls import admitting
+from letterlock_outbox.via import admitting
 from letterlock_service.runtime import call_results
 from letterlock_service.via import sessions
 from tests.connections.via import ALLOW_ALL, begin, call, rows, settled

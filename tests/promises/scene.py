@@ -1,7 +1,7 @@
 """A workspace with one of everything in it, and who may see each thing."""
 
-from letterlock_outbox.calls import making
 from letterlock_outbox.delivery import reconcile
+from letterlock_outbox.via import making
 from tests.support.mail import mail
 
 OWNER = frozenset({"owner"})

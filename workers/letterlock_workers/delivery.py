@@ -26,11 +26,11 @@ from letterlock_hub.channels.table import Channel
 from letterlock_hub.errors import Unavailable
 from letterlock_hub.store import Missing
 from letterlock_outbox.actions import table
-from letterlock_outbox.calls import making
-from letterlock_outbox.calls.making import CallAttempt, CallOutcome
 from letterlock_outbox.delivery import attempts, reconcile, schedule
 from letterlock_outbox.delivery.attempts import Attempt
 from letterlock_outbox.delivery.schedule import SENDS_PER_CHANNEL
+from letterlock_outbox.via import making
+from letterlock_outbox.via.making import CallAttempt, CallOutcome
 from letterlock_service.runtime.services import Services
 from letterlock_service.runtime.shutdown import Stop
 from letterlock_service.via import approved

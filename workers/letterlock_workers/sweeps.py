@@ -11,8 +11,8 @@ from letterlock_hub.store import Store, Transaction
 from letterlock_hub.tasks import confidences, endings, expiry, lifecycle, locks, waits
 from letterlock_hub.vault import Vault
 from letterlock_hub.webhooks import posting
-from letterlock_outbox.calls import admitting
 from letterlock_outbox.delivery import attempts, reconcile
+from letterlock_outbox.via import admitting
 from letterlock_outbox.writing import notices
 from letterlock_service.runtime.sequencing import sequence_events
 from letterlock_workers.enqueueing import Enqueue, keep_here

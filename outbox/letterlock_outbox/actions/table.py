@@ -18,7 +18,7 @@ DUE = "outbox"
 NOTIFICATION = "notification"
 """The `notice` of an action that goes to a linked operator. It never becomes a message of any conversation."""
 CALL, PUSH = "call", "push"
-"""The `notice` of a held call through a connection. See `letterlock_outbox.calls.holding`."""
+"""The `notice` of a held call through a connection. See `letterlock_outbox.via.holding`."""
 
 Operation = Literal["send", "edit", "retract"]
 

@@ -7,9 +7,9 @@ from letterlock_hub import ledger, traces
 from letterlock_hub.channels.table import channels
 from letterlock_hub.errors import Conflict
 from letterlock_hub.store import Transaction
+from letterlock_outbox.actions import following
 from letterlock_outbox.actions.states import LEDGER_TYPES, TRANSITIONS, Event, GivingUp, Queueing, Reason
 from letterlock_outbox.actions.table import DUE, Action, actions
-from letterlock_outbox.calls import following
 
 
 def move(

@@ -1,1 +1,1 @@
-"""Calls through connections: their record, their budgets, and those that wait for a person."""
+"""The record of calls through connections, and their budgets."""

@@ -18,9 +18,8 @@ from letterlock_hub.tasks.transitions import create
 from letterlock_hub.vault import Vault
 from letterlock_outbox.actions.table import Action, actions
 from letterlock_outbox.actions.transitions import give_up
-from letterlock_outbox.calls import making
 from letterlock_outbox.review import pausing
-from letterlock_outbox.writing import notices, screening
+from letterlock_outbox.writing import notices, screening, unsent_calls
 
 REASON: Final = "stopped"
 
@@ -124,7 +123,7 @@ def _open_for(tx: Transaction, conversation: Conversation, sender: str, written_
 
 
 def _has_left_work(tx: Transaction, task: Task) -> bool:
-    return any(each.state not in ENDED or making.unsent_of(tx, each) for each in (task, *_follow_ons(tx, task)))
+    return any(each.state not in ENDED or unsent_calls.has_any(tx, each) for each in (task, *_follow_ons(tx, task)))
 
 
 def _is_reminder(task: Task) -> bool:
@@ -144,7 +143,7 @@ def _cancel(tx: Transaction, task: Task, why: str) -> None:
     for seen in (task, *_follow_ons(tx, task)):
         if (each := tasks.lock(tx, seen.id)).state not in ENDED:
             lifecycle.end(tx, each, "cancel", "stopped", detail=why)
-        making.cancel_unsent(tx, each, REASON)
+        unsent_calls.cancel_all(tx, each, REASON)
 
 
 def _follow_ons(tx: Transaction, task: Task) -> list[Task]:

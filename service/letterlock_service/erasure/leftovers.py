@@ -28,10 +28,10 @@ from letterlock_hub.tasks.table import tasks
 from letterlock_hub.tasks.waking import waits
 from letterlock_hub.vault import Vault
 from letterlock_outbox.actions.table import actions
-from letterlock_outbox.calls import erasing as erasing_calls
 from letterlock_outbox.calls.table import calls
 from letterlock_outbox.notifications import posting
 from letterlock_outbox.notifications.table import notifications
+from letterlock_outbox.via import erasing as erasing_calls
 from letterlock_service.erasure import blobs
 
 ROWS_AT_ONCE = 200

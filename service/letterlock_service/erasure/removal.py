@@ -37,10 +37,10 @@ from letterlock_hub.vault import Vault
 from letterlock_outbox.actions import parts
 from letterlock_outbox.actions.table import IS_CALL, Action, actions
 from letterlock_outbox.actions.transitions import give_up
-from letterlock_outbox.calls import erasing as erasing_calls
-from letterlock_outbox.calls import making
 from letterlock_outbox.gate import index, sources
 from letterlock_outbox.notifications import posting
+from letterlock_outbox.via import erasing as erasing_calls
+from letterlock_outbox.writing import unsent_calls
 from letterlock_service.erasure import blobs, parting, selection, table
 from letterlock_service.erasure.part import SENDING, Part
 from letterlock_service.erasure.parting import REASON
@@ -254,7 +254,7 @@ class _Removal:
         if task.state not in ENDED:
             lifecycle.end(self._tx, task, "cancel", "erased")
             self.counts["open_tasks"] += 1
-        making.cancel_unsent(self._tx, task, REASON)
+        unsent_calls.cancel_all(self._tx, task, REASON)
 
     def _task(self, task: Task) -> None:
         tx = self._tx

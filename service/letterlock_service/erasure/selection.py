@@ -23,8 +23,8 @@ from letterlock_hub.tasks.links import links
 from letterlock_hub.tasks.matches import matches
 from letterlock_hub.tasks.notes import notes
 from letterlock_hub.tasks.table import tasks
+from letterlock_outbox.actions.held import held_calls
 from letterlock_outbox.actions.table import IS_CALL, actions
-from letterlock_outbox.calls.held import held_calls
 
 UNSENT = ("held", "queued", "unknown")
 AT_ONCE = 50

@@ -19,11 +19,11 @@ from letterlock_hub.vault import Vault
 from letterlock_outbox.actions.table import Action, actions
 from letterlock_outbox.calls import overruns
 from letterlock_outbox.calls.spending import spending
-from letterlock_outbox.calls import sameness
 from letterlock_outbox.calls.table import calls
 from letterlock_outbox.notifications import privacy
 from letterlock_outbox.notifications.table import Notification
 from letterlock_outbox.review import staleness
+from letterlock_outbox.via import sameness
 from letterlock_service.calls import shown
 from letterlock_service.wording import because, ref_update, whose_credential
 

@@ -5,9 +5,9 @@ from contextlib import aclosing
 
 from letterlock_connectors.contract import CancelledUnsent, Deferred, Refused, Unknown
 from letterlock_hub.errors import CallFailed, CallUnknown, HubError, NoCredential
-from letterlock_outbox.calls.making import CALL_SECONDS, LARGEST_ANSWER, Answered, CallAttempt, CallOutcome
 from letterlock_outbox.calls.request import Request
 from letterlock_outbox.delivery import attempts
+from letterlock_outbox.via.making import CALL_SECONDS, LARGEST_ANSWER, Answered, CallAttempt, CallOutcome
 from letterlock_service.connections import lending
 from letterlock_service.metering.meter import meter_for
 from letterlock_service.runtime.services import Services

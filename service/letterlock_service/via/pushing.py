@@ -6,8 +6,8 @@ from dataclasses import replace
 from letterlock_client.models import CallState
 from letterlock_connectors.contract import Deferred, Refused, Unknown
 from letterlock_hub.errors import ApprovalRequired, CallRejected, HubError, LeakDetected
-from letterlock_outbox.calls.making import LARGEST_ANSWER, Answered, CallAttempt, CallOutcome
 from letterlock_outbox.calls.request import Request
+from letterlock_outbox.via.making import LARGEST_ANSWER, Answered, CallAttempt, CallOutcome
 from letterlock_service.via import asking, git_protocol, packs
 from letterlock_service.via.client import Client
 from letterlock_service.via.git_protocol import RESULT_TYPE, Commands, Malformed

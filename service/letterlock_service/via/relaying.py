@@ -16,11 +16,12 @@ from letterlock_hub.errors import CallFailed, CallUnknown, Forbidden, HubError, 
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
 from letterlock_hub.vault import Vault
-from letterlock_outbox.calls import admitting, budgets, making
-from letterlock_outbox.calls.admitting import Admitted, Review
-from letterlock_outbox.calls.holding import Kept
+from letterlock_outbox.calls import budgets
 from letterlock_outbox.calls.request import Request
 from letterlock_outbox.gate.findings import Finding
+from letterlock_outbox.via import admitting, making
+from letterlock_outbox.via.admitting import Admitted, Review
+from letterlock_outbox.via.holding import Kept
 from letterlock_service.connections import lending
 from letterlock_service.metering.meter import Meter, meter_for
 from letterlock_service.metering.turns import in_turn

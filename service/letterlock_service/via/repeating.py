@@ -7,7 +7,7 @@ from typing import TypeVar
 from letterlock_hub.connections.table import Connection
 from letterlock_hub.errors import Refusal
 from letterlock_outbox.actions.table import DUE
-from letterlock_outbox.calls.holding import Kept, NotMadeYet
+from letterlock_outbox.via.holding import Kept, NotMadeYet
 from letterlock_service.runtime.hub import STOPPING, Hub
 from letterlock_service.via import headers
 from letterlock_service.via.client import Client

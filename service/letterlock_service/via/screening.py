@@ -14,11 +14,11 @@ from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks import confidences
 from letterlock_hub.vault import Vault
-from letterlock_outbox.calls.admitting import Review
 from letterlock_outbox.calls.request import Request
 from letterlock_outbox.gate import screen
 from letterlock_outbox.gate.findings import Finding
 from letterlock_outbox.gate.readings import TooTangled
+from letterlock_outbox.via.admitting import Review
 from letterlock_service.runtime.call_traffic import Traffic
 from letterlock_service.via import asking, pushing, stored_data
 from letterlock_service.via.inflating import PIECE_BYTES, Inflater, Unreadable, is_encoded

@@ -11,8 +11,8 @@ from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
 from letterlock_hub.store.wakeups import Waiter
 from letterlock_hub.tasks.table import newer_topic, tasks
-from letterlock_outbox.calls import admitting
 from letterlock_outbox.calls.table import CallRow
+from letterlock_outbox.via import admitting
 from letterlock_service.runtime.hub import STOPPING, Call
 from letterlock_service.via.client import Client
 

@@ -4,8 +4,8 @@ from letterlock_hub import ledger
 from letterlock_hub.conversations.table import conversations
 from letterlock_hub.store import Transaction, param
 from letterlock_outbox.actions import parts
+from letterlock_outbox.actions.held import held_calls
 from letterlock_outbox.actions.table import actions
-from letterlock_outbox.calls.held import held_calls
 from letterlock_outbox.calls.table import CallRow, calls
 
 _OF_TASK = calls.query(calls.c.task_id == param("task"))

@@ -13,14 +13,14 @@ from letterlock_hub.tasks.responsible import responsible_for
 from letterlock_hub.tasks.table import Task, tasks
 from letterlock_hub.tasks.usage import Usage
 from letterlock_outbox.actions import table
+from letterlock_outbox.actions.held import Headers, HeldRow, held_calls
 from letterlock_outbox.actions.states import Reason
-from letterlock_outbox.actions.table import Action, actions
-from letterlock_outbox.actions.transitions import give_up
-from letterlock_outbox.calls import budgets, held
-from letterlock_outbox.calls.held import Headers, HeldRow, held_calls
+from letterlock_outbox.actions.table import Action
+from letterlock_outbox.calls import budgets
 from letterlock_outbox.calls.table import CallRow, calls
 from letterlock_outbox.delivery import attempts, schedule
 from letterlock_outbox.review import approvals
+from letterlock_outbox.writing import unsent_calls
 
 CALL_SECONDS = 300.0
 PUSH_SECONDS = 3600.0
@@ -67,7 +67,7 @@ def begin(tx: Transaction, call_id: str, node: str, *, as_push: bool = False) ->
     call, request = calls.must_get(tx, call_id), held_calls.must_get(tx, call_id)
     task = tasks.must_get(tx, call.task_id)
     if task.state == "cancelled" or action.overtaken:
-        _cancel(tx, action, task)
+        unsent_calls.cancel(tx, action)
         return None
     try:
         connection, loan = _authority(tx, action, task, call, request)
@@ -118,21 +118,3 @@ def finish(tx: Transaction, attempt: CallAttempt, outcome: CallOutcome) -> None:
     else:
         came = outcome
     attempts.record(tx, action, conversation, attempt.number, 1, came)
-
-
-def unsent_of(tx: Transaction, task: Task) -> list[Action]:
-    return [action for action in held.of_task(tx, task) if action.state in ("held", "queued")]
-
-
-def cancel_unsent(tx: Transaction, task: Task, reason: Reason | None = None) -> None:
-    """For a locked task that was cancelled or stopped. A call in flight is not tried again."""
-    for seen in held.of_task(tx, task):
-        if seen.state in ("held", "queued"):
-            _cancel(tx, seen, task, reason)
-        elif seen.state == "sending":
-            actions.update(tx, seen, overtaken=True)
-
-
-def _cancel(tx: Transaction, action: Action, task: Task, reason: Reason | None = None) -> None:
-    reason = reason or ("stopped" if task.reason == "stopped" else "cancelled")
-    give_up(tx, action, "cancel", reason, f"Its task was {reason} before it was made.")

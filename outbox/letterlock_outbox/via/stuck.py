@@ -4,8 +4,8 @@ import sqlalchemy as sa
 
 from letterlock_hub.attention import Kind, Source
 from letterlock_hub.store import is_in
+from letterlock_outbox.actions.held import held_calls
 from letterlock_outbox.actions.table import IS_CALL, actions
-from letterlock_outbox.calls.held import held_calls
 
 _c = actions.c
 _own, _later = held_calls.sql.alias("own").c, held_calls.sql.alias("later").c

@@ -5,7 +5,7 @@ import json
 import re
 from contextlib import suppress
 
-from letterlock_outbox.calls.held import Headers
+from letterlock_outbox.actions.held import Headers
 
 # Any other header may change what the service does, as `If-Match` or `Stripe-Account` do.
 _VARIES = re.compile(

@@ -27,13 +27,14 @@ from letterlock_hub.tasks.responsible import responsible_for
 from letterlock_hub.tasks.table import Task
 from letterlock_hub.tasks.usage import Usage
 from letterlock_hub.vault import Vault
-from letterlock_outbox.calls import budgets, holding, making, spans
-from letterlock_outbox.calls.holding import ApprovedPush, Kept
-from letterlock_outbox.calls.making import CallAttempt
+from letterlock_outbox.calls import budgets, spans
 from letterlock_outbox.calls.request import READS, Request
 from letterlock_outbox.calls.table import CallRow, announce, calls
 from letterlock_outbox.gate.findings import VAULT_SECRET, Finding
 from letterlock_outbox.review import pausing
+from letterlock_outbox.via import holding, making
+from letterlock_outbox.via.holding import ApprovedPush, Kept
+from letterlock_outbox.via.making import CallAttempt
 from letterlock_outbox.writing import notices
 
 MOST_REFUSALS_KEPT = 100

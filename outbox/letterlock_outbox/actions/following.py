@@ -6,8 +6,9 @@ from letterlock_hub.store import Transaction
 from letterlock_hub.tasks import table as task_rows
 from letterlock_hub.tasks import waking
 from letterlock_hub.tasks.table import Task
+from letterlock_outbox.actions import held
 from letterlock_outbox.actions.table import Action, actions
-from letterlock_outbox.calls import budgets, held, table
+from letterlock_outbox.calls import budgets, table
 from letterlock_outbox.calls.table import CallRow, calls
 
 _OUTCOMES = ("sent", "failed", "unknown", "cancelled")

@@ -27,15 +27,15 @@ from letterlock_hub.ids import new_id
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks.table import Task, tasks
 from letterlock_hub.vault import Vault
-from letterlock_outbox.actions import parts
+from letterlock_outbox.actions import held, parts
+from letterlock_outbox.actions.held import Headers, HeldRow, held_calls
 from letterlock_outbox.actions.states import Reason
 from letterlock_outbox.actions.table import CALL, PUSH, Action, actions
 from letterlock_outbox.actions.transitions import announce
-from letterlock_outbox.calls import held, sameness
-from letterlock_outbox.calls.held import Headers, HeldRow, held_calls
 from letterlock_outbox.calls.request import Push, Request
 from letterlock_outbox.calls.table import CallRow, calls
 from letterlock_outbox.gate.findings import Finding
+from letterlock_outbox.via import sameness
 
 LARGEST_BODY = 2**20
 MOST_UNDECIDED = 20
