@@ -6,10 +6,12 @@ import json
 import os
 import shlex
 import shutil
+import socket
 import struct
 import subprocess
 import sys
 import sysconfig
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -313,6 +315,77 @@ def test_a_letterlock_that_runs_from_the_homes_releases_works_inside_and_out(use
         shutil.rmtree(release)
 
     assert (task["reason"], run["stdout"]) == ("replied", f"{release}/bin/letterlock\n")
+
+
+def lend(user):
+    """A connection, which is never called."""
+    if not list(user.hub.owner.items("/connections")):
+        agent = user.hub.agent.get("/me")["name"]
+        user.hub.owner.post("/connections", {"name": "api", "url": "https://api.test", "agents": [agent]})
+    return "--connection=api"
+
+
+@both_ways
+@slow
+def test_a_connection_closes_the_network_to_all_but_the_hub_and_allowed_ports_except_for_setup(user, refused):
+    (place := user.top / f"online{refused}").mkdir()
+    repo, file, abstract = repository(place), str(place / "agent"), f"\0{place}"
+    with ExitStack() as stack:
+        allowed, other, *_ = (
+            stack.enter_context(socket.create_server(address, family=family))
+            for family, addresses in ((socket.AF_INET, [("127.0.0.1", 0)] * 2), (socket.AF_UNIX, [file, abstract]))
+            for address in addresses
+        )
+        (udp := stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))).bind(("127.0.0.1", 0))
+        user.own()
+        closed = [
+            f"tcp({other.getsockname()[1]})",
+            f"line = socket.socket(type=socket.SOCK_DGRAM); line.connect({udp.getsockname()}); "
+            "line.send(b'1'); line.send(b'2')",  # The second learns that nobody took the first.
+            *(f"unix({address!r})" for address in (file, abstract)),
+        ]
+        left = [f"tcp({allowed.getsockname()[1]}, 'localhost').sendall(b'allowed')", "own_unix()"]
+        own_server = "own = socket.create_server(('127.0.0.1', 0)); tcp(own.getsockname()[1])"
+        lines = [*closed, *left, own_server]
+        probe = shlex.join([*PROBE, json.dumps(dict(zip(lines, lines, strict=True)))])
+
+        def noting(name, then="true"):
+            return ["sh", "-c", f"{probe} > {place}/{name}; {then}"]
+
+        options = {
+            "--allow-port": allowed.getsockname()[1],
+            "--env": f"http_proxy=http://127.0.0.1:{other.getsockname()[1]}",
+            "--worktree": repo,
+            "--setup": shlex.join(noting("setup")),
+            "--check": f"offline={shlex.join(noting('check'))}",
+            "--require": "offline",
+        }
+        ask_hub = "import os, urllib.request as web; web.urlopen(os.environ['LETTERLOCK_URL'] + '/readyz')"
+        command = noting("command", f'{sys.executable} -S -c "{ask_hub}" && letterlock reply --no-reply Done.')
+        user.new_task()
+
+        flags = [f"{flag}={value}" for flag, value in options.items()]
+        with user.runner("--once", "--json", lend(user), *flags, *command, refused=refused) as runner:
+            printed, said = runner.communicate(timeout=120)
+
+        assert json.loads(printed)["state"] == "done", (printed, said)
+        found = {name: done(json.loads((place / name).read_text())) for name in ("setup", "command", "check")}
+        inside = left if refused else [*left, own_server]
+        assert found == {"setup": lines, "command": inside, "check": inside}
+        allowed.settimeout(10)
+        assert [stack.enter_context(allowed.accept()[0]).recv(9) for _ in found] == [b"allowed"] * 3
+    assert said.count("\n") == 1
+    assert ("port rules" if refused else "a network namespace") in said
+    assert said.endswith("all of it to --setup.\n")
+
+
+@pytest.mark.parametrize("user", ["ordinary"], indirect=True)
+@slow
+def test_a_runner_that_cannot_close_the_network_refuses_or_says_that_it_stays_open(user):
+    user.cancel_all()
+    for options, status, words in [([], 1, "cannot be done here"), (["--unconfined"], 0, "network stays open")]:
+        with user.runner("--once", "--wait=0", lend(user), *options, "true", refused="landlock") as runner:
+            assert (words in runner.communicate(timeout=60)[1], runner.returncode) == (True, status)
 
 
 @slow
