@@ -18,6 +18,7 @@ from letterlock_hub.tasks import endings, priorities, responsible
 from letterlock_hub.tasks.table import topic
 from letterlock_hub.vault import Vault
 from letterlock_hub.webhooks import configure as webhooks
+from letterlock_outbox.calls import budgets
 from letterlock_outbox.delivery import schedule
 from letterlock_service import dependents, schedules, serializers
 from letterlock_service.connections import managing
@@ -94,6 +95,7 @@ def delete_workspace(tx: Transaction, caller: Caller, name: str) -> str:
         schedule.hurry(tx, channel)  # Its queued actions fail now, not when their backoff ends.
     for connection in connection_rows.of_workspace(tx, workspace.id):
         connections.remove(tx, connection)
+        budgets.reconsider(tx, connection, is_deleted=True)
     for principal in principals.everyone(tx, workspace.id):
         principals.remove(tx, principal, even_the_last_owner=True)
         _end_leases(tx, principal)

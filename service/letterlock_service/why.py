@@ -191,8 +191,9 @@ def _terms(tx: Transaction, task: Task) -> str:
     """What decides when a task is claimed."""
     is_queued = task.state in ("ready", "blocked")
     expires_at = task.expires_at if task.started_at is None and (is_queued or task.reason == "expired") else None
+    is_for_later = task.run_at or task.reason == "over_budget"
     terms = [
-        is_queued and task.run_at and task.due_at > tx.now and f" It is not offered before {_time(task.due_at)}.",
+        is_queued and is_for_later and task.due_at > tx.now and f" It is not offered before {_time(task.due_at)}.",
         is_queued and task.priority and f" Its priority is {task.priority}.",
         expires_at and f" It {'has' if is_queued else 'had'} to start before {_time(expires_at)}.",
     ]

@@ -100,6 +100,7 @@ def test_the_official_sdks_are_counted_and_are_refused_at_once(sqlite_hub, model
     assert [row.state for row in via.rows(hub)].count("denied") == 2  # Neither SDK tried again.
 
 
+@pytest.mark.slow
 def test_usage_is_counted_once_and_shows_everywhere(hub, model):
     connect(hub, model)
     lease, bare = hub.take(), hub.take_job()
@@ -187,12 +188,14 @@ def test_tasks_wait_for_the_next_day_or_a_higher_limit_and_erasure_gives_nothing
     assert ask(hub, once).status == 429
     customer.do("fail", error="429"), once.do("fail", error="429")
     assert (hub.standing(customer.id), hub.standing(once.id)) == (("ready", "over_budget"), ("failed", "error"))
+    assert "It is not offered before" in " ".join(hub.owner.get(f"/why/{customer.id}")["explanation"])
     hub.after(3600)
     assert hub.agent.request("POST", "/tasks/claim", {}).status_code == 204
     assert sorted(items(hub)) == [("over_budget", llm, "cost_per_day"), ("task_failed", once.id, "error")]
     assert len(hub.owner.items("/events", type="connection.over_budget")) == 1
     with closing(Console(hub, hub.owner.token)) as console:
         assert 'href="/connections/llm"' in console.page("/")
+        assert "Today it has cost $0.31" in console.page("/connections/llm")
 
     raise_to(hub, cost_per_day=0.4)
     again = hub.agent.claim()
@@ -218,6 +221,13 @@ def test_calls_at_once_wait_their_turn_and_hanging_up_saves_nothing(hub, model, 
         pause.set()
     assert sorted(each.result().status for each in asking) == [200] * 2 + [429] * 4
 
+    raise_to(hub, cost_per_day=0.7)
+    leases, model.script = [hub.take_job() for _ in range(6)], Turn("Hi")
+    with ThreadPoolExecutor(6) as pool:
+        answers = pool.map(lambda each: via.call(hub, each, "POST", CHAT, body(), name="llm").status, leases)
+    assert sorted(answers) == [200] * 3 + [429] * 3
+
+    raise_to(hub, tokens_per_task=200)
     lease, model.script = hub.take_job(), Turn("One two.", pause=threading.Event(), pause_after=4)
     line = via.begin(hub, lease, "POST", CHAT, body(stream=True), name="llm")
     with line.getresponse() as response:

@@ -4,14 +4,18 @@ import json
 import tracemalloc
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from letterlock_hub.connections.table import Connection
 from letterlock_outbox.calls.request import Request
 from letterlock_service.metering.meter import meter_for
+from letterlock_service.metering.outline import Outline
 from tests.support.model import Turn
 from tests.support.model_protocols import PROTOCOLS
 
 CHAT = "/chat/completions"
+MARKS = st.text('"\\[]{},é')
 TRICKY = 'He wrote "usage": {"prompt_tokens": 1}, \\ and ]} é. '
 
 
@@ -68,6 +72,17 @@ async def test_usage_is_asked_for_and_its_event_is_kept_from_a_client_that_did_n
     assert (await meter(stream=True)).feed(first) == first
 
 
+@given(st.recursive(MARKS | st.integers(), lambda of: st.lists(of) | st.dictionaries(MARKS, of)))
+@settings(max_examples=60)
+def test_nothing_within_an_answer_hides_its_usage(nested):
+    content = json.dumps({"data": [nested], "more": nested, "usage": {"prompt_tokens": 9}}).encode()
+    for size in (1, 5, 1000):
+        outline = Outline()
+        for at in range(0, len(content), size):
+            outline.feed(content[at : at + size])
+        assert outline.fields()["usage"] == {"prompt_tokens": 9}
+
+
 async def test_a_huge_answer_takes_little_memory():
     counting, row = await meter("/embeddings"), b'{"embedding": [%b0.5]},' % (b"0.125," * 10_000)
     tracemalloc.start()
@@ -101,6 +116,7 @@ async def test_what_an_answer_does_not_say_is_estimated():
     assert await estimate("/messages", long, 0.05, stream=True, max_tokens=64_000) == (100, 1000)
     assert (await estimate(CHAT, long, 0, None, max_tokens=300, n=2))[1] == 600
     assert (await estimate("/responses", long, background=True, max_output_tokens=9000))[1] == 9000
+    assert (await estimate(CHAT, silent, input="data:image/png;base64," + "A" * 100_000))[0] == 2011
     assert await (await meter()).usage(429) is None
 
 

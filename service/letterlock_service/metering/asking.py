@@ -25,7 +25,7 @@ _OPERATIONS = {
     "/embeddings": "embeddings",
 }
 _MODEL = re.compile(r"[\w.:/@+~-]{1,200}", re.ASCII)
-_FILE = re.compile(rb'(?:;base64,|"data": ?")[A-Za-z0-9+/]{8000,}')
+_FILES = [re.compile(start + rb"[A-Za-z0-9+/]{8000,}") for start in (b";base64,", b'"data": ?"')]
 _WANTS_USAGE = b'"stream_options":{"include_usage":true}'
 
 
@@ -52,7 +52,7 @@ def read(connection: Connection, method: str, path: str, body: bytes) -> Asked |
         return None
     limits = (count(fields.get(name)) for name in ("max_tokens", "max_completion_tokens", "max_output_tokens"))
     answers = max(1, count(fields.get("n")), count(fields.get("best_of")))
-    files = [found.end() - found.start() for found in _FILE.finditer(body)]
+    files = [found.end() - found.start() for each in _FILES for found in each.finditer(body)]
     return Asked(
         _OPERATIONS[ending],
         model_name(fields.get("model")),
