@@ -33,7 +33,6 @@ _WHY = {
     "put_off": "Exit status 75 or `release --back-off` put it off, at no cost. It is offered again after a pause.",
     "over_budget": "A connection's budget refused its calls. See `letterlock attention list`.",
     "released": "It was handed back.",
-    "over_budget": "A connection's budget is used up. `letterlock attention list` says which, and how to go on.",
 }
 
 

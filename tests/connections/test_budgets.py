@@ -17,6 +17,7 @@ from tests.support import desk as desks
 from tests.support.collector import Collector, scrape
 from tests.support.console import Console
 from tests.support.model import Model, Turn
+from tests.support.service import Service
 from tests.support.waiting import until
 
 KEY = "model-key-7Hq2xV9p"
@@ -234,6 +235,22 @@ def test_calls_at_once_wait_their_turn_and_hanging_up_saves_nothing(hub, model, 
         assert any(b"stop" in each for each in response)
     line.close()
     assert (via.settled(hub).output_tokens, via.settled(hub).estimated, ask(hub, lease).status) == (1000, True, 429)
+
+
+def test_a_service_that_knows_no_stream_options_gets_the_request_as_it_was(sqlite_hub):
+    def strict(handler):
+        if unknown := handler.received.json.keys() - {"model", "messages", "stream"}:
+            return handler.answer({"detail": f"Not permitted: {min(unknown)}"}, 422)
+        return handler.stream([events])
+
+    hub, events = sqlite_hub, b'data: {"choices": [{"delta": {"content": "12345678"}}]}\n\ndata: [DONE]\n\n'
+    with Service() as service:
+        service.script, lease = strict, hub.take_job()
+        connect(hub, service)
+        assert ask(hub, lease, stream=True).body == events
+        assert (service.last.body.decode(), via.settled(hub).output_tokens) == (body(stream=True), 2)
+        assert ask(hub, lease, stream=True, colour="red").json == {"detail": "Not permitted: colour"}
+        assert len(service.requests) == 3
 
 
 def test_a_held_call_counts_when_it_is_made_and_a_lost_one_counts_its_estimate(hub, model):

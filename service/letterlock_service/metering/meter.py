@@ -54,6 +54,13 @@ class Meter:
         usage = self._usage_of(self._asked.input_tokens, self._asked.most_output, estimated=True)
         return await prices.priced(self._connection, usage)
 
+    def stops_asking(self, refusal: bytes) -> bool:
+        """Whether the service refuses what `body` adds. Then the request must go again, as its agent wrote it."""
+        if not (b"stream_options" in refusal or b"include_usage" in refusal):
+            return False
+        self.body, self._records = None, Records(self._read, may_drop=False)
+        return True
+
     def feed(self, chunk: bytes) -> bytes:
         """Return what to pass on."""
         return self._records.feed(chunk)

@@ -143,9 +143,13 @@ class _Passage:
         stream, length = None if request.is_whole else self._body(), asking.declared_length(client)
         if meter and meter.body:
             request = replace(request, body=meter.body)
-        async with upstream.exchange(
+        exchange = upstream.exchange(
             hub, connection, request, secret, stream=stream, length=length, may_repeat_a_read=True
-        ) as answer:
+        )
+        async with exchange as answer, aclosing(answer.chunks()) as chunks:
+            refusal = await anext(chunks, b"") if meter and meter.body and answer.status in (400, 422) else b""
+            if meter and meter.stops_asking(refusal):
+                return await self._exchange()
             self._status = answer.status
             if answer.status == 401:
                 await lending.note_rejection(hub, connection, self._admitted.loan, secret)
@@ -154,15 +158,16 @@ class _Passage:
             if meter and meter.body:
                 handed_on = [each for each in handed_on if each[0] != "content-length"]
             await client.begin(answer.status, [*handed_on, (CALL_HEADER, self._admitted.call.id)])
-            async with aclosing(answer.chunks()) as chunks:
-                async for chunk in chunks:
-                    self._watch.note_progress()
-                    if self._push:
-                        self._push.feed(chunk)
-                    await client.send(meter.feed(chunk) if meter else chunk)
+            if refusal:
+                await client.send(refusal)
+            async for chunk in chunks:
+                self._watch.note_progress()
+                if self._push:
+                    self._push.feed(chunk)
+                await client.send(meter.feed(chunk) if meter else chunk)
         rest = meter.rest() if meter else b""
         self._record("sent", None)
-        await client.send(rest, is_last=True)
+        return await client.send(rest, is_last=True)
 
     async def _body(self) -> AsyncIterator[bytes]:
         """If it raises, the service is hung up on, and so cannot take a part of the body for the whole."""
