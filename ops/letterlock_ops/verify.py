@@ -17,6 +17,7 @@ from letterlock_hub.vault import Vault
 from letterlock_ops import contents
 from letterlock_ops.invariants import INVARIANTS
 from letterlock_outbox.actions.table import actions
+from letterlock_outbox.via import holding
 from letterlock_outbox.writing import submit
 
 BATCH = 500
@@ -81,14 +82,20 @@ def verify(tx: Transaction, keys: Vault, kept_head: Head | None = None) -> Repor
     for invariant in INVARIANTS:
         for (subject_id,) in tx.tuples(Statement(invariant.offenders.limit(MOST_FAULTS))):
             report.faults.append(Fault(f"promise {invariant.promise}", subject_id, invariant.problem))
-    altered = (action for action in _every(tx, actions) if action.digest != submit.digest(keys, action))
-    for action in islice(altered, MOST_FAULTS):
-        report.faults.append(Fault("promise 5", action.id, "its text, files or recipients do not match its digest"))
+    report.faults += islice(_altered_actions(tx, keys), MOST_FAULTS)
     for subject_id, problem in islice(contents.problems(tx, keys), MOST_FAULTS):
         report.faults.append(Fault("promise 6", subject_id, problem))
     for workspace_id, digest in islice(_altered_blobs(tx), MOST_FAULTS):
         report.faults.append(Fault("promise 1", f"file {digest} of {workspace_id}", "its bytes have changed"))
     return report
+
+
+def _altered_actions(tx: Transaction, keys: Vault) -> Iterator[Fault]:
+    for action in _every(tx, actions):
+        if action.is_call and not holding.is_as_held(tx, keys, action):
+            yield Fault("promise 5", action.id, "its request does not match its digest")
+        elif not action.is_call and action.digest != submit.digest(keys, action):
+            yield Fault("promise 5", action.id, "its text, files or recipients do not match its digest")
 
 
 def _chain_faults(tx: Transaction, keys: Vault, report: Report) -> Iterator[Fault]:

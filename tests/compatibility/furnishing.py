@@ -145,7 +145,7 @@ def _open_work(hub, owner):
         leases[name] = agent.claim(lease=3600)
     leases["running"].finish("charge", "charged", undo="refund")
     leases["running"].do("notes", text=NOTE)
-    shop = {"name": "shop", "url": "http://127.0.0.1:9", "auth": "none", "agents": ["triage"], "for_anyone": True}
+    shop = {"name": "shop", "url": "https://shop.test", "auth": "none", "agents": ["triage"], "for_anyone": True}
     owner.post("/connections", shop | {"budget": {"cost_per_day": 5}})
     assert leases["running"].request("POST", "/via/shop/orders", {"item": 7}).status_code == 409
     hub.receive(answer(letters["running"], sender="running@customer.test", to=LOGIN[0]), to=LOGIN[:1])

@@ -15,6 +15,7 @@ from tests.support.backups import new_home, quietly
 from tests.support.hub import RunningHub, hub_settings
 from tests.support.machine import Machine
 from tests.support.mail import mail
+from tests.support.service import Service
 
 CHANGED = "UPDATE {0} SET text = 'Other' WHERE id = (SELECT min(id) FROM {0})"
 # It ends with an edit that is not yet chained, as a hub does that is stopped at once.
@@ -44,7 +45,9 @@ with ManualHub(Settings(**ANY_PORTS)) as hub:
         owner.post("/erasures", {"correspondent": "ada@customer.test"})
         hub.run(Eraser(hub.services).drain())
         hub.sweep()
-    if sys.argv[1] == "seal":
+    if sys.argv[1] == "deliver":
+        hub.deliver()
+    if sys.argv[1] in ("seal", "deliver"):
         hub.sweep()
     else:
         say("Edited last", "3", edited_at=1)
@@ -157,3 +160,18 @@ def test_a_backup_that_it_makes_after_going_back_keeps_digests_and_audiences(old
     machine = Machine(home=new_home(hub.settings.home, tmp_path / "new"))
     assert restore(hub_settings(machine.home), tmp_path / "old.backup", quietly).faults == []
     assert machine.sql("SELECT audience FROM notes ORDER BY id") == [("agent",), ("team",)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_the_first_release_never_makes_an_approved_call(old, hub):
+    with Service() as service:
+        service.connect(hub.owner)
+        lease = hub.agent.claim()
+        path = f"/calls/{lease.request('POST', '/via/shop/orders', {}).json()['id']}"
+        hub.owner.post(f"{path}/approve", {"digest": hub.owner.get(path)["digest"]})
+        with hub.stopped():
+            run_old(old, hub, "-c", A_WHILE_ON_0_1_0, "deliver")
+            assert problems(Machine.of(hub)) == []
+        hub.deliver()
+        assert (hub.owner.get(path)["state"], service.requests) == ("failed", [])

@@ -6,6 +6,8 @@ from contextlib import closing
 import pytest
 
 from letterlock_hub.cluster import recovery
+from letterlock_ops.verify import verify
+from letterlock_outbox.actions.held import held_calls
 from letterlock_outbox.writing import restoring
 from tests.connections.test_held import approve, held, order, shop, standing
 from tests.erasure.marked import rows
@@ -72,7 +74,8 @@ def test_the_console_shows_a_call_as_text_and_approves_it(hub, shop):
             == {}
             != console.form(f"/calls/{long}", f"/calls/{long}/approve")
         )
-        assert console.post(path := f"/calls/{call_id}/approve", data=console.form("/", path)).status_code == 303
+        path = f"/calls/{call_id}/approve"
+        assert console.post(path, data=console.form("/", path)).status_code == 303
         hub.deliver()
         assert "&#34;ok&#34;" in console.page(f"/calls/{call_id}")
         assert f"/calls/{call_id}" in console.page(lease.path)
@@ -86,7 +89,7 @@ def test_the_command_line_shows_approves_and_waits(hub, shop):
         return done.stdout
 
     call_id = held(lease := hub.take_job())
-    assert f"{lease.id} is waiting" in letterlock("wait", "--call", call_id, token=lease.token)
+    assert f"{lease.id} is waiting" in letterlock("task", "wait", "--call", call_id, token=lease.token)
     assert f"letterlock call show {call_id}" in letterlock("attention", "list")
     shown = letterlock("call", "show", call_id)
     assert '{"item":7,"count":2}' in shown
@@ -140,3 +143,11 @@ def test_a_restore_doubts_an_approved_call_and_warns_of_a_new_one(hub, shop):
     assert order(lease, path="/refunds").json()["code"] == "call_unknown"
     assert standing(hub, undecided) == standing(hub, held(lease, path="/new")) == ("held", "restored")
     assert (standing(hub, approved), shop.requests) == (("unknown", "restored"), [])
+
+
+def test_verify_notices_a_changed_request(hub, shop):
+    call_id = held(hub.take_job())
+    hub.run(hub.store.write(lambda tx: held_calls.update(tx, held_calls.get(tx, call_id), body=b"{}")))
+    hub.sweep()
+    (fault,) = hub.run(hub.store.read(verify, hub.vault)).faults
+    assert (fault.place, fault.problem) == (call_id, "its request does not match its digest")

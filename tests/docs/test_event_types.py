@@ -10,6 +10,8 @@ PUT_TOGETHER = {
     *(f"action.{state}" for state in TRANSITIONS),
     *(f"{kind}.{name}" for kind in ("agent", "operator") for name in ("created", "rotated", "deleted")),
     "operator.recovered",
+    *(f"call.{name}" for name in ("held", "approved", "rejected", "decided_in_chat", "resolved", "queued", "deferred")),
+    *(f"call.{state}" for state in ("sending", "sent", "failed", "unknown", "cancelled")),
 }
 
 
@@ -26,7 +28,7 @@ def test_every_type_of_event_is_documented():
     rules = source.text("letterlock_hub", "letterlock_outbox") + "".join(it for it in erasure if "structlog" not in it)
     recorded = {
         *re.findall(r'(?<!literal_column\()"([a-z]+\.(?!xml)[a-z_]+)"(?!:)', rules),
-        *re.findall(r'ledger\.record\(\s*tx,\s*"([a-z_.]+)"', source.text()),
+        *re.findall(r'(?:ledger|transitions)\.record\(\s*tx,\s*(?:action, )?"([a-z_.]+)"', source.text()),
     }
 
     assert set(documented()) == recorded | PUT_TOGETHER

@@ -106,14 +106,12 @@ def hold(
     headers = {name: text for name, text in request.headers.items() if name != AGAIN}
     body = b"" if request.push else request.body
     same = _sameness(keys, connection, request)
-    held_calls.insert(
+    row = held_calls.insert(
         tx, HeldRow(call.id, call.workspace_id, task.id, same, connection.url, request.path, headers, body)
     )
     conversation = conversations.insert(tx, _conversation(tx, connection))
     action = _action(tx, conversation, call, request.push)
-    content = _what_changes(request.push) if request.push else hashlib.sha256(body).hexdigest()
-    whose = (call.connection_id, call.credential, call.responsible_id)
-    action.digest = keys.digest(call.id, call.method, call.url, headers, content, whose)
+    action.digest = _digest(keys, call, row, request.push)
     if finding:
         action.reason, action.detail = cast(Reason, finding.rule), finding.detail
     elif restores.active_hold(tx, call.workspace_id):
@@ -122,6 +120,19 @@ def hold(
     parts.append(tx, conversation, action, Part({}))
     announce(tx, action, "action.held", digest=action.digest, credential=call.credential)
     return _undecided(action)
+
+
+def is_as_held(tx: Transaction, keys: Vault, action: Action) -> bool:
+    """Whether what is stored of the request is still what its digest covers."""
+    call, row = calls.get(tx, action.id), held_calls.get(tx, action.id)
+    return bool(call and row and action.digest == _digest(keys, call, row, held.push_of(action)))
+
+
+def _digest(keys: Vault, call: CallRow, row: HeldRow, push: Push | None) -> str:
+    """Stored digests were made from this form, so it must not change."""
+    content = _what_changes(push) if push else hashlib.sha256(row.body).hexdigest()
+    whose = (call.connection_id, call.credential, call.responsible_id)
+    return keys.digest(call.id, call.method, call.url, row.headers, content, whose)
 
 
 def _fits(request: Request) -> bool:

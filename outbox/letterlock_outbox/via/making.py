@@ -15,7 +15,7 @@ from letterlock_hub.tasks.usage import Usage
 from letterlock_outbox.actions import table
 from letterlock_outbox.actions.held import Headers, HeldRow, held_calls
 from letterlock_outbox.actions.states import Reason
-from letterlock_outbox.actions.table import Action
+from letterlock_outbox.actions.table import Action, actions
 from letterlock_outbox.calls import budgets
 from letterlock_outbox.calls.table import CallRow, calls
 from letterlock_outbox.delivery import attempts, schedule
@@ -106,7 +106,9 @@ def _authority(tx: Transaction, action: Action, task: Task, call: CallRow, reque
 
 
 def finish(tx: Transaction, attempt: CallAttempt, outcome: CallOutcome) -> None:
-    """Record an outcome, however late it is."""
+    """Record an outcome, however late it is, unless the call has been erased."""
+    if actions.get(tx, attempt.action_id) is None:
+        return
     action, conversation = table.lock(tx, attempt.action_id)
     came: Outcome
     if isinstance(outcome, Answered):
