@@ -227,9 +227,11 @@ def _ended(task: "Task", held: list[views.Item], *, as_json: bool) -> None:
     views.state(task.model_dump(mode="json"))
     if (why := _WHY.get(task.reason or "", task.detail)) and task.state != "done":
         terminal.say(why.partition("\n")[0], "dim")
-    if task.waits_for and (call := task.waits_for.call):
-        terminal.say(f"It runs again once a person has decided its held call. See `letterlock call show {call}`.")
-    for action in held:
+    for call in (each for each in held if "connection" in each):
+        is_lost = call["refs"] and task.state in ("done", "failed", "cancelled")
+        then = "No command is left to push it, unless you retry the task." if is_lost else "It waits for approval."
+        terminal.say(f"Its call to {call['connection']} is held. {then} See `letterlock call show {call['id']}`.")
+    for action in (each for each in held if "connection" not in each):
         if action["reason"] == "unsent_text":
             terminal.say("Its command printed an answer and did not send it, so a person must approve that text.")
         what = "reply" if not action["interim"] else "notice" if action.get("notice") else "interim reply"

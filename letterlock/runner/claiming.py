@@ -29,7 +29,7 @@ class Runner(Worker):
         drain: float,
         titles: Sequence[str],
     ) -> None:
-        """`ended` gets each task, and those of its actions that are held."""
+        """`ended` gets each task, and those of its actions and calls that are held."""
         super().__init__(
             None if titles else self._work_on,
             concurrency=concurrency,
@@ -62,5 +62,7 @@ class Runner(Worker):
                 else:
                     task = work.task
                 held = (await work._agent.call(routes.actions(task=task.id, state="held")))["items"]
+                if work.claim.connections:
+                    held += (await work._agent.call(routes.calls(task=task.id, state="held")))["items"]
         if task:
             self._report(task, held)

@@ -79,7 +79,7 @@ class Connections:
                 confinement.readable += harness.readable(self.given)
 
     def variables(self, hub_url: str, token: str, folder: Path) -> dict[str, str]:
-        """For one run, whose private `folder` gets the settings of Claude Code and Codex."""
+        """For one run, whose private `folder` gets the settings of git, Claude Code and Codex."""
         found: dict[str, str] = {}
         settings: list[git_config.Setting] = []
         for each in self.each:
@@ -90,6 +90,7 @@ class Connections:
             if each.git_url:
                 settings += git_config.through(url, each.git_url)
         if settings:
+            found |= git_config.put_first(settings, folder / "gitconfig", self.given)
             found |= git_config.as_variables([*settings, *git_config.for_hub(hub_url)], self.given)
         return found
 

@@ -1,6 +1,8 @@
-"""Lead a command's git to a connection. The settings are variables, so no file and no command line gets the token."""
+"""Lead a command's git to a connection. No setting, file or command line gets the token."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from letterlock_client.loopback import is_loopback
@@ -32,6 +34,23 @@ def as_variables(settings: Sequence[Setting], given: Mapping[str, str]) -> dict[
     for number, (key, value) in enumerate(settings, count(given)):
         found |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
     return found
+
+
+def put_first(rewrites: Sequence[Setting], file: Path, given: Mapping[str, str]) -> dict[str, str]:
+    """Of two rewrites of one URL, git takes the one that it read first, and many users have one that leads to SSH."""
+    lines = []
+    for key, prefix in rewrites:
+        base, _, name = key.removeprefix("url.").rpartition(".")
+        lines += [f"[url {_quoted(base)}]", f"{name} = {_quoted(prefix)}"]
+    usual = [f"{given.get('XDG_CONFIG_HOME') or '~/.config'}/git/config", "~/.gitconfig"] if "HOME" in given else []
+    theirs = [given["GIT_CONFIG_GLOBAL"]] if given.get("GIT_CONFIG_GLOBAL") else usual
+    lines += ["[include]", *(f"path = {_quoted(each)}" for each in theirs)]
+    file.write_text("\n".join(lines) + "\n")
+    return {"GIT_CONFIG_GLOBAL": str(file)}
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
 
 
 def count(given: Mapping[str, str]) -> int:

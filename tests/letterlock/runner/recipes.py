@@ -98,3 +98,19 @@ def test_with_a_shell_its_push_is_held_and_goes_once_approved(mailer, recipe, tm
         task = worked(hub, *shlex.split(words))
 
         assert (task["reason"], task["attempt"], server.tip(), mailer.received) == ("replied", 1, fix, ["It is fixed."])
+
+
+def test_it_works_with_a_lasting_folder_of_settings(mailer, recipe, tmp_path):
+    (folder := tmp_path / "settings").mkdir()
+    tools, provider = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)[:2]
+    quiet = (
+        "check_for_update_on_startup = false\nanalytics.enabled = false\nfeatures = { plugins = false, apps = false }\n"
+    )
+    (folder / "config.toml").write_text((quiet + provider + tools).replace("http://127.0.0.1:8425", mailer.hub.url))
+    for login in (".credentials.json", "auth.json"):
+        (folder / login).write_text("{}")
+    named = [f"--env={name}={folder}" for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME")]
+    with Model([Turn(tool="send_reply", text="Refunded."), Turn("Done.")], key=KEY) as model:
+        task = worked(mailer.hub, *named, *recipe(mailer.hub, model.url))
+
+    assert mailer.received == ["Refunded."], printed(mailer.hub, task)

@@ -94,6 +94,7 @@ def test_a_command_with_no_secret_uses_both_sdks_clones_and_pushes_once_approved
         connect(hub, "gpt", preset="openai", url=f"{model.url}/v1", secret=MODEL_KEY)
         connect(hub, "claude", preset="anthropic", url=model.url, secret=MODEL_KEY)
         connect(hub, "code", preset="git", url=server.url, secret=GIT_KEY)
+        git(home, "config", "--file=.gitconfig", "url./a/mirror/.insteadOf", f"{server.url}/")
         hub.job()
         command = [sys.executable, script(tmp_path, CODER)[-1], server.url]
         arguments = ["--connection=gpt", "--connection=claude", "--connection=code", "--", *command]
@@ -150,7 +151,7 @@ def test_an_unanswered_mail_waits_for_its_held_call_and_the_command_hears_of_the
         arguments = ["--connection=my-shop", "--", *script(tmp_path, agent)]
 
         task = worked(hub, *arguments)
-        assert len(manifests(hub, task)) == 1
+        assert (len(manifests(hub, task)), task["held"]) == (1, [task["waits_for"]["call"]])
         assert task["waits_for"]["call"] in [subject for _, subject in hub.attention()]
         hub.owner.post(f"/calls/{task['waits_for']['call']}/reject", {"reason": "Too late."})
         task = worked(hub, *arguments)
