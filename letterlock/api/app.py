@@ -54,8 +54,8 @@ def create_app(hub: Hub, *, public_url: str = "", settings: Settings | None = No
     app.state.hub, app.state.meter = hub, Meter()
     app.state.private_paths = private.paths(settings) if settings else None
     problems.install(app)
-    lean.install(app)  # Routes are tried in order, so the busiest come first.
-    via.install(app)
+    via.install(app)  # Routes are tried in order, so the busiest come first.
+    lean.install(app)
     work = (mcp, steps, schedules, outbox, calls, conversations, files, hooks, oversight)
     setup = (channels, connections, identity, notifications, links, webhooks, retention, plugins, metrics)
     for module in (*work, *setup):

@@ -55,10 +55,7 @@ def decide(connection: Connection, method: str, path: str) -> RuleOutcome:
 
 
 def is_model_call(connection: Connection, method: str, path: str) -> bool:
-    return any(
-        method == known and all(_fits(pattern, path, reading) for reading in _Readings._fields)
-        for known, pattern in connection.usual.model_calls
-    )
+    return _is_among(connection.usual.model_calls, method, path)
 
 
 def is_git(connection: Connection, path: str) -> bool:
@@ -78,6 +75,14 @@ def base_url(connection: Connection, path: str) -> str:
 def matches(pattern: str, text: str) -> bool:
     """Only `*` is special."""
     return fnmatchcase(text, pattern.replace("[", "[[]").replace("?", "[?]"))
+
+
+@lru_cache(maxsize=64)
+def _is_among(calls: tuple[tuple[str, str], ...], method: str, path: str) -> bool:
+    return any(
+        method == known and all(_fits(pattern, path, reading) for reading in _Readings._fields)
+        for known, pattern in calls
+    )
 
 
 def _fits(pattern: str, path: str, reading: str) -> bool:

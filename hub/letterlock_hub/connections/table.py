@@ -1,6 +1,7 @@
 """A connection's row. Its secrets are in the vault."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -91,6 +92,7 @@ def origin(url: str) -> str:
     return "://".join(urlsplit(url)[:2])
 
 
+@lru_cache(maxsize=256)
 def names_loopback(url: str) -> bool:
     """Only the default workspace can store such a URL. A name that merely resolves to loopback is not one."""
     return is_loopback(urlsplit(url).hostname or "")

@@ -81,6 +81,14 @@ _PRIVATE_KEYS = [
     re.compile(r"Private-Lines: \d{1,3}\s{1,4}([A-Za-z0-9+/]{20,}+)"),
     re.compile(r"AGE-SECRET-KEY-1([0-9A-Z]{50,}+)"),
 ]
+_FORMATS = [
+    *(("private_key", "a private key", pattern) for pattern in _PRIVATE_KEYS),
+    *(
+        ("hub_token" if what == "a Letterlock token" else "key_format", what, pattern)
+        for what, patterns in _KEYS.items()
+        for pattern in patterns
+    ),
+]
 _AMBIGUOUS = r"(?:analysis|reflection|thoughts?)"
 _THOUGHT = (
     rf"(?:[a-z]{{1,8}}:)?(?:think|thinking|reasoning|scratch_?pad|{_AMBIGUOUS}"
@@ -131,15 +139,10 @@ def keys_in(text: str) -> Iterator[Match]:
             end = header.end() if is_the_last_line else text.find("-----", header.end(), header.end() + LONGEST_KEY)
             lines = _PEM_LINE.finditer(text, header.end(), end if end > 0 else header.end(1))
             yield Match("private_key", "a private key", header.start(), tuple(line.span() for line in lines))
-    for pattern in _PRIVATE_KEYS:
-        yield from (_match("private_key", "a private key", found) for found in _real(pattern, text))
-    for what, patterns in _KEYS.items():
-        yield from (_match("key_format", what, found) for each in patterns for found in _real(each, text))
-
-
-def _match(rule: str, what: str, found: re.Match[str]) -> Match:
-    rule = "hub_token" if what == "a Letterlock token" else rule
-    return Match(rule, what, found.start(), (found.span(found.lastindex or 0),))
+    for rule, what, pattern in _FORMATS:
+        if pattern.search(text):  # For a short text, setting up the rest costs more than the search.
+            for found in _real(pattern, text):
+                yield Match(rule, what, found.start(), (found.span(found.lastindex or 0),))
 
 
 def _reasoning(text: str) -> Iterator[Match]:

@@ -1,6 +1,6 @@
 """The write that decides a call and records it before it leaves, and the write that records its result."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
 
@@ -72,6 +72,8 @@ class Admitted:
     request: Request
     attempt: CallAttempt | None = None
     """Of a push that a person has approved."""
+    secret: str | None = field(default=None, repr=False)
+    """The loan's credential, if the caller has fetched it in the same transaction."""
 
 
 def admit(

@@ -31,6 +31,14 @@ async def secret_of(hub: Services, connection: Connection, loan: Loan) -> str | 
         ) from None
 
 
+def if_at_hand(tx: Transaction, hub: Services, connection: Connection, loan: Loan) -> str | None:
+    """Saves a read for whoever has a transaction open. After None, ask `secret_of`."""
+    with suppress(NoCredential):
+        if loan.whose != "none" and isinstance(found := _at_hand(tx, hub, connection, loan), str):
+            return found
+    return None
+
+
 def _at_hand(tx: Transaction, hub: Services, connection: Connection, loan: Loan) -> str | Tokens:
     """The credential, or else the tokens from which to renew it."""
     place = (connection.workspace_id, credentials.owner_id(connection, loan.holder_id))

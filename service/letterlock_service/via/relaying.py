@@ -82,7 +82,10 @@ async def _admit(call: Call, name: str, request: Request, review: Review) -> Adm
     def decide(tx: Transaction, caller: Caller) -> Admitted | Kept | Refusal:
         for write in earlier_results:
             write(tx)
-        return admitting.admit(tx, caller, call.hub.vault, name, request, review, call.hub.node.name)
+        decision = admitting.admit(tx, caller, call.hub.vault, name, request, review, call.hub.node.name)
+        if not isinstance(decision, Admitted):
+            return decision
+        return replace(decision, secret=lending.if_at_hand(tx, call.hub, decision.connection, decision.loan))
 
     async with call.hub.traffic.results.taken_along(call.caller) as earlier_results:
         return await call.write(decide)
@@ -139,7 +142,7 @@ class _Passage:
 
         hub, client, meter = self._call.hub, self._client, self._meter
         connection, request = self._admitted.connection, self._admitted.request
-        secret = await lending.secret_of(hub, connection, self._admitted.loan)
+        secret = self._admitted.secret or await lending.secret_of(hub, connection, self._admitted.loan)
         stream, length = None if request.is_whole else self._body(), asking.declared_length(client)
         if meter and meter.body:
             request = replace(request, body=meter.body)

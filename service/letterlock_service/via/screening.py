@@ -75,8 +75,9 @@ class Screen:
         findings: list[Finding | None] = []
         names_stored_data = False
         try:
-            findings.append(_thoroughly("URL", target, self._known))
-            in_headers = _in_headers(tuple(request.headers.items()), self._known)
+            findings.append(_remembered("URL", target, self._known))
+            lines = " ".join(f"{name}: {text}" for name, text in request.headers.items())
+            in_headers = _remembered("headers", lines, self._known)
             findings.append(in_headers if in_headers and in_headers.refuses else None)
             if fault is None and (request.body or not request.is_whole):
                 request, text = self._read_body(request)
@@ -162,10 +163,8 @@ def _thoroughly(place: str, text: str, known: Known) -> Finding | None:
     raise BadRequest(f"The {place} has too many encodings, one within another, to be checked for secrets.")
 
 
-@lru_cache(maxsize=64)
-def _in_headers(headers: tuple[tuple[str, str], ...], known: Known) -> Finding | None:
-    """A client sends the same ones with each call."""
-    return _thoroughly("headers", " ".join(f"{name}: {text}" for name, text in headers), known)
+_remembered = lru_cache(maxsize=64)(_thoroughly)
+"""A client sends the same headers with each call, and often the same URL."""
 
 
 def _unreadable() -> BadRequest:
