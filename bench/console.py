@@ -86,7 +86,7 @@ async def _load(browser: httpx.AsyncClient, path: str, sign: str, count: int) ->
 
 async def _fill(serving: serve.Serving, customers: LocalSmtpServer, size: int) -> dict[str, tuple[str, str, int]]:
     """Return each page's path, with something that it must hold, and how often."""
-    hub, delivery_worker = serving.hub, DeliveryWorker(serving.hub, "bench")
+    hub, delivery_worker = serving.hub, DeliveryWorker(serving.hub.store, serving.hub.credentials, "bench")
     with Connection(serving.url, serving.owner_token or "") as owner:
         settings = {"address": "help@hub.test", "smtp": customers.url, "verify_sender": False}
         channel = {"name": "help", "kind": "email", "agent": "worker", "allow": ["*"], "settings": settings}

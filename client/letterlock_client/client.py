@@ -179,7 +179,7 @@ class AsyncClient(files.ReadsFiles, KeepsSchedules):
         return await self._ask(wire.Action, routes.cancel_action(id_of(action)))
 
     async def call(self, call: str) -> wire.Call:
-        """A call through a connection. One that was held has its body and its answer."""
+        """A call through a connection. For an operator, one that was held has its body and its answer."""
         return await self._ask(wire.Call, routes.call(call))
 
     async def calls(self, /, **filters: Any) -> wire.Page[wire.Call]:

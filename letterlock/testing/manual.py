@@ -5,6 +5,7 @@ import threading
 from collections.abc import AsyncIterator, Coroutine, Iterator
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import httpx
@@ -20,6 +21,7 @@ from letterlock_hub.store import Statement, Transaction, metadata
 from letterlock_ops.settings import Settings
 from letterlock_outbox.delivery import reconcile
 from letterlock_service.runtime.services import Services
+from letterlock_service.via import approved
 from letterlock_workers import notifier, sweeps, typing
 from letterlock_workers.delivery import DeliveryWorker
 from letterlock_workers.supervisor import Supervisor
@@ -31,6 +33,10 @@ async def together(*loops: Coroutine[Any, Any, object]) -> None:
     async with asyncio.TaskGroup() as group:
         for loop in loops:
             group.create_task(loop)
+
+
+def _delivery_worker(services: Services, node: str) -> DeliveryWorker:
+    return DeliveryWorker(services.store, services.credentials, node, make_call=partial(approved.make, services))
 
 
 class ManualHub(Remote):
@@ -71,7 +77,7 @@ class ManualHub(Remote):
         self.clock = clock
         self.stop_supervising()
         self.run(self.delivery_worker.stop())
-        self.delivery_worker: DeliveryWorker = DeliveryWorker(self.services, self._node)
+        self.delivery_worker: DeliveryWorker = _delivery_worker(self.services, self._node)
         self._owner_token = self.store.submit_write(work).result()
         self.services.search_index.begin(self.store.submit_read(feeding.first_mark).result())
         self.owner = self.api(self._owner_token)
@@ -146,7 +152,7 @@ class ManualHub(Remote):
         await services.store.write(reconcile.mark_unknown_of_node, node)
         self.services, self._node = services, node
         await services.searcher.step()
-        self.delivery_worker = DeliveryWorker(services, node)
+        self.delivery_worker = _delivery_worker(services, node)
         yield
         await self._end_supervisor()
         await self.delivery_worker.stop()

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from letterlock_hub.cluster import recovery
+from letterlock_hub.tasks.table import tasks
 from letterlock_ops.verify import verify
 from letterlock_outbox.actions.held import held_calls
 from letterlock_outbox.writing import restoring
@@ -52,6 +53,28 @@ def test_a_call_is_decided_in_the_chat_unless_it_quotes_a_note(hub, shop, desk):
     )
     hub.erase(conversation=lease.conversation)
     assert [rows(hub.store, table) for table in ("calls", "held_calls", "notifications")] == [[], [], []]
+
+
+def test_a_push_and_a_doubt_are_told_in_the_chat(hub, shop, desk):
+    lease = hub.take_job(title="Release", input={"branch": "main"})
+    line = f"{'1a' * 20} {'2b' * 20} refs/heads/main\0 report-status".encode()
+    held(lease, path="/shop.git/git-receive-pack", content=b"%04x%s0000" % (len(line) + 4, line))
+    notification = desk.told()[-1]
+    assert (notification.buttons, f"to {'2b' * 20}" in notification.text) == (("Approve", "Reject"), True)
+    assert "when the agent pushes again" in desk.click("Approve")
+    assert shop.requests == []
+    shop.hang_up()
+    approve(hub, held(lease)), desk.told()
+    assert desk.told(10)[-1].text.startswith("A call may or may not have been made.")
+
+
+def test_a_call_whose_task_an_older_release_erased_is_never_made(hub, shop):
+    call_id = held(lease := hub.take_job())
+    hub.run(hub.store.write(lambda tx: tasks.delete(tx, tasks.get(tx, lease.id))))
+    approve(hub, call_id), hub.deliver()
+    assert (standing(hub, call_id)[0], shop.requests) == ("cancelled", [])
+    hub.erase(correspondent="nobody@stranger.test")
+    assert rows(hub.store, "held_calls") == []
 
 
 def test_a_stop_cancels_the_call_that_a_finished_task_has_left(hub, shop, desk):

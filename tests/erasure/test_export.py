@@ -91,7 +91,8 @@ def test_json_lines_hold_every_row_once_and_a_persons_hold_no_one_elses(hub, mon
     assert end["data"]["counts"] == Counter(each["type"] for each in everything)
     for kind in ("conversation", "message", "task", "note", "step", "check", "manifest", "action", "event"):
         assert len({each["data"]["id"] for each in everything if each["type"] == kind}) == end["data"]["counts"][kind]
-        assert end["data"]["counts"][kind] == len(marked.rows(hub.store, f"{kind}s")), kind
+        of_calls = len(marked.rows(hub.store, "held_calls")) * (kind in ("conversation", "action"))  # Each is a `call`.
+        assert end["data"]["counts"][kind] + of_calls == len(marked.rows(hub.store, f"{kind}s")), kind
     stored = [base64.b64decode(each["data"]["base64"]) for each in everything if each["type"] in ("raw", "file")]
     assert {dealings.first.as_bytes(), word("uploaded").encode(), word("ownersfile").encode()} <= set(stored)
 

@@ -3,7 +3,6 @@
 import asyncio
 import shutil
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from types import SimpleNamespace
 
 import pytest
 
@@ -103,7 +102,7 @@ def test_one_node_at_a_time_renews_a_channels_tokens(hub):
 def test_a_job_that_runs_on_many_nodes_sends_once_and_a_channels_limit_holds_for_all_together(hub):
     actions = [hub.take().reply()["id"] for _ in range(SENDS_PER_CHANNEL + 2)]
     stalls = [hub.provider.stall("stored") for _ in range(SENDS_PER_CHANNEL)]
-    couriers = [DeliveryWorker(hub.services, f"node-{number}") for number in range(3)]
+    couriers = [DeliveryWorker(hub.store, hub.services.credentials, f"node-{number}") for number in range(3)]
 
     jobs = [hub.start(delivery_worker.deliver(action)) for action in actions for delivery_worker in couriers]
     until(lambda: sum(not job.done() for job in jobs) == len(hub.provider.received) == SENDS_PER_CHANNEL)
@@ -127,7 +126,7 @@ def test_a_try_whose_commit_was_not_confirmed_is_no_doubt(sqlite_hub):
                 raise Unavailable
 
     with pytest.raises(Unavailable):
-        hub.run(DeliveryWorker(SimpleNamespace(store=CutAtTheCommit()), "node").deliver(action["id"]))
+        hub.run(DeliveryWorker(CutAtTheCommit(), hub.services.credentials, "node").deliver(action["id"]))
 
     hub.after(1)
     assert (len(hub.deliver()), hub.action(action)["state"]) == (1, "sent")

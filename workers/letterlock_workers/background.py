@@ -11,6 +11,7 @@ from letterlock_hub.errors import Unavailable
 from letterlock_service.eraser import Eraser
 from letterlock_service.runtime import sequencing
 from letterlock_service.runtime.services import Services
+from letterlock_service.via import approved
 from letterlock_workers import notifier, sweeps, typing
 from letterlock_workers.delivery import DeliveryWorker
 from letterlock_workers.enqueueing import Enqueue
@@ -28,7 +29,8 @@ RESTART_SECONDS = 1.0
 class BackgroundLoops:
     def __init__(self, services: Services) -> None:
         self._services, store, node = services, services.store, services.node.name
-        self._delivery_worker = DeliveryWorker(services, node, services.stop)
+        make_call = partial(approved.make, services)
+        self._delivery_worker = DeliveryWorker(store, services.credentials, node, services.stop, make_call=make_call)
         self.reloader = Reloader(services, self._delivery_worker)
         self._webhooks = Dispatcher(services, node)
         self._sweeper = sweeps.Sweeper(store, services.vault, node)

@@ -24,16 +24,15 @@ from letterlock_connectors.contract import (
 )
 from letterlock_hub.channels.table import Channel
 from letterlock_hub.errors import Unavailable
-from letterlock_hub.store import Missing
+from letterlock_hub.store import Missing, Store
 from letterlock_outbox.actions import table
 from letterlock_outbox.delivery import attempts, reconcile, schedule
 from letterlock_outbox.delivery.attempts import Attempt
 from letterlock_outbox.delivery.schedule import SENDS_PER_CHANNEL
 from letterlock_outbox.via import making
 from letterlock_outbox.via.making import CallAttempt, CallOutcome
-from letterlock_service.runtime.services import Services
+from letterlock_service.runtime.credentials import CredentialStore
 from letterlock_service.runtime.shutdown import Stop
-from letterlock_service.via import approved
 from letterlock_workers.enqueueing import Enqueue, keep_here
 
 log = structlog.get_logger(__name__)
@@ -43,10 +42,25 @@ PAUSE_AFTER_FAULT_SECONDS = 1.0
 LOOK_AGAIN_SECONDS = 0.3
 """An attempt that is older than this before it sends may have been given up while its node was frozen."""
 
+MakeCall = Callable[[CallAttempt], Awaitable[CallOutcome]]
+
+
+async def _leave_to_another(_: CallAttempt) -> CallOutcome:
+    return Deferred("sender_unavailable", "The worker that took it makes no calls.")
+
 
 class DeliveryWorker:
-    def __init__(self, services: Services, node: str, stop: Stop | None = None) -> None:
-        self._services, self._store, self._node = services, services.store, node
+    def __init__(
+        self,
+        store: Store,
+        credentials: CredentialStore,
+        node: str,
+        stop: Stop | None = None,
+        *,
+        make_call: MakeCall = _leave_to_another,
+    ) -> None:
+        """`make_call` is handed in, so that nothing which reads a note is imported on the way to a channel."""
+        self._store, self._credentials, self._node, self._make_call = store, credentials, node, make_call
         self._in_flight: dict[str, asyncio.Task[None]] = {}
         self._busy: Counter[str] = Counter()
         self._held_back: frozenset[str] = frozenset()
@@ -105,7 +119,7 @@ class DeliveryWorker:
         outcome: Outcome | CallOutcome = Unknown("hub_stopped", "The hub stopped before the provider answered.")
         try:
             if isinstance(attempt, CallAttempt):
-                outcome = await approved.make(self._services, attempt)
+                outcome = await self._make_call(attempt)
             else:
                 outcome = await self._send(attempt, began)
         except CancelledUnsent:
@@ -130,7 +144,7 @@ class DeliveryWorker:
         await self._store.write(reconcile.finish_attempt, probe, proof, can_reconcile=can_reconcile)
 
     def sender_of(self, channel: Channel) -> Sender:
-        return channel.connector.sender(channel.settings, self._services.credentials.of(channel))
+        return channel.connector.sender(channel.settings, self._credentials.of(channel))
 
     def start(self, job: str, channel_id: str, action_id: str) -> None:
         """Begin to `deliver` or `probe` an action, unless this process is at it already."""

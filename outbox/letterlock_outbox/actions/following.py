@@ -24,7 +24,7 @@ def record(tx: Transaction, action: Action, ledger_type: str, **data: str | int 
     table.announce(tx, call, ledger_type.replace("action.", "call."), status=status, **data)
     if has_moved and finished_at and was not in _OUTCOMES:
         budgets.charge_held(tx, call)
-    if has_moved and (came := _waking(call, action)):
+    if has_moved and (came := _waking(call, action)) and task_rows.tasks.get(tx, call.task_id):
         task, conversation = task_rows.lock_by_id(tx, call.task_id)
         if task.state == "waiting" and waking.wanted(task).call == call.id:
             waking.wake(tx, task, conversation, came)

@@ -219,7 +219,9 @@ def unsent_in(tx: Transaction, conversation_id: str) -> list[Action]:
 
 
 def lock(tx: Transaction, action_id: str) -> tuple[Action, Conversation]:
-    if (seen := actions.must_get(tx, action_id)).is_call:  # Its task may cancel it, or be woken by it.
-        task_rows.lock_by_id(tx, seen.context["task"])
+    seen = actions.must_get(tx, action_id)
+    # A call's task may cancel it, or be woken by it. Only 0.1.0 erases a task and leaves its calls.
+    if seen.is_call and (task := task_rows.tasks.get(tx, seen.context["task"])):
+        task_rows.lock(tx, task.id, task.conversation_id)
     conversation = conversations.lock(tx, seen.conversation_id)
     return actions.must_get(tx, action_id), conversation

@@ -45,6 +45,7 @@ calls = Table(
     CallRow,
     sa.Index("calls_of_task", "task_id", "id"),
     sa.Index("calls_of_workspace", "workspace_id", "id"),
+    partial_index("calls_held", "workspace_id", "id", where="state = 'held'"),
     partial_index("calls_under_way", "deadline", where="state = 'sending'"),
 )
 

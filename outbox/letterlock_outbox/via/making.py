@@ -65,8 +65,7 @@ def begin(tx: Transaction, call_id: str, node: str, *, as_push: bool = False) ->
     if not is_due or attempts.fail_if_expired(tx, action):
         return None
     call, request = calls.must_get(tx, call_id), held_calls.must_get(tx, call_id)
-    task = tasks.must_get(tx, call.task_id)
-    if task.state == "cancelled" or action.overtaken:
+    if (task := tasks.get(tx, call.task_id)) is None or task.state == "cancelled" or action.overtaken:
         unsent_calls.cancel(tx, action)
         return None
     try:

@@ -198,8 +198,9 @@ class _Export:
         yield self._counted("task", serializers.task(task))
         for reply in corrections.refused(task):
             yield self._counted("refused_reply", {"task": task.id, **dict(reply)})
-        of_calls = ("call", calls, partial(shown_call, tx, with_bodies=True))
-        for kind, table, show in (*_UNDER_A_TASK, of_calls):
+        under_it = _UNDER_A_TASK.copy()
+        under_it.append(("call", calls, partial(shown_call, tx, with_bodies=True)))
+        for kind, table, show in under_it:
             after = ""
             while ids := paging.ids_after(tx, table, "task_id", task.id, after):
                 yield from (self._counted(kind, show(table.must_get(tx, each))) for each in ids)

@@ -303,6 +303,7 @@ def _add_calls() -> None:
     )
     op.create_index("calls_of_task", "calls", ["task_id", "id"])
     op.create_index("calls_of_workspace", "calls", ["workspace_id", "id"])
+    _index("calls_held", "calls", ["workspace_id", "id"], "state = 'held'")
     _index("calls_under_way", "calls", ["deadline"], "state = 'sending'")
 
 
