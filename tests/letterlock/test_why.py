@@ -62,7 +62,7 @@ def test_a_doubtful_send_and_a_persons_answer_and_a_job(hub):
     hub.deliver()
     assert re.search(r"by operator:owner is unknown.*Whether it went out is unknown", why(hub, lease.id))
     job = hub.owner.post("/tasks", {"agent": "triage"})
-    assert why(hub, job["id"]) == f"Task {job['id']} of triage is ready."
+    assert why(hub, job["id"]) == f"Task {job['id']} of triage is ready. It is on behalf of owner."
     assert hub.owner.refused("GET", "/why/cnv_1")["status"] == 404
 
 
