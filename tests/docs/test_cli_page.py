@@ -36,7 +36,7 @@ def test_every_command_on_every_page_exists_with_its_options(commands):
 def test_every_client_command_takes_json(commands):
     without = {name for name, command in commands.items() if not any("--json" in each.opts for each in command.params)}
 
-    assert without == {"letterlock serve", "letterlock worker", "letterlock demo", "letterlock mcp"}
+    assert without == {f"letterlock {name}" for name in ("serve", "worker", "demo", "mcp", "via")}
 
 
 def test_the_pages_toml_applies(hub, tmp_path):
