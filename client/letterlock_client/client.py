@@ -191,6 +191,14 @@ class AsyncClient(files.ReadsFiles, KeepsSchedules):
     async def reject_call(self, call: wire.Call, reason: str | None = None) -> wire.Call:
         return await self._ask(wire.Call, routes.reject_call(call.id, reason=reason))
 
+    async def cancel_call(self, call: wire.Call | wire.HeldCall | str) -> wire.Call:
+        """Withdraw a call that is held, or approved and not yet made."""
+        return await self._ask(wire.Call, routes.cancel_call(id_of(call)))
+
+    async def resolve_call(self, call: wire.Call | str, outcome: str) -> wire.Call:
+        """Settle an `unknown` call as `sent`, `resend` or `drop`."""
+        return await self._ask(wire.Call, routes.resolve_call(id_of(call), outcome=outcome))
+
     async def link_code(self, operator: str, /, **fields: Any) -> wire.LinkCode:
         """A code that the operator sends to a bot, to be notified and to decide in that chat. It takes `kinds`."""
         return await self._ask(wire.LinkCode, routes.link_code(operator, **fields))
@@ -352,6 +360,8 @@ class Client(Blocking[AsyncClient]):
     calls = blocking(AsyncClient.calls)
     approve_call = blocking(AsyncClient.approve_call)
     reject_call = blocking(AsyncClient.reject_call)
+    cancel_call = blocking(AsyncClient.cancel_call)
+    resolve_call = blocking(AsyncClient.resolve_call)
     create_schedule = blocking(AsyncClient.create_schedule)  # type: ignore[arg-type]
     schedules = blocking(AsyncClient.schedules)
     schedule = blocking(AsyncClient.schedule)

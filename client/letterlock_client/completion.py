@@ -39,6 +39,8 @@ async def complete(work: AsyncWork, result: Any, completions: Completions) -> No
         elif error.code == "reply_owed":
             log.warning("%s is escalated. %s", work.task.id, _FORGOT)
             await work.escalate(as_reason(_FORGOT if result is None else f"{_FORGOT} It returned:\n\n{result}"))
+        elif error.code == "push_owed" and (push := await _push_to_wait_for(work)):
+            await work._lease.end(routes.wait, call=push)
         elif error.code == "contract_unmet" and not await _a_check_failed(work):
             # Another attempt would miss the same check, and the last would undo work that may be sound.
             log.warning("%s is escalated. %s", work.task.id, error)
@@ -54,6 +56,13 @@ async def start_again(work: AsyncWork) -> None:
     """After `newer_message` the hub charges no attempt for this, and offers the task again at once."""
     log.info("%s starts again, since its sender has written again.", work.task.id)
     await work.fail(_SUPERSEDED)
+
+
+async def _push_to_wait_for(work: AsyncWork) -> str | None:
+    """Not one that the handler knew to be approved. That wait would end at once, again and again."""
+    approved = {each.id for each in work.claim.calls if each.state == "queued"}
+    unsent = [each for each in (await work._lease.reread()).calls if each.refs and each.state in ("held", "queued")]
+    return next((each.id for each in unsent if each.id not in approved), None)
 
 
 async def _verdict(checker: Checker, work: AsyncWork, result: Any) -> tuple[bool, Any]:

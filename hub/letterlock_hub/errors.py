@@ -125,6 +125,11 @@ class ReplyOwed(Conflict):
     )
 
 
+class PushOwed(Conflict):
+    code = "push_owed"
+    advice = "The task has a push that is held or approved. Wait for it and push again, or cancel that call."
+
+
 class ContractUnmet(Conflict):
     """A check that the task requires has not passed in this claim."""
 

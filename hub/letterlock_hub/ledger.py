@@ -159,11 +159,16 @@ def record(tx: Transaction, type: str, subject: Subject, /, **data: str | int | 
         workspace_id=subject.workspace_id,
         type=type,
         subject_id=subject.id,
-        scope_id=getattr(subject, "conversation_id", None) or subject.id,
+        scope_id=scope_of(subject),
         actor=tx.actor,
         data=to_json({name: value for name, value in data.items() if value is not None}).decode(),
         at=tx.now,
     )
+
+
+def scope_of(subject: Subject) -> str:
+    """What its events are read and exported with: its conversation, or the job that it names, or else itself."""
+    return getattr(subject, "conversation_id", None) or getattr(subject, "scope_id", subject.id)
 
 
 def removal(digest: Digest, type: str, subject_id: str) -> list[str]:

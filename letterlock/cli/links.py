@@ -16,8 +16,8 @@ Kinds = Annotated[
     str | None,
     typer.Option(
         metavar="KIND,KIND",
-        help="Any of action_held, task_escalated, task_failed, action_unknown, channel_failing, over_budget and "
-        "model_unpriced; or none.",
+        help="Any of action_held, task_escalated, task_failed, action_unknown, channel_failing, over_budget, "
+        "model_unpriced and consent_revoked; or none.",
     ),
 ]
 _COLUMNS = ("channel", "address", "decides", "kinds")

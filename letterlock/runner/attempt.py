@@ -138,7 +138,7 @@ class Attempt:
         try:
             await self._work.complete()
         except ApiError as error:
-            if error.code in ("blocked_by_filter", "reply_owed", "contract_unmet"):
+            if error.code in ("blocked_by_filter", "reply_owed", "push_owed", "contract_unmet"):
                 return error
             raise
         return None

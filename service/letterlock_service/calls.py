@@ -11,7 +11,6 @@ from letterlock_hub.identity.caller import REVIEWERS, Caller
 from letterlock_hub.store import Transaction, is_in, paging
 from letterlock_hub.store.paging import Conditions
 from letterlock_hub.tasks import leases
-from letterlock_hub.tasks.states import ENDED
 from letterlock_hub.tasks.table import tasks
 from letterlock_hub.tasks.visibility import visible_tasks
 from letterlock_outbox.actions import held
@@ -90,8 +89,8 @@ def shown(tx: Transaction, call: CallRow, *, with_bodies: bool) -> wire.Call:
         fields |= {"digest": action.digest, "approved_by": action.approver, "tries": action.tries}
         if push := held.push_of(action):
             fields |= {"push_options": push["options"], "commits": push["commits"]}
-            if action.state in ("held", "queued") and (task := tasks.get(tx, call.task_id)) and task.state in ENDED:
-                fields["detail"] = "Its task has ended, so the push can pass only if that task is retried."
+        if action.state == "held" and (task := tasks.get(tx, call.task_id)) and task.state == "failed":
+            fields["detail"] = f"Its task has failed, so check that this is still wanted. {action.detail or ''}".strip()
     if with_bodies and (row := held_calls.get(tx, call.id)):
         fields |= {"headers": row.headers, "is_answer_cut": row.is_cut} | _text("answer", row.answer)
         fields |= _text("body", None if fields["refs"] else row.body)

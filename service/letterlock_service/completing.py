@@ -20,6 +20,7 @@ from letterlock_hub.validation import invalid
 from letterlock_hub.vault import Vault
 from letterlock_outbox.actions import answers
 from letterlock_outbox.review import pausing
+from letterlock_outbox.via import pushes
 from letterlock_outbox.writing import notices
 from letterlock_service.runtime.filters import MOST_HUNG_CALLS, ProposedCompletion
 from letterlock_service.runtime.hub import Call
@@ -87,7 +88,7 @@ def _propose(tx: Transaction, held: Held, how: Completion) -> ProposedCompletion
         endings.reason_to_complete(task, how, answered=answered)
     except ReplyOwed:
         return None
-    if checks.unmet(tx, task, lease):
+    if pushes.owed(tx, task) or checks.unmet(tx, task, lease):
         return None
     workspace = workspaces.name_of(tx, task.workspace_id)
     about = (workspace, task.agent, task.id, task.conversation_id, task.title, task.input)
@@ -112,6 +113,8 @@ def _end(tx: Transaction, keys: Vault, held: Held, item: _Item) -> Outcome:
         endings.reason_to_complete(task, how, answered=answered)
     except ReplyOwed as owed:
         return owed
+    if push_owed := pushes.owed(tx, task):
+        return push_owed
     if unmet := checks.unmet(tx, task, lease):
         leases.leases.update(tx, lease, proposed=how.model_dump())
         return ContractUnmet(unmet)

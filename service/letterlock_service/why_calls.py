@@ -43,7 +43,7 @@ def left_out(tx: Transaction, task: Task, told: list[CallRow]) -> list[str]:
 def events_of(tx: Transaction, told: list[CallRow]) -> list[Event]:
     scopes: dict[str, list[str]] = {}
     for call in told:
-        scopes.setdefault(call.conversation_id or call.id, []).append(call.id)
+        scopes.setdefault(call.scope_id, []).append(call.id)
     return [event for scope, ids in scopes.items() for event in ledger.about(tx, scope, ids, MOST_EVENTS * len(ids))]
 
 
@@ -54,7 +54,7 @@ def sentences(tx: Transaction, row: CallRow, events: list[Event]) -> str:
     whom = f"on behalf of {call.responsible}" if call.responsible else "with no responsible person"
     said = [f"Call {call.id}: {call.agent} asked {call.connection} for {call.method} {url}, {whom}."]
     if call.state == "denied":
-        said.append(f"It was denied{because(call.reason)}.")
+        said.append(f"It was denied{because(call.reason, of_a_call=True)}.")
     else:
         said.append(f"It was {'held' if call.digest else 'allowed'}, with {whose_credential(call)}.")
     for event in (each for each in events if each.subject_id == call.id):
@@ -70,7 +70,7 @@ def _result(call: wire.Call) -> str:
         "held": "It waits for a person.",
         "queued": "It passes when its task pushes again." if call.refs else "It is about to be made.",
         "sending": "It is being made.",
-        "failed": f"It failed{because(call.reason)}.",
-        "unknown": f"Nobody knows whether it was carried out{because(call.reason)}.",
-        "cancelled": "" if call.reason == "rejected" else f"It was cancelled{because(call.reason)}.",
+        "failed": f"It failed{because(call.reason, of_a_call=True)}.",
+        "unknown": f"Nobody knows whether it was carried out{because(call.reason, of_a_call=True)}.",
+        "cancelled": "" if call.reason == "rejected" else f"It was cancelled{because(call.reason, of_a_call=True)}.",
     }.get(call.state, "")

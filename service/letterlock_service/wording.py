@@ -209,6 +209,7 @@ REASONS = {
     "responsible_changed": "its task's responsible person changed",
     "credential_changed": "it would have used another credential than the approved one",
     "no_credential": "there is no credential that its task may borrow",
+    "task_ended": "its task ended before it pushed again",
     "push_refused": "the git server did not take the push",
     "partly_refused": "some of its recipients were refused",
 }
@@ -225,6 +226,10 @@ _SELF_EVIDENT = {"cancelled", "rejected", "released", "retried", "assigned", "ha
 _OF_A_CALL = {
     "policy": ": the connection's rules have a person approve it",
     "policy_denied": " by the connection's rules",
+    "over_budget": ": the connection's budget is used up",
+    "partly_refused": ": the git server declined some of its refs",
+    "superseded": ": its task pushed something else to the same ref",
+    "expired": ": it was not made in time after its approval",
 }
 
 
@@ -233,10 +238,12 @@ class _Blanks(dict[str, object]):
         return "?"
 
 
-def because(reason: str | None, *, of_a_task: bool = False) -> str:
+def because(reason: str | None, *, of_a_task: bool = False, of_a_call: bool = False) -> str:
     """A clause to end a sentence with. A provider's own codes are shown as they are."""
     if reason is None or reason in _SELF_EVIDENT:
         return ""
+    if of_a_call and reason in _OF_A_CALL:
+        return _OF_A_CALL[reason]
     if of_a_task and reason == "expired":
         return ": it expired, since it did not start in time"
     if of_a_task and reason == "over_budget":
@@ -258,8 +265,6 @@ def sentence(event: Event) -> str:
         return _of_call(event, what)
     place = f", in the {event.data['place']}" if "place" in event.data else ""
     code, of_a_task = event.data.get("reason") or event.data.get("rule"), event.type.startswith("task.")
-    if event.type == "call.denied" and code == "over_budget":
-        return f"{what}{because(code, of_a_task=True)}."
     why = "" if event.type == "task.escalated" else because(code, of_a_task=of_a_task)
     return f"{what}{why}{place}."
 
@@ -269,7 +274,7 @@ def _of_call(event: Event, what: str) -> str:
     if event.type == "call.requested":
         what += f" on behalf of {data['responsible']}" if "responsible" in data else " with no responsible person"
     answered = f", and answered with {data['status']}" if "status" in data else ""
-    return f"{what}{answered}{_OF_A_CALL[reason] if reason in _OF_A_CALL else because(reason)}."
+    return f"{what}{answered}{because(reason, of_a_call=True)}."
 
 
 def whose_credential(call: Call) -> str:

@@ -3,6 +3,8 @@
 import pytest
 
 from letterlock_client import ApiError, Client, Refusal
+from tests.connections.test_held import approve
+from tests.connections.test_held_endings import RECEIVE_PACK, push
 from tests.support.model import Model, Turn
 from tests.support.service import SECRET, Service
 
@@ -87,3 +89,29 @@ def test_the_token_goes_nowhere_but_to_the_connection(hub, service):
         with work.via("nothing").stream("GET", "/") as answer:
             assert Refusal.of(answer).code == "not_found"
         work.complete()
+
+
+def test_a_handler_waits_for_a_call_by_name(hub, service, once):
+    service.connect(hub.owner)
+    hub.job()
+
+    def refund(work):
+        call = work.step("ask", lambda _: Refusal.of(work.via("shop").post("/refunds")).call)
+        return work.wait("approval", call=call).call.status
+
+    approve(hub, once(refund)["waits_for"]["call"]), hub.deliver()
+    assert (once(refund)["result"], len(service.requests)) == (200, 1)
+
+
+def test_a_handler_that_returns_with_a_push_held_waits_and_must_then_push(hub, service, once):
+    service.connect(hub.owner)
+    hub.job()
+    body = push()["content"]
+
+    def release(work):
+        return work.via("shop").post(RECEIVE_PACK, content=body).status_code
+
+    approve(hub, once(release)["waits_for"]["call"])
+    assert "push the same commits again" in once(lambda work: None)["detail"]
+    hub.after(10)
+    assert (once(release)["result"], service.last.body) == (200, body)

@@ -5,9 +5,13 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from tests.connections.test_held import approve, held
+from tests.connections.test_held_oversight import desk
 from tests.support.console import Console
 from tests.support.service import Service
 from tests.support.token_server import CLIENT_ID, CLIENT_SECRET, LIFE, TokenServer
+
+__all__ = ["desk"]
 
 
 @pytest.fixture
@@ -112,3 +116,15 @@ def test_another_token_server_gets_no_token_and_no_client_secret(hub, tokens, se
 
     assert (changed["credentials"], changed["has_client_secret"], other.requests) == ([], False, [])
     assert "No consent is awaited" in late["detail"]
+
+
+def test_an_approved_call_finds_a_revocation_and_the_chat_is_told(hub, tokens, service, desk):
+    consent(hub.owner, tokens)
+    call_id = held(job_of(hub, hub.owner))
+    desk.told(), tokens.revoke(), service.answer(status=401)
+    approve(hub, call_id), hub.deliver()
+    *_, of_call, of_consent = desk.told()
+    assert of_call.text.startswith("Approved by owner, and the service answered with 401.")
+    assert "Calls to shop with the shared credential fail" in of_consent.text
+    consent(hub.owner, tokens)
+    assert desk.told()[-1].text.startswith("The credential was replaced")

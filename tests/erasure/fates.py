@@ -17,7 +17,8 @@ REMOVED = {
     "calls": """id workspace_id task_id conversation_id connection_id manifest_id responsible_id connection agent
         responsible credential method *url state reason created_at finished_at deadline status input_tokens
         output_tokens cost model estimated""",
-    "held_calls": "id workspace_id task_id sameness base_url *path *headers *body *answer_headers *answer is_cut",
+    "held_calls": """id workspace_id task_id sameness base_url *path *headers *body *answer_headers *answer is_cut
+        needs_notice""",
     "checks": "id workspace_id task_id lease_id manifest_id number *name passed author created_at *evidence",
     "conversations": """id workspace_id channel_id channel mailbox thread agent *subject *participants *invited paused
         position created_at updated_at answered_through erasing""",

@@ -124,7 +124,7 @@ def test_a_flood_becomes_one_summary_and_each_decision_brings_the_next(desk, hub
     desk.told()
     assert headlines(desk.told(10)) == [
         *["A reply waits for approval."] * 5,
-        "More held replies than can be told one by one: 7. See them in the console.",
+        "More held replies and calls than can be told one by one: 7. See them in the console.",
         "An agent asks for a person.",
     ]
 

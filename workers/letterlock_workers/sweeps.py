@@ -12,7 +12,7 @@ from letterlock_hub.tasks import confidences, endings, expiry, lifecycle, locks,
 from letterlock_hub.vault import Vault
 from letterlock_hub.webhooks import posting
 from letterlock_outbox.delivery import attempts, reconcile
-from letterlock_outbox.via import admitting
+from letterlock_outbox.via import admitting, pushes
 from letterlock_outbox.writing import notices
 from letterlock_service.runtime.sequencing import sequence_events
 from letterlock_workers.enqueueing import Enqueue, keep_here
@@ -100,6 +100,8 @@ async def sweep(store: Store, vault: Vault) -> None:
         await asyncio.gather(*(store.write(attempts.expire, action.id) for action in expired))
     while abandoned := await store.read(admitting.abandoned):
         await asyncio.gather(*(store.write(admitting.give_up, call) for call in abandoned))
+    while stranded := await store.read(pushes.stranded):
+        await asyncio.gather(*(store.write(pushes.give_up_stranded, push.id) for push in stranded))
     if await store.read(confidences.lapsed):
         await store.write(confidences.drop_lapsed)
     await sequence_events(store, vault)

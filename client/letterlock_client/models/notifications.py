@@ -7,7 +7,14 @@ from pydantic import AfterValidator, Field
 from letterlock_client.models.base import Answer, Line, Name, Open, Request, Time
 
 NotificationKind = Literal[
-    "action_held", "task_escalated", "task_failed", "action_unknown", "channel_failing", "over_budget", "model_unpriced"
+    "action_held",
+    "task_escalated",
+    "task_failed",
+    "action_unknown",
+    "channel_failing",
+    "over_budget",
+    "model_unpriced",
+    "consent_revoked",
 ]
 NOTIFICATION_KINDS: tuple[NotificationKind, ...] = get_args(NotificationKind)
 

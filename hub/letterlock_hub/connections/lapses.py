@@ -76,3 +76,4 @@ def begin(tx: Transaction, connection: Connection, holder: Principal | None, rea
 def end(tx: Transaction, connection: Connection, holder_id: str | None) -> None:
     if lapse := of_holder(tx, connection, holder_id):
         lapses.delete(tx, lapse)
+        ledger.record(tx, "connection.lapse_ended", lapse, name=connection.name, operator=lapse.operator)

@@ -27,6 +27,7 @@ def record(tx: Transaction, action: Action, ledger_type: str, **data: str | int 
     if has_moved and (came := _waking(call, action)) and task_rows.tasks.get(tx, call.task_id):
         task, conversation = task_rows.lock_by_id(tx, call.task_id)
         if task.state == "waiting" and waking.wanted(task).call == call.id:
+            held.mark_noticed(tx, call.id)
             waking.wake(tx, task, conversation, came)
 
 
@@ -36,6 +37,7 @@ def come_already(tx: Transaction, task: Task, call_id: str) -> Waking | None:
         raise NotFound("call of this task")
     if (action := actions.get(tx, call_id)) is None:
         raise Invalid(("call", "was not held, so there is nothing to wait for"))
+    held.mark_noticed(tx, call_id)
     return _waking(call, action)
 
 

@@ -115,7 +115,7 @@ SOURCES = [
         "The provider turned down the recipients in its `refused`. Reach them another way, or dismiss this.",
         actions,
         since=_c.changed_at,
-        where=is_in(_c.reason, "partly_refused"),
+        where=is_in(_c.reason, "partly_refused") & ~IS_CALL,
     ),
     Source(
         TASK_UNANSWERED,

@@ -173,6 +173,7 @@ actions = Table(
     partial_index("actions_in_line", "conversation_id", "position", where="state = 'queued'"),
     partial_index("actions_held_in", "conversation_id", where="state = 'held'"),
     partial_index("actions_expiring", "expires_at", where="state = 'queued'"),
+    partial_index("actions_to_push", "id", where="notice = 'push' AND state IN ('held', 'queued')"),
     partial_index("actions_partly_refused", "workspace_id", where="reason = 'partly_refused'"),
     sa.Index("actions_of_conversation", "conversation_id", "position"),
     sa.Index("actions_rate_of_conversation", "conversation_id", "due_at"),

@@ -39,6 +39,11 @@ class CallRow:
     model: str | None = None
     estimated: bool = False
 
+    @property
+    def scope_id(self) -> str:
+        """Of its events."""
+        return self.conversation_id or self.task_id
+
 
 calls = Table(
     "calls",

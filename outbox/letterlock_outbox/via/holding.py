@@ -167,6 +167,7 @@ def _answer(tx: Transaction, action: Action) -> Kept | ApprovedPush | HubError |
     elif action.state != "sent" or action.is_push:  # A push that is possible again has been undone meanwhile.
         return None
     elif (row := held_calls.must_get(tx, action.id)).answer is not None:
+        held.mark_noticed(tx, action.id)
         headers = [(name, value) for name, value in row.answer_headers]
         return Kept(action.id, calls.must_get(tx, action.id).status or 0, headers, row.answer, row.is_cut)
     else:

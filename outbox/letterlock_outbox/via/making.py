@@ -20,11 +20,15 @@ from letterlock_outbox.calls import budgets
 from letterlock_outbox.calls.table import CallRow, calls
 from letterlock_outbox.delivery import attempts, schedule
 from letterlock_outbox.review import approvals
+from letterlock_outbox.via import pushes
 from letterlock_outbox.writing import unsent_calls
 
 CALL_SECONDS = 300.0
 PUSH_SECONDS = 3600.0
 LARGEST_ANSWER = 4 * 2**20
+
+_ASK_ELSEWHERE = (301, 307, 308)
+"""Other redirects usually follow a write that was carried out."""
 
 
 @dataclass(frozen=True)
@@ -45,8 +49,8 @@ class Answered:
     headers: Headers
     body: bytes
     is_cut: bool = False
-    verdict: Refused | Unknown | None = None
-    """If the answer does not show that the call was carried out, as when a git server refuses a push."""
+    verdict: Accepted | Refused | Unknown | None = None
+    """If the answer does not show that all of the call was carried out, as when a git server refuses a ref."""
     usage: Usage | None = None
 
 
@@ -76,6 +80,8 @@ def begin(tx: Transaction, call_id: str, node: str, *, as_push: bool = False) ->
     if not approvals.approver_stands(tx, action):
         return None
     attempts.start(tx, action, node, PUSH_SECONDS if as_push else CALL_SECONDS)
+    if as_push:
+        pushes.supersede(tx, task, action)
     return CallAttempt(call_id, action.tries, connection, loan, call, request)
 
 
@@ -112,9 +118,9 @@ def finish(tx: Transaction, attempt: CallAttempt, outcome: CallOutcome) -> None:
     came: Outcome
     if isinstance(outcome, Answered):
         calls.update(tx, attempt.call, status=outcome.status, **budgets.columns_of(outcome.usage))
-        held_calls.update(
-            tx, attempt.request, answer_headers=outcome.headers, answer=outcome.body, is_cut=outcome.is_cut
-        )
+        kept = {"answer_headers": outcome.headers, "answer": outcome.body, "is_cut": outcome.is_cut}
+        is_an_error = outcome.verdict is None and (outcome.status >= 400 or outcome.status in _ASK_ELSEWHERE)
+        held_calls.update(tx, attempt.request, **kept, needs_notice=is_an_error)
         came = outcome.verdict or Accepted()
     else:
         came = outcome

@@ -4,6 +4,8 @@ import sqlalchemy as sa
 
 from letterlock_hub.attention import Kind, Source
 from letterlock_hub.store import is_in
+from letterlock_hub.tasks.states import ENDED
+from letterlock_hub.tasks.table import tasks
 from letterlock_outbox.actions.held import held_calls
 from letterlock_outbox.actions.table import IS_CALL, actions
 
@@ -11,6 +13,17 @@ _c = actions.c
 _own, _later = held_calls.sql.alias("own").c, held_calls.sql.alias("later").c
 _WAS_ASKED_AGAIN = sa.exists().where(
     _own.id == _c.id, _later.task_id == _own.task_id, _later.sameness == _own.sameness, _later.id > _own.id
+)
+_STATE_OF_ITS_TASK = sa.select(tasks.c.state).where(tasks.c.id == _own.task_id).correlate_except(tasks.sql)
+_UNNOTICED = sa.select(_own.id).where(
+    sa.text("own.needs_notice"), is_in(_STATE_OF_ITS_TASK.scalar_subquery(), *sorted(ENDED))
+)
+_REFUSED = Kind(
+    "call_refused",
+    "stuck",
+    "The service refused an approved call",
+    "It will not be made again. Do what is missing at the service, or retry its task.",
+    command="call show {}",
 )
 
 SOURCES = [
@@ -40,5 +53,20 @@ SOURCES = [
         actions,
         since=_c.changed_at,
         where=is_in(_c.state, "failed") & IS_CALL & ~_WAS_ASKED_AGAIN,
+    ),
+    Source(
+        _REFUSED,
+        "The service answered with an error, and its task ended without learning of it. Read the answer.",
+        actions,
+        since=_c.changed_at,
+        where=_c.id.in_(_UNNOTICED),
+        reason=sa.literal("error_status"),
+    ),
+    Source(
+        _REFUSED,
+        "The git server took only some of its refs. Its detail names the others.",
+        actions,
+        since=_c.changed_at,
+        where=is_in(_c.reason, "partly_refused") & IS_CALL,
     ),
 ]

@@ -37,6 +37,7 @@ _ITEMS: dict[NotificationKind, tuple[str | tuple[str, ...], tuple[str, ...]]] = 
     "channel_failing": ("chn", ("channel_failing", "channel_cannot_send")),
     "over_budget": (("tsk", "con"), ("over_budget",)),
     "model_unpriced": ("con", ("model_unpriced",)),
+    "consent_revoked": ("lap", ("consent_revoked",)),
 }
 """The prefixes of its subjects' ids, and the kinds of attention item that it covers."""
 _GRACE_SECONDS = {"action_unknown": 10, "channel_failing": 30}
@@ -45,7 +46,7 @@ _MAY_BEGIN_ONE = (
     *("action.held", "action.edited", "action.unknown", "task.escalated", "task.failed"),
     *("channel.health_changed", "channel.sending_changed"),
     *("task.over_budget", "connection.over_budget", "connection.model_unpriced"),
-    *("call.held", "call.unknown"),
+    *("call.held", "call.unknown", "connection.consent_lapsed"),
 )
 
 _e, _n = events.c, notifications.c

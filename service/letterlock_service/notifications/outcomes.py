@@ -45,6 +45,8 @@ def of(tx: Transaction, notification: Notification) -> str | None:
         if (channel := channels.get(tx, subject_id)) is None:
             return "The channel was deleted."
         return _DISMISSED if channel.health == "failing" or channel.send_reason else "The channel works again."
+    if subject_id.startswith("lap_"):
+        return "The credential was replaced or removed, or this was dismissed."
     if subject_id.startswith("con_"):
         return _of_budget(tx, notification)
     if notification.kind == "over_budget" and (task := tasks.get(tx, subject_id)):
@@ -67,16 +69,25 @@ def _of_budget(tx: Transaction, notification: Notification) -> str:
 
 def of_held(tx: Transaction, action: Action) -> str | None:
     if action.approver:
-        return f"{_APPROVED} {_name(action.approver)}{_AFTER_APPROVAL.get(action.state, '')}."
+        return f"{_APPROVED} {_name(action.approver)}{_after_approval(tx, action)}."
     if action.reason == "rejected":
         row = calls.get(tx, action.id) or action
-        event = ledger.latest(tx, row.conversation_id or row.id, action.id, ("action.rejected", "call.rejected"))
+        event = ledger.latest(tx, ledger.scope_of(row), action.id, ("action.rejected", "call.rejected"))
         return rejected(tx, action, _name(event.actor)) if event else None
     if action.state == "cancelled":
-        return f"Cancelled{because(action.reason)}."
+        return f"Cancelled{because(action.reason, of_a_call=action.is_call)}."
     if action.state == "failed":
-        return f"It could not be sent{because(action.reason)}."
+        return f"It could not be sent{because(action.reason, of_a_call=action.is_call)}."
     return _DISMISSED if action.state == "held" else "It no longer needs an approval, and goes out by itself."
+
+
+def _after_approval(tx: Transaction, action: Action) -> str:
+    if action.is_call and action.state == "sent":
+        if action.refused:
+            return ", but the git server declined some of its refs"
+        if (status := calls.must_get(tx, action.id).status or 0) >= 300:
+            return f", and the service answered with {status}"
+    return _AFTER_APPROVAL.get(action.state, "")
 
 
 def rejected(tx: Transaction, action: Action, by: str) -> str:

@@ -8,6 +8,7 @@ from letterlock_client.units import HOUR
 from letterlock_connectors.contract import Button
 from letterlock_hub import ledger
 from letterlock_hub.channels.table import Channel, channels
+from letterlock_hub.connections.lapses import lapses
 from letterlock_hub.conversations.table import conversations
 from letterlock_hub.identity import principals
 from letterlock_hub.identity.caller import REVIEWERS
@@ -152,7 +153,7 @@ def _tell(
     )
     subject_id = notification.subject_id
     found = calls.get(tx, subject_id) or actions.get(tx, subject_id) or tasks.get(tx, subject_id)
-    subject = found or spending.get(tx, subject_id) or channels.must_get(tx, subject_id)
+    subject = found or spending.get(tx, subject_id) or lapses.get(tx, subject_id) or channels.must_get(tx, subject_id)
     operator = principals.principals.must_get(tx, link.operator_id).name
     ledger.record(tx, "operator.notified", subject, operator=operator, channel=channel.name, action=action.id)
 

@@ -10,6 +10,7 @@ from letterlock_connectors.support.text import one_line
 from letterlock_hub import overview
 from letterlock_hub.channels.restores import minute
 from letterlock_hub.channels.table import channels
+from letterlock_hub.connections import lapses
 from letterlock_hub.conversations.messages import Message
 from letterlock_hub.conversations.table import conversations
 from letterlock_hub.store import Transaction
@@ -32,13 +33,14 @@ LONGEST_QUOTE = 1000
 MOST_QUOTED = 3
 
 KINDS = {
-    "action_held": "held replies",
+    "action_held": "held replies and calls",
     "task_escalated": "escalations",
     "task_failed": "failed tasks",
-    "action_unknown": "unknown sends",
+    "action_unknown": "unknown sends and calls",
     "channel_failing": "failing channels",
     "over_budget": "spent budgets",
     "model_unpriced": "models without a price",
+    "consent_revoked": "revoked consents",
 }
 _HEADLINES = {
     "action_held": "A reply waits for approval.",
@@ -48,6 +50,7 @@ _HEADLINES = {
     "channel_failing": "A channel is failing.",
     "over_budget": "A budget is used up.",
     "model_unpriced": "A model has no price.",
+    "consent_revoked": "A connection has lost its access.",
 }
 _WITHHELD = "Its words are shown only in the console."
 # Controls, and the overrides that could move the mark of a quote to the other end of its line.
@@ -91,6 +94,12 @@ def _of(tx: Transaction, keys: Vault, notification: Notification, unsent: Action
         telling = _of_task(tx, keys, headline, tasks.must_get(tx, subject_id), unsent)
         is_over_budget = notification.kind == "over_budget"
         return replace(telling, reason=overruns.of_task(tx, subject_id)) if is_over_budget else telling
+    if subject_id.startswith("lap_"):
+        lapse = lapses.lapses.must_get(tx, subject_id)
+        whose = f"{lapse.operator}'s own" if lapse.operator else "the shared"
+        cause = lapses.ATTENTION.kind.causes.get(lapse.reason, "The provider refused it.")
+        cure = f"Calls to {lapse.connection} with {whose} credential fail until consent is given again."
+        return Telling(headline, f"{cause} {cure}", f"/connections/{lapse.connection}")
     if subject_id.startswith("con_"):
         row = spending.must_get(tx, subject_id)
         if notification.kind == "over_budget":

@@ -53,6 +53,8 @@ async def _exchange(hub: Services, attempt: CallAttempt, secret: str | None) -> 
         upstream.exchange(hub, attempt.connection, request, secret) as answer,
         aclosing(answer.chunks()) as chunks,
     ):
+        if answer.status == 401:
+            await lending.note_rejection(hub, attempt.connection, attempt.loan, secret)
         async for chunk in chunks:
             body += meter.feed(chunk) if meter else chunk
             if len(body) > LARGEST_ANSWER:

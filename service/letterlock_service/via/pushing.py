@@ -4,8 +4,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from letterlock_client.models import CallState
-from letterlock_connectors.contract import Deferred, Refused, Unknown
+from letterlock_connectors.contract import Accepted, Deferred, Refused, Unknown
 from letterlock_hub.errors import ApprovalRequired, CallRejected, HubError, LeakDetected
+from letterlock_outbox.actions import held
 from letterlock_outbox.calls.request import Request
 from letterlock_outbox.via.making import LARGEST_ANSWER, Answered, CallAttempt, CallOutcome
 from letterlock_service.via import asking, git_protocol, packs
@@ -77,17 +78,16 @@ class Report:
             return Refused(reason, "The gate found a secret in its commits, and cut it off.")
         return Deferred(reason or "interrupted", "It did not reach the server. It passes if its task pushes again.")
 
-    def _verdict(self, status: int) -> Refused | Unknown | None:
+    def _verdict(self, status: int) -> Accepted | Refused | Unknown:
         if status >= 300:
             return (Unknown if status >= 500 else Refused)("push_refused", f"The server answered with {status}.")
         with suppress(Malformed):
             updated, declined = git_protocol.report_in(bytes(self._body))
-            if declined and not updated:
-                return Refused(
-                    "push_refused", git_protocol.printable(f"The server declined {'; '.join(declined)}")[:1000]
-                )
+            refused = tuple(git_protocol.printable(each)[:200] for each in declined)
             if updated:
-                return None
+                return Accepted(refused=refused)
+            if refused:
+                return Refused("push_refused", held.declined(refused))
         return Unknown("answer_lost", "The server broke off before it said what it had done.")
 
 

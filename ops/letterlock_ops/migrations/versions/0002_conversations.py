@@ -315,6 +315,8 @@ def _add_held_calls() -> None:
         ("body", sa.LargeBinary),
         ("answer_headers", sa.Text),
         ("answer?", sa.LargeBinary),
-        ("is_cut", sa.Boolean),
+        ("is_cut needs_notice", sa.Boolean),
     )
     op.create_index("held_calls_of_task", "held_calls", ["task_id", "sameness"])
+    _index("held_calls_to_notice", "held_calls", ["id"], "needs_notice")
+    _index("actions_to_push", "actions", ["id"], "notice = 'push' AND state IN ('held', 'queued')")
