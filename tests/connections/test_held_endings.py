@@ -71,6 +71,8 @@ def test_an_error_status_that_its_task_never_read_reaches_a_person(hub, shop):
     hub.agent.claim().do("complete")
     approve(hub, late), hub.deliver()
     assert sorted(hub.attention()) == [("call_refused", unread), ("call_refused", late)]
+    hub.owner.post(f"/attention/{hub.owner.items('/attention')[0]['id']}/dismiss")
+    assert hub.attention() == [("call_refused", late)]
 
 
 def test_a_conversations_export_has_the_events_of_its_jobs_calls(hub, shop):
@@ -92,3 +94,12 @@ def test_the_typed_client_decides_cancels_and_resolves(hub, shop):
         assert (owner.reject_call(first, "No.").detail, owner.cancel_call(second).state) == ("No.", "cancelled")
         owner.approve_call(owner.call(third.id)), hub.deliver()
         assert owner.resolve_call(third, "sent").state == "sent"
+
+
+def test_a_get_that_a_rule_holds_may_write_and_is_not_made_twice(hub, shop):
+    hub.owner.patch("/connections/shop", {"rules": [{"path": "/send", "then": "hold"}]})
+    shop.hang_up()
+    approve(hub, call_id := hub.take_job().refused("GET", "/via/shop/send")["id"])
+    for _ in range(2):
+        hub.deliver(), hub.after(30)
+    assert (standing(hub, call_id), len(shop.requests)) == (("unknown", "answer_lost"), 1)

@@ -42,7 +42,7 @@ held_calls = Table(
     "held_calls",
     HeldRow,
     sa.Index("held_calls_of_task", "task_id", "sameness"),
-    partial_index("held_calls_to_notice", "id", where="needs_notice"),
+    partial_index("held_calls_to_notice", "workspace_id", where="needs_notice"),
 )
 
 _c = held_calls.c

@@ -14,10 +14,8 @@ _own, _later = held_calls.sql.alias("own").c, held_calls.sql.alias("later").c
 _WAS_ASKED_AGAIN = sa.exists().where(
     _own.id == _c.id, _later.task_id == _own.task_id, _later.sameness == _own.sameness, _later.id > _own.id
 )
-_STATE_OF_ITS_TASK = sa.select(tasks.c.state).where(tasks.c.id == _own.task_id).correlate_except(tasks.sql)
-_UNNOTICED = sa.select(_own.id).where(
-    sa.text("own.needs_notice"), is_in(_STATE_OF_ITS_TASK.scalar_subquery(), *sorted(ENDED))
-)
+_ITS_TASK_HAS_ENDED = sa.exists().where(tasks.c.id == held_calls.c.task_id, is_in(tasks.c.state, *sorted(ENDED)))
+_ANSWERED_AT = sa.select(_c.changed_at).where(_c.id == held_calls.c.id).correlate(held_calls.sql).scalar_subquery()
 _REFUSED = Kind(
     "call_refused",
     "stuck",
@@ -57,9 +55,9 @@ SOURCES = [
     Source(
         _REFUSED,
         "The service answered with an error, and its task ended without learning of it. Read the answer.",
-        actions,
-        since=_c.changed_at,
-        where=_c.id.in_(_UNNOTICED),
+        held_calls,
+        since=_ANSWERED_AT,
+        where=sa.and_(sa.text("needs_notice"), _ITS_TASK_HAS_ENDED),
         reason=sa.literal("error_status"),
     ),
     Source(

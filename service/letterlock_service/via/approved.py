@@ -12,7 +12,9 @@ from letterlock_service.connections import lending
 from letterlock_service.metering.meter import meter_for
 from letterlock_service.runtime.services import Services
 
-_LASTING = ("address_refused", "tls_failed", "bad_credential", "bad_answer")
+_LASTING = ("address_refused", "tls_failed", "bad_credential")
+_NEVER_LEFT = (*_LASTING, "name_not_found", "connection_failed")
+"""After any other fault even a GET is in doubt, since a rule may hold it because it writes."""
 
 
 async def make(hub: Services, attempt: CallAttempt) -> CallOutcome:
@@ -29,10 +31,8 @@ async def make(hub: Services, attempt: CallAttempt) -> CallOutcome:
             return await _exchange(hub, attempt, secret)
     except TimeoutError:
         return Unknown("deadline", f"The service did not answer within {CALL_SECONDS:.0f} seconds.")
-    except CallUnknown as error:
-        return Unknown(error.reason, error.detail)
-    except CallFailed as error:
-        return _unsent(error)
+    except (CallFailed, CallUnknown) as error:
+        return _unsent(error) if error.reason in _NEVER_LEFT else Unknown(error.reason, error.detail)
     except Exception as error:  # Its text may quote a header.
         return Unknown("sender_crashed", f"The hub raised {type(error).__name__} while it made the call.")
 

@@ -318,5 +318,5 @@ def _add_held_calls() -> None:
         ("is_cut needs_notice", sa.Boolean),
     )
     op.create_index("held_calls_of_task", "held_calls", ["task_id", "sameness"])
-    _index("held_calls_to_notice", "held_calls", ["id"], "needs_notice")
+    _index("held_calls_to_notice", "held_calls", ["workspace_id"], "needs_notice")
     _index("actions_to_push", "actions", ["id"], "notice = 'push' AND state IN ('held', 'queued')")
