@@ -98,8 +98,8 @@ def _of(tx: Transaction, keys: Vault, notification: Notification, unsent: Action
         lapse = lapses.lapses.must_get(tx, subject_id)
         whose = f"{lapse.operator}'s own" if lapse.operator else "the shared"
         cause = lapses.ATTENTION.kind.causes.get(lapse.reason, "The provider refused it.")
-        cure = f"Calls to {lapse.connection} with {whose} credential fail until consent is given again."
-        return Telling(headline, f"{cause} {cure}", f"/connections/{lapse.connection}")
+        effect = f"Calls to {lapse.connection} with {whose} credential fail until consent is given again."
+        return Telling(headline, f"{cause} {effect}", f"/connections/{lapse.connection}")
     if subject_id.startswith("con_"):
         row = spending.must_get(tx, subject_id)
         if notification.kind == "over_budget":
