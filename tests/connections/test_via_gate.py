@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import pytest
 
-from letterlock_service.via import asking, stored_data
+from letterlock_service.via import asking
 from letterlock_service.via.scanning import Found, Known, PromptScanner, Scanner
 from tests.connections.via import ALLOW_ALL, begin, call, rows, settled
 from tests.support.service import SECRET, Service
@@ -123,23 +123,3 @@ def test_a_key_in_a_long_prompt_is_blanked_wherever_a_piece_ends():
         scanner = PromptScanner(Known((), (), ()), "llt_" + "0" * 52, [])
         passed = scanner.feed(prompt[:cut]) + scanner.feed(prompt[cut:], is_last=True)
         assert passed == prompt.replace(PEM_LINE.encode(), b"*" * len(PEM_LINE))
-
-
-def test_a_task_with_no_responsible_person_cannot_have_the_model_read_stored_data(hub, service):
-    refused = hub.take_job().refused("POST", "/via/model/responses", {"previous_response_id": "resp_1"})
-    assert refused["code"] == "no_credential"
-    assert not service.requests
-
-    for stored in (
-        {"input": [{"id": "msg_1"}]},
-        {"tools": [{"type": "file_search", "vector_store_ids": ["vs_1"]}]},
-        {"messages": [{"content": [{"type": "document", "source": {"type": "file", "file_id": "file_1"}}]}]},
-    ):
-        assert stored_data.is_named_in(json.dumps(stored).encode()), stored
-    own_words = {
-        "previous_response_id": None,
-        "tools": [{"input_schema": {"properties": {"file_id": {"type": "string"}}}}],
-        "messages": [{"content": [{"type": "tool_use", "id": "toolu_1", "input": {"file_id": "7"}}]}],
-        "input": [{"type": "reasoning", "id": "rs_1", "encrypted_content": "abc"}],
-    }
-    assert not stored_data.is_named_in(json.dumps(own_words).encode())

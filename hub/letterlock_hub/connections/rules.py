@@ -45,16 +45,29 @@ def decide(connection: Connection, method: str, path: str) -> RuleOutcome:
     is_usual = (
         method in ("GET", "HEAD") or is_fetch(connection, method, path) or is_model_call(connection, method, path)
     )
+    return _decide(connection, method, path, "allow" if is_usual else "hold")
+
+
+def is_allowed_by_a_rule(connection: Connection, method: str, path: str) -> bool:
+    """By one of the owner's, and not just by default."""
+    return _decide(connection, method, path, "hold") == "allow"
+
+
+def _decide(connection: Connection, method: str, path: str, otherwise: RuleOutcome) -> RuleOutcome:
     methods = ("*", method, "GET" if method == "HEAD" else method)
-    rules = [rule for rule in connection.rules if rule["method"] in methods]
+    if not (rules := [rule for rule in connection.rules if rule["method"] in methods]):
+        return otherwise
     outcomes = (
-        next((rule["then"] for rule in rules if _fits(rule["path"], path, reading)), "allow" if is_usual else "hold")
+        next((rule["then"] for rule in rules if _fits(rule["path"], path, reading)), otherwise)
         for reading in _Readings._fields
     )
     return max((cast(RuleOutcome, outcome) for outcome in outcomes), key=_STRICTNESS.index)
 
 
 def is_model_call(connection: Connection, method: str, path: str) -> bool:
+    """A compatible API may keep anything below `/models/`, such as an export of every model's prompt."""
+    if method == "GET" and connection.url != connection.usual.url and path not in ("/models", "/v1/models"):
+        return False
     return _is_among(connection.usual.model_calls, method, path)
 
 

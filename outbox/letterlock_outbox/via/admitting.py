@@ -42,6 +42,7 @@ MOST_REFUSALS_KEPT = 100
 PROMISED_SECONDS = 60.0
 """A node says this often that it is still making a call."""
 ABANDONED = "node_lost"
+WAY_OUT = "This model call could have the provider send data to another host, since it has {}. "
 ALARM = "Its call to {} held a secret from the vault, and was refused. Consider changing that secret."
 
 _ENCODING = "content-encoding"
@@ -58,6 +59,8 @@ class Review:
     finding: Finding | None = None
     names_stored_data: bool = False
     """Of a model call: it asks for something that the provider keeps, which may be anybody's."""
+    way_out: str | None = None
+    """Of a model call: what in it would have the provider reach another host."""
     hides_url: bool = False
     """It is refused, and its URL holds a secret or could not be checked."""
     expected: Usage | None = None
@@ -111,6 +114,10 @@ def admit(
     if (outcome := rules.decide(connection, request.method, request.path)) == "deny":
         return _deny(tx, call, PolicyDenied(f"A rule of {name} denies this {request.method}. Nobody can approve it."))
     is_model_call = rules.is_model_call(connection, request.method, request.path)
+    why_held = ""
+    if review.way_out and not rules.is_allowed_by_a_rule(connection, request.method, request.path):
+        why_held = WAY_OUT.format(review.way_out)
+        finding = finding or Finding("policy", why_held.strip())
     # A rule may have come to allow it since it was held, and must not get it made twice.
     may_be_a_repeat = outcome == "hold" or finding or not (is_model_call or request.method in READS)
     if may_be_a_repeat and (repeated := _as_a_repeat(tx, keys, task, connection, request, node)):
@@ -127,10 +134,13 @@ def admit(
         return _deny(tx, call, over_budget)
     if outcome == "hold" or finding:
         if obstacle := holding.obstacle(tx, task, request):
+            obstacle.detail = why_held + obstacle.detail
             return _deny(tx, call, obstacle)
         call = replace(call, state="held", **budgets.columns_of(review.expected))
         _insert(tx, call)
-        return Refusal(holding.hold(tx, keys, task, connection, call, request, finding))
+        held = holding.hold(tx, keys, task, connection, call, request, finding)
+        held.detail = why_held + held.detail
+        return Refusal(held)
     call = replace(call, deadline=tx.now + PROMISED_SECONDS, **budgets.columns_of(review.expected))
     _insert(tx, call)
     announce(tx, call, "call.allowed", credential=call.credential)

@@ -62,8 +62,9 @@ async def relay(hub: Hub, client: Client, traceparent: str | None) -> None:
         if not fault and pushing.is_probe(request):
             await pushing.answer_probe(client)
             return
-        request, review = await setting.screen.review(hub.traffic, pushing.with_push(request), fault)
-        if meter := await meter_for(connection, request, may_ask=True):
+        request, review = await setting.screen.review(hub.traffic, connection, pushing.with_push(request), fault)
+        is_refused = review.fault or (review.finding and review.finding.refuses)
+        if meter := None if is_refused else await meter_for(connection, request, may_ask=True):
             review = replace(review, expected=await meter.expected())
         waiter = stack.enter_context(hub.store.wakeups.listen(*watching.topics(call.caller)))
         admit = partial(_admit, call, client.name, request, review)

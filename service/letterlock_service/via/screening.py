@@ -9,6 +9,8 @@ from functools import lru_cache
 from typing import TypeVar
 
 from letterlock_client.units import size
+from letterlock_hub.connections import rules
+from letterlock_hub.connections.table import Connection
 from letterlock_hub.errors import BadRequest, HubError, TooLarge
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
@@ -20,7 +22,7 @@ from letterlock_outbox.gate.findings import Finding
 from letterlock_outbox.gate.readings import TooTangled
 from letterlock_outbox.via.admitting import Review
 from letterlock_service.runtime.call_traffic import Traffic
-from letterlock_service.via import asking, pushing, stored_data
+from letterlock_service.via import asking, prompts, pushing
 from letterlock_service.via.inflating import PIECE_BYTES, Inflater, Unreadable, is_encoded
 from letterlock_service.via.packs import PackScanner
 from letterlock_service.via.scanning import PLACE, Found, Known, PromptScanner, Scanner
@@ -55,12 +57,14 @@ class Screen:
         self.beginning = b""
         """Of a body that is not whole, what may leave at once."""
 
-    async def review(self, traffic: Traffic, request: Request, fault: HubError | None) -> tuple[Request, Review]:
+    async def review(
+        self, traffic: Traffic, connection: Connection, request: Request, fault: HubError | None
+    ) -> tuple[Request, Review]:
         """Return the request as it may be sent. Even one that has a fault is read, since its URL is recorded."""
         amount = len(request.url) + len(request.body) + sum(map(len, request.headers.values()))
         self._pack = PackScanner(Scanner(self._known)) if pushing.is_to_receive_pack(request) else None
         is_quick = amount <= screen.QUICK_CHARACTERS and "content-encoding" not in request.headers and not self._pack
-        return await _run(traffic, lambda: self._review(request, fault), is_quick=is_quick)
+        return await _run(traffic, lambda: self._review(connection, request, fault), is_quick=is_quick)
 
     async def more(self, traffic: Traffic, piece: bytes, *, is_last: bool) -> bytes:
         """Return what may leave now. Raises `Found`."""
@@ -68,12 +72,12 @@ class Screen:
         is_quick = len(piece) <= screen.QUICK_CHARACTERS and not (self._inflater or self._pack)
         return await _run(traffic, lambda: self._pass(piece, is_last)[0], is_quick=is_quick)
 
-    def _review(self, request: Request, fault: HubError | None) -> tuple[Request, Review]:
+    def _review(self, connection: Connection, request: Request, fault: HubError | None) -> tuple[Request, Review]:
         target = request.path + "".join(request.url.partition("?")[1:])
         if fault and len(target) > asking.LONGEST_TARGET:
             return request, Review(fault, hides_url=True)
         findings: list[Finding | None] = []
-        names_stored_data = False
+        extras = prompts.Extras()
         try:
             findings.append(_remembered("URL", target, self._known))
             lines = " ".join(f"{name}: {text}" for name, text in request.headers.items())
@@ -81,14 +85,16 @@ class Screen:
             findings.append(in_headers if in_headers and in_headers.refuses else None)
             if fault is None and (request.body or not request.is_whole):
                 request, text = self._read_body(request)
-                names_stored_data = self._is_prompt and stored_data.is_named_in(request.body)
                 findings.append(_thoroughly(PLACE, text, self._known) if text else None)
+            if fault is None and self._is_prompt:
+                may_reach_out = rules.is_allowed_by_a_rule(connection, request.method, request.path)
+                request, extras = prompts.read(request, may_reach_out=may_reach_out)
         except Found as found:
             findings.append(found.finding)
         except HubError as error:
             fault = error
         hides_url = not findings or bool(findings[0] and findings[0].refuses)
-        return request, Review(fault, screen.gravest(findings), names_stored_data, hides_url)
+        return request, Review(fault, screen.gravest(findings), extras.names_stored_data, extras.way_out, hides_url)
 
     def _read_body(self, request: Request) -> tuple[Request, str]:
         """Also return its text, if that is to be read thoroughly."""
