@@ -79,8 +79,16 @@ def _latency(direct: Way, via: Way) -> list[str]:
     short = _prompt(200)
     long = _prompt(200 * 500_000 // len(short))
 
-    def whole(path: str, body: bytes | None = None) -> Callable[[Way, HTTPConnection], float]:
+    def new_from(place: int) -> Callable[[int], bytes]:
+        """The hub remembers the pieces that it has searched, and a change moves all that follow it."""
+        place = long.index(b" ", max(place, long.index(b"content") + 20))
+        return lambda count: long[:place] + b" " * (count % CALLS + 1) + long[place:]
+
+    def whole(
+        path: str, body_for: Callable[[int], bytes | None] = lambda _: None
+    ) -> Callable[[Way, HTTPConnection], float]:
         def time_it(way: Way, line: HTTPConnection) -> float:
+            body = body_for(way.calls)
             began = time.perf_counter()
             answer = way.ask(line, f"{path}?n={way.calls}", body).read()
             seconds = time.perf_counter() - began
@@ -99,9 +107,14 @@ def _latency(direct: Way, via: Way) -> list[str]:
 
     kinds = {
         "A GET": (whole("/orders/1042"), CALLS, True),
-        f"A model call of {len(short) / 1000:.0f} kB": (whole("/chat/completions", short), CALLS, True),
+        f"A model call of {len(short) / 1000:.0f} kB": (whole("/chat/completions", lambda _: short), CALLS, True),
         "A stream's first chunk": (first_chunk, CALLS, True),
-        f"A model call of {len(long) / 1000:.0f} kB": (whole("/chat/completions", long), CALLS // 10, False),
+        f"A model call of {len(long) / 1000:.0f} kB": (whole("/chat/completions", new_from(0)), CALLS // 10, False),
+        "Its next turn, in which the last 80 kB differ": (
+            whole("/chat/completions", new_from(len(long) - 80_000)),
+            CALLS // 10,
+            False,
+        ),
     }
     print("\n| Median | Straight | Through the hub | Added |\n|---|---|---|---|")
     missed = []

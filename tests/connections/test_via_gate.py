@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import pytest
 
+from letterlock_outbox.gate import patterns
 from letterlock_service.via import asking
 from letterlock_service.via.scanning import Found, Known, PromptScanner, Scanner
 from tests.connections.via import ALLOW_ALL, begin, call, rows, settled
@@ -123,3 +124,20 @@ def test_a_key_in_a_long_prompt_is_blanked_wherever_a_piece_ends():
         scanner = PromptScanner(Known((), (), ()), "llt_" + "0" * 52, [])
         passed = scanner.feed(prompt[:cut]) + scanner.feed(prompt[cut:], is_last=True)
         assert passed == prompt.replace(PEM_LINE.encode(), b"*" * len(PEM_LINE))
+
+
+def test_a_piece_of_a_prompt_is_searched_again_only_if_it_or_the_secrets_have_changed(monkeypatch):
+    searched, search = [], patterns.keys_in
+    monkeypatch.setattr(patterns, "keys_in", lambda text: searched.append(text) or search(text))
+    piece, token = b"tulip-88-garden " + FILLER * 2000, "llt_" + "1" * 52
+
+    def passed(piece, of_vault=(), confided=()):
+        return PromptScanner(Known(of_vault, (), ()), token, list(confided)).feed(piece)
+
+    assert passed(piece) == passed(piece) == piece[: -patterns.LONGEST_KEY]
+    assert len(searched) == 1
+    for _ in range(2):
+        assert GITHUB_KEY.encode() not in passed(f"{GITHUB_KEY} ".encode() + piece)
+        assert b"tulip" not in passed(piece, confided=["tulip-88-garden"])
+        with pytest.raises(Found):
+            passed(piece, of_vault=("tulip-88-garden",))

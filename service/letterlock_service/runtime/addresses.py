@@ -4,6 +4,7 @@ import asyncio
 import socket
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from urllib.parse import urlsplit
 
@@ -21,6 +22,7 @@ _NOT_PUBLIC = (
     "`allow_networks` (--allow-network), such as 127.0.0.1 or 10.1.0.0/16"
 )
 
+_network = lru_cache(maxsize=256)(ip_network)
 _NAT64 = ip_network("64:ff9b::/96")
 _GLOBAL_UNICAST = ip_network("2000::/3")
 # What `is_global` lets through, in some releases of Python or in all.
@@ -87,7 +89,7 @@ def may_reach(address: Address, allow_networks: Sequence[str]) -> bool:
     address = _unwrapped(address)
     if address.is_multicast or address.is_unspecified:
         return False
-    if any(address in ip_network(network) for network in allow_networks):
+    if any(address in _network(network) for network in allow_networks):
         return True
     is_assigned = address.version == 4 or address in _GLOBAL_UNICAST
     return is_assigned and address.is_global and not any(address in network for network in _SPECIAL)

@@ -21,6 +21,7 @@ _ITS_OWN_WORDS = {
     *("metadata", "client_metadata"),
 }
 """A tool's arguments and their schemas may have fields of any name."""
+_PASSED_OVER = {*_ITS_OWN_WORDS, "type", "role", "text", "name", "description", "id", "cache_control"}
 _REMOTE_TOOL = re.compile(r"mcp(?:_toolset)?|(?:\w+:)?web_fetch\w*|web_search_preview\w*|browser_search|url_context")
 _SEARCH = re.compile(r"web_search(?:_\d{4}_\d\d_\d\d)?")
 """OpenAI's can open any page. Anthropic's, whose date has no `_` in it, only asks a search engine."""
@@ -77,7 +78,7 @@ class _Reader:
             if isinstance(kind, str):
                 self._read_kind(kind, part)
             for name, value in part.items():
-                if name not in _ITS_OWN_WORDS and value not in (None, "", []):
+                if name not in _PASSED_OVER and value not in (None, "", []):
                     self._read_field(name.lower(), value)
                     self._walk(value)
 

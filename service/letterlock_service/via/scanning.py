@@ -5,6 +5,7 @@ readings would cost a large body too much.
 """
 
 import base64
+import hashlib
 import re
 import string
 from collections.abc import Iterator
@@ -19,18 +20,24 @@ from letterlock_outbox.gate.findings import Finding
 from letterlock_outbox.gate.screen import VAULT_FINDING
 from letterlock_outbox.gate.secrets import VaultSecrets, has_token
 from letterlock_service.via.blanking import Blanker, escaped_forms, unfinished_from
+from letterlock_service.via.inflating import PIECE_BYTES
 
 PLACE = "body"
 CONTEXT_BYTES = 2048
 """What has passed is read again with what follows, since a secret may be spaced out."""
 MOST_HELD_BYTES = 1024
+MOST_REMEMBERED = 16_384
+"""Pieces of prompts that were found clean. Their digests take 2 MB."""
 
 _LOWER = bytes.maketrans(string.ascii_uppercase.encode(), string.ascii_lowercase.encode())
 _NOT_BARE = bytes(code for code in range(256) if not bytes([code]).isalnum())
 _OF_A_KEY = (string.ascii_letters + string.digits + "_+/=.:%\\-").encode()
 _CODE = re.compile(rb"\\u[0-9a-fA-F]{4}")
 _ASCII_CODE = re.compile(rb"\\u00([2-7][0-9a-fA-F])")
+_PERCENT = re.compile(rb"%[0-9a-fA-F]{2}")
 _IN_BASE64 = re.compile(r"[A-Za-z0-9+/]{120}")
+
+_clean: set[bytes] = set()
 
 
 class Found(Exception):
@@ -59,6 +66,10 @@ class Known:
     def exact(self) -> list[bytes]:
         return [form.encode() for secret in self._long for form in escaped_forms(secret)]
 
+    @cached_property
+    def digest(self) -> bytes:
+        return hashlib.sha256(repr((self.of_vault, self.others, self.keys)).encode()).digest()
+
     @property
     def _long(self) -> list[str]:
         every = (*self.of_vault, *self.others, *map(key_text, self.keys))
@@ -68,6 +79,8 @@ class Known:
 class Scanner:
     """It lets bytes through only once no secret can begin in them."""
 
+    piece_bytes = PIECE_BYTES
+
     def __init__(self, known: Known) -> None:
         self._known = known
         self._context = self._held = b""
@@ -76,14 +89,17 @@ class Scanner:
         """Return what may leave now. Raises `Found`."""
         window, start = self._context + self._held + piece, len(self._context)
         cut = len(window) if is_last else max(start, self._safe_until(window))
+        window = self._cleared(window, cut)
+        self._context, self._held = window[max(0, cut - CONTEXT_BYTES) : cut], window[cut:]
+        return window[start:cut]
+
+    def _cleared(self, window: bytes, cut: int) -> bytes:
         flat, decoded = _flat(window), _decoded(window)
         if any(secret in window for secret in self._known.exact) or any(
             self._known.encoded.are_in(text.decode("latin-1"), _bare(text)) for text in (flat, decoded) if text
         ):
             raise Found(VAULT_FINDING)
-        window = self._without_keys(window, flat, decoded, cut)
-        self._context, self._held = window[max(0, cut - CONTEXT_BYTES) : cut], window[cut:]
-        return window[start:cut]
+        return self._without_keys(window, flat, decoded, cut)
 
     def _safe_until(self, window: bytes) -> int:
         end = window[-MOST_HELD_BYTES:]
@@ -106,13 +122,31 @@ class Scanner:
 
 
 class PromptScanner(Scanner):
-    """An agent cannot take a key out of its own history. So what the hub does not hold is blanked, and not refused."""
+    """An agent cannot take a key out of its own history. So what the hub does not hold is blanked, and not refused.
+
+    Each turn of an agent begins with all of its earlier turns, so a piece that was found clean is not searched again.
+    """
+
+    piece_bytes = 64 * 1024
 
     def __init__(self, known: Known, token: str, confided: list[str]) -> None:
         super().__init__(known)
         self._token = token
         its_own = [token, *_in_base64(token), *(each for each in confided if len(each) >= SHORTEST_SECRET)]
         self._blanker = Blanker(its_own)
+        self._sought = known.digest + hashlib.sha256(repr((token, confided)).encode()).digest()
+
+    def _cleared(self, window: bytes, cut: int) -> bytes:
+        if cut == len(window):  # The end is new in each turn.
+            return super()._cleared(window, cut)
+        digest = hashlib.sha256(b"%b%d %d %b" % (self._sought, len(self._context), cut, window)).digest()
+        if digest in _clean:
+            return window
+        if (cleared := super()._cleared(window, cut)) == window:
+            if len(_clean) >= MOST_REMEMBERED:
+                _clean.clear()
+            _clean.add(digest)
+        return cleared
 
     def _safe_until(self, window: bytes) -> int:
         return len(window) - patterns.LONGEST_KEY
@@ -142,7 +176,9 @@ def _decoded(content: bytes) -> bytes:
     """Empty if there is nothing to decode. Nor is there in a binary file."""
     if b"\0" in content:
         return b""
-    decoded = unquote_to_bytes(_ASCII_CODE.sub(rb"%\1", content).replace(b"\\/", b"/"))
+    decoded = _ASCII_CODE.sub(rb"%\1", content).replace(b"\\/", b"/")
+    if _PERCENT.search(decoded):
+        decoded = unquote_to_bytes(decoded)
     return _flat(decoded) if len(decoded) < len(content) else b""
 
 

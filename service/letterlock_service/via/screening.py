@@ -23,7 +23,7 @@ from letterlock_outbox.gate.readings import TooTangled
 from letterlock_outbox.via.admitting import Review
 from letterlock_service.runtime.call_traffic import Traffic
 from letterlock_service.via import asking, prompts, pushing
-from letterlock_service.via.inflating import PIECE_BYTES, Inflater, Unreadable, is_encoded
+from letterlock_service.via.inflating import Inflater, Unreadable, is_encoded
 from letterlock_service.via.packs import PackScanner
 from letterlock_service.via.scanning import PLACE, Found, Known, PromptScanner, Scanner
 
@@ -135,7 +135,8 @@ class Screen:
         """In pieces, since the event loop waits for as long as one search takes, even in another thread."""
         self._received += len(content)
         most = asking.MOST_PROMPT_BYTES + (0 if self._is_prompt else MOST_GROWTH * self._received)
-        plain = (content[start : start + PIECE_BYTES] for start in range(0, len(content), PIECE_BYTES))
+        step = self._scanner.piece_bytes
+        plain = (content[start : start + step] for start in range(0, len(content), step))
         previous = b""
         try:
             for piece in self._inflater.feed(content) if self._inflater else plain:
