@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from letterlock_ops.telemetry import tracing
-from letterlock_service.metering import turns
+from letterlock_service.via import turns
 from tests.connections import via
 from tests.letterlock.cli.conftest import Shell
 from tests.support import desk as desks
@@ -326,3 +326,23 @@ def test_each_call_has_a_span(sqlite_hub, model, monkeypatch):
         "usage.reasoning.output_tokens": 3,
     }
     assert (made.attributes["letterlock.cost"], "messaging.system" in made.attributes) == (0.15, False)
+
+
+def test_a_call_whose_agent_hangs_up_while_it_waits_its_turn_is_neither_made_nor_counted(
+    sqlite_hub, model, monkeypatch
+):
+    monkeypatch.setattr(turns, "LOOK_AGAIN_SECONDS", 0.02)
+    hub, model.script = sqlite_hub, Turn("Hello.", pause=(go_on := threading.Event()))
+    connect(hub, model, tokens_per_task=1000)
+    lease, taken = hub.take_job(), hub.services.traffic._taken
+    with closing(via.begin(hub, lease, "POST", CHAT, body(), name="llm")) as first:
+        until(lambda: model.requests)
+        with closing(via.begin(hub, lease, "POST", CHAT, body(), name="llm")):
+            until(lambda: taken["calls"] == 2)
+        go_on.set()
+        assert first.getresponse().read()
+    until(lambda: not taken["calls"])
+    counted(hub)
+
+    assert [row.state for row in via.rows(hub)] == ["sent"]
+    assert ask(hub, lease).status == 200

@@ -152,3 +152,12 @@ def test_a_stop_ends_the_calls_under_way_and_records_them(hub, service, monkeypa
 
     assert json.load(line.getresponse())["code"] == "call_unknown"
     assert (rows(hub)[0].state, rows(hub)[0].reason) == ("unknown", "hub_stopping")
+
+
+def test_an_answer_is_taken_in_small_chunks_so_that_a_slow_reader_costs_little(hub, service, monkeypatch):
+    sizes, feed = [], Blanker.feed
+    monkeypatch.setattr(Blanker, "feed", lambda self, chunk: sizes.append(len(chunk)) or feed(self, chunk))
+    service.answer(content := bytes(4 * 2**20))
+
+    assert call(hub, hub.take_job(), "GET", "/file").body == content
+    assert max(sizes) <= 32 * 1024

@@ -24,13 +24,13 @@ from letterlock_outbox.via.admitting import Admitted, Review
 from letterlock_outbox.via.holding import Kept
 from letterlock_service.connections import lending
 from letterlock_service.metering.meter import Meter, meter_for
-from letterlock_service.metering.turns import in_turn
 from letterlock_service.runtime.call_results import Write
 from letterlock_service.runtime.hub import Call, Hub, authenticate
 from letterlock_service.via import asking, headers, pushing, repeating, watching
 from letterlock_service.via.client import Client, HungUp
 from letterlock_service.via.scanning import Found
 from letterlock_service.via.screening import Screen
+from letterlock_service.via.turns import in_turn
 from letterlock_service.via.watching import Ended, Watch
 
 CALL_HEADER = "letterlock-call"
@@ -68,7 +68,7 @@ async def relay(hub: Hub, client: Client, traceparent: str | None) -> None:
             review = replace(review, expected=await meter.expected())
         waiter = stack.enter_context(hub.store.wakeups.listen(*watching.topics(call.caller)))
         admit = partial(_admit, call, client.name, request, review)
-        admit = partial(in_turn, hub.store, connection.id, call.caller.task_id, admit)
+        admit = partial(in_turn, hub.store, client, connection.id, call.caller.task_id, admit)
         if isinstance(decision := await repeating.once_made(hub, admit), Refusal):
             await pushing.decline(client, request, decision.error)
             return

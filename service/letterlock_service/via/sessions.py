@@ -44,7 +44,7 @@ def _new_session(resolver: AbstractResolver) -> aiohttp.ClientSession:
         headers={"User-Agent": "Letterlock"},
         auto_decompress=False,
         requote_redirect_url=False,
-        read_bufsize=64 * 1024,
+        read_bufsize=16 * 1024,
         max_field_size=MOST_HEADER_BYTES,
     )
 

@@ -25,6 +25,8 @@ from letterlock_service.via.inflating import Inflater, Unreadable, is_encoded
 from letterlock_service.via.ranges import Cut, Range
 
 GIT_USER = "x-access-token"
+CHUNK_BYTES = 32 * 1024
+"""While an agent does not read, the hub holds several copies of one chunk."""
 
 _BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, Unreadable)
 
@@ -73,7 +75,7 @@ class Answer:
             raise _lost(self._request, error) from None
 
     async def _blanked(self) -> AsyncIterator[bytes]:
-        while chunk := await self._response.content.readany():
+        while chunk := await self._response.content.read(CHUNK_BYTES):
             if self._inflater is None:
                 yield self._blanker.feed(chunk)
                 continue
