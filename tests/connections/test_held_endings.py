@@ -103,3 +103,19 @@ def test_a_get_that_a_rule_holds_may_write_and_is_not_made_twice(hub, shop):
     for _ in range(2):
         hub.deliver(), hub.after(30)
     assert (standing(hub, call_id), len(shop.requests)) == (("unknown", "answer_lost"), 1)
+
+
+def test_a_retried_task_may_ask_again_for_what_the_service_refused(hub, shop):
+    lease, asked = hub.take_job(), {}
+    for status in (201, 429, 500):
+        shop.answer(status=status)
+        asked[status] = held(lease, path=f"/{status}")
+        approve(hub, asked[status]), hub.deliver()
+        assert order(lease, path=f"/{status}").status_code == status
+    lease.do("fail", error="Too many requests.", retry=False)
+    hub.owner.post(f"{lease.path}/retry")
+    lease = hub.agent.claim()
+    assert [order(lease, path=f"/{status}").status_code for status in asked] == [201, 409, 500]
+    shop.answer()
+    approve(hub, held(lease, path="/429")), hub.deliver()
+    assert (order(lease, path="/429").status_code, len(shop.requests)) == (200, 4)

@@ -75,7 +75,9 @@ def earlier(
     if not (task.held_calls and _fits(request)):
         return None
     same = held.same_as(tx, task, _sameness(keys, connection, request))
-    return next(filter(None, (_answer(tx, action) for action in same)), None)
+    # Whoever retries a task may have mended the cause. A kept refusal would otherwise fail it for ever.
+    standing = (action for action in same if action.context.get("refused_in_round", task.round) == task.round)
+    return next(filter(None, (_answer(tx, action) for action in standing)), None)
 
 
 def obstacle(tx: Transaction, task: Task, request: Request) -> HubError | None:

@@ -29,6 +29,7 @@ LARGEST_ANSWER = 4 * 2**20
 
 _ASK_ELSEWHERE = (301, 307, 308)
 """Other redirects usually follow a write that was carried out."""
+_CHANGED_NOTHING = (*_ASK_ELSEWHERE, *range(400, 500), 503)
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,8 @@ def finish(tx: Transaction, attempt: CallAttempt, outcome: CallOutcome) -> None:
         kept = {"answer_headers": outcome.headers, "answer": outcome.body, "is_cut": outcome.is_cut}
         is_an_error = outcome.verdict is None and (outcome.status >= 400 or outcome.status in _ASK_ELSEWHERE)
         held_calls.update(tx, attempt.request, **kept, needs_notice=is_an_error)
+        if outcome.status in _CHANGED_NOTHING and (task := tasks.get(tx, attempt.call.task_id)):
+            actions.update(tx, action, context=action.context | {"refused_in_round": task.round})
         came = outcome.verdict or Accepted()
     else:
         came = outcome
