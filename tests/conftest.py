@@ -34,6 +34,11 @@ RARELY_ON_POSTGRESQL = (
     *("tests/letterlock/mcp/", "tests/letterlock/runner/", "tests/workers/plugins/"),
     *("tests/conversation/test_every_medium", "tests/hub/long_work/test_histories"),
     "tests/packaging/test_upgrade_from_release.py::test_a_mailbox",
+    "tests/connections/test_held_oversight.py::test_the_",
+    "tests/connections/test_held_oversight.py::test_a_push_and",
+    "tests/connections/test_held_endings.py::test_a_get_",
+    "tests/connections/test_held_endings.py::test_the_typed_client",
+    "tests/connections/test_held.py::test_a_repeat_is_known",
 )
 # Here a new PostgreSQL database has its tables already, copied from a template.
 MIGRATED = (*("tests/erasure/", "tests/ops/keys/", "tests/ops/telemetry/", "tests/promises/", "tests/workers/"),)
