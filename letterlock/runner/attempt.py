@@ -1,6 +1,7 @@
 """One attempt at a task: each command in turn, until one has done it, or it is clear that a person must."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Literal
 
@@ -48,16 +49,21 @@ class Attempt:
         else:
             try:
                 async with self._worktree.held(work.task.depends_on, work.task.parent):
-                    if await self._set_up():
+                    if await self._set_up(self._worktree):
                         await self._try_each()
             except GitFault as fault:
                 await work.fail(as_reason(str(fault)), retry=not isinstance(fault, MergeConflict))
 
-    async def _set_up(self) -> bool:
-        if not self._setup.preparation:
+    async def _set_up(self, worktree: Worktree) -> bool:
+        """If the commands' network is closed, it has the network only while the worktree holds nothing of theirs."""
+        setup, is_closed = self._setup, self._setup.confinement.network is not None
+        if not setup.preparation or (is_closed and worktree.was_kept and worktree.is_prepared):
             return True
-        found = await checks.run(self._setup, self._place, self._setup.preparation, keeps_network=True)
-        if not found.passed:
+        async with worktree.at_base() if is_closed and not worktree.was_kept else nullcontext():
+            found = await checks.run(setup, self._place, setup.preparation, keeps_network=not worktree.was_kept)
+        if found.passed:
+            worktree.note_prepared()
+        else:
             why = wording.setup_failed(found.evidence["exit_status"], found.evidence["output"])
             await self._work.fail(as_reason(why))
         return found.passed

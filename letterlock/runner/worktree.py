@@ -26,6 +26,9 @@ class Worktree:
         self._own = repository.common / "worktrees" / task_id
         # A half-made or half-removed worktree lacks it. Saving one would commit the loss of its files.
         self._whole = self._own / "letterlock-whole"
+        self._prepared = self._own / "letterlock-prepared"
+        self.was_kept = False
+        """It is left from an earlier attempt, with all that its commands wrote."""
         # Spelled out, since git would look in the folders above if a command removed `.git`.
         place = ("-C", str(self.path), f"--git-dir={self._own}", f"--work-tree={self.path}")
         self._git = replace(repository.git, place=place)
@@ -47,12 +50,31 @@ class Worktree:
         repository = self._repository
         needed = {other: tip for other in depends_on if (tip := repository.tip(other))}
         self.close()  # If a runner died here, what its command left is saved first.
-        if self._is_whole:
+        self.was_kept = self._is_whole
+        if self.was_kept:
             self.save()
         else:
             self._add(next(iter(needed.values()), None) or (repository.tip(parent) if parent else None))
         for other, tip in needed.items():
             self._merge(branch_of(other), tip)
+
+    @asynccontextmanager
+    async def at_base(self) -> AsyncIterator[None]:
+        """Meanwhile a new worktree holds only the base, as the branch last knew it. Ignored files outlast this."""
+        has_left = await to_the_end(self._leave_branch)
+        try:
+            yield
+        finally:
+            if has_left:
+                await to_the_end(self._return_to_branch)
+
+    @property
+    def is_prepared(self) -> bool:
+        return self._prepared.exists()
+
+    def note_prepared(self) -> None:
+        with suppress(OSError):
+            made(self._prepared).close()
 
     def save(self) -> str:
         """Commit all that git does not ignore to the task's branch, wherever HEAD was left. Return the commit."""
@@ -97,6 +119,26 @@ class Worktree:
     def _is_whole(self) -> bool:
         return self._whole.exists() and self.path.is_dir()
 
+    def _leave_branch(self) -> bool:
+        start = self._base()
+        with suppress(GitFault):  # The two may share no history.
+            start = self._git("merge-base", start, self._ref)
+        if start == self._git.commit(self._ref):
+            return False
+        self._whole.unlink(missing_ok=True)
+        self._git("checkout", "--quiet", "--force", "--detach", start)
+        self._git("clean", "--quiet", "--force", "--force", "-dx")
+        return True
+
+    def _return_to_branch(self) -> None:
+        self._git("checkout", "--quiet", "--force", self.branch, "--")
+        made(self._whole).close()
+
+    def _base(self) -> str:
+        if not (commit := self._repository.git.commit(self._repository.base)):
+            raise GitFault(f"The base, {self._repository.base}, is no longer a commit.")
+        return commit
+
     def _lock(self, stack: ExitStack) -> bool:
         with suppress(BlockingIOError):
             stack.enter_context(locked(self._repository.lock(self._task_id), wait=False))
@@ -113,9 +155,7 @@ class Worktree:
             if self._own.exists():
                 git("worktree", "remove", "--force", "--force", str(self.path))
             if not repository.tip(self._task_id):
-                if not (start := start or git.commit(repository.base)):
-                    raise GitFault(f"The base, {repository.base}, is no longer a commit.")
-                git("branch", self.branch, start)
+                git("branch", self.branch, start or self._base())
             git("worktree", "add", "--quiet", str(self.path), self.branch)
             made(self._whole).close()
 
