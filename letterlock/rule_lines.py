@@ -9,12 +9,12 @@ _PRICES = ("input", "output", "cached_input")
 def read_rule(line: str) -> dict[str, str]:
     """The method or the path may be left out, and the outcome may come last."""
     words = line.split()
-    outcomes = [word for word in {*words[:1], *words[-1:]} if word in ("allow", "hold", "deny")]
+    outcomes = [word for word in {*words[:1], *words[-1:]} if word.lower() in ("allow", "hold", "deny")]
     if len(outcomes) != 1 or len(words) > 3:
         raise ValueError("A rule is allow, hold or deny, a method and a path, such as: allow POST /repos/*/issues")
     words.remove(outcomes[0])
     names = ["path"] if len(words) == 1 and not words[0].isalpha() else ["method", "path"]
-    return {"then": outcomes[0], **dict(zip(names, words, strict=False))}
+    return {"then": outcomes[0].lower(), **dict(zip(names, words, strict=False))}
 
 
 def write_rule(rule: Mapping[str, str]) -> str:

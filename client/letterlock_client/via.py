@@ -102,7 +102,9 @@ class Via:
         """A hook, and not a default header or `auth`, since only a hook sees each redirect too."""
         if _below(self.url, request.url) is None:
             if (rest := _below(self.service_url, request.url)) is None:
-                raise ApiError("bad_url", f"That URL is outside the connection {self.name}. Give a path below it.")
+                raise ApiError(
+                    "invalid_request", f"That URL is outside the connection {self.name}. Give a path below it."
+                )
             request.url = httpx.URL(self.url + rest)
             request.headers["Host"] = request.url.netloc.decode()
         request.headers.update(tracing.headers() | bearer(self.token))

@@ -62,7 +62,7 @@ def _parse(content: bytes) -> Document:
         if not (isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)):
             raise Failure(f"{table}: start each one with [[{table}]], in double brackets.")
     if not any(document.values()):
-        raise Failure("holds no [[agents]] and no [[channels]].")
+        raise Failure("holds no [[agents]], [[channels]], [[connections]] or [[schedules]].")
     return document
 
 

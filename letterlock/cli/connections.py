@@ -67,7 +67,7 @@ def _fields(
     return lines | given(
         url=url,
         auth=auth,
-        agents=agents,
+        agents=agents and " ".join(agents).replace(",", " ").split(),
         for_anyone=for_anyone,
         allow_networks=allow_networks,
         budget={name: None if limit in ("", "none") else limit for name, limit in limits.items()} or None,

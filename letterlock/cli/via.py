@@ -11,7 +11,9 @@ import typer
 from letterlock.cli import inputs
 from letterlock.cli.commands import group
 from letterlock.cli.failure import Failure
+from letterlock_client import routes
 from letterlock_client.calls import Address
+from letterlock_client.connection import Connection
 from letterlock_client.errors import ApiError
 from letterlock_client.refusals import Refusal
 from letterlock_client.via import Via, checked_headers
@@ -41,10 +43,13 @@ def via(
         headers.setdefault("Content-Type", "application/json")
     if not path.isprintable() or not re.fullmatch("[A-Za-z]*", method or ""):
         raise Failure("No URL may hold a control character, and a method is one word.")
-    hub = Address(None)
+    hub, service_url = Address(None), None
+    if "://" in path:  # A next page, which the service has named by its own address.
+        with Connection() as asked:
+            service_url = asked.call(routes.connection(name))["url"]
     method = method or ("GET" if body is None else "POST")
     with (
-        closing(Via(hub.url, name, None).client()) as client,
+        closing(Via(hub.url, name, None, service_url).client()) as client,
         hub.reaching(),
         client.stream(method, path, content=body, headers=headers) as answer,
     ):

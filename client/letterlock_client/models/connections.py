@@ -4,7 +4,7 @@ import re
 from typing import Annotated, Literal
 from urllib.parse import unquote
 
-from pydantic import AfterValidator, AnyHttpUrl, Field
+from pydantic import AfterValidator, AnyHttpUrl, Field, ValidatorFunctionWrapHandler, WrapValidator
 
 from letterlock_client.loopback import is_loopback
 from letterlock_client.models.base import Answer, Line, Name, Open, Request, Time
@@ -60,6 +60,8 @@ def _endpoint(text: str) -> str:
 
 
 def _auth(auth: str) -> str:
+    scheme, colon, header = auth.partition(":")
+    auth = scheme.strip().lower() + colon + header.strip()
     if not re.fullmatch(r"bearer|basic|none|header:[A-Za-z0-9_-]{1,100}", auth):
         raise ValueError("must be `bearer`, `basic`, `none` or `header:NAME`, such as header:x-api-key")
     if _NO_PLACE_FOR_A_SECRET.fullmatch(auth.partition(":")[2].lower()):
@@ -68,9 +70,14 @@ def _auth(auth: str) -> str:
 
 
 def _as_pasted(secret: str) -> str:
-    if not (secret := secret.strip()) or not secret.isprintable():
+    if not (secret := secret.removeprefix("\N{BYTE ORDER MARK}").strip()) or not secret.isprintable():
         raise ValueError("must be one line that is not blank, with no control or invisible character")
     return secret
+
+
+def _agent(name: object, as_name: ValidatorFunctionWrapHandler) -> str:
+    """A union would report each of its members as a mistake of its own."""
+    return EVERY_AGENT if name == EVERY_AGENT else str(as_name(name))
 
 
 def _agents(names: list[str]) -> list[str]:
@@ -94,7 +101,7 @@ _Secret = Annotated[
 _Endpoint = Annotated[Line, AfterValidator(_endpoint)]
 _Word = Annotated[str, Field(max_length=900, pattern=r"^[!-~]+$")]
 _Agents = Annotated[
-    list[Name | Literal["*"]],
+    list[Annotated[Name, WrapValidator(_agent)]],
     Field(max_length=1000, description="Who may use it. `*` is every agent."),
     AfterValidator(_agents),
 ]
@@ -219,6 +226,7 @@ class UsableConnection(Answer):
     preset: Open[PresetName] | None
     url: str
     git_url: str | None = Field(description="Where git's requests go, if its preset serves git.")
+    warnings: list[str] = []
 
 
 class Connection(UsableConnection):
@@ -238,4 +246,3 @@ class Connection(UsableConnection):
     lapsed: list[str | None] = Field(description="Those whose consent the provider has ended. Null is the shared one.")
     revision: int = Field(description="Rises with each change of its settings.")
     created_at: Time
-    warnings: list[str] = []

@@ -32,6 +32,17 @@ def test_a_connection_from_adding_to_deleting(hub, owner):
     assert owner.ids("connection", "list") == []
 
 
+def test_options_are_read_as_people_type_them(hub, owner):
+    add = ("connection", "add", "crm", "--url", URL)
+    assert "agents[0]: must be lower-case" in owner.fails(*add, "--agent", "Triage")
+    typed = ("--agent", "triage, *", "--auth", "Header: X-Key", "--rule", "ALLOW post /a", "--secret", "-")
+
+    made = owner.json(*add, *typed, stdin=f"\N{BYTE ORDER MARK}{KEY}\r\n")
+
+    assert (made["agents"], made["auth"], made["has_secret"]) == (["triage", "*"], "header:X-Key", True)
+    assert made["rules"] == [{"method": "POST", "path": "/a", "then": "allow"}]
+
+
 def test_authorize_finishes_with_a_pasted_address(hub, owner, clock):
     with TokenServer(clock) as tokens:
         oauth = [word for pair in tokens.settings(scopes="a,b").items() for word in ("--oauth", "=".join(pair))]

@@ -62,7 +62,7 @@ async def test_a_long_endless_or_broken_answer_is_cut_and_bad_arguments_send_not
             {"method": "PUT", "offset": 1},
         ):
             refusal = await model.refused("call_service", **{"connection": "shop", "path": "/"} | bad)
-            assert re.match("bad_url|invalid_request", refusal)
+            assert refusal.startswith("invalid_request")
         assert service.requests == []
 
         orders = {"connection": "shop", "path": "/orders"}
