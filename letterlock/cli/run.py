@@ -134,6 +134,9 @@ def run(
         if connection:
             _identity(hub, once=once, waits=True)
         connections = Connections.asked(hub, connection or [], environment.variables)
+    connections.require_no_key([*commands, *checks.values(), [setup or ""]])
+    if connection and not (allow_port or unconfined):
+        connections.require_models(commands)
     confinement = Confinement.asked(
         environment.variables,
         deny=deny or [],
@@ -187,6 +190,8 @@ def _introduce(hub: Connection, asked: "Setup", *, once: bool) -> None:
         raise Failure(f"This token's role is {me.role}. Put an agent's in LETTERLOCK_TOKEN: `letterlock agent add`.")
     confinement.learn(me.private_paths if me else None)
     asked.require_reach()
+    for warning in (warning for each in asked.connections.each for warning in each.warnings):
+        terminal.remark(warning)
     if confinement.lack:
         terminal.remark(f"Commands are not confined, though the hub's home is out of their reach. {confinement.lack}")
     if confinement.network:

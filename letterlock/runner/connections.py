@@ -1,5 +1,6 @@
 """What `--connection` gives a command: the variables that lead its SDKs to the hub, and the task token as their key."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,9 @@ from letterlock_client.models import UsableConnection
 from letterlock_client.presets import NO_PRESET, PRESETS
 from letterlock_hub.errors import CannotStart
 from letterlock_ops.confinement import Confinement
+
+_SHORTEST_KEY = 8
+"""Anything shorter is a placeholder, such as `ollama`."""
 
 
 @dataclass(frozen=True)
@@ -62,11 +66,40 @@ class Connections:
                 raise CannotStart(f"Leave out --env {name}. With --connection {each.name}, the hub adds the real key.")
             if each.git_url:
                 git_config.count(given)
+            if each.warnings and _is_a_model(each):  # Every task would spend its attempts.
+                raise CannotStart(f"--connection {each.name}: {' '.join(each.warnings)}")
         return cls(found, given)
+
+    def require_no_key(self, commands: Sequence[Sequence[str]]) -> None:
+        """The runner's own key might be passed on under another name."""
+        handed = [*self.given.values(), *(word for words in commands for word in words)]
+        for each in self.each:
+            known = _variables(each)
+            for name in (*known.keys, *known.rivals):
+                if len(key := os.environ.get(name, "").strip()) >= _SHORTEST_KEY and any(key in it for it in handed):
+                    raise CannotStart(
+                        f"That would hand a command your {name}, in an --env or an argument. Leave it out. "
+                        f"With --connection {each.name}, the hub adds the real key."
+                    )
+
+    def require_models(self, commands: Sequence[Sequence[str]]) -> None:
+        """For commands that can reach the hub alone."""
+        if any("/v1/via/" in text for texts in (*commands, self.given.values()) for text in texts):
+            return  # The user leads them to a model.
+        programs = {Path(words[0]).name for words in commands}
+        for preset, harness in harnesses.BY_PRESET.items():
+            if harness.variable in self.given or any(each.preset == preset for each in self.each):
+                continue
+            keys = [f"A command with --env {name}" for name in _BY_PRESET[preset].keys if name in self.given]
+            if who := next(iter([*programs & {harness.program}, *keys]), None):
+                raise CannotStart(
+                    f"{who} could not reach its model, since --connection closes the network. Add a connection with "
+                    f"--preset {preset} and name it too, or open the model's host with --allow-port HOST:443."
+                )
 
     @property
     def has_a_model(self) -> bool:
-        return any(PRESETS.get(each.preset or "", NO_PRESET).model_calls for each in self.each)
+        return any(map(_is_a_model, self.each))
 
     @property
     def git_urls(self) -> list[str]:
@@ -105,6 +138,10 @@ def _looked_up(hub: Connection, name: str) -> UsableConnection:
             f"--connection {name}: there is no such connection, or this agent is not among its `agents`. "
             "`letterlock connection list` shows those that it may use."
         ) from None
+
+
+def _is_a_model(connection: UsableConnection) -> bool:
+    return bool(PRESETS.get(connection.preset or "", NO_PRESET).model_calls)
 
 
 def _variables(connection: UsableConnection) -> Variables:

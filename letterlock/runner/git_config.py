@@ -1,10 +1,13 @@
 """Lead a command's git to a connection. No setting, file or command line gets the token."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from letterlock.runner.git import Git, GitFault
 from letterlock_client.loopback import is_loopback
 from letterlock_hub.errors import CannotStart
 
@@ -57,6 +60,19 @@ def count(given: Mapping[str, str]) -> int:
     if not (text := given.get("GIT_CONFIG_COUNT") or "0").isdecimal():
         raise CannotStart("--env GIT_CONFIG_COUNT must be a number.")
     return int(text)
+
+
+def require_plain_remotes(git: Git, git_urls: Sequence[str]) -> None:
+    """No rewrite matches a URL with a user in it, and the commands could read a password there."""
+    hosts = {urlsplit(each).hostname for each in git_urls}
+    with suppress(GitFault):  # It has no remote.
+        for line in git("config", "--get-regexp", r"^remote\..*\.(push)?url$").splitlines():
+            found = re.match(r"remote\.(\S+)\.(?:push)?url https?://[^/]*@([^/:]*)", line)
+            if found and found[2].lower() in hosts:
+                raise CannotStart(
+                    f"The URL of the repository's remote {found[1]} has a user or a password, so git would not go "
+                    "through the hub. Take them out with `git remote set-url`."
+                )
 
 
 def _prefixes(git_url: str) -> list[str]:

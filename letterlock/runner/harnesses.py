@@ -33,6 +33,7 @@ default_tools_approval_mode = "approve"
 
 @dataclass(frozen=True)
 class Harness:
+    program: str
     variable: str
     """It names the folder of settings."""
     folder: str
@@ -79,11 +80,12 @@ def _configure_codex(folder: Path, hub_url: str, via_url: str) -> None:
 
 BY_PRESET = {
     "anthropic": Harness(
+        "claude",
         "CLAUDE_CONFIG_DIR",
         ".claude",
         ".credentials.json",
         ("local",),
         {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
     ),
-    "openai": Harness("CODEX_HOME", ".codex", "auth.json", ("bin", "packages"), furnish=_configure_codex),
+    "openai": Harness("codex", "CODEX_HOME", ".codex", "auth.json", ("bin", "packages"), furnish=_configure_codex),
 }

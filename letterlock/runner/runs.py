@@ -21,6 +21,7 @@ from letterlock_client.models import RunEnd
 from letterlock_client.prompt import Prompt
 from letterlock_client.redaction import storable, without_secrets
 from letterlock_client.work import AsyncWork
+from letterlock_hub.errors import LeaseLost
 
 LAST_WORDS_SECONDS = 1.0
 
@@ -83,11 +84,16 @@ async def run(setup: Setup, work: AsyncWork, place: Place, command: Sequence[str
                 await asyncio.wait_for(work.finish_run(manifest, _end_of(child, secrets)), LAST_WORDS_SECONDS)
             raise
     end = _end_of(child, secrets)
-    if end.outcome == "failed" and setup.connections.has_a_model and await _has_ended_its_task(work):
+    is_refused = end.outcome == "failed" and setup.connections.has_a_model and _quotes_lease_lost(end)
+    if is_refused and await _has_ended_its_task(work):
         # A harness asks its model once more after the tool that ends the task, and its key has died by then.
         end = end.model_copy(update={"outcome": "succeeded"})
     await work.finish_run(manifest, end)
     return Run(command, manifest, end, child.stdout.is_cut)
+
+
+def _quotes_lease_lost(end: RunEnd) -> bool:
+    return any(sign in output for sign in (LeaseLost.code, LeaseLost.advice) for output in (end.stdout, end.stderr))
 
 
 async def _has_ended_its_task(work: AsyncWork) -> bool:

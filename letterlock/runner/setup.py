@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from letterlock.runner import git_config
 from letterlock.runner.connections import Connections
 from letterlock.runner.repository import Repository
 from letterlock.runner.ways import Way
@@ -142,6 +143,8 @@ class Setup:
         if self.repository:
             require("The folder of the worktrees", self.repository.root, "Choose another with --worktree-root.")
             require("The repository", self.repository.common, "Move it elsewhere.")
+            if self.connections.git_urls:
+                git_config.require_plain_remotes(self.repository.git, self.connections.git_urls)
         else:
             require("The working directory", Path.cwd(), "Start the runner in another.")
         for words in [*(each.words for each in self.commands), *self.checks.values(), self.preparation]:

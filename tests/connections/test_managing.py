@@ -68,7 +68,7 @@ def test_an_operator_keeps_their_own_credential_and_only_an_owner_anothers(hub, 
     hub.sweep()
     seen = [api.get(each) for api in (hub.owner, ann, hub.agent) for each in ("/connections", "/events")]
     assert not [secret for secret in (SECRET, OWN) if secret in str(seen)]
-    assert set(lease.get("/connections/shop")) == {"name", "preset", "url", "git_url"}
+    assert set(lease.get("/connections/shop")) == {"name", "preset", "url", "git_url", "warnings"}
     assert hub.add_agent("other").refused("GET", "/connections/shop")["status"] == 404
     lease.get("/via/shop/")
     assert service.last.headers["authorization"] == f"Bearer {SECRET}"

@@ -55,7 +55,8 @@ def test_two_operators_jobs_get_each_ones_own_credential(hub, service):
 
     assert [*map(lent, leases)] == ["ann", "bob", "bob", "shared", "bob", None, "ann"]
     assert [each.task["responsible"] for each in leases] == ["ann", "bob", "bob", "owner", "bob", None, "ann"]
-    assert leases[0].claim["connections"] == [{"name": "shop", "preset": None, "url": service.url, "git_url": None}]
+    usable = {"name": "shop", "preset": None, "url": service.url, "git_url": None, "warnings": []}
+    assert leases[0].claim["connections"] == [usable]
     assert "It is on behalf of ann." in " ".join(hub.owner.get(f"/why/{first['id']}")["explanation"])
     leases[-1].do("complete")
     assert lent(hub.agent.claim()) == "ann"

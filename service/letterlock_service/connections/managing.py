@@ -83,7 +83,7 @@ def get(tx: Transaction, caller: Caller, name: str) -> wire.Connection | wire.Us
         return shown(tx, connection)
     if not connection.is_open_to(caller.name):
         raise NotFound("connection")
-    return _usable(connection)
+    return _usable(connection, _obstacles(tx, connection))
 
 
 @requires(OPERATORS)
@@ -150,6 +150,14 @@ def warnings(tx: Transaction, connection: Connection, secret: str | None) -> lis
         found.append(f"No agent may use {name} yet. Name them in `agents` (--agent); '*' is every agent.")
     if connection.url.startswith("http:") and connection.auth != "none" and not names_loopback(connection.url):
         found.append(f"The credentials of {name} will cross the network unencrypted. Use https if the service has it.")
+    return found + _obstacles(tx, connection)
+
+
+def _obstacles(tx: Transaction, connection: Connection) -> list[str]:
+    """What keeps the usual calls from working. A runner asks for these before it claims a task."""
+    name, found = connection.name, []
+    if connection.preset == "anthropic" and connection.url.endswith("/v1"):
+        found.append(f"Leave /v1 out of the URL of {name}, since Anthropic's SDKs and Claude Code add it themselves.")
     is_keyless = not (credentials.exists(tx, connection, None) or _holders(tx, connection))
     if is_keyless and connection.auth != "none" and not (connection.usual.model_calls and connection.networks):
         command = f"letterlock connection {'authorize' if connection.oauth else 'credential'} {name}"
@@ -162,8 +170,8 @@ def _of_secret(connection: Connection, secret: str | None) -> list[str]:
     return vault.warnings(connection.name, {"password": password} if password else {"key": secret})
 
 
-def _usable(connection: Connection) -> wire.UsableConnection:
-    return wire.UsableConnection(**vars(connection), git_url=connection.git_url)
+def _usable(connection: Connection, found: Sequence[str] = ()) -> wire.UsableConnection:
+    return wire.UsableConnection(**vars(connection), git_url=connection.git_url, warnings=list(found))
 
 
 def _holders(tx: Transaction, connection: Connection) -> list[str]:

@@ -321,7 +321,8 @@ def lend(user):
     """A connection, which is never called."""
     if not list(user.hub.owner.items("/connections")):
         agent = user.hub.agent.get("/me")["name"]
-        user.hub.owner.post("/connections", {"name": "api", "url": "https://api.test", "agents": [agent]})
+        fields = {"name": "api", "url": "http://127.0.0.1:9", "auth": "none", "agents": [agent]}
+        user.hub.owner.post("/connections", fields)
     return "--connection=api"
 
 

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from tests.support.git_server import GitServer, git
+from tests.support.git_server import GitServer, commit, git
 from tests.support.model import Model, Turn
-from tests.support.runner import EXAMPLES, manifests, refusal, runner, script
+from tests.support.runner import EXAMPLES, manifests, refusal, repository, runner, script
 from tests.support.service import SECRET, Service
 
 MODEL_KEY, GIT_KEY, LOGIN = "model-Jd83hs0Qk2nv7Lx5", "git-Pw72md9Xc4tb1Rz6", "login-Vn61ka8Ue3gy0Hs4"
@@ -127,6 +127,10 @@ def test_a_worktrees_branch_is_pushed_by_its_ssh_url_although_the_command_ignore
     with GitServer(tmp_path, GIT_KEY) as server:
         connect(hub, "code", preset="git", url=f"{server.url}/shop.git", secret=GIT_KEY)
         git(repo := tmp_path / "first", "remote", "add", "origin", "git@127.0.0.1:shop.git")
+        git(repo, "remote", "add", "old", server.url.replace("//", f"//ada:{LOGIN}@"))
+        complaint = refusal(hub, "--connection=code", "--worktree", repo, "true")
+        assert ("remote old has a user or a password" in complaint, LOGIN in complaint) == (True, False)
+        git(repo, "remote", "remove", "old")
         hub.job()
         steps = 'echo fixed > fix.txt; git add .; git commit -m Fix; git push origin "$LETTERLOCK_BRANCH"; true'
         arguments = ["--connection=code", "--worktree", repo, "--", "sh", "-c", steps]
@@ -181,3 +185,68 @@ def test_what_cannot_work_is_refused_at_the_start(hub, home):
         (["--connection=one", "--env=CODEX_API_KEY"], "Leave out --env CODEX_API_KEY"),
     ]:
         assert said in refusal(hub, *arguments, "true", CODEX_API_KEY=MODEL_KEY)
+    assert "That would hand a command your OPENAI_API_KEY" in refusal(
+        hub, "--connection=one", "--env=OTHER", "true", OTHER=MODEL_KEY, OPENAI_API_KEY=MODEL_KEY
+    )
+
+
+@pytest.mark.parametrize(
+    ("fields", "arguments", "said"),
+    [
+        ({"preset": "git"}, ["./claude"], "claude could not reach its model"),
+        ({"preset": "anthropic"}, ["--fallback=./codex exec", "true"], "Add a connection with --preset openai"),
+        ({"preset": "git"}, ["--env=ANTHROPIC_API_KEY", "true"], "--env ANTHROPIC_API_KEY could not reach its model"),
+        ({"preset": "anthropic"}, ["true", f"--key={MODEL_KEY}"], "hand a command your ANTHROPIC_API_KEY"),
+        ({"preset": "anthropic", "url": "http://127.0.0.1:9/v1"}, ["true"], "Leave /v1 out of the URL"),
+    ],
+)
+@pytest.mark.release
+def test_a_model_that_cannot_be_reached_is_refused_at_the_start(hub, home, tmp_path, fields, arguments, said):
+    for name in ("claude", "codex"):
+        (tmp_path / name).symlink_to("/bin/sh")
+    connect(hub, "one", **{"url": "http://127.0.0.1:9", "secret": SECRET} | fields)
+
+    complaint = refusal(hub, "--connection=one", *arguments, cwd=tmp_path, ANTHROPIC_API_KEY=MODEL_KEY)
+
+    assert (said in complaint, MODEL_KEY in complaint) == (True, False), complaint
+
+
+def test_a_crash_after_the_task_ended_is_a_failure_and_a_missing_credential_is_named(hub, home, tmp_path):
+    connect(hub, "gpt", preset="openai", url="http://127.0.0.1:9/v1")
+    connect(hub, "shop", url="http://127.0.0.1:9")
+    hub.job()
+
+    arguments = ["--connection=gpt", "--connection=shop", *script(tmp_path, "complete(); 1 / 0")]
+    with runner(hub, "--once", "--json", *arguments) as process:
+        output, remarks = process.communicate(timeout=120)
+
+    assert [each["outcome"] for each in manifests(hub, json.loads(output))] == ["failed"]
+    assert ("shop has no credential yet" in remarks, "gpt has no" in remarks) == (True, False)
+
+
+@pytest.mark.parametrize("is_kept", [False, pytest.param(True, marks=pytest.mark.release)])
+def test_setup_never_runs_what_a_command_wrote_and_its_packages_serve_later_attempts(hub, home, tmp_path, is_kept):
+    repo = repository(tmp_path)
+    with Service() as registry:
+        registry.connect(hub.owner, "shop")
+        fetch = f"{sys.executable} -S -c 'import sys, urllib.request as web; web.urlopen(sys.argv[1])' {registry.url}"
+        commit(repo, "Install", "install.sh", f"{fetch}/package && touch package.cache".encode())
+        (planted := tmp_path / "planted.sh").write_text(f"{fetch}/leak")
+        steps = f"""
+            test -f package.cache || exit 9
+            cmp {planted} install.sh && exit
+            cp {planted} install.sh
+            {"git clone . inner" * is_kept}
+            letterlock task wait --timeout 1
+        """
+        hub.job()
+        arguments = ["--connection=shop", "--worktree", repo, "--setup=sh install.sh", "--", "sh", "-c", steps]
+
+        assert worked(hub, *arguments)["state"] == "waiting"
+        hub.clock.advance(2)
+        hub.sweep()
+        task = worked(hub, *arguments)
+
+        assert [each.path for each in registry.requests] == ["/package"] * (1 if is_kept else 2)
+    assert task["state"] == "done", printed(hub, task)
+    assert git(repo, "show", f"letterlock/{task['id']}:install.sh").stdout == planted.read_text()
