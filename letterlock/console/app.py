@@ -9,6 +9,7 @@ from letterlock.console import (
     board,
     calls,
     channels,
+    chat,
     connections,
     consent,
     conversations,
@@ -24,7 +25,7 @@ from letterlock.console import (
 
 # `consent` comes before `attention`, with which it shares the path `/`.
 _MODULES = (
-    *(sign_in, consent, attention, remedies, calls, conversations, messages, sharing),
+    *(sign_in, consent, attention, remedies, calls, chat, conversations, messages, sharing),
     *(board, schedules, channels, connections, agents, notifications, outcomes, live),
 )
 ROUTES = [route for module in _MODULES for route in module.pages.routes]

@@ -7,6 +7,8 @@ from letterlock.console import route_form
 from letterlock.console.channel_fields import Field, Form
 from letterlock.console.conflicts import Value
 from letterlock_client import models as wire
+from letterlock_connectors.contract import Kind
+from letterlock_connectors.contract.console import ChatsInConsole
 from letterlock_hub.errors import Invalid
 
 Typed = Callable[[str], str]
@@ -58,8 +60,10 @@ def changes(form: Form, typed: Typed, stored_settings: Mapping[str, Any]) -> dic
     return body
 
 
-def require_senders(body: Mapping[str, Any], typed: Typed, *, is_new: bool) -> None:
+def require_senders(kind: Kind[Any], body: Mapping[str, Any], typed: Typed, *, is_new: bool) -> None:
     """An empty box may be meant as anyone, and lets nobody in."""
+    if isinstance(kind, ChatsInConsole):
+        return
     if typed("nobody") and typed("allow").strip():
         raise Invalid(("allow", "names someone, although “Let nobody in” is ticked; empty it, or untick that"))
     if (is_new or "allow" in body) and not (body.get("allow") or typed("nobody")):

@@ -46,7 +46,7 @@ async def add_channel(context: RequestContext, kind: str) -> Response:
     roles.check(context.call.caller, setup.add_channel)
     form = _sent_form(context, _kind(kind), None)
     body = channel_form.changes(form, context.text, {}) | {"name": context.text("name").strip(), "kind": kind}
-    channel_form.require_senders(body, context.text, is_new=True)
+    channel_form.require_senders(_kind(kind), body, context.text, is_new=True)
     channel = await context.call.write(setup.add_channel, context.hub.vault, wire.NewChannel.model_validate(body))
     return _saved(context, body, channel)
 
@@ -55,11 +55,11 @@ async def add_channel(context: RequestContext, kind: str) -> Response:
 async def change_channel(context: RequestContext, name: str) -> Response:
     def save(tx: Transaction, caller: Caller) -> Response:
         keys, before = context.hub.vault, setup.get_channel(tx, caller, name)
-        form = _sent_form(context, registry.current().find(before.kind), before)
+        form = _sent_form(context, kind := registry.current().find(before.kind), before)
         values = channel_form.values(form, view.secret_marks(tx, caller, keys, name))
         conflicts.check(context, values, channel_form.edited(form, context.text))
         body = channel_form.changes(form, context.text, before.settings)
-        channel_form.require_senders(body, context.text, is_new=False)
+        channel_form.require_senders(kind, body, context.text, is_new=False)
         channel = setup.change_channel(tx, caller, keys, name, wire.ChannelChange.model_validate(body))
         is_new_agent = channel.agent != before.agent and view.of(tx, caller, keys, name).left_behind
         return _saved(context, body, channel, "agent_changed" if is_new_agent else "saved")

@@ -7,13 +7,13 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
-from starlette.datastructures import FormData
+from starlette.datastructures import FormData, UploadFile
 
 from letterlock.console import rendering
 from letterlock_hub.errors import NotFound
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
-from letterlock_service import attention
+from letterlock_service import attention, chatting
 from letterlock_service.runtime.hub import Call, Hub
 from letterlock_service.views import choices, editable
 
@@ -53,6 +53,9 @@ class PublicContext:
         value = self.form.get(name)
         return value.replace("\r\n", "\n") if isinstance(value, str) else ""
 
+    def uploads(self) -> list[UploadFile]:
+        return [each for each in self.form.getlist("file") if isinstance(each, UploadFile) and each.filename]
+
     def asked(self, *names: str) -> dict[str, str]:
         """The query's values, without the empty ones that a form sends for whatever is not chosen."""
         return {name: value for name in names if (value := self.request.query_params.get(name))}
@@ -87,6 +90,7 @@ def _frame(tx: Transaction, caller: Caller, about: str) -> dict[str, Any]:
     return {
         "about": _name(tx, caller, about),
         "now": tx.now,
+        "has_chat": bool(chatting.channels_of(tx, caller)),
         "workspace": choices.workspace_name(tx, caller),
         "waiting": attention.count(tx, caller, most=rendering.MOST_COUNTED + 1),
     }

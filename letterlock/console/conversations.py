@@ -3,7 +3,6 @@
 from typing import Any
 
 from fastapi import Response
-from starlette.datastructures import UploadFile
 
 from letterlock.console.context import RequestContext
 from letterlock.console.guard import Pages
@@ -68,10 +67,9 @@ async def reassign(context: RequestContext, id: str) -> Response:
 @pages.post("/conversations/{id}/reply", files=True)
 async def reply(context: RequestContext, id: str) -> Response:
     await context.call.read(thread.require_unchanged, id, context.text("seen"))
-    uploads = [each for each in context.form.getlist("file") if isinstance(each, UploadFile) and each.filename]
     attached = [
         (await context.call.write(transfer.upload, each.filename, each.content_type, await each.read())).id
-        for each in uploads
+        for each in context.uploads()
     ]
     wanted = wire.NewAction(
         text=context.text("text"),

@@ -16,6 +16,8 @@ from markupsafe import Markup, escape
 
 from letterlock.console import wording
 from letterlock_client.units import DAY, dollars, size
+from letterlock_connectors.contract.console import ChatsInConsole
+from letterlock_connectors.loading import registry
 from letterlock_hub.identity.caller import OWNERS, REVIEWERS
 from letterlock_service.wording import because, ref_update, whose_credential
 
@@ -59,6 +61,7 @@ def _environment() -> "Environment":
         "whose_credential": whose_credential,
         "address": address,
         "asset": asset,
+        "is_in_console": lambda kind: isinstance(registry.current().find(kind), ChatsInConsole),
         "new_key": lambda: uuid4().hex,
         "OWNERS": OWNERS,
         "REVIEWERS": REVIEWERS,

@@ -190,7 +190,7 @@ def _stored(policy: wire.AgentPolicy) -> dict[str, str]:
 
 def _warnings(channel: Channel, secrets_set: Mapping[str, str | None], *, sets_allow: bool) -> list[str]:
     found = vault.warnings(channel.name, secrets_set) + senders.warnings(channel)
-    if sets_allow and not channel.rules.allow:
+    if sets_allow and not (channel.rules.allow or channel.is_in_console):
         cure = "Say who may write in `allow`; '*' is anyone."
         found.append(f"{channel.name} allows no one, so every message is quarantined. {cure}")
     return found

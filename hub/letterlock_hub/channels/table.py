@@ -10,6 +10,7 @@ from pydantic_core import from_json, to_json
 
 from letterlock_client.models import ChannelRules, Page, Paging, Policy
 from letterlock_connectors.contract import Kind, Settings
+from letterlock_connectors.contract.console import ChatsInConsole
 from letterlock_connectors.loading import registry
 from letterlock_connectors.loading.missing import MissingKind
 from letterlock_connectors.loading.registry import Registry
@@ -73,6 +74,11 @@ class Channel:
         return fitted(registry.current(), self.kind, self.config)[0]
 
     @property
+    def is_in_console(self) -> bool:
+        """Its senders are operators who are signed in, and their addresses are their ids."""
+        return chats_in_console(type(self.connector))
+
+    @property
     def rules(self) -> ChannelRules:
         return parsed(self.config, self.more_config)
 
@@ -91,6 +97,11 @@ class Channel:
     @property
     def max_replies_per_hour(self) -> int:
         return self.rules.policy.max_replies_per_hour or self.connector.limits.max_replies_per_hour
+
+
+@lru_cache(maxsize=64)  # Admission asks for each message, and a protocol is slow to check.
+def chats_in_console(kind: type) -> bool:
+    return issubclass(kind, ChatsInConsole)
 
 
 @lru_cache(maxsize=1024)

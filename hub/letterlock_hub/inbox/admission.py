@@ -116,7 +116,7 @@ def why_barred(channel: Channel, conversation: Conversation | None, incoming: In
 
 def why_not_allowed(channel: Channel, address: str, verified: bool, room: str | None = None) -> str | None:
     allow = channel.rules.allow
-    if "*" in allow:
+    if "*" in allow or (not allow and channel.is_in_console):
         return None
     if not any(matches(pattern, address) or (room and matches(pattern, room)) for pattern in allow):
         return "not_allowed"

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from letterlock_connectors.contract.incoming import FORWARDED
+from letterlock_hub.channels.table import channels
 from letterlock_hub.conversations.messages import Message
 from letterlock_hub.conversations.parties import is_chat
 from letterlock_hub.conversations.table import conversations
@@ -74,7 +75,7 @@ def _inherits(job: Task) -> bool:
 
 
 def _writer_of(tx: Transaction, task: Task) -> Principal | None:
-    """The linked operator who wrote all of its messages, and all of those that asked for its schedule."""
+    """The operator who wrote all of its messages, and all of those that asked for its schedule."""
     conversation = conversations.get(tx, task.conversation_id)
     if conversation is None or not is_chat(conversation):
         return None
@@ -82,14 +83,21 @@ def _writer_of(tx: Transaction, task: Task) -> Principal | None:
     senders = {message.sender_address for message in written}
     if len(senders) != 1 or not all(map(_is_own_words, written)):
         return None
-    link = operator_links.of_person(tx, conversation.channel_id, senders.pop())
-    operator = principals.get(tx, link.operator_id) if link else None
-    if link is None or operator is None or operator.token_hash != link.token_hash:
+    if (operator := operator_behind(tx, conversation.channel_id, senders.pop())) is None:
         return None
     if firing := task.firing:
         is_whole = firing["asked_in"] and {message.id for message in written}.issuperset(firing["asked_in"])
         return operator if is_whole and firing["responsible"] == operator.id else None
     return operator
+
+
+def operator_behind(tx: Transaction, channel_id: str, address: str) -> Principal | None:
+    """The operator who is linked to a chat's address or, on the console's chat page, whose id it is."""
+    if address.startswith("opr_") and (channel := channels.get(tx, channel_id)) and channel.is_in_console:
+        return principals.get(tx, address)
+    link = operator_links.of_person(tx, channel_id, address)
+    operator = principals.get(tx, link.operator_id) if link else None
+    return operator if link and operator and operator.token_hash == link.token_hash else None
 
 
 def _is_own_words(message: Message) -> bool:

@@ -1,5 +1,6 @@
 // Every page works without this. With it, pages stay current, a refused form keeps its text, and keys move about.
 
+import { say } from "./chat.js";
 import { all, one, paragraph } from "./dom.js";
 import { forget, hasDraft, keep, offerDiscard, restoreDrafts } from "./drafts.js";
 import "./keys.js";
@@ -10,6 +11,8 @@ import { reveal, steadily } from "./steady.js";
 import { setHubTime, showTimes } from "./times.js";
 
 const REST_MS = 1000;
+const CHAT_REST_MS = 250;
+const RECHECK_MS = 2000;
 const TOAST_MS = 6000;
 const parse = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
 
@@ -66,7 +69,7 @@ async function refresh() {
   } finally {
     one("#away")?.toggleAttribute("hidden", !isAway);
     isBehind ||= isAway && !document.hidden;
-    timer = setTimeout(() => ((timer = null), isBehind && soon()), REST_MS);
+    timer = setTimeout(() => ((timer = null), isBehind && soon()), one("#chat") && !isAway ? CHAT_REST_MS : REST_MS);
   }
 }
 
@@ -109,6 +112,7 @@ document.addEventListener("submit", async (event) => {
   if (form.matches("[action='/sign-out']")) sessionStorage.clear();
   if (form.method !== "post" || !one("main[data-live]") || form.closest(".side")) return;
   event.preventDefault();
+  if (form.matches("#composer form")) return say(form).then(soon);
   if (form.ariaBusy) return;
   const data = new FormData(form, event.submitter);
   const item = form.closest("[data-item]")?.id;
@@ -126,6 +130,7 @@ document.addEventListener("submit", async (event) => {
     reveal(document.getElementById(news));
     // Never on to the next item, where one key too many would act on what has not been read.
     if (document.activeElement === document.body) (document.getElementById(item) ?? one("main")).focus({ preventScroll: true });
+    one("#composer textarea")?.focus();
   } catch {
     refuse(form, ["The hub did not answer, so this may or may not have been done. Look before you try again."]);
   } finally {
@@ -153,10 +158,17 @@ function enhance() {
   for (const button of all("[data-copy]")) button.hidden = !navigator.clipboard;
 }
 
+// On a phone, the navigation is one row that scrolls.
+function showPlace() {
+  const place = one("#nav [aria-current]");
+  if (place) one("#nav").scrollLeft += place.getBoundingClientRect().left - (innerWidth - place.offsetWidth) / 2;
+}
+
 function arrive() {
   const now = one("main").dataset.now;
   if (now) setHubTime(now);
   toast(one("#toast")?.textContent ?? "");
+  showPlace();
   follow();
   restoreDrafts();
 }
@@ -175,6 +187,8 @@ enhance();
 if (performance.getEntriesByType("navigation")[0]?.type === "navigate") addEventListener("load", showNewest);
 if (new URLSearchParams(location.search).has("done")) history.replaceState(null, "", one("main").dataset.here + location.hash);
 setInterval(showTimes, 30000);
+// No event tells that an agent has failed to turn up.
+setInterval(() => one("[data-recheck]") && !document.hidden && soon(), RECHECK_MS);
 document.addEventListener("visibilitychange", follow);
 addEventListener("pagehide", () => stream?.close());
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());

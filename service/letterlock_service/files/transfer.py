@@ -24,12 +24,17 @@ _MEDIA_TYPE = re.compile(r"[a-z0-9][a-z0-9!#$&^_.+-]{0,126}/[a-z0-9][a-z0-9!#$&^
 def upload(
     tx: Transaction, caller: Caller, filename: str | None, content_type: str | None, content: bytes
 ) -> wire.Attachment:
-    if len(content) > MOST_FILE_BYTES:
-        raise TooLarge(f"A file may hold at most {size(MOST_FILE_BYTES)}. Send a link instead.")
+    file = as_file(filename, content_type, content)
     if caller.role == "task":
         leases.require_lease(tx, caller)
+    return serializers.attachment(files.upload(tx, caller, file))
+
+
+def as_file(filename: str | None, content_type: str | None, content: bytes) -> File:
+    if len(content) > MOST_FILE_BYTES:
+        raise TooLarge(f"A file may hold at most {size(MOST_FILE_BYTES)}. Send a link instead.")
     name = "".join(filter(str.isprintable, re.split(r"[/\\]", filename or "")[-1]))[-LONGEST_FILENAME:]
-    return serializers.attachment(files.upload(tx, caller, File(name, media_type(content_type or ""), content)))
+    return File(name, media_type(content_type or ""), content)
 
 
 @requires(OPERATORS)

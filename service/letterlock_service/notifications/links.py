@@ -21,6 +21,8 @@ from letterlock_outbox.notifications.table import DUE
 from letterlock_service.notifications import matters, telling, texts
 from letterlock_service.roles import requires
 
+NEEDS_NO_LINK = "This chat needs no link, since the Attention page shows what needs you. Send the code in another chat."
+
 
 @requires(OPERATORS)
 def issue_code(
@@ -96,7 +98,7 @@ def end(tx: Transaction, caller: Caller, name: str, channel: str | None = None) 
 
 
 def usable(tx: Transaction, caller: Caller, *, chats: bool) -> list[Channel]:
-    found = table.of_workspace(tx, caller.workspace_id)
+    found = (channel for channel in table.of_workspace(tx, caller.workspace_id) if not channel.is_in_console)
     return [channel for channel in found if parts.can_plan(channel) and channel.connector.limits.is_chat == chats]
 
 

@@ -34,6 +34,7 @@ THINGS = {
     "tasks": "task",
     "schedules": "schedule",
     "channels": "channel",
+    "chat": "chat",
     "connections": "connection",
     "agents": "agent",
     "operators": "operator",
@@ -75,6 +76,8 @@ def test_every_form_needs_its_token_and_our_own_origin(sqlite_hub, console_of):
 
 def test_roles_and_workspaces_hold_on_every_route(hub, console_of):
     scene = Scene(hub, "acme", hub.add_workspace("acme"))
+    scene.things["chat"] = "desk"
+    scene.owner.post("/channels", {"name": "desk", "kind": "web", "agent": scene.things["agent"]})
     consoles = {role: console_of(hub, scene.tokens[role].token) for role in ("owner", "reviewer", "viewer")}
     outsider, before = console_of(hub, hub.owner.token), events(scene.owner)
     for method, path in private_routes(scene):

@@ -1,0 +1,1 @@
+"""The chat page of the hub's own console."""
