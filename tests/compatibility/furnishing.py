@@ -91,6 +91,7 @@ def _chats(hub, owner, stack):
         fields = {"name": name, "agent": "triage", "allow": ["*"], "settle": 0, **provider.channel()}
         hook = f"{hub.url}/v1/hooks/{owner.post('/channels', fields)['id']}"
         provider.connect(lambda hook=hook: hook, lambda: hub.smtp_address)
+    owner.post("/channels", {"name": "web", "kind": "web", "agent": "triage"})
     account = stack.enter_context(Dovecot()).account()
     settings = account.settings(poll_seconds=0.1)
     hub.add_channel("imap", "help@chats.test", owner, settings=settings, secrets={"password": account.password})

@@ -37,6 +37,7 @@ READ = {
     "discord": {"<@!80351110224678912>; user:42": ["80351110224678912", "42"], "ann#1234": None, "@ann": None},
     "telegram": {"7 -1001234": ["7", "-1001234"], "@ann": None, "+15550100001": None, "t.me/ann": None},
     "teams": {f"{PERSON}, 19:abc@thread.tacv2": [PERSON, "19:abc@thread.tacv2"], "ann@x.org": None, "Ann Lee": None},
+    "web": {f"opr_{'a' * 27}": [f"opr_{'a' * 27}"], "ann": None},
     "imessage": {
         "+1 (555) 010-0001, Ada@x.org": ["+15550100001", "ada@x.org"],
         "+15550100001 +15550100002": ["+15550100001", "+15550100002"],

@@ -32,7 +32,8 @@ def of_the_connectors() -> str:
 
 def _table(model: type[BaseModel], heading: str) -> str:
     schema = model.model_json_schema()
-    return table([heading, "Default", "Meaning"], _rows(schema, schema, ""))
+    rows = list(_rows(schema, schema, ""))
+    return table([heading, "Default", "Meaning"], rows) if rows else "It has no settings.\n"
 
 
 def _rows(model: Schema, document: Schema, prefix: str) -> Iterator[list[str]]:

@@ -46,6 +46,8 @@ def as_received(tx: Transaction, action: Action) -> str:
 
 
 def _of_markdown(channel: Channel | None, text: str) -> str:
+    if channel and channel.is_in_console:
+        return channel.connector.as_shown(text)
     kind = channel.connector if channel else None
     if not isinstance(kind, ChatKind):
         html = render(text)  # Its headings must not join the page's outline.

@@ -39,6 +39,7 @@ def test_a_post_is_stored_once_and_only_what_was_sent_comes_back(hub, me):
     lease.do("complete"), hub.deliver()
     assert (me.said(), me.status()) == (["Where is it?", "Still looking", "*As typed*"], "held")
     assert not re.search("private remark|Check it|label.txt", me.page("/chat"))
+    assert "It is <strong>here</strong>." in me.page("/")
 
     hub.owner.post(f"/outbox/{held['id']}/approve", {"digest": held["digest"]})
     assert me.said()[-1] == "*As typed*"

@@ -1,5 +1,6 @@
 """Every page, full of an outsider's markup and empty, wide and light and narrow and dark."""
 
+from contextlib import closing
 from email.headerregistry import Address
 from html import escape
 
@@ -7,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from letterlock.console.app import ROUTES
+from tests.support.chat_page import Chatter, add_chat
 from tests.support.mail import answer, mail
 
 pytestmark = pytest.mark.slow
@@ -16,7 +18,7 @@ HTML = f"""<p style="position:fixed">{MARKUP}<img src="http://tracker.test/p.gif
 <link rel=stylesheet href="http://tracker.test/s.css"><form action="/agents"><input data-planted></form>"""
 LOOKS = [({"width": 1280, "height": 800}, "light"), ({"width": 360, "height": 700}, "dark")]
 LISTS = ["/", "/conversations", "/board", "/outcomes", "/channels", "/new-channel/email", "/agents", "/search?q=img"]
-LISTS += ["/notifications", "/schedules", "/connections"]
+LISTS += ["/notifications", "/schedules", "/connections", "/chat"]
 
 
 def hostile(address="ada@customer.test"):
@@ -67,10 +69,21 @@ def fill(hub):
     crm = {"url": "http://127.0.0.1:9", "rules": rules, "prices": {MARKUP: {"input": 1, "output": 2}}, "oauth": oauth}
     hub.owner.post("/connections", {"name": "crm", "preset": "github", "secret": "a-long-password", **crm})
     share = hub.owner.post(f"/conversations/{lease.conversation}/shares")["url"]
+    fill_chat(hub, label)
     things = [f"/conversations/{lease.conversation}", f"/messages/{lease.claim['messages'][0]['id']}", lease.path]
     things += [corrected.path, f"/actions/{stale['id']}", f"/schedules/{schedule['id']}"]
-    things += [f"/calls/{call}", f"/files/{lease.claim['messages'][0]['attachments'][0]['id']}/text"]
+    things += ["/chat/desk", f"/calls/{call}", f"/files/{lease.claim['messages'][0]['attachments'][0]['id']}/text"]
     return [*things, f"/tasks/{job['id']}", f"/actions/{held['id']}", share.removeprefix(hub.url)]
+
+
+def fill_chat(hub, label):
+    agent = hub.add_agent("desk")
+    add_chat(hub, "desk")
+    with closing(Chatter(hub, hub.owner.token)) as me:
+        me.say(MARKUP, {"file": (label, b"x")})
+    lease = agent.claim()
+    lease.reply(f"# {MARKUP}\n![x](http://tracker.test/p.gif)", interim=True, choices=[MARKUP[:70]]), hub.deliver()
+    lease.reply(MARKUP, hold=MARKUP)
 
 
 def faults_of(page, path, axe):
