@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from letterlock_client.endings import CannotUndo, GiveUp, PutOff, StepError, Suspended
     from letterlock_client.errors import ApiError, TaskFailed
     from letterlock_client.prompt import Prompt
+    from letterlock_client.reasoning import without_reasoning
     from letterlock_client.refusals import Refusal
     from letterlock_client.threads import Stopped
     from letterlock_client.work import AsyncWork, Work
@@ -32,10 +33,11 @@ __all__ = [
     "TaskFailed",
     "Work",
     "Worker",
+    "without_reasoning",
 ]
 
 # The lightest first, so that `ApiError` loads nothing else.
-_MODULES = ("errors", "endings", "refusals", "threads", "prompt", "work", "client", "worker")
+_MODULES = ("errors", "reasoning", "endings", "refusals", "threads", "prompt", "work", "client", "worker")
 
 
 def __getattr__(name: str) -> Any:

@@ -12,6 +12,13 @@ from letterlock_client.models import Attachment
 File = Path | tuple[str, bytes] | Attachment
 """A file on disk, a name with its bytes, or one that the hub already holds."""
 
+_IMAGES = {"image/png": b"\x89PNG", "image/jpeg": b"\xff\xd8", "image/gif": b"GIF8", "image/webp": b"RIFF"}
+
+
+def image_type(content: bytes) -> str:
+    """Of an image that the hub has made for a model."""
+    return next(name for name, start in _IMAGES.items() if content.startswith(start))
+
 
 async def stored(hub: AsyncConnection, files: Iterable[File]) -> list[str]:
     """Return their ids. The same file keeps its id, so a repeated reply keeps its key."""

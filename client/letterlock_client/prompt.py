@@ -2,10 +2,13 @@
 
 import hashlib
 from collections.abc import Iterable
+from typing import Literal
 
 from letterlock_client import borrowing, fences, previews, situation
 from letterlock_client.models import Action, Authority, Check, Claim, Message, NewPiece
 from letterlock_client.viewpoint import Viewpoint
+
+Role = Literal["system", "user", "assistant"]
 
 _MEANS = "your tool or command for attachments"
 _UNDO = """\
@@ -21,6 +24,8 @@ class Prompt:
         self.pieces: list[NewPiece] = []
         self._fence = fences.Fence()
         self._blocks: list[str] = []
+        self._recast: dict[int, tuple[Role, str]] = {}
+        """By their place, the blocks that are not the user's in a chat, or are worded otherwise there."""
 
     @classmethod
     def of(cls, claim: Claim, instructions: str = "", rules: str = "") -> "Prompt":
@@ -32,7 +37,7 @@ class Prompt:
         prompt.instruct("Rules of the hub", "\n\n".join(filter(None, ours)), "rules", "hub")
         prompt.quote("What you are called in this chat", situation.chat_name(claim), "outside")
         earlier, meanwhile, later = situation.history(claim)
-        prompt._messages("Earlier in the conversation", earlier, claim, whole=False)
+        prompt._messages("Earlier in the conversation", earlier, claim, whole=False, as_turns=True)
         task = claim.task
         job = fences.as_json({"title": task.title, "input": task.input})
         if task.conversation is not None:
@@ -60,9 +65,28 @@ class Prompt:
         prompt.quote("Sent back: write this reply again", situation.sent_back(claim), "agent", lead=situation.SENT_BACK)
         return prompt
 
+    @classmethod
+    def of_waking(cls, claim: Claim) -> "Prompt":
+        """Only what ended the task's latest wait, for a model that remembers the rest."""
+        prompt = cls()
+        prompt._blocks.append(prompt._fence.warning)
+        prompt._waking(claim)
+        came = [each for each in claim.messages if claim.woken_by and each.id in claim.woken_by.messages]
+        prompt._messages("The messages that came", came, claim, whole=False)
+        prompt.quote("Calls that needed approval", borrowing.held_calls(claim), "agent", lead=borrowing.HELD_CALLS)
+        return prompt
+
+    @property
+    def spoken(self) -> list[tuple[Role, str]]:
+        """Its blocks, each with its role in a chat."""
+        blocks = (self._recast.get(place, ("user", block)) for place, block in enumerate(self._blocks))
+        return [(role, text) for role, text in blocks if text]
+
     def instruct(self, heading: str, text: str, source: str, authority: Authority) -> None:
         """Add text that the model is to obey. Never pass anything that came from a message or a model."""
-        self._blocks += [f"# {heading}", text]
+        for block in (f"# {heading}", text):
+            self._recast[len(self._blocks)] = "system", block
+            self._blocks.append(block)
         self._record(text, source, authority)
 
     def quote(
@@ -87,24 +111,44 @@ class Prompt:
                 "Steps to undo", [step.model_dump(mode="json", include=shown) for step in claim.to_undo], "to_undo"
             )
         self._json("Steps that are finished, with their results: do not repeat them", claim.steps, "steps")
+        self._waking(claim)
+        self._json("Checks that must pass before this task is done", claim.requires, "requires")
+        failed = ((_evidence(check), check.id, check.id) for check in claim.checks if not check.passed)
+        self.quote("Checks that failed", failed, "agent")
+
+    def _waking(self, claim: Claim) -> None:
         if woken := claim.woken_by:
             text = fences.as_json(woken.model_dump(mode="json", exclude_defaults=True))
             authority: Authority = "requester" if woken.kind == "signal" else "agent"
             self.quote("What ended this task's latest wait", [(text, "woken_by", woken.kind)], authority)
-        self._json("Checks that must pass before this task is done", claim.requires, "requires")
-        failed = ((_evidence(check), check.id, check.id) for check in claim.checks if not check.passed)
-        self.quote("Checks that failed", failed, "agent")
 
     def _json(self, heading: str, value: object, source: str) -> None:
         if value:
             self.quote(heading, [(fences.as_json(value), source, source)], "agent")
 
-    def _messages(self, heading: str, messages: list[Message], claim: Claim, *, whole: bool, lead: str = "") -> None:
+    def _messages(
+        self,
+        heading: str,
+        messages: list[Message],
+        claim: Claim,
+        *,
+        whole: bool,
+        lead: str = "",
+        as_turns: bool = False,
+    ) -> None:
+        """With `as_turns`, a chat has no heading for them, and has the agent's own replies as its turns."""
         view = Viewpoint.of(claim)
         if messages:
+            if as_turns:
+                self._recast[len(self._blocks)] = "user", ""
             self._blocks += _opening(heading, lead)
         for message in messages:
             text = fences.text_of(message, view, whole=whole)
+            if as_turns and message.direction == "out" and view.author(message) == "you" and not message.attachments:
+                self._recast[len(self._blocks)] = (
+                    "assistant",
+                    fences.with_choices(message.text.strip(), message.choices),
+                )
             self._blocks.append(self._fence.around(text, fences.label_of(message, view)))
             authority: Authority = "outside" if message.direction == "in" else "agent"
             self._record(text, message.id, authority)

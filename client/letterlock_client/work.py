@@ -13,6 +13,7 @@ import httpx
 from letterlock_client import files, jobs, keys, previews, routes
 from letterlock_client.blocking import Blocking, blocking
 from letterlock_client.calls import given, id_of
+from letterlock_client.chat import Chats
 from letterlock_client.connection import AsyncConnection
 from letterlock_client.endings import StepError
 from letterlock_client.errors import ApiError
@@ -88,7 +89,7 @@ class _Claimed:
         return Via.of(self._lease.hub.url, connection, self.claim.token, self.claim.connections)
 
 
-class AsyncWork(_Claimed, LongWork, Reminds, files.ReadsFiles):
+class AsyncWork(_Claimed, LongWork, Reminds, Chats):
     def __init__(self, agent: AsyncConnection, claim: Claim, lease_seconds: float) -> None:
         super().__init__(claim, Lease(agent, claim, lease_seconds))
         self._agent, self._hub = agent, self._lease.hub
@@ -375,6 +376,7 @@ class Work(_Claimed, Blocking[AsyncWork]):
     progress = blocking(AsyncWork.progress)
     cancel_reply = blocking(AsyncWork.cancel_reply)
     note = blocking(AsyncWork.note)
+    chat_messages = blocking(AsyncWork.chat_messages)
     download = blocking(AsyncWork.download)
     read = blocking(AsyncWork.read)
     image = blocking(AsyncWork.image)

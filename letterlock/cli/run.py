@@ -1,7 +1,6 @@
 """`letterlock run`: read its options, and work tasks until stopped."""
 
 import logging
-import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -9,22 +8,20 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from letterlock.cli import inputs, terminal, views
+from letterlock.agent.options import DEFAULT_CONTEXT, LEAST_CONTEXT, Options
+from letterlock.cli import inputs, run_options, terminal, views
 from letterlock.cli.commands import group
 from letterlock.cli.failure import Failure
 from letterlock.cli.options import AsJson
-from letterlock_client import routes
 from letterlock_client.connection import Connection
-from letterlock_client.errors import ApiError
 from letterlock_client.units import DRAIN_SECONDS
 
 if TYPE_CHECKING:
+    from letterlock.runner.fleet import Fleet
     from letterlock.runner.setup import Setup
-    from letterlock_client.models import Identity, Task
+    from letterlock_client.models import Task
 
 app = group()
-
-ASK_AGAIN_SECONDS = 1.0
 
 # By a task's reason, where its `detail` is empty or still that of an earlier attempt.
 _WHY = {
@@ -38,7 +35,28 @@ _WHY = {
 
 @app.command("run", context_settings={"allow_interspersed_args": False}, no_args_is_help=True)
 def run(
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="The prompt is on its stdin.")],
+    context: typer.Context,
+    command: Annotated[
+        list[str] | None, typer.Argument(metavar="-- COMMAND...", help="The prompt is on its stdin.")
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Use the built-in agent with this model, in place of a command.")
+    ] = None,
+    model_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="The model's OpenAI-compatible API. Or name its --connection.")
+    ] = None,
+    fallback_model: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Is asked if those before it fail. Repeatable.")
+    ] = None,
+    mcp: Annotated[
+        list[str] | None, typer.Option(metavar="URL|CONNECTION", help="More tools for the built-in agent. Repeatable.")
+    ] = None,
+    window: Annotated[
+        int, typer.Option("--context", metavar="TOKENS", min=LEAST_CONTEXT, help="The size of the model's window.")
+    ] = DEFAULT_CONTEXT,
+    tokens: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Serve many agents: a file or a folder with a token for each.")
+    ] = None,
     instructions: Annotated[Path | None, typer.Option(metavar="FILE", help="Yours, to open each prompt.")] = None,
     fallback: Annotated[
         list[str] | None, typer.Option(metavar="COMMAND", help="Takes the task if those before it fail. Repeatable.")
@@ -110,11 +128,31 @@ def run(
     wait: Annotated[float, inputs.seconds("With --once: how long to wait for a task.")] = 5,
     as_json: AsJson = False,
 ) -> None:
-    """Work the agent's tasks with any program. It answers with `letterlock reply` or MCP, and not by printing."""
+    """Work the agent's tasks with a model, or with any program that answers by `letterlock reply` or MCP."""
+    logging.basicConfig(handlers=[_Remarks()])
+    run_options.require_one_kind(context, has_command=bool(command))
+    if tokens and once:
+        raise Failure("--once works one agent's task. Leave out --tokens, and put its token in LETTERLOCK_TOKEN.")
+    ended = partial(_ended, as_json=as_json)
+    if not command:
+        options = Options(
+            connection="",
+            model=model or "",
+            fallback_models=fallback_model or (),
+            instructions=_instructions(instructions) if instructions else "",
+            mcp=mcp or (),
+            context=window,
+            concurrency=concurrency,
+            lease=lease,
+            drain=drain,
+            titles=title or (),
+        )
+        return _serve(run_options.built_in(options, model_url, connection or [], tokens, ended, once=once), once, wait)
     # Only now, or `letterlock --help` would wait for the models to load.
     from letterlock.runner import ways
     from letterlock.runner.claiming import Runner
     from letterlock.runner.connections import Connections
+    from letterlock.runner.fleet import Fleet
     from letterlock.runner.repository import Repository
     from letterlock.runner.setup import Command, Environment, Setup, required
     from letterlock_ops.confinement import Confinement
@@ -130,16 +168,18 @@ def run(
         environment.command(command),
         *(environment.command_line(each, "--fallback") for each in fallback or []),
     ]
-    with Connection() as hub:
-        if connection:
-            _identity(hub, once=once, waits=True)
-        connections = Connections.asked(hub, connection or [], environment.variables)
+    agents: dict[str, str | None] = dict(run_options.agents(tokens, once=once)) if tokens else {"the agent": None}
+    for token in agents.values():
+        with Connection(token=token) as hub:
+            if connection:
+                run_options.identity(hub, once=once, waits=True)
+            connections = Connections.asked(hub, connection or [], environment.variables)
     connections.require_no_key([*commands, *checks.values(), [setup or ""]])
     if connection and not (allow_port or unconfined):
         connections.require_models(commands)
     confinement = Confinement.asked(
         environment.variables,
-        deny=deny or [],
+        deny=[*(deny or []), *(run_options.token_paths(tokens) if tokens else [])],
         allow_read=allow_read or [],
         unconfined=unconfined,
         only_hub=hub.url if connection else None,
@@ -165,14 +205,16 @@ def run(
         else None,
         rescue_agent=rescue_agent,
     )
-    logging.basicConfig(handlers=[_Remarks()])
-    with Connection() as hub:
-        _introduce(hub, asked, once=once)
+    with Connection(token=token) as hub:
+        _introduce(hub, asked, list(agents) if tokens else [], once=once)
+    terms = {"concurrency": concurrency, "lease": lease, "drain": drain}
+    runners = {name: Runner(asked, ended, title or (), token=token, **terms) for name, token in agents.items()}
+    return _serve(Fleet(dict(runners), concurrency), once, wait)
 
-    ended = partial(_ended, as_json=as_json)
-    runner = Runner(asked, ended, concurrency=concurrency, lease=lease, drain=drain, titles=title or ())
-    runner.run(once=once, wait=wait)
-    if once and not runner.has_claimed:
+
+def _serve(fleet: "Fleet", once: bool, wait: float) -> None:
+    fleet.run(once=once, wait=wait)
+    if once and not fleet.has_claimed:
         terminal.remark("No task is ready.")
 
 
@@ -182,12 +224,12 @@ def _instructions(path: Path) -> str:
     return text
 
 
-def _introduce(hub: Connection, asked: "Setup", *, once: bool) -> None:
+def _introduce(hub: Connection, asked: "Setup", names: list[str], *, once: bool) -> None:
     confinement = asked.confinement
     # Without confinement, no task may be claimed before the hub has said where its home is.
-    me = _identity(hub, once=once, waits=bool(confinement.lack))
-    if me and me.role != "agent":
-        raise Failure(f"This token's role is {me.role}. Put an agent's in LETTERLOCK_TOKEN: `letterlock agent add`.")
+    me = run_options.identity(hub, once=once, waits=bool(confinement.lack))
+    if me:
+        run_options.require_agent(me)
     confinement.learn(me.private_paths if me else None)
     asked.require_reach()
     for warning in (warning for each in asked.connections.each for warning in each.warnings):
@@ -204,25 +246,7 @@ def _introduce(hub: Connection, asked: "Setup", *, once: bool) -> None:
             "path and this system grants no mount namespace. If they need to, start the runner in another folder."
         )
     if me and not once:
-        terminal.remark(f"Working as {me.name} at {hub.url}. Ctrl-C hands the tasks back.")
-
-
-def _identity(hub: Connection, *, once: bool, waits: bool) -> "Identity | None":
-    from letterlock_client.models import Identity
-
-    has_said = False
-    while True:
-        try:
-            return Identity.model_validate(hub.call(routes.me()))
-        except ApiError as error:
-            if once or not error.is_transient:
-                raise
-            if not waits:
-                return None  # The worker says so, and waits for the hub.
-            if not has_said:
-                terminal.remark(f"letterlock: {error.detail} Trying again.")
-        has_said = True
-        time.sleep(ASK_AGAIN_SECONDS)
+        run_options.announce(names or [me.name], hub.url)
 
 
 def _ended(task: "Task", held: list[views.Item], *, as_json: bool) -> None:

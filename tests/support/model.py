@@ -68,7 +68,8 @@ class Asked:
 
 
 class Model(ThreadingHTTPServer):
-    """Its script is a `Turn`, an HTTP status, a list of those, or a function of the request's body that gives one.
+    """Its script is a `Turn`, an HTTP status alone or with a message, a list of those, or a function of the
+    request's body that gives one.
 
     With a `key`, it answers 401 to any other. OpenAI's base URL is `url + "/v1"`, and Anthropic's is `url`.
     """
@@ -127,6 +128,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._refuse(404, "There is no such path.")
         elif isinstance(turn := model.next_turn(asked), int):
             self._refuse(turn, "The script says no.")
+        elif isinstance(turn, tuple):
+            self._refuse(*turn)
         else:
             whole, events = PROTOCOLS[path](turn, asked.json)
             if asked.json.get("stream"):

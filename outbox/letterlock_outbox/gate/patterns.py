@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from letterlock_client import reasoning
 from letterlock_client.redaction import BLANK
 
 LONGEST_KEY = 16 * 1024
@@ -89,35 +90,15 @@ _FORMATS = [
         for pattern in patterns
     ),
 ]
-_AMBIGUOUS = r"(?:analysis|reflection|thoughts?)"
-_THOUGHT = (
-    rf"(?:[a-z]{{1,8}}:)?(?:think|thinking|reasoning|scratch_?pad|{_AMBIGUOUS}"
-    r"|(?:inner|internal)[_-](?:monologue|thoughts?|reasoning)|chain[_-]of[_-]thought)"
-)
-_ATTRIBUTES = r"(?:\s[^<>]{0,200}+)?"
-_REASONING = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        # Not a type such as `Promise<Analysis>`.
-        rf"<(?!(?<=\w<)(?-i:[A-Z][a-z]))\s?/?\s?{_THOUGHT}{_ATTRIBUTES}>",
-        r"<\|(?:channel\|>\s?analysis|(?:begin|start|end)_(?:of_)?(?:thought|thinking)\|>)",
-        r"\[/?(?-i:THINK)\]",
-        r"◁/?think▷",
-        r"```(?:think|thinking|thoughts?|reasoning)\b",
-    )
-]
-# A tag that stands as a word, in a code span of its own, is being talked about.
-_NAMED_TAG = re.compile(rf"`(?<![^\s(]`)</?{_THOUGHT}>`(?![\w`])", re.IGNORECASE)
-_AMBIGUOUS_TAG = re.compile(rf"</?{_AMBIGUOUS}{_ATTRIBUTES}>", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"your|redacted|placeholder|x{8,}+", re.IGNORECASE)
 _RANDOM_RUN = re.compile(r"[A-Za-z0-9+/]{16}")
 
 
 def without_harmless_tags(text: str, *, is_file: bool) -> str:
     """In a file or a block of code, a tag such as `<analysis>` is somebody's XML. Its attributes are kept."""
-    blocks = _NAMED_TAG.sub("", text).split("```")
+    blocks = reasoning.NAMED_TAG.sub("", text).split("```")
     for index in range(0 if is_file else 1, len(blocks), 1 if is_file else 2):
-        blocks[index] = _AMBIGUOUS_TAG.sub(lambda tag: tag[0].replace("<", "<_", 1), blocks[index])
+        blocks[index] = reasoning.AMBIGUOUS_TAG.sub(lambda tag: tag[0].replace("<", "<_", 1), blocks[index])
     return "```".join(blocks)
 
 
@@ -146,7 +127,7 @@ def keys_in(text: str) -> Iterator[Match]:
 
 
 def _reasoning(text: str) -> Iterator[Match]:
-    for pattern in _REASONING:
+    for pattern in reasoning.MARKS:
         yield from (Match("reasoning", "a reasoning block", found.start()) for found in pattern.finditer(text))
 
 

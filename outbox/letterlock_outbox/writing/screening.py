@@ -25,6 +25,7 @@ from letterlock_outbox.writing.drafts import Draft
 UNSENT_TEXT = Hold(
     "unsent_text", "The agent wrote this as its last words, and did not send it. Check that it is an answer."
 )
+_TAKING_REASONING_OUT = "In Python, `letterlock_client.without_reasoning(text)` gives the answer alone."
 _ROUTINE = ("policy", "paused")
 """These say nothing of the action itself."""
 ALARM = "Its reply held a secret from the vault, and was refused. Consider changing that secret."
@@ -44,7 +45,9 @@ def refusal(tx: Transaction, draft: Draft, review: Review, *, subject: ledger.Su
         ledger.record(tx, "action.refused", subject, rule=finding.rule, place=finding.place)
         if finding.rule == VAULT_SECRET:
             return Refusal(LeakDetected(f"{finding.detail} {_raise_the_alarm(tx, draft)}", finding.rule, None))
-        return Refusal(LeakDetected(f"{finding.detail} Take it out, and send again.", finding.rule, finding.place))
+        how = f" {_TAKING_REASONING_OUT}" if finding.rule == "reasoning" else ""
+        advice = f"{finding.detail}{how} Take it out, and send again."
+        return Refusal(LeakDetected(advice, finding.rule, finding.place))
     if (result := verdicts.deciding(review.filter_results)) and result.outcome == "block":
         verdicts.record(tx, subject, "action", review.filter_results)
         ledger.record(tx, "action.refused", subject, rule="blocked_by_filter")
