@@ -24,7 +24,7 @@ from letterlock_connectors.web import incoming, markup
 from letterlock_connectors.web.sender import WebSender
 
 _OPERATOR_ID = re.compile(r"opr_[0-9a-z]{27}")
-_CURE = "give an operator's id, as `letterlock operator list` shows it"
+_CURE = "give an operator's id, as `letterlock operator list --json` shows it"
 
 
 class WebSettings(Settings):
@@ -35,7 +35,7 @@ class WebKind(ChatKind):
     name = "web"
     contract = 1
     settings = WebSettings
-    guide = Guide(senders="Ids of operators. Leave it empty to let in every owner and reviewer.")
+    guide = Guide(senders="Empty is every owner and reviewer. Or give ids from `letterlock operator list --json`.")
     secrets: frozenset[str] = frozenset()
     limits = chat_limits(
         settle=0,  # A post has its text and all its files, so there is no burst to wait for.
