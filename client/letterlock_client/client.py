@@ -134,6 +134,8 @@ class AsyncClient(files.ReadsFiles, KeepsSchedules):
         conversation: str | None = None,
         channel: str | None = None,
         to: Sequence[str] = (),
+        cc: Sequence[str] = (),
+        bcc: Sequence[str] = (),
         subject: str | None = None,
         attachments: Iterable[files.File] = (),
         choices: Sequence[str] | None = None,
@@ -143,10 +145,10 @@ class AsyncClient(files.ReadsFiles, KeepsSchedules):
         key: str | None = None,
     ) -> wire.Action:
         """Write in a conversation, or open one. With a `key` of your own, a rerun of your program sends nothing."""
-        to = [to] if isinstance(to, str) else to
+        to, cc, bcc = ([each] if isinstance(each, str) else each for each in (to, cc, bcc))
         where = {"conversation": conversation, "channel": channel, "to": to, "subject": subject}
         stored = await files.stored(self._hub, attachments)
-        how = given(choices=choices, hold=hold, format=format)
+        how = given(choices=choices, hold=hold, format=format, cc=cc or None, bcc=bcc or None)
         call = routes.create_action(text=text, attachments=stored, send_at=send_at, **where, **how)
         return await self._once(wire.Action, call, key)
 

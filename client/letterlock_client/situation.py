@@ -42,6 +42,7 @@ NOBODY_READS = (
     "Nobody reads this sender's address, so a reply would be held. If the mail is a notification, complete the task "
     "with `no_reply`. If a person waits for an answer, escalate."
 )
+SIGNED = "The hub adds your signature below each reply, so do not write one."
 FIRING = (
     "This is a scheduled task: its time has come, and nobody has just written. Its title and input were set earlier, "
     "perhaps in a sender's words, so they ask no more of you than that sender could. A reply goes to this "
@@ -76,6 +77,8 @@ def facts(claim: Claim) -> str:
         said.append(f"The medium of this conversation is {claim.medium}.")
     if claim.address and not chat_name(claim):
         said.append(f"Your own address is {claim.address}.")
+    if claim.signature:
+        said.append(SIGNED)
     if claim.now:
         said.append(f"It is now {claim.now:%A}, {Viewpoint.of(claim).time(claim.now)} (time zone {claim.timezone}).")
     if claim.task.conversation and claim.messages and "no_reply_address" in claim.messages[-1].flags:

@@ -112,7 +112,7 @@ class AsyncWork(_Claimed, LongWork, Reminds, Chats):
         format: Format | None = None,
         interim: bool = False,
         follow_up: bool = False,
-        reply_all: bool = False,
+        reply_all: bool | None = None,
         send_at: datetime | None = None,
         expires_in: float | None = None,
         anyway: bool = False,

@@ -6,8 +6,10 @@ from fastapi import Query, Request
 
 from letterlock.api.guard import AsAnyone, AsOwner, Paging, as_for, guarded_router
 from letterlock_client import models as wire
+from letterlock_hub.channels import mailboxes
 from letterlock_hub.identity import principals, workspaces
 from letterlock_hub.identity.principals import PrincipalKind
+from letterlock_hub.store import Transaction
 from letterlock_hub.tasks import leases
 from letterlock_service import dependents, erasing, serializers, setup
 from letterlock_service.runtime.hub import Call
@@ -19,9 +21,13 @@ router = guarded_router("identity")
 async def get_identity(call: AsAnyone, request: Request) -> wire.Identity:
     """It answers a dead task token too, whose holder needs its task's id to repeat the call that ended it."""
     caller = call.caller
-    workspace, ended_by = await call.hub.store.read(
-        lambda tx: (workspaces.name_of(tx, caller.workspace_id), leases.ended_by(tx, caller))
-    )
+
+    def read(tx: Transaction) -> tuple[str, str | None, list[wire.AgentChannel]]:
+        agent = principals.principals.get(tx, caller.principal_id) if caller.role == "agent" else None
+        channels = mailboxes.channels_of(tx, agent) if agent else []
+        return workspaces.name_of(tx, caller.workspace_id), leases.ended_by(tx, caller), channels
+
+    workspace, ended_by, channels = await call.hub.store.read(read)
     return wire.Identity(
         workspace=workspace,
         name=caller.name,
@@ -29,6 +35,8 @@ async def get_identity(call: AsAnyone, request: Request) -> wire.Identity:
         task=caller.task_id,
         ended_by=ended_by,
         private_paths=request.app.state.private_paths if caller.role == "agent" else None,
+        addresses=[address for channel in channels for address in channel.addresses],
+        channels=channels,
     )
 
 

@@ -54,6 +54,7 @@ POLL_SECONDS = 0.5
 
 _CLEARED: dict[str, Any] = {"agent": None, "allow": [], "routes": [], "accept": [], "since": None, "settle": None}
 _CLEARED |= {"on_new_message": "steer", "stop_words": ["/stop", "stop"], "accept_from": []}
+_CLEARED |= {"display_name": None, "signature": None}
 
 
 def _notice(purpose: str) -> Any:
@@ -79,13 +80,15 @@ def _fields(
     failure_notice: Annotated[str | None, _notice("Tells the sender that a task failed for good.")] = None,
     stop_notice: Annotated[str | None, _notice("Confirms a stop word.")] = None,
     policy: Policy = None,
+    display_name: Annotated[str | None, typer.Option(metavar="NAME", help="In the From of its mail.")] = None,
+    signature: Annotated[str | None, typer.Option(metavar="TEXT", help="Plain text below its mail.")] = None,
 ) -> dict[str, Any]:
     """Those that were given, of the options that `add` and `set` share."""
     if stop_words and no_stop_words:
         raise Failure("Give --stop-word or --no-stop-words, but not both.")
     rules = given(agent=agent, allow=allow, accept=accept, accept_from=accept_from, since=since, settle=settle)
     rules |= given(on_unknown=on_unknown, trigger=trigger, on_new_message=on_new_message)
-    rules |= given(stop_words=[] if no_stop_words else stop_words)
+    rules |= given(stop_words=[] if no_stop_words else stop_words, display_name=display_name, signature=signature)
     notices = given(escalation_notice=escalation_notice, failure_notice=failure_notice, stop_notice=stop_notice)
     policy = [*(policy or []), *(f"{key}={text}" for key, text in notices.items())]
     return rules | given(

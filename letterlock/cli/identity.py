@@ -29,6 +29,9 @@ Policy = Annotated[
     list[str] | None,
     typer.Option(metavar="KEY=VALUE", help="Such as reply=hold or outreach=deny. It only tightens a channel's."),
 ]
+_OWN = "in place of the channel's; '' for none, or default."
+DisplayName = Annotated[str | None, typer.Option(metavar="NAME", help=f"In the From of its mail, {_OWN}")]
+Signature = Annotated[str | None, typer.Option(metavar="TEXT", help=f"Below its mail, {_OWN}")]
 
 
 @command(agent_app, "add", views.issued)
@@ -39,9 +42,11 @@ def add_agent(
     retry: inputs.Retry = None,
     policy: Policy = None,
     priority: Priority = None,
+    display_name: DisplayName = None,
+    signature: Signature = None,
 ) -> Any:
     """Add an agent, and print its token, once."""
-    more = inputs.retry(retry) | _policy(policy) | _priority(priority)
+    more = inputs.retry(retry) | _policy(policy) | _own(priority=priority, display_name=display_name, signature=signature)
     return hub.call(routes.add_agent(name=name, outreach_per_day=outreach_per_day, **more))
 
 
@@ -53,6 +58,11 @@ def _agent(agent: views.Item) -> None:
         terminal.say(f"Its conversations have the priority {agent['priority']}.")
     if agent.get("policy") and (limits := views.value(agent, "policy")):
         terminal.say(f"Its own policy is {limits}.")
+    if agent.get("display_name"):
+        terminal.say(f"Its mail comes from {agent['display_name']}.")
+    if agent.get("signature"):
+        terminal.say("Its mail is signed:")
+        terminal.quote(agent["signature"])
 
 
 @command(agent_app, "set", _agent)
@@ -63,11 +73,14 @@ def set_agent(
     retry: inputs.Retry = None,
     policy: Policy = None,
     priority: Priority = None,
+    display_name: DisplayName = None,
+    signature: Signature = None,
 ) -> Any:
-    """Change an agent's budget, its schedule of retries, its policy, or the priority of its conversations."""
-    change = given(outreach_per_day=outreach_per_day) | inputs.retry(retry) | _policy(policy) | _priority(priority)
+    """Change an agent's budget, retries, policy or priority, or the name and signature of its mail."""
+    change = given(outreach_per_day=outreach_per_day) | inputs.retry(retry) | _policy(policy)
+    change |= _own(priority=priority, display_name=display_name, signature=signature)
     if not change:
-        raise Failure("Nothing to change. Give --outreach-per-day, --retry, --policy or --priority.")
+        raise Failure("Nothing to change. Give --outreach-per-day, --retry, --policy, --priority, --display-name or --signature.")
     return hub.call(routes.change_agent(name, **change))
 
 
@@ -108,8 +121,8 @@ def _policy(options: list[str] | None) -> dict[str, Any]:
     return {"policy": dict(inputs.pair(each, "--policy", "reply=hold") for each in options)} if options else {}
 
 
-def _priority(priority: str | None) -> dict[str, Any]:
-    return {} if priority is None else {"priority": None if priority == "default" else priority}
+def _own(**options: str | None) -> dict[str, Any]:
+    return {name: None if text == "default" else text for name, text in given(**options).items()}
 
 
 @command(operator_app, "add", views.issued)

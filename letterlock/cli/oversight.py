@@ -21,7 +21,7 @@ _SUBJECTS = {
     "tsk": (routes.task, ["agent", "title", "detail", "conversation"]),
     "act": (
         routes.action,
-        ["channel", "to", "refused", "subject", "parts", "detail", "passage", "task", "conversation"],
+        ["channel", "to", "cc", "bcc", "refused", "subject", "parts", "detail", "passage", "task", "conversation"],
     ),
     "cal": (routes.call, ["agent", "connection", "method", "url", "responsible", "credential", "detail", "task"]),
     "msg": (routes.message, ["channel", "sender", "subject", "detail", "conversation"]),

@@ -22,6 +22,8 @@ Text = Annotated[str, typer.Argument(metavar="TEXT", help="Markdown, or - for st
 Attach = Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Repeat it to send several.")]
 Interim = Annotated[bool, typer.Option("--interim", help="A holding reply, which is not the answer.")]
 ReplyAll = Annotated[bool, typer.Option("--reply-all", help="Copy the message's other recipients.")]
+NoReplyAll = Annotated[bool, typer.Option("--no-reply-all", help="Copy nobody, whatever the channel's policy says.")]
+Copies = Annotated[list[str] | None, typer.Option(metavar="ADDRESS", help="With --channel, on mail. Repeatable.")]
 SendAt = Annotated[str | None, typer.Option(metavar="TIME", help="Not before this; UTC unless it says otherwise.")]
 Choice = Annotated[
     list[str] | None, typer.Option(metavar="LABEL", help="An answer to pick from. Repeat it to offer several.")
@@ -39,6 +41,8 @@ def submitted(action: views.Item) -> None:
     if action["state"] == "held":
         terminal.say(action["detail"])
     terminal.say(f"Recipients: {', '.join(action['to'] + action['cc'])}")
+    if action.get("bcc"):
+        terminal.say(f"Blind copies: {', '.join(action['bcc'])}")
     views.staleness(action)
 
 
@@ -67,6 +71,7 @@ def reply(
     follow_up: Annotated[bool, typer.Option("--follow-up", help="Send although the task is answered.")] = False,
     anyway: Annotated[bool, typer.Option("--anyway", help="Send although the sender has written again.")] = False,
     reply_all: ReplyAll = False,
+    no_reply_all: NoReplyAll = False,
     send_at: SendAt = None,
     key: Key = None,
     no_reply: NoReply = None,
@@ -76,8 +81,8 @@ def reply(
         raise Failure("Give TEXT or --attach to answer, or else --no-reply REASON to end the task without an answer.")
     if no_reply is not None:
         return work.complete(hub, no_reply=no_reply)
-    flags = {"interim": interim, "follow_up": follow_up, "reply_all": reply_all, "anyway": anyway or None}
-    how = given(choices=choice, hold=hold, format=format)
+    flags = {"interim": interim, "follow_up": follow_up, "anyway": anyway or None}
+    how = given(choices=choice, hold=hold, format=format, reply_all=_said(reply_all, no_reply_all))
     call = routes.create_action(**content(hub, text, attach, send_at), **flags, **how)
     return _for_the_task(hub, call, keys.derived(call.fields) if key is None else key)
 
@@ -113,6 +118,8 @@ def send(
     conversation: Annotated[str | None, typer.Option(metavar="ID", help="Write in this conversation.")] = None,
     channel: Annotated[str | None, typer.Option(metavar="NAME", help="Open a conversation on this channel.")] = None,
     to: Annotated[list[str] | None, typer.Option(metavar="ADDRESS", help="Repeat it to write to several.")] = None,
+    cc: Copies = None,
+    bcc: Copies = None,
     subject: str | None = None,
     agent: Annotated[str | None, typer.Option(metavar="NAME", help="Who gets the answers to an operator.")] = None,
     attach: Attach = None,
@@ -121,12 +128,13 @@ def send(
     format: Format = None,
     interim: Interim = False,
     reply_all: ReplyAll = False,
+    no_reply_all: NoReplyAll = False,
     send_at: SendAt = None,
     key: Key = None,
 ) -> Any:
     """Answer a conversation as a person, or open one. It is safe to repeat."""
-    where = given(conversation=conversation, channel=channel, to=to, subject=subject, agent=agent)
-    how = given(choices=choice, hold=hold, format=format, interim=interim, reply_all=reply_all)
+    where = given(conversation=conversation, channel=channel, to=to, cc=cc, bcc=bcc, subject=subject, agent=agent)
+    how = given(choices=choice, hold=hold, format=format, interim=interim, reply_all=_said(reply_all, no_reply_all))
     call = routes.create_action(**content(hub, text, attach, send_at), **where, **how)
     if key is None:
         # The same words in answer to a new message are meant anew.
@@ -134,6 +142,12 @@ def send(
         newest = hub.call(latest)["items"] if latest else []
         key = keys.for_a_day(call.fields, [message["id"] for message in newest])
     return hub.call(call, key=key)
+
+
+def _said(reply_all: bool, no_reply_all: bool) -> bool | None:
+    if reply_all and no_reply_all:
+        raise Failure("Give --reply-all or --no-reply-all, but not both.")
+    return reply_all if reply_all or no_reply_all else None
 
 
 def content(hub: Connection, text: str | None, attach: list[Path] | None, send_at: str | None) -> dict[str, Any]:

@@ -53,8 +53,14 @@ def _values(agent: Principal) -> dict[str, Value]:
         Value("priority", "Priority of its conversations", "" if agent.priority is None else str(agent.priority)),
         Value("reply", "Its replies", policy.reply),
         Value("outreach", "Its outreach", policy.outreach),
+        Value("display_name", "Display name", _shown(agent.display_name)),
+        Value("signature", "Signature", _shown(agent.signature)),
     ]
     return {each.name: each for each in shown}
+
+
+def _shown(own: str | None) -> str:
+    return "" if own is None else own or "none"
 
 
 async def _change(context: RequestContext, name: str, fields: list[str], change: dict[str, Any]) -> Response:
@@ -107,6 +113,13 @@ async def change_retries(context: RequestContext, name: str) -> Response:
 @pages.post("/agents/{name}/priority")
 async def change_priority(context: RequestContext, name: str) -> Response:
     return await _change(context, name, ["priority"], {"priority": context.text("priority").strip() or None})
+
+
+@pages.post("/agents/{name}/signature")
+async def change_signature(context: RequestContext, name: str) -> Response:
+    typed = {each: context.text(each).strip() for each in ("display_name", "signature")}
+    change = {each: "" if text == "none" else text or None for each, text in typed.items()}
+    return await _change(context, name, list(change), change)
 
 
 @pages.post("/agents/{name}/rotate")

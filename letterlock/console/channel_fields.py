@@ -14,7 +14,7 @@ from letterlock_client import models as wire
 from letterlock_connectors.contract import Guide, Guides, Kind
 from letterlock_hub.errors import Invalid
 
-Control = Literal["line", "number", "choice", "switch", "lines", "json", "notice", "routes", "secret"]
+Control = Literal["line", "number", "choice", "switch", "lines", "text", "json", "notice", "routes", "secret"]
 FIRST_SETTINGS = 3
 """Those after them are folded away."""
 
@@ -107,6 +107,7 @@ def form(kind: Kind[Any], agents: list[str], channel: wire.Channel | None) -> Fo
         "more": settings[FIRST_SETTINGS:],
         "secrets": [Field(f"secrets.{name}", label, text, "secret") for name, (label, text) in secrets.items()],
         **_rules([*agents, *own], guide),
+        "mail": _of_mail() if kind.limits.is_mail else [],
     }
     made = Form(places, [each for each in found if isinstance(each, Group)])
     stored = channel.model_dump(exclude={"secrets"}) if channel else {"stop_words": wire.ChannelRules().stop_words}
@@ -116,6 +117,16 @@ def form(kind: Kind[Any], agents: list[str], channel: wire.Channel | None) -> Fo
             value = (value or {}).get(name)
         each.text = each.write(value)
     return made
+
+
+def _of_mail() -> list[Field]:
+    unless = "An agent's own takes its place."
+    copies = "Whether a reply that does not say copies the mail's other recipients."
+    return [
+        Field("display_name", "Display name", f"Shown as the sender of its mail. {unless}"),
+        Field("signature", "Signature", f"Plain text below its mail. {unless}", "text"),
+        Field("policy.reply_all", "Reply to all", copies, "switch", ["yes", "no"], "no"),
+    ]
 
 
 def _rules(agents: list[str], guide: Guide) -> dict[str, list[Field]]:

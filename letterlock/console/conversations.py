@@ -1,5 +1,6 @@
 """The list of conversations, a thread, and taking one over."""
 
+import re
 from typing import Any
 
 from fastapi import Response
@@ -11,7 +12,7 @@ from letterlock_hub import overview
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
 from letterlock_outbox.actions import answers
-from letterlock_service import sending, task_admin
+from letterlock_service import roles, sending, task_admin
 from letterlock_service.files import transfer
 from letterlock_service.runtime import sequencing
 from letterlock_service.views import choices, thread
@@ -35,6 +36,21 @@ async def conversations_page(context: RequestContext) -> Response:
         return {"lines": lines, "sends": sends, "has_more": has_more, **choices.for_filters(tx, caller)}
 
     return await context.page("conversations.html", filters=filters, **await context.call.read(read))
+
+
+@pages.get("/write")
+async def write_page(context: RequestContext) -> Response:
+    return await context.page("write.html", **await context.call.read(choices.for_mail))
+
+
+@pages.post("/write", files=True)
+async def write(context: RequestContext) -> Response:
+    roles.check(context.call.caller, sending.send)
+    people = {name: re.findall(r"[^\s,;]+", context.text(name)) for name in ("to", "cc", "bcc")}
+    place = {"channel": context.text("channel"), "agent": context.text("agent") or None}
+    wanted = wire.NewAction(**await _written(context), **people, **place, subject=context.text("subject"))
+    sent = await sending.send(context.call, wanted, context.text("key"))
+    return context.go("replied", f"/conversations/{sent.action.conversation}", about=sent.action.id)
 
 
 @pages.get("/conversations/{id}")
@@ -67,16 +83,15 @@ async def reassign(context: RequestContext, id: str) -> Response:
 @pages.post("/conversations/{id}/reply", files=True)
 async def reply(context: RequestContext, id: str) -> Response:
     await context.call.read(thread.require_unchanged, id, context.text("seen"))
+    wanted = wire.NewAction(**await _written(context), conversation=id, reply_all=bool(context.text("reply_all")))
+    sent = await sending.send(context.call, wanted, context.text("key"))
+    return context.go("replied", about=sent.action.id)
+
+
+async def _written(context: RequestContext) -> dict[str, Any]:
     attached = [
         (await context.call.write(transfer.upload, each.filename, each.content_type, await each.read())).id
         for each in context.uploads()
     ]
-    wanted = wire.NewAction(
-        text=context.text("text"),
-        format="markdown" if context.text("format") else "text",
-        attachments=attached,
-        conversation=id,
-        reply_all=bool(context.text("reply_all")),
-    )
-    sent = await sending.send(context.call, wanted, context.text("key"))
-    return context.go("replied", about=sent.action.id)
+    form = "markdown" if context.text("format") else "text"
+    return {"text": context.text("text"), "format": form, "attachments": attached}

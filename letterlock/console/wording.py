@@ -115,6 +115,8 @@ _LABELS = {
     "attachments": "Files",
     "audience": "Who can read it",
     "expires_in": "It opens for",
+    "display_name": "Display name",
+    "signature": "Signature",
     "outreach_per_day": "Recipients of outreach in a day",
     "payload": "Payload",
     "remember": "Allow this sender",

@@ -46,12 +46,13 @@ class SendReply(_Sending):
 
     interim: bool = Field(False, description="A message of its own before the answer, which is then still owed.")
     follow_up: bool = Field(False, description="Only to add something new to a task that is already answered.")
-    reply_all: bool = Field(False, description="Also copy the mail's other recipients.")
+    reply_all: bool = Field(False, description="Copy the mail's other recipients. Left out, the channel decides.")
     anyway: bool = Field(False, description="Only after `newer_message`, if you have read them and the text is right.")
 
     async def run(self, session: Session) -> Page:
         hub, _ = await self.scope(session)
-        body = await self.content(hub) | self.model_dump(include={"interim", "follow_up", "reply_all"})
+        body = await self.content(hub) | self.model_dump(include={"interim", "follow_up"})
+        body |= self.model_dump(include={"reply_all"}, exclude_unset=True)
         body |= given(anyway=self.anyway or None)
         action = Action.model_validate(await hub.call(routes.create_action(**body), key=keys.derived(body)))
         return _receipt(action).ending(wording.after_reply(action))
@@ -98,11 +99,13 @@ class SendMessage(_Sending):
     conversation: Line | None = Field(None, description="The id of the conversation to write in.")
     channel: Line | None = Field(None, description="The name of the channel on which to open a conversation.")
     to: list[Line] | None = Field(None, description="With `channel`: email addresses, or a chat's user or room id.")
+    cc: list[Line] | None = Field(None, description="With `channel`, on mail.")
+    bcc: list[Line] | None = Field(None, description="With `channel`, on mail: copies that no other recipient sees.")
     subject: Line | None = Field(None, description="With `channel`.")
 
     async def run(self, session: Session) -> Page:
         hub = session.hub
-        destination = self.model_dump(include={"conversation", "channel", "to", "subject"}, exclude_none=True)
+        destination = self.model_dump(include={"conversation", "channel", "to", "cc", "bcc", "subject"}, exclude_none=True)
         body = await self.content(hub) | destination
         # The same words in answer to a new message are meant anew.
         latest = self.conversation and routes.conversation_messages(
@@ -115,7 +118,7 @@ class SendMessage(_Sending):
 
 
 def _receipt(action: Action) -> Page:
-    page, recipients = Page(wording.fate(action)), [*action.to, *action.cc]
+    page, recipients = Page(wording.fate(action)), [*action.to, *action.cc, *action.bcc]
     page.show(Piece(f"its {len(recipients)} recipient(s)", ", ".join(recipients[:RECIPIENTS_NAMED])))
     if action.detail:
         page.show(Piece(f"why it is {action.state}", action.detail))

@@ -60,6 +60,9 @@ def _count(*event_types: str) -> sa.ColumnElement[int]:
     return sa.func.count().filter(is_in(_e.type, *event_types))
 
 
+_IS_SIGNED_TEXT = (_a.signature != "") & (_a.text == _m.fresh_text)
+
+
 def _approved_as_it_reads() -> sa.Select[Any]:
     approved = sa.select(_a.id).where(_a.approver_id.is_not(None))
     recorded = sa.select(_a.id).where(
@@ -188,7 +191,7 @@ INVARIANTS = [
             _none(
                 _a.id == _m.action_id,
                 _a.conversation_id == _m.conversation_id,
-                (_a.text == _m.text) | _m.edited_at.is_not(None) | _m.deleted_at.is_not(None),
+                (_a.text == _m.text) | _IS_SIGNED_TEXT | _m.edited_at.is_not(None) | _m.deleted_at.is_not(None),
                 _a.to == _m.to,
             ),
         ),

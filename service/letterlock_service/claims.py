@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 from pydantic_core import to_json
 
 from letterlock_client import models as wire
+from letterlock_hub.channels import mailboxes
 from letterlock_hub.channels.table import channels
 from letterlock_hub.conversations import parties
 from letterlock_hub.conversations.messages import LAST_POSITION, Message
@@ -223,6 +224,7 @@ def _surroundings(tx: Transaction, holder: Caller, task: Task, own: list[Message
     found = {
         "medium": channel and channel.kind,
         "address": mailbox or (asked and asked[-1].reply.get("sender")) or None,
+        "signature": (channel and mailboxes.letterhead(tx, channel, holder.principal_id).signature) or None,
     }
     if conversation.position == 1 and not task.edited:
         return found | {"history": [], "notes": noted}

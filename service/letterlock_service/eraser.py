@@ -147,6 +147,7 @@ async def search_for(store: Store, workspace_id: str, addresses: list[str]) -> f
     for scan, look in (
         (finding.CONVERSATIONS, search.in_conversations),
         (finding.MESSAGES, search.in_messages),
+        (finding.BLIND_COPIES, search.in_blind_copies),
         (finding.EXPECTATIONS, search.in_expectations),
     ):
         async for _ in scan.read(store, look, workspace=workspace_id):

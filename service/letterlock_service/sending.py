@@ -106,5 +106,6 @@ async def _open(call: Call, action: Action) -> list[pieces.Opened]:
 def _proposed(tx: Transaction, conversation: Conversation, action: Action) -> ProposedAction:
     out = parts.outgoing(tx, conversation, action, with_bytes=True)
     workspace = workspaces.name_of(tx, action.workspace_id)
-    words = (out.to, out.cc, out.subject, action.content.text, out.files, tuple(action.content.choices))
-    return ProposedAction(workspace, action.channel, action.author, action.task_id, *words)
+    words = (out.to, out.cc + out.bcc, out.subject, action.content.text, out.files, tuple(action.content.choices))
+    of_mail = out.bcc, out.display_name, out.signature
+    return ProposedAction(workspace, action.channel, action.author, action.task_id, *words, *of_mail)

@@ -56,6 +56,8 @@ def channel(tx: Transaction, row: Channel, warnings: Sequence[str] = ()) -> wire
     rules = row.rules.model_dump(by_alias=True, exclude_none=True)
     rules["policy"]["max_replies_per_hour"] = row.max_replies_per_hour
     rules["policy"] |= {f"{notice}_notice": notices.text_of(row, notice) for notice in notices.DEFAULTS}
+    if not row.rules.policy.reply_all:  # The first release's clients know no switch there.
+        del rules["policy"]["reply_all"]
     health = {
         "status": row.health,
         "reason": row.health_reason,
@@ -168,6 +170,7 @@ def action(tx: Transaction, caller: Caller, row: Action) -> wire.Action:
         row,
         **withheld,
         digest=staleness.digest(row),
+        signature=row.content.added_signature,
         format="text" if row.literal else "markdown",
         stale=row.stale_count > 0,
         answers=[excerpt(each) for each in answers],

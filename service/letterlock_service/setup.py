@@ -46,9 +46,8 @@ def change_agent(tx: Transaction, caller: Caller, name: str, wanted: wire.AgentC
 @requires(OWNERS)
 def add_agent(tx: Transaction, caller: Caller, new: wire.NewAgent) -> wire.Issued:
     configure.lock(tx)
-    issued = principals.add(
-        tx, caller.workspace_id, new.name, "agent", new.outreach_per_day, new.retry, _stored(new.policy), new.priority
-    )
+    settings = new.outreach_per_day, new.retry, _stored(new.policy), new.priority, new.display_name, new.signature
+    issued = principals.add(tx, caller.workspace_id, new.name, "agent", *settings)
     priorities.refresh(tx, caller.workspace_id, new.name)  # An agent of that name may have left work behind.
     _check_agents(tx, caller)
     return issued

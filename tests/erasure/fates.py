@@ -11,7 +11,8 @@ REMOVED = {
         recipient_count *to *cc *refused *subject *attachments *context operation manifest_id amends_id amendment_id
         *detail *passage approver_id approver approved_at was_held edited_by_person overtaken late despite_pause tries
         deferrals restored node deadline tried_at doubted_since probes resent proof bounced to_file sent_at *text
-        traceparent progress notice stale_count literal sent_back rewrite_id *choices *hold buttons is_outreach""",
+        traceparent progress notice stale_count literal sent_back rewrite_id *choices *hold buttons is_outreach
+        *bcc display_name signature""",
     "attachments": "id workspace_id message_id task_id uploader_id *filename *content_type size blob created_at",
     "blobs": "workspace_id digest *content",
     "calls": """id workspace_id task_id conversation_id connection_id manifest_id responsible_id connection agent
@@ -95,7 +96,7 @@ KEPT = {
     "link_codes": "digest token_hash kinds console_url expires_at",
     "node_plugins": "node reloads_asked reloads_done plugins",
     "principals": """id workspace_id kind name role token_hash created_at outreach_per_day secret_refused_at retry
-        policy priority""",
+        policy priority display_name signature""",
     "restore_holds": "id workspace_id restored_at backup_made_at lifted_at",
     "restores": "restored_at backup_made_at",
     "retired_keys": "fingerprint retired_at wiped",

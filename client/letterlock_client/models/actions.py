@@ -13,6 +13,7 @@ ActionState = Literal["held", "queued", "sending", "sent", "failed", "unknown", 
 PartState = Literal["queued", "sending", "sent", "failed", "unknown"]
 Format = Literal["text", "markdown"]
 
+MOST_RECIPIENTS = 50
 MOST_CHOICES = 10
 LONGEST_CHOICE = 75
 """In UTF-16 units, which is what every provider's button can show."""
@@ -54,18 +55,20 @@ class NewAction(Request):
     progress: bool = Field(False, description="An interim reply that, in a chat, rewords the task's earlier one.")
     unsent_text: bool = Field(False, description="A model wrote this and did not send it, so hold it for a person.")
     hold: HoldWords | None = Field(None, description="Hold it for a person, who is told this. Its readers never are.")
-    reply_all: bool = False
+    reply_all: bool = Field(False, description="Copy the mail's other recipients. Left out, `policy.reply_all` decides.")
     send_at: GivenTime | None = Field(None, description="Not before this. Until then it can be edited or cancelled.")
     expires_in: float | None = Field(None, gt=0, le=30 * DAY, description="Seconds for which to keep trying.")
     conversation: Line | None = Field(None, description="Write in this conversation. Not for a task token.")
     channel: Line | None = Field(None, description="Open a conversation on this channel. Not for a task token.")
-    to: list[Line] = Field([], max_length=50, description="With `channel`.")
+    to: list[Line] = Field([], max_length=MOST_RECIPIENTS, description="With `channel`.")
+    cc: list[Line] = Field([], max_length=MOST_RECIPIENTS, description="With `channel`, on mail.")
+    bcc: list[Line] = Field([], max_length=MOST_RECIPIENTS, description="With `channel`, on mail. No header names them.")
     subject: Line | None = Field(None, description="With `channel`.")
     agent: Name | None = Field(None, description="With `channel`, for an operator: who gets the answers.")
 
     @property
     def names_a_destination(self) -> bool:
-        return bool(self.to) or any(
+        return bool(self.to or self.cc or self.bcc) or any(
             each is not None for each in (self.conversation, self.channel, self.subject, self.agent)
         )
 
@@ -91,8 +94,14 @@ class NewAction(Request):
 
     @model_validator(mode="after")
     def _has_one_destination(self) -> Self:
-        if self.conversation is not None and (self.to or self.channel or self.subject or self.agent):
+        if self.conversation is not None and (self.to or self.cc or self.bcc or self.channel or self.subject or self.agent):
             raise ValueError("`conversation` fixes the channel, the recipients and the subject; leave those out")
+        return self
+
+    @model_validator(mode="after")
+    def _has_few_recipients(self) -> Self:
+        if len(self.to) + len(self.cc) + len(self.bcc) > MOST_RECIPIENTS:
+            raise ValueError(f"`to`, `cc` and `bcc` may name {MOST_RECIPIENTS} recipients together")
         return self
 
 
@@ -135,7 +144,7 @@ class Action(Answer):
     passage: str | None = Field(description="The words that made the gate hold it.")
     hold: str | None = Field(None, description="Why its agent asked for a person's approval, if it did.")
     approval: ApprovalRecord | None
-    digest: str = Field(description="Covers the text, the choices, the files, the recipients and any `newer` messages.")
+    digest: str = Field(description="Covers all that it says, its recipients and any `newer` messages.")
     conversation: str
     channel: str
     task: str | None
@@ -143,6 +152,9 @@ class Action(Answer):
     author: str
     to: list[str]
     cc: list[str]
+    bcc: list[str] = []
+    display_name: str = Field("", description="In the From of a mail.")
+    signature: str = Field("", description="What the hub adds below the text of a mail.")
     refused: list[str] = Field(description="Recipients whom the provider turned down while it took the others.")
     subject: str
     text: str

@@ -7,7 +7,7 @@ from pydantic import Field, StrictBool, ValidationError, WrapValidator, model_va
 
 from letterlock_client.models.base import Answer, GivenTime, Json, Line, Name, Open, Request, Time
 from letterlock_client.models.connections import NewConnection
-from letterlock_client.models.identity import Issued, NewAgent, Permission, TimeZone
+from letterlock_client.models.identity import DisplayName, Issued, NewAgent, Permission, Signature, TimeZone
 from letterlock_client.models.schedules import NewSchedule
 from letterlock_client.units import DAY
 
@@ -63,6 +63,7 @@ class Policy(Request):
         le=10**9,
         description="For one conversation or correspondent; five times it in a day. Default: the kind's.",
     )
+    reply_all: bool = Field(False, description="For a reply to a mail that does not say.")
     undo: float = Field(0, ge=0, le=DAY, description="Seconds for which every action waits, to be cancelled.")
     escalation_notice: Notice = Field(None, description="Says that a person was asked. Default: on, but off for mail.")
     failure_notice: Notice = Field(None, description="Says that a task failed for good. Default: on, but off for mail.")
@@ -95,6 +96,8 @@ class ChannelRules(Request):
     stop_words: list[StopWord] = Field(
         ["/stop", "stop"], max_length=50, description="In a chat, a message of just one cancels its sender's tasks."
     )
+    display_name: DisplayName | None = Field(None, description="In the From of its mail, unless the agent has its own.")
+    signature: Signature | None = Field(None, description="Plain text below its mail, unless the agent has its own.")
 
 
 class NewChannel(ChannelRules):
@@ -173,12 +176,14 @@ class Channel(Answer):
     accept: list[str]
     accept_from: list[str] = []
     trigger: str
-    policy: dict[str, str | int | float]
+    policy: dict[str, str | bool | int | float]
     since: Time
     settle: float
     on_unknown: str
     on_new_message: str = "steer"
     stop_words: list[str] = []
+    display_name: str | None = None
+    signature: str | None = None
     paused: bool = Field(description="Its credentials were revoked. It keeps its queue until it is mended.")
     health: Health
     hook: str | None = Field(None, description="The path to which its provider can push events, if it has one.")

@@ -1,5 +1,6 @@
 """Workspaces, operators and agents."""
 
+import unicodedata
 from functools import cache
 from typing import Annotated, Literal
 from zoneinfo import available_timezones
@@ -13,6 +14,9 @@ OperatorRole = Literal["owner", "reviewer", "viewer"]
 Role = Literal["owner", "reviewer", "viewer", "agent", "task"]
 Permission = Literal["allow", "hold", "deny"]
 
+_OVERRIDES = "\u202d\u202e"
+"""They make text read backwards."""
+
 
 @cache
 def _zones() -> dict[str, str]:
@@ -25,6 +29,27 @@ def _zone(name: str) -> str:
     return known
 
 
+def _is_control(character: str) -> bool:
+    return unicodedata.category(character) in ("Cc", "Zl", "Zp") or character in _OVERRIDES
+
+
+def _display_name(name: str) -> str:
+    if any(map(_is_control, name)):
+        raise ValueError("must be one line, without tabs or control characters")
+    if "=?" in name:  # Some mail programs decode such a word twice.
+        raise ValueError("must be written as it is to be read, with no `=?`; the hub encodes it")
+    return " ".join(name.split())
+
+
+def _signature(text: str) -> str:
+    text = text.replace("\r\n", "\n").strip()
+    if any(_is_control(character) for character in text if character not in "\n\t"):
+        raise ValueError("must be plain text, without control characters")
+    return text
+
+
+DisplayName = Annotated[str, Field(max_length=100, examples=["Shop Support"]), AfterValidator(_display_name)]
+Signature = Annotated[str, Field(max_length=2000), AfterValidator(_signature)]
 TimeZone = Annotated[str, Field(max_length=100, examples=["Europe/Berlin"]), AfterValidator(_zone)]
 RetrySchedule = Annotated[list[Annotated[float, Field(ge=0, le=7 * DAY)]], Field(max_length=100)]
 HIGHEST_PRIORITY = 1000
@@ -62,6 +87,8 @@ class AgentChange(Request):
     priority: Priority | None = Field(
         None, description="Of its conversations, among its jobs. Null is 0, with a share of the claims in any backlog."
     )
+    display_name: DisplayName | None = Field(None, description="In the From of its mail. Null is the channel's.")
+    signature: Signature | None = Field(None, description="Plain text below its mail. Null is the channel's.")
 
 
 class NewAgent(AgentChange):
@@ -85,6 +112,8 @@ class Principal(Answer):
     retry: list[float] | None = Field(None, description="An agent's own schedule of retries. Null is the default.")
     policy: dict[str, Open[Permission]] | None = Field(None, description="An agent's own `reply` and `outreach`.")
     priority: int | None = Field(None, description="Of an agent's conversations, if it has set one.")
+    display_name: str | None = Field(None, description="An agent's own, in place of the channel's. Empty is none.")
+    signature: str | None = Field(None, description="An agent's own, in place of the channel's. Empty is none.")
     created_at: Time
 
 
@@ -102,6 +131,16 @@ class PrivatePaths(Answer):
     files: list[str] = Field(description="Outside the home, such as SQLite's. Some may not exist.")
 
 
+class AgentChannel(Answer):
+    """A channel that gives an agent conversations."""
+
+    name: str
+    kind: str
+    addresses: list[str] = Field(description="The agent's mailboxes there. Its outreach comes from the first.")
+    display_name: str = Field(description="As its mail there leaves.")
+    signature: str = Field(description="As its mail there leaves.")
+
+
 class Identity(Answer):
     """Whom a token stands for."""
 
@@ -111,3 +150,5 @@ class Identity(Answer):
     task: str | None
     ended_by: str | None = Field(description="Of a task token: the call, such as `complete`, that ended its lease.")
     private_paths: PrivatePaths | None = Field(None, description="Only an agent's token is told.")
+    addresses: list[str] = Field([], description="Of an agent's token: where mail reaches that agent.")
+    channels: list[AgentChannel] = Field([], description="Of an agent's token: those that give it conversations.")

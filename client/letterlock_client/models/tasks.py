@@ -199,6 +199,7 @@ class Claim(Answer):
     timezone: str = Field("UTC", description="The workspace's, such as Europe/Berlin.")
     medium: str | None = Field(None, description="The kind of its channel, such as `email`. Null for a job.")
     address: str | None = Field(None, description="The agent's own there: its mailbox, or the bot's name.")
+    signature: str | None = Field(None, description="What the hub adds below its replies, if anything.")
     actions: list[Action] = Field(description="What earlier attempts at this task already put in the outbox.")
     answer: str | None = Field(None, description="Which of them answers its newest message, if one does.")
     notes: list[Note] = Field(description="The latest notes on this task.")

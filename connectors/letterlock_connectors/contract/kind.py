@@ -92,6 +92,8 @@ class Limits:
     """People wait there for an answer. So stop words work, and the hub's notices are on by default."""
     buttons: int = 0
     """How many buttons a message can have. A kind that has any hands each press to `Sink.clicked`."""
+    is_mail: bool = False
+    """Its sender honours a message's `cc`, `bcc`, `display_name` and `signature`."""
 
 
 SettingsT = TypeVar("SettingsT", bound=Settings)

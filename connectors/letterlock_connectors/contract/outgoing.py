@@ -41,6 +41,12 @@ class Outgoing:
     """The text is not Markdown. Its reader must see every character and line of it, as it stands."""
     buttons: tuple[Button, ...] = ()
     """They go under the last part of the text. An edit replaces them, so an edit that has none removes them."""
+    bcc: tuple[str, ...] = ()
+    """They get it too, and nothing in it may name them. This and the next two are empty unless `Limits.is_mail`."""
+    display_name: str = ""
+    """One line, to show beside the `mailbox`."""
+    signature: str = field(default="", repr=False)
+    """Plain text, to go below the `text`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -33,6 +33,7 @@ class EmailKind:
         send_seconds=900,
         attachment_bytes=18 * 2**20,
         is_chat=False,
+        is_mail=True,
     )
 
     def account(self, settings: EmailSettings) -> str:
@@ -67,7 +68,7 @@ class EmailKind:
         return None
 
     def split(self, settings: EmailSettings, message: Outgoing) -> list[Part]:
-        recipients = list(dict.fromkeys((*message.to, *message.cc)))
+        recipients = list(dict.fromkeys((*message.to, *message.cc, *message.bcc)))
         return [Part({"recipients": recipients}, ids=(message_id(message),))]
 
     def as_shown(self, text: str) -> str:

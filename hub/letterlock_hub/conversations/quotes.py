@@ -67,14 +67,19 @@ def leave_out_history(tx: Transaction, conversation: Conversation, mail: Message
         return
     only = parties.sight(tx, conversation, parties.Readers.of([mail])).conditions if mail.direction == "in" else None
     earlier = (
-        Earlier(
-            *(each.text, each.fresh_text, each.sender_address, each.sender_name, each.subject),
-            by_the_same_person=each.sender_address == mail.sender_address,
-        )
+        part
         for each in islice(messages.newest_first(tx, conversation.id, only), MOST_EARLIER)
+        for part in _quotable(each, mail)
     )
     fresh = fresh_text(mail.text, earlier)
     mail.fresh_text = None if fresh == mail.text else fresh
+
+
+def _quotable(said: Message, mail: Message) -> Iterator[Earlier]:
+    about = said.sender_address, said.sender_name, said.subject
+    yield Earlier(said.text, said.fresh_text, *about, by_the_same_person=said.sender_address == mail.sender_address)
+    if said.action_id and said.fresh_text is not None:  # An answer between the lines parts our signature from the rest.
+        yield Earlier(said.text.removeprefix(said.fresh_text.strip("\n").rstrip()), None, *about)
 
 
 def fresh_text(text: str, newest_first: Iterable[Earlier]) -> str:

@@ -38,6 +38,9 @@ class Principal:
     """An agent's `reply` and `outreach`, where they are not `allow`."""
     priority: int | None = None
     """Of an agent's conversations, among its jobs."""
+    display_name: str | None = None
+    signature: str | None = None
+    """Each is an agent's own, for its mail. None leaves it to the channel."""
 
 
 principals = Table(
@@ -82,6 +85,8 @@ def add(
     retry: list[float] | None = None,
     policy: dict[str, str] | None = None,
     priority: int | None = None,
+    display_name: str | None = None,
+    signature: str | None = None,
 ) -> Issued:
     kind: PrincipalKind = "agent" if role == "agent" else "operator"
     if named(tx, workspace_id, kind, name):
@@ -92,6 +97,7 @@ def add(
         principal_id, workspace_id, kind, name, role, tokens.fingerprint(token), tx.now, outreach_per_day, retry=retry
     )
     principal.policy, principal.priority = policy or {}, priority
+    principal.display_name, principal.signature = display_name, signature
     principals.insert(tx, principal)
     ledger.record(tx, f"{kind}.created", principal, name=name, role=role)
     return Issued(id=principal.id, name=name, role=role, token=token)
@@ -110,7 +116,9 @@ def change(tx: Transaction, agent: Principal, settings: dict[str, Any]) -> bool:
     """Return whether any of them differed."""
     if changed := {name: value for name, value in settings.items() if getattr(agent, name) != value}:
         principals.update(tx, agent, **changed)
-        ledger.record(tx, "agent.changed", agent, **changed)
+        # The ledger is never erased, and these may name a person.
+        hidden = {name: "changed" for name in ("display_name", "signature") if name in changed}
+        ledger.record(tx, "agent.changed", agent, **changed | hidden)
     return bool(changed)
 
 

@@ -192,4 +192,7 @@ def outgoing(tx: Transaction, conversation: Conversation, action: Action, *, wit
         interim=action.interim,
         literal=action.literal,
         buttons=choices.buttons(content.choices) if has_buttons else tuple(Button(**each) for each in action.buttons),
+        bcc=tuple(content.bcc),
+        display_name=content.display_name,
+        signature=content.added_signature,
     )

@@ -114,6 +114,9 @@ class Action:
     """Of a notification: the fields of each `Button`."""
     is_outreach: bool = False
     """Its task is a firing of an agent's own schedule, so the rules for outreach apply beside those for replies."""
+    bcc: list[str] = field(default_factory=list)
+    display_name: str = ""
+    signature: str = ""
 
     @property
     def automatic(self) -> bool:
@@ -152,7 +155,8 @@ class Action:
 
     @property
     def content(self) -> Content:
-        return Content(self.to, self.cc, self.subject, self.text, self.attachments, self.choices)
+        of_mail = self.bcc, self.display_name, self.signature
+        return Content(self.to, self.cc, self.subject, self.text, self.attachments, self.choices, *of_mail)
 
 
 def _in_state(state: str, *columns: str, unique: bool = False) -> sa.Index:

@@ -93,7 +93,7 @@ def invite(tx: Transaction, channel: Channel, conversation: Conversation, action
         return
     is_outreach = not (action.task_id or action.amends_id)
     if action.opens_conversation or (is_outreach and channel.connector.person_of(tuple(action.to))):
-        conversation_rows.invite(tx, conversation, action.content.recipients)
+        conversation_rows.invite(tx, conversation, action.content.open_recipients)
 
 
 def attempt_of(

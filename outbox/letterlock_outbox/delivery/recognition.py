@@ -47,9 +47,9 @@ def _is(action: Action, author: str, mailbox: str, mail: Incoming) -> bool:
     recipients = action.content.recipients
     if not action.tries or mailbox not in (*recipients, *map(base_address, recipients)):
         return False
-    subject, text = _words(action.subject), _words(action.text)
+    subject, text = _words(action.subject), _words(action.content.signed_text)
     if mail.sender.verified and mail.sender.address == author:  # Its own server may have added a footer.
-        return subject in _words(mail.subject) and text in _words(mail.text)
+        return subject in _words(mail.subject) and _words(action.text) in _words(mail.text)
     sent = [(_words(file["filename"]), file["blob"]) for file in action.attachments]
     files = [(_words(file.filename), sha256(file.content).hexdigest()) for file in mail.files]
     # An attached mail or invitation is also read out at the end of the text.
@@ -60,13 +60,13 @@ def _is(action: Action, author: str, mailbox: str, mail: Incoming) -> bool:
 def _as_sent(action: Action, author: str, mail: Incoming) -> Incoming:
     if action.notice:  # It is the hub's own automatic answer.
         return replace(mail, flags=(*mail.flags, "absence_notice", ANSWERS_US))
-    others = tuple(address for address in mail.reply.others if address in action.content.recipients)
+    others = tuple(address for address in mail.reply.others if address in action.content.open_recipients)
     return replace(
         mail,
         key=f"action {action.id}",  # A copy with another date or id is the same mail.
         kind="bot" if action.automatic else "human",
         sender=Person(author, verified=True),
-        text=action.text,
+        text=action.content.signed_text,
         fresh_text=action.text,
         to=tuple(action.to),
         cc=tuple(action.cc),

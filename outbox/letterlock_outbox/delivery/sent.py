@@ -46,7 +46,7 @@ def _amend(tx: Transaction, amendment: Action, original: Action, part: StoredPar
 
 
 def _record_message(tx: Transaction, action: Action, conversation: Conversation) -> None:
-    message_id = new_id("msg")
+    message_id, text = new_id("msg"), action.content.signed_text
     message = Message(
         id=message_id,
         workspace_id=action.workspace_id,
@@ -63,7 +63,7 @@ def _record_message(tx: Transaction, action: Action, conversation: Conversation)
         raw_blob=None,
         received_at=tx.now,
         provider_time=tx.now,
-        characters=len(action.text),
+        characters=len(text),
         kind="bot" if action.automatic else "human",
         sender_address=conversation.mailbox,
         sender_name=action.author.rpartition(":")[2],
@@ -75,8 +75,8 @@ def _record_message(tx: Transaction, action: Action, conversation: Conversation)
         flags=["notice"] if action.notice else [],
         reply={},
         origin={},
-        fresh_text=None,
-        text=action.text,
+        fresh_text=None if text == action.text else action.text,
+        text=text,
         choices=action.choices,
     )
     messages.insert(tx, message)

@@ -54,6 +54,7 @@ class Audience:
         self._tx, self._conversation_id = tx, action.conversation_id
         self._task_id = action.task_id
         self.addresses = set(action.content.recipients)
+        self._openly_to = action.content.open_recipients
         self._room = MOST_COMPARED
 
     def has_seen(self, source: Source) -> bool:
@@ -101,7 +102,7 @@ class Audience:
 
     @cached_property
     def known(self) -> Known:
-        known, room = Known([letters(" ".join(self.addresses))]), LONGEST_SOURCE
+        known, room = Known([letters(" ".join(self._openly_to))]), LONGEST_SOURCE
         conversation = conversations.get(self._tx, self._conversation_id)
         with_files = []
         for message in parties.known_to(self._tx, conversation, self.addresses) if conversation else ():

@@ -39,7 +39,8 @@ class Quotes:
     def __init__(self, tx: Transaction, key: bytes, action: Action, mailbox: str, instructions: str) -> None:
         self._audience = Audience(tx, action)
         self._told = told = _parted(instructions, key)
-        self.ownership = Ownership(tx, key, self._audience, mailbox, f"{told.private.letters} {told.quotable}")
+        self._quotable = " ".join([told.quotable, letters(action.display_name), letters(action.signature)])
+        self.ownership = Ownership(tx, key, self._audience, mailbox, f"{told.private.letters} {self._quotable}")
         self._search = Search(tx, key, self._audience, self.ownership, told.private)
 
     def first_in(self, piece: Piece, surface: list[Reading], decoded: list[Reading]) -> Quote | None:
@@ -59,9 +60,9 @@ class Quotes:
                 yield Quote(cue.line, cue.what, cue.rule)
 
     def _passage(self, folded: str, text: str) -> Quote | None:
-        passage = self._search.first_in(folded, [self._told.quotable])
+        passage = self._search.first_in(folded, [self._quotable])
         if passage and passage.may_be_standard:
-            passage = self._search.first_in(folded, [self._told.quotable, self.ownership.standard_words(text)])
+            passage = self._search.first_in(folded, [self._quotable, self.ownership.standard_words(text)])
         if passage is None:
             return None
         words = _original(text, passage.start, passage.end)
@@ -70,7 +71,7 @@ class Quotes:
     def _remarks(self, folded: str, text: str) -> Iterator[Quote]:
         """The sentences and codes of this conversation's notes and of the instructions, wherever they stand."""
         for remark, note in (*self._noted, *((each, None) for each in self._told.guarded)):
-            if (start := folded.find(remark.key)) < 0 or remark.key in self._told.quotable:
+            if (start := folded.find(remark.key)) < 0 or remark.key in self._quotable:
                 continue
             if (remark.kind == "code" and not codes.stands_in(remark, text)) or self._audience.knows(remark.key):
                 continue

@@ -63,6 +63,9 @@ def screen(
     if action.hold:  # Reviewers may read a note in it, but a secret is shown to nobody.
         secret = _examine(Piece("`hold`", action.hold), secrets, None)
         findings += (replace(each, refuses=True) for each in secret)
+    for place, words in (("display name", action.display_name), ("signature", action.signature)):
+        if words:  # An owner wrote them for everyone to read.
+            findings += _examine(Piece(place, words), secrets, None, keys_only=True)
     room, markdown_room = MOST_CHARACTERS, LONGEST_MARKDOWN
     for piece in pieces.of(channel, action, opened):
         if piece.content is not None:

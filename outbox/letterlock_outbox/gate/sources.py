@@ -86,7 +86,7 @@ class Source:
         """The addresses of those who have seen it. In a chat, that is the room."""
         if isinstance(self.row, Message):
             return parties.of(self.row).union(self.row.reply.get("to", ()))
-        return {*self.row.to, *self.row.cc} if isinstance(self.row, Action) else set()
+        return set(self.row.content.recipients) if isinstance(self.row, Action) else set()
 
     @property
     def person(self) -> str:

@@ -3,13 +3,14 @@
 Its recipients are fixed here. A reply's come from its task's messages, and never from the caller.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from letterlock_client.models import NewAction
 from letterlock_client.units import size
 from letterlock_hub import access
+from letterlock_hub.channels import mailboxes
 from letterlock_hub.channels import table as channel_rows
 from letterlock_hub.channels.patterns import base_address
 from letterlock_hub.channels.table import Channel, channels
@@ -190,7 +191,7 @@ def _after_opener(tx: Transaction, channel: Channel, conversation: Conversation)
         raise CannotReply("This conversation has no accepted message to answer. Admit one first.")
     ids = parts.first_ids(tx, opener.id)
     context = channel.connector.context_after(parts.outgoing(tx, conversation, opener, with_bytes=False), ids)
-    return channel, conversation, [{"to": opener.to, "others": [], "subject": opener.subject, "context": context}]
+    return channel, conversation, [{"to": opener.to, "others": opener.cc, "subject": opener.subject, "context": context}]
 
 
 def _opening(tx: Transaction, caller: Caller, new: NewAction) -> _Target:
@@ -203,12 +204,7 @@ def _opening(tx: Transaction, caller: Caller, new: NewAction) -> _Target:
     if (agent := (new.agent or channel.rules.agent) if caller.is_operator else caller.name) is None:
         raise Invalid(("agent", "is required on this channel: name the agent whose address it comes from"))
     principals.require_agent(tx, caller.workspace_id, agent)
-    to = []
-    for index, address in enumerate(new.to):
-        try:
-            to.append(channel.connector.recipient(address))
-        except ValueError as error:
-            raise Invalid((f"to[{index}]", str(error))) from None
+    to = _addresses(channel, "to", new.to)
     try:
         thread = channel.connector.thread_of(tuple(to))
     except ValueError as error:
@@ -224,6 +220,24 @@ def _opening(tx: Transaction, caller: Caller, new: NewAction) -> _Target:
     return channel, conversation, [{"to": to, "others": [], "subject": conversation.subject, "context": {}}]
 
 
+def _addresses(channel: Channel, field: str, given: list[str], *, but: Collection[str] = ()) -> list[str]:
+    if given and field != "to" and not channel.connector.limits.is_mail:
+        raise Invalid((field, "is only for mail; on this channel, send each recipient a message of their own"))
+    found = []
+    for index, address in enumerate(given):
+        try:
+            found.append(channel.connector.recipient(address))
+        except ValueError as error:
+            raise Invalid((f"{field}[{index}]", str(error))) from None
+    return [address for address in _distinct(found) if address not in but]
+
+
+def _copies_others(channel: Channel, new: NewAction) -> bool:
+    if "reply_all" in new.model_fields_set:
+        return new.reply_all
+    return channel.rules.policy.reply_all and not new.progress
+
+
 def compose(
     tx: Transaction,
     caller: Caller,
@@ -235,7 +249,9 @@ def compose(
     if conversation.erasing:
         raise CannotReply("This conversation is being erased, so nothing more is sent in it. Stop working on it.")
     to, others = _recipients(paths)
-    cc = others if new.reply_all else []
+    cc = _addresses(channel, "cc", new.cc, but=to) or (others if _copies_others(channel, new) else [])
+    bcc = _addresses(channel, "bcc", new.bcc, but=[*to, *cc])
+    letterhead = mailboxes.letterhead(tx, channel, caller.principal_id)
     send_at = new.send_at.timestamp() if new.send_at else None
     due_at = policy.due_at(tx, channel, send_at)
     expires_in = new.expires_in or channel.connector.limits.expires_in
@@ -263,9 +279,12 @@ def compose(
         changed_at=tx.now,
         digest="",
         correspondent=base_address(to[0]),
-        recipient_count=len(to) + len(cc),
+        recipient_count=len(to) + len(cc) + len(bcc),
         to=to,
         cc=cc,
+        bcc=bcc,
+        display_name=letterhead.display_name,
+        signature=letterhead.signature,
         refused=[],
         subject=paths[-1]["subject"],
         attachments=attachments_for(tx, caller, channel, new.attachments),

@@ -77,10 +77,11 @@ def send(
     author = Caller(task.workspace_id, "task", AUTHOR, AUTHOR, "", task_id=task.id)
     try:
         paths = [message.reply for message in answered]
-        action = drafts.compose(tx, author, channel, conversation, paths, NewAction(text=text, interim=True))
+        new = NewAction(text=text, interim=True, reply_all=False)
+        action = drafts.compose(tx, author, channel, conversation, paths, new)
     except CannotReply:
         return
-    action = replace(action, author=AUTHOR, notice=notice)
+    action = replace(action, author=AUTHOR, notice=notice, signature="")
     if finding := screen.screen(tx, keys, action, []):
         ledger.record(tx, "action.refused", task, rule=finding.rule, notice=notice)
     elif channel.connector.split(channel.settings, parts.outgoing(tx, conversation, action, with_bytes=False)):

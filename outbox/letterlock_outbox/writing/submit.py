@@ -81,7 +81,7 @@ def store(tx: Transaction, keys: Vault, draft: Draft, reviewed: Review) -> None:
     action.stale_count = min(len(newer), 1)
     if action.opens_conversation:
         conversations.insert(tx, conversation)
-    joining = action.content.recipients
+    joining = action.content.open_recipients
     if not action.opens_conversation:
         joining = admission.let_in_by_answer(tx, draft.channel, conversation, joining)
     conversation_rows.advance(tx, conversation, ((address, False) for address in joining))

@@ -24,6 +24,7 @@ from letterlock_hub.tasks.leases import leases
 from letterlock_hub.tasks.matches import matches
 from letterlock_hub.tasks.table import tasks
 from letterlock_outbox.actions import answers
+from letterlock_outbox.actions.table import actions
 from letterlock_service.erasure.person import ERASED
 
 _CHAT_ID = re.compile(r"[A-Z][A-Z0-9]{2,}|(?=.*[0-9])[A-Za-z0-9_:+-]+")
@@ -32,7 +33,7 @@ _REPLY_TO_IGNORED = "reply_to_ignored"
 _DIRECT = ("user:", "sms:")
 """How a destination names a person on Discord, and one who is reached by SMS."""
 
-_c, _m, _t, _l = conversations.c, messages.c, tasks.c, leases.c
+_a, _c, _m, _t, _l = actions.c, conversations.c, messages.c, tasks.c, leases.c
 _WORKSPACE, _IT = param("workspace"), param("target")
 _IS_WRITTEN = is_in(_m.kind, "human", "list") | (is_in(_m.status, "accepted") & is_in(_m.kind, "auto_reply", "bot"))
 _WRITERS = Statement(
@@ -63,6 +64,9 @@ MESSAGES = Scan(
     [_m.id, _m.kind, _m.reason, _m.flags, _m.sender_address, _m.to, _m.cc, _m.reply, _m.origin, _m.reactions],
     paging.broad(_m.workspace_id == _WORKSPACE),
 )
+BLIND_COPIES = Scan(
+    actions, [_a.id, _a.conversation_id, _a.bcc], paging.broad(_a.workspace_id == _WORKSPACE), _a.bcc != "[]"
+)
 EXPECTATIONS = Scan(leases, [_l.task_id, _l.answer], _l.workspace_id == _WORKSPACE, is_in(_l.ended_by, "expect"))
 
 
@@ -76,6 +80,8 @@ class Search:
     conversations: set[str] = field(default_factory=set)
     jobs: set[str] = field(default_factory=set)
     reacted_to: set[str] = field(default_factory=set)
+    blind_copies: set[str] = field(default_factory=set)
+    """The actions that have them in `bcc`, which no message and no conversation records."""
     _for_them: defaultdict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
     """By conversation, the messages that ask for the answer to go to the person alone, each with its sender."""
     _about_them: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
@@ -127,6 +133,12 @@ class Search:
                 self._about_them[message.conversation_id].add(message.id)
             if any(map(self.is_among, message.reactions.values())):
                 self.reacted_to.add(message.id)
+
+    def in_blind_copies(self, _: Transaction, rows: Rows) -> None:
+        for action_id, conversation_id, bcc in rows:
+            if self.is_among(from_json(bcc)):
+                self.blind_copies.add(action_id)
+                self.conversations.add(conversation_id)
 
     def in_expectations(self, tx: Transaction, rows: Rows) -> None:
         for task_id, answer in rows:

@@ -80,7 +80,8 @@ def from_action(tx: Transaction, keys: Vault, person: Person, action: Action, ch
 
 
 def changes_to(person: Person, action: Action, *, loses_task: bool) -> dict[str, Any]:
-    wanted: dict[str, Any] = {name: person.others(getattr(action, name)) for name in ("to", "cc", "refused", "late")}
+    lists = ("to", "cc", "bcc", "refused", "late")
+    wanted: dict[str, Any] = {name: person.others(getattr(action, name)) for name in lists}
     if (left := person.others(action.content.recipients)) != action.content.recipients:
         wanted |= {"correspondent": base_address(left[0]), "recipient_count": len(left)}
     if action.reason == "partly_refused" and not wanted["refused"]:

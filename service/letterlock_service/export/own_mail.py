@@ -1,6 +1,6 @@
 """What a correspondent wrote or was sent, which is all that their own export holds.
 
-It goes by addresses. A mail that reached them only as a Bcc, or by a forward, is not known to be theirs.
+It goes by addresses. A mail that reached them only as someone else's Bcc, or by a forward, is not known to be theirs.
 """
 
 import re
@@ -41,8 +41,9 @@ class Own:
         if is_chat and self._is_direct(tx, conversation):
             return [each.id for each in envelopes]
         found, their_tasks, spoke_last = list[str](), set(), False
+        copied = {messages.id_sent_by(tx, action_id) for action_id in self.search.blind_copies}
         for each in envelopes:
-            is_theirs = self._is_among(parties.of(each))
+            is_theirs = each.id in copied or self._is_among(parties.of(each))
             if each.direction == "out" and is_chat:
                 is_theirs |= (
                     each.task_id in their_tasks or _reminds(tx, each.task_id, found) if each.task_id else spoke_last

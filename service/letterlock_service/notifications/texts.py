@@ -233,15 +233,17 @@ def addressee(tx: Transaction, action: Action) -> str:
 def _draft(tx: Transaction, action: Action) -> str:
     conversation = conversations.must_get(tx, action.conversation_id)
     facts = {
+        "From": action.display_name and f"{action.display_name} <{conversation.mailbox}>",
         "To": addressee(tx, action),
         "Cc": ", ".join(action.cc),
+        "Bcc": ", ".join(action.bcc),
         "Subject": action.subject if conversation.thread is None else "",
         "Files": ", ".join(file["filename"] or "unnamed" for file in action.attachments),
         "Not before": minute(action.send_at) if action.send_at else "",
     }
     lines = [f"{name}: {one_line(value)}" for name, value in facts.items() if value]
     what = "An edit of a sent message" if action.amends_id else "The draft"
-    lines += [f"{what}, by {action.author.partition(':')[2]}:", _quote(action.text, LONGEST_DRAFT)]
+    lines += [f"{what}, by {action.author.partition(':')[2]}:", _quote(action.content.signed_text, LONGEST_DRAFT)]
     choices = ["Its choices:", _quote("\n".join(action.choices))] if action.choices else []
     return "\n".join(lines + choices)
 

@@ -53,10 +53,14 @@ class ProposedAction:
     task: str | None
     to: tuple[str, ...]
     cc: tuple[str, ...]
+    """All who get a copy, those in `bcc` too, so that a filter on `to` and `cc` misses nobody."""
     subject: str
     text: str
     files: tuple[File, ...]
     choices: tuple[str, ...] = ()
+    bcc: tuple[str, ...] = ()
+    display_name: str = ""
+    signature: str = ""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from letterlock_hub.identity import principals, workspaces
 from letterlock_hub.identity.caller import OWNERS, Caller
 from letterlock_hub.store import Transaction
 from letterlock_service import serializers
-from letterlock_service.roles import requires
+from letterlock_service.roles import WRITERS, requires
 
 
 def of(tx: Transaction, caller: Caller) -> dict[str, Any]:
@@ -18,6 +18,13 @@ def of(tx: Transaction, caller: Caller) -> dict[str, Any]:
         "agents": sorted(each.name for each in everyone if each.kind == "agent"),
         "channels": sorted(each.name for each in table.of_workspace(tx, caller.workspace_id)),
     }
+
+
+@requires(WRITERS)
+def for_mail(tx: Transaction, caller: Caller) -> dict[str, Any]:
+    """What a new mail offers."""
+    channels = table.of_workspace(tx, caller.workspace_id)
+    return of(tx, caller) | {"channels": sorted(each.name for each in channels if each.connector.limits.is_mail)}
 
 
 def for_filters(tx: Transaction, caller: Caller) -> dict[str, Any]:

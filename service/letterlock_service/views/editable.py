@@ -62,4 +62,4 @@ def recipient(tx: Transaction, caller: Caller, action_id: str) -> str:
     conversation = conversations.must_get(tx, action.conversation_id)
     if conversation.thread is not None:
         return overview.name_of(tx, conversation)
-    return overview.listed([*action.to, *action.cc])
+    return overview.listed(action.content.recipients)

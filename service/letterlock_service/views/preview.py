@@ -29,11 +29,11 @@ _COLLAPSIBLE = re.compile(r"(?:^|(?<= )|(?<=<br>)) ")
 
 
 def as_received(tx: Transaction, action: Action) -> str:
-    """Its text and its choices. Buttons are a `ul` of class `choices`. A labelled link is followed by its target."""
+    """Its text, signature and choices. Buttons are a `ul` of class `choices`. A labelled link is followed by its target."""
     message = parts.outgoing(tx, conversations.must_get(tx, action.conversation_id), action, with_bytes=False)
     html = _plain(message.text) if message.literal else _of_markdown(channels.get(tx, action.channel_id), message.text)
     safe = nh3.clean(
-        _LINK.sub(_with_target, html),
+        _LINK.sub(_with_target, html + _plain(message.signature)),
         tags=_TAGS,
         attributes={"a": {"href"}, "ol": {"start"}},
         url_schemes={"http", "https", "mailto", "tel"},

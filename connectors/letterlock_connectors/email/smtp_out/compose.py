@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from email.charset import Charset
 from email.header import Header
 from email.utils import format_datetime
 from urllib.parse import quote
@@ -18,6 +19,7 @@ from letterlock_connectors.contract import File, Outgoing
 from letterlock_connectors.email.address import is_fit, wire_form
 from letterlock_connectors.email.smtp_out import threads
 from letterlock_connectors.email.smtp_out.render import render
+from letterlock_connectors.support.signatures import signed
 
 MAX_HEADER_CHARACTERS = 2000
 """A longer subject loses its end, and a longer file name its middle."""
@@ -45,8 +47,8 @@ def compose(message: Outgoing) -> bytes:
     """
     # Neither quoted-printable nor base64 can produce "=_", so no content can imitate a boundary.
     boundary = f"=_{threads.action_id(message)}"
-    content = _text("plain", message.text)
-    if html := render(message.text, literal=message.literal):
+    content = _text("plain", signed(message.text, message.signature))
+    if html := render(message.text, literal=message.literal, signature=message.signature):
         content = _multipart("alternative", f"{boundary}.text", [content, _text("html", html)])
     if message.files:
         content = _multipart("mixed", f"{boundary}.files", [content, *map(_attachment, message.files)])
@@ -83,7 +85,7 @@ def transcribe(
 
 def _headers(message: Outgoing) -> Iterable[str]:
     yield f"Date: {format_datetime(datetime.fromtimestamp(message.at, UTC))}"
-    yield f"From: {wire_form(message.mailbox)}"
+    yield f"From: {_named(message.display_name, wire_form(message.mailbox))}"
     for name, addresses in (("To", message.to), ("Cc", message.cc)):
         if fit := [wire_form(address) for address in addresses if is_fit(address)]:
             yield f"{name}: " + ",\r\n ".join(fit)
@@ -99,6 +101,16 @@ def _headers(message: Outgoing) -> Iterable[str]:
         yield f"Auto-Submitted: {'auto-replied' if message.context else 'auto-generated'}"
         yield "X-Auto-Response-Suppress: OOF, AutoReply"
     yield "MIME-Version: 1.0"
+
+
+def _named(name: str, address: str) -> str:
+    if not (name := _one_line(name)):
+        return address
+    if name.isascii() and "=?" not in name:
+        escaped = re.sub(r'["\\]', r"\\\g<0>", name)
+        return f'"{escaped}" <{address}>'
+    # One word however long, since readers disagree on whether a space stands between two.
+    return f"{Charset('utf-8').header_encode(name)}\r\n <{address}>"
 
 
 def _one_line(text: str) -> str:

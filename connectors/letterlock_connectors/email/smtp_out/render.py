@@ -31,12 +31,19 @@ _MARKDOWN.add_render_rule("address", _address_as_text)
 _MARKDOWN.render("*Builds* the parser's caches before any two threads can race to.")
 
 
-def render(text: str, *, literal: bool = False) -> str | None:
+def render(text: str, *, literal: bool = False, signature: str = "") -> str | None:
     """Return an HTML document, or None if the text is to go out plain only."""
-    if len(text) > MAX_CHARACTERS or not text.strip():
+    if len(text) > MAX_CHARACTERS or not (text.strip() or signature):
         return None
-    body = f'<div style="white-space: pre-wrap">{as_html(text)}</div>\n' if literal else _of_markdown(text)
-    return None if body is None else f"<!DOCTYPE html>\n<html><body>\n{body}</body></html>\n"
+    if (body := _of_literal(text) if literal or not text.strip() else _of_markdown(text)) is None:
+        return None
+    # Apart from the text, or a fence that was left open would take it in.
+    below = _of_literal(signature, "; margin-top: 1em") if signature else ""
+    return f"<!DOCTYPE html>\n<html><body>\n{body}{below}</body></html>\n"
+
+
+def _of_literal(text: str, style: str = "") -> str:
+    return f'<div style="white-space: pre-wrap{style}">{as_html(text)}</div>\n'
 
 
 def _of_markdown(text: str) -> str | None:
