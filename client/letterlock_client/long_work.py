@@ -66,7 +66,7 @@ class LongWork:
         return await self._wait(name, routes.wait, how)
 
     async def expect(self, name: str, sender: str, *, timeout: float | None = None) -> Waking:
-        """As `wait`, for one verified mail from an address or `*@domain`."""
+        """As `wait`, for one verified mail from an address, `*@domain` or `*@*.domain`."""
         return await self._wait(name, routes.expect, {"from_": sender, "timeout": timeout})
 
     async def _value(self, name: str, fresh: Any) -> Any:

@@ -44,6 +44,7 @@ class Prompt:
             if task.schedule:  # A stranger may have dictated it.
                 prompt.quote("The scheduled task", [(job, task.id, task.id)], "outside")
             prompt._messages("To answer", claim.messages, claim, whole=True)
+            prompt._messages("Mail that this task expected", claim.expected, claim, whole=True, lead=situation.EXPECTED)
         else:
             # A follow-on task was written by a model, which may have obeyed a message.
             heading = "The job to take back" if task.undoes else "The job to do"

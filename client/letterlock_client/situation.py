@@ -53,6 +53,7 @@ SCHEDULED = "This is a scheduled task, whose title and input were set earlier."
 SCHEDULES = (
     "These are already set up for this task's senders, so do not make them again. Cancel one if they no longer want it."
 )
+EXPECTED = "This task waited for this mail. It takes no reply. You may tell this conversation what it says."
 MEANWHILE = "These came between the first and the last of this task's messages."
 LATER = "These came after this task's messages. They may have settled or changed what was asked."
 

@@ -1,7 +1,7 @@
 """What each token may see. Whatever is left out here is answered as not found.
 
 An operator sees the workspace. An agent sees its own tasks, and the conversations that are its own or in which
-it has an open task. A task token sees its task, that task's conversation or its expected mail, and its follow-ons.
+it has an open task. A task token sees its task, that task's conversation, its expected mail, and its follow-ons.
 Of a mail thread, it sees only what is no secret from its senders: see `letterlock_hub.conversations.parties`.
 Only an operator sees a message that was quarantined or ignored, apart from a group's chatter in a claim's history.
 """
@@ -20,7 +20,7 @@ from letterlock_hub.errors import NotFound
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction, is_in, paging
 from letterlock_hub.store.paging import Conditions
-from letterlock_hub.tasks import task_messages
+from letterlock_hub.tasks import matches, task_messages
 from letterlock_hub.tasks.matches import is_matched_to
 from letterlock_hub.tasks.states import OPEN_TASKS
 from letterlock_hub.tasks.table import Task, tasks
@@ -138,11 +138,12 @@ def visible_conversations(caller: Caller) -> Conditions:
 def _visible_messages(tx: Transaction, caller: Caller, readable: sa.ColumnElement[bool] = IS_ACCEPTED) -> Conditions:
     c = messages.c
     if caller.task_id:
-        return [
-            c.conversation_id == caller.conversation_id if caller.conversation_id else is_matched_to(caller.task_id),
-            readable,
-            *sight(tx, caller).conditions,
-        ]
+        if caller.conversation_id is None:
+            return [is_matched_to(caller.task_id), readable]
+        own = tasks.must_get(tx, caller.task_id)
+        in_sight = sa.and_(c.conversation_id == caller.conversation_id, *task_messages.sight_of(tx, own).conditions)
+        expected = [c.id == each.id for each in matches.of_task(tx, own)]
+        return [sa.or_(in_sight, *expected), readable]
     if caller.is_operator:
         return [paging.broad(c.workspace_id == caller.workspace_id)]
     in_own = sa.exists().where(conversations.c.id == c.conversation_id, *visible_conversations(caller))

@@ -63,6 +63,8 @@ def _standing(claim: Claim) -> Iterator[str]:
         yield f"This job is to take back what {claim.task.undoes} did. Undo the steps below, in the order shown."
     if claim.woken_by:
         yield f"This task has waited, and was woken because {_CAUSES[claim.woken_by.kind]}."
+    if claim.expected:
+        yield situation.EXPECTED
     if replies := situation.own_actions(claim):
         yield " ".join([f"This task has made {len(replies)} reply(s) already.", *map(wording.fate, replies[-3:])])
     if claim.sent_back:
@@ -97,6 +99,8 @@ def _pieces(claim: Claim, view: Viewpoint) -> Iterator[Piece]:
     for message in claim.messages:
         yield pages.of_message(message, view, role="to answer: " if task.conversation else "expected: ")
         yield from pages.of_files(claim, message)
+    for message in claim.expected:
+        yield pages.of_message(message, view, role="expected: ")
     for quote in [*situation.chat_name(claim), *situation.refused(claim), *situation.unsent(claim)]:
         yield Piece(quote.label, quote.text)
     for quote in situation.schedules(claim.schedules):

@@ -30,6 +30,7 @@ TOOLS: list[type[Tool]] = [
     tasks.FailTask,
     tasks.Escalate,
     tasks.Wait,
+    tasks.Expect,
     tasks.CreateTask,
     schedules.CreateSchedule,
     schedules.ListSchedules,

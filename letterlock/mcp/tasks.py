@@ -1,7 +1,7 @@
 """The tools that take a task, show it, and end it."""
 
 from contextlib import suppress
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, WithJsonSchema
 
@@ -149,6 +149,19 @@ class Wait(_Ending):
     message: bool = Field(False, description="Wake it on the conversation's next message, as after asking a question.")
     tasks: list[Line] = Field([], description="Ids from create_task. It is woken with their results once all end.")
     call: Line | None = Field(None, description="The id of a held call or push. It is woken with what came of that.")
+
+
+class Expect(_Ending):
+    """Put the task aside until one mail comes to your own address, such as a sign-up code. As with wait, first keep
+    your progress with add_note. Only for a job, or for an operator's request in a direct chat."""
+
+    route = routes.expect
+
+    sender: Line = Field(description="An address, `*@example.com`, or `*@*.example.com` for its subdomains too.")
+    timeout: float = Field(DEFAULT_TIMEOUT, description="Seconds until it is woken in any case.")
+
+    def fields(self) -> dict[str, Any]:
+        return {"from_": self.sender, "timeout": self.timeout}
 
 
 @taking(NewTask, but={"time_limit", "parent"})

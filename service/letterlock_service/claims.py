@@ -32,6 +32,7 @@ from letterlock_hub.tasks import (
     offers,
     regrouping,
     responsible,
+    sessions,
     spans,
     steps,
     task_messages,
@@ -194,6 +195,7 @@ def build_claim(
         completion_kept=bool(lease.proposed),
         messages=[serializers.message(message) for message in own],
         **_surroundings(tx, holder, task, own, is_woken=woken_by is not None),
+        expected=list(map(serializers.message, matches.of_task(tx, task))) if woken_by and task.conversation_id else [],
         refused=corrections.refused(task),
         sent_back=[serializers.sent_back(action) for action in sent_back],
         schedules=schedules.for_claim(tx, task, has_a_past=has_a_past),
@@ -221,14 +223,16 @@ def _surroundings(tx: Transaction, holder: Caller, task: Task, own: list[Message
     conversation, channel = conversations.must_get(tx, task.conversation_id), channels.get(tx, task.channel_id)
     mailbox = None if conversation.mailbox == conversation.channel_id else conversation.mailbox
     asked = own or task_messages.addressed(tx, task)
+    readers = task_messages.readers(tx, conversation, task, own)
     found = {
+        "session": sessions.of(conversation, task, readers),
         "medium": channel and channel.kind,
         "address": mailbox or (asked and asked[-1].reply.get("sender")) or None,
         "signature": (channel and mailboxes.letterhead(tx, channel, holder.principal_id).signature) or None,
     }
     if conversation.position == 1 and not task.edited:
         return found | {"history": [], "notes": noted}
-    sight = parties.sight(tx, conversation, task_messages.readers(tx, conversation, task, own))
+    sight = parties.sight(tx, conversation, readers)
     # Later messages that nobody has read are their own task's to answer, but a task that has waited must know of them.
     history = task_messages.history(
         tx, conversation.id, task.id, LAST_POSITION if is_woken else task.newest, sight.conditions

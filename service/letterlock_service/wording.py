@@ -132,7 +132,7 @@ REASONS = {
     "earlier_task": "an earlier task of its conversation comes first",
     "paused": "its conversation is paused",
     "escalated": "it waits for a person",
-    "expected": "a job expected it",
+    "expected": "a task expected it",
     "merged": "its messages went to an earlier task",
     "newer_message": "a sender had written again",
     "sender_withdrew": "one of its senders asked to stop",

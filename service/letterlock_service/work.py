@@ -64,8 +64,14 @@ def wait(tx: Transaction, caller: Caller, task_id: str, how: Wait) -> Task:
 
 
 def expect(tx: Transaction, caller: Caller, task_id: str, how: Expectation) -> Task:
+    def ending(task: Task, conversation: Conversation | None) -> None:
+        if corrections.was_just_refused(task):
+            endings.restart(tx, task, conversation)
+        else:
+            expectations.begin(tx, task, conversation, how)
+
     expectations.lock(tx, caller.workspace_id)
-    return _end(tx, caller, task_id, "expect", lambda task, _: expectations.begin(tx, task, how))
+    return _end(tx, caller, task_id, "expect", ending)
 
 
 def hand_back(tx: Transaction, caller: Caller, keys: Vault, task_id: str, how: Failure | Release | Escalation) -> Task:

@@ -17,8 +17,9 @@ _Step = Annotated[Label | None, Field(description="Store `woken_by` as the resul
 
 def _sender(text: str) -> str:
     local, _, domain = (text := text.strip().lower()).rpartition("@")
+    domain = domain.removeprefix("*.") if local == "*" else domain
     if not (local and domain) or "*" in domain or ("*" in local and local != "*") or set(text) & set(" <>,"):
-        raise ValueError("must be one bare address, or `*@` and one domain")
+        raise ValueError("must be one bare address, `*@` and a domain, or `*@*.` and a domain")
     return text
 
 

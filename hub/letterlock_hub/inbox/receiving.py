@@ -160,9 +160,9 @@ def _read_in_context(
 
 
 def _store_with_task(tx: Transaction, channel: Channel, conversation: Conversation, message: Message) -> None:
-    """Commit it with the job that expects it or the task that it makes."""
-    if job := expectations.job_for(tx, channel, conversation, message):
-        message.status, message.reason, message.task_id = "accepted", expectations.REASON, job.id
+    """Commit it with the task that expects it or the task that it makes."""
+    if expecting := expectations.task_for(tx, channel, conversation, message):
+        message.status, message.reason, message.task_id = "accepted", expectations.REASON, expecting.id
     elif message.status == "accepted" and message.reason != STOP:
         message.task_id = arrivals.task_for(tx, channel, conversation, message).id
     admission.explain_setting_aside(conversation, message)
@@ -173,8 +173,8 @@ def _store_with_task(tx: Transaction, channel: Channel, conversation: Conversati
     digests.record(tx, "message.received", message, status=message.status, reason=message.reason, task=message.task_id)
     if message.traceparent:
         _trace(tx, channel, message)
-    if job:
-        expectations.match(tx, job, message)
+    if expecting:
+        expectations.match(tx, expecting, message)
 
 
 def _remember_thread(tx: Transaction, conversation: Conversation, incoming: Incoming, *, cites_ours: bool) -> None:

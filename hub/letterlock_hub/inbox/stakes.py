@@ -6,17 +6,11 @@ from letterlock_connectors.contract import Incoming
 from letterlock_hub.channels.table import Channel
 from letterlock_hub.conversations import threads
 from letterlock_hub.inbox import admission, tombstones
-from letterlock_hub.store import Transaction, param
-from letterlock_hub.tasks import waking
+from letterlock_hub.store import Transaction
+from letterlock_hub.tasks import expected_senders, waking
 from letterlock_hub.vault import Vault
 
-_w = waking.waits.c
-_EXPECTED = waking.waits.query(
-    _w.workspace_id == param("workspace"),
-    _w.expects.is_not(None),
-    _w.expects.in_([param("address"), param("domain")]),
-    limit=1,
-)
+_EXPECTED = waking.waits.query(*expected_senders.MAY_COVER, limit=1)
 
 
 def needs_proof(tx: Transaction, keys: Vault, channel: Channel, mailbox: str, mail: Incoming) -> bool:
@@ -28,7 +22,7 @@ def needs_proof(tx: Transaction, keys: Vault, channel: Channel, mailbox: str, ma
     address = mail.sender.address
     if admission.why_not_allowed(channel, address, verified=False) == "not_verified":
         return True
-    if tx.first(_EXPECTED, workspace=channel.workspace_id, address=address, domain=f"*@{address.rpartition('@')[2]}"):
+    if tx.first(_EXPECTED, workspace=channel.workspace_id, **expected_senders.patterns_for(address)):
         return True
     if threads.continued(tx, channel.id, mailbox, mail, is_believed=False)[0]:
         return False

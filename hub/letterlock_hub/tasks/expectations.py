@@ -1,7 +1,7 @@
-"""Match one verified mail from a named sender to the job that expects it, whatever `allow` and the mail's kind say.
+"""Match one verified mail from a named sender to the task that expects it, whatever `allow` and the mail's kind say.
 
-Only a job that an agent or an operator made may expect: anything that a message led to could be obeying that
-message, and would hand it someone else's sign-up code.
+A job that an agent or an operator made may expect, and so may the task of a responsible person's direct chat. Anything
+else that a message led to could be obeying a stranger, and would hand them someone else's sign-up code.
 """
 
 import sqlalchemy as sa
@@ -10,12 +10,13 @@ from letterlock_client.models import Expectation, Waiting, Waking
 from letterlock_hub import ledger
 from letterlock_hub.channels.table import Channel, channels
 from letterlock_hub.conversations import table as conversation_rows
+from letterlock_hub.conversations import threads
 from letterlock_hub.conversations.messages import Message, messages
 from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.errors import Forbidden, LimitReached
 from letterlock_hub.store import Query, Transaction, is_in, param
-from letterlock_hub.tasks import lifecycle, queueing, table, waits, waking
-from letterlock_hub.tasks.matches import Match, matches
+from letterlock_hub.tasks import expected_senders, lifecycle, queueing, responsible, table, task_messages, waits, waking
+from letterlock_hub.tasks.matches import Match, matches, of_task
 from letterlock_hub.tasks.table import Task, tasks
 
 LOOK_BACK_MESSAGES = 10_000
@@ -23,12 +24,18 @@ REASON = "expected"
 
 # A mail that a filter set aside, is older than the channel's `since` or is unreadable stays set aside.
 _OVERRULED = ("not_allowed", "not_verified", "auto_reply", "list", "bot", "bounce")
+_NOT_TRUSTED = (
+    "Only two kinds of task may expect a mail: a job that was created with an agent's or an operator's own token, and "
+    "one that a linked operator wrote in a chat. Escalate this task, or wait for a message in its own conversation."
+)
+_NOT_ALONE = (
+    "Others may read this chat, and an expected mail is for its responsible person alone. "
+    "Tell them to ask you in their direct chat with you, outside any thread."
+)
 
 _m, _w = messages.c, waking.waits.c
 _EXPECTING = waking.waits.query(
-    _w.workspace_id == param("workspace"),
-    _w.expects.is_not(None),
-    _w.expects.in_([param("address"), param("domain")]),
+    *expected_senders.MAY_COVER,
     sa.exists().where(tasks.c.id == _w.id, tasks.c.agent == param("agent")),
     order_by=[_w.began_at, _w.id],
 )
@@ -59,47 +66,63 @@ def lock(tx: Transaction, workspace_id: str, *, to_receive: bool = False) -> Non
     tx.exclude_others(f"expectations:{workspace_id}", shared=to_receive)
 
 
-def begin(tx: Transaction, job: Task, how: Expectation) -> None:
-    """A mail counts from the job's first claim on, since the sign-up that causes it comes before this call."""
-    if job.conversation_id or job.parent_id:
-        raise Forbidden(
-            "Only a job that was created with an agent's or an operator's own token may expect a mail. "
-            "Escalate this task, or wait for a message in its own conversation."
-        )
-    if not queueing.has_room(job, 1):
-        raise LimitReached("This job can take no more mail. Complete it, and go on in a new one.")
-    waits.set_aside(tx, job, Waiting(expects=how.from_), how.timeout, how.step)
-    sender = how.from_.replace("/", "//").replace("%", "/%").replace("_", "/_").replace("*", "%")
+def begin(tx: Transaction, task: Task, own: Conversation | None, how: Expectation) -> None:
+    """A mail counts from the task's first claim on, since the sign-up that causes it comes before this call."""
+    expected_senders.require_one_owner(how.from_)
+    if refusal := _why_it_may_not(tx, task, own):
+        raise Forbidden(refusal)
+    if len(of_task(tx, task)) >= queueing.MOST_MESSAGES if own else not queueing.has_room(task, 1):
+        raise LimitReached("This task can take no more mail. Complete it, and go on in a new one.")
+    waits.set_aside(tx, task, Waiting(expects=how.from_), how.timeout, how.step)
+    queueing.promote(tx, own)
+    sender = expected_senders.as_like(how.from_)
     # Ids sort by time. The provider's clock may count whole seconds.
-    since = {"after": job.id.replace("tsk_", "msg_"), "since": int(job.started_at or 0)}
+    since = {"after": task.id.replace("tsk_", "msg_"), "since": int(task.started_at or 0)}
     for message_id, conversation_id in tx.all(
-        _CAME_EARLY, workspace=job.workspace_id, agent=job.agent, sender=sender, **since
+        _CAME_EARLY, workspace=task.workspace_id, agent=task.agent, sender=sender, **since
     ):
         conversation, message = conversations.lock(tx, conversation_id), messages.must_get(tx, message_id)
-        if (channel := channels.get(tx, conversation.channel_id)) and _qualifies(channel, conversation, message):
-            _reclaim(tx, job, conversation, message)
-            match(tx, job, message)
+        channel = channels.get(tx, conversation.channel_id)
+        if channel and _qualifies(channel, conversation, message) and _is_wanted(task, message):
+            _reclaim(tx, task, conversation, message)
+            match(tx, task, message)
             return
 
 
-def job_for(tx: Transaction, channel: Channel, conversation: Conversation, message: Message) -> Task | None:
-    """Return, locked, the job that has expected a new mail the longest."""
+def task_for(tx: Transaction, channel: Channel, conversation: Conversation, message: Message) -> Task | None:
+    """Return, locked, the task that has expected a new mail the longest, and still may."""
     if not _qualifies(channel, conversation, message):
         return None
-    sender = {"address": message.sender_address, "domain": f"*@{message.sender_address.rpartition('@')[2]}"}
+    sender = expected_senders.patterns_for(message.sender_address)
     for row in tx.all(_EXPECTING, workspace=channel.workspace_id, agent=conversation.agent, **sender):
-        job = tasks.lock(tx, row.id)
-        is_fresh = message.provider_time >= int(job.started_at or 0)  # A mailbox may be catching up on old mail.
-        if is_fresh and job.agent == conversation.agent and waking.wanted(job).expects in sender.values():
-            return job
+        task, own = table.lock_by_id(tx, row.id)
+        if task.agent == conversation.agent and _is_wanted(task, message) and not _why_it_may_not(tx, task, own):
+            return task
     return None
 
 
-def match(tx: Transaction, job: Task, message: Message) -> None:
-    matches.insert(tx, Match(message.id, job.workspace_id, job.id))
-    ledger.record(tx, "message.drawn", message, task=job.id)
-    queueing.grow(tx, job, 0, message.characters)
-    waking.wake(tx, job, None, Waking(kind="expected", messages=[message.id]))
+def match(tx: Transaction, task: Task, message: Message) -> None:
+    matches.insert(tx, Match(message.id, task.workspace_id, task.id))
+    ledger.record(tx, "message.drawn", message, task=task.id)
+    own = conversations.lock(tx, task.conversation_id) if task.conversation_id else None
+    if own is None:  # A conversation's task counts only what it is to answer.
+        queueing.grow(tx, task, 0, message.characters)
+    waking.wake(tx, task, own, Waking(kind="expected", messages=[message.id]))
+
+
+def _why_it_may_not(tx: Transaction, task: Task, own: Conversation | None) -> str | None:
+    if own is None:
+        return _NOT_TRUSTED if task.parent_id else None
+    if responsible.responsible_for(tx, task) is None:
+        return _NOT_TRUSTED
+    person = task_messages.addressed(tx, task)[0].sender_address
+    return None if threads.is_direct(tx, own, person) else _NOT_ALONE
+
+
+def _is_wanted(task: Task, message: Message) -> bool:
+    is_fresh = message.provider_time >= int(task.started_at or 0)  # A mailbox may be catching up on old mail.
+    pattern = waking.wanted(task).expects
+    return is_fresh and pattern is not None and expected_senders.covers(pattern, message.sender_address)
 
 
 def _qualifies(channel: Channel, conversation: Conversation, message: Message) -> bool:
@@ -110,14 +133,14 @@ def _qualifies(channel: Channel, conversation: Conversation, message: Message) -
     )
 
 
-def _reclaim(tx: Transaction, job: Task, conversation: Conversation, message: Message) -> None:
+def _reclaim(tx: Transaction, task: Task, conversation: Conversation, message: Message) -> None:
     """Make it as if the mail had come after the expectation, unless the mail's own task has run or grown."""
     if message.task_id is None:
         position = conversation_rows.advance(tx, conversation)
-        messages.update(tx, message, status="accepted", reason=REASON, detail=None, position=position, task_id=job.id)
+        messages.update(tx, message, status="accepted", reason=REASON, detail=None, position=position, task_id=task.id)
         return
     own, _ = table.lock(tx, message.task_id, conversation.id)
     if own.claims == 0 and own.message_count == 1 and own.state in ("ready", "blocked") and not own.has_dependents:
-        messages.update(tx, message, reason=REASON, task_id=job.id)
-        lifecycle.end(tx, own, "merge", "merged", parent_id=job.id)
+        messages.update(tx, message, reason=REASON, task_id=task.id)
+        lifecycle.end(tx, own, "merge", "merged", parent_id=task.id)
         queueing.promote(tx, conversation)

@@ -1,4 +1,4 @@
-"""Which job an expected mail was matched to. That job's token may read it, and nothing else of its conversation."""
+"""Which task an expected mail was matched to. That task's token may read it, and nothing else of its conversation."""
 
 from dataclasses import dataclass
 
@@ -28,4 +28,4 @@ _OF_TASK = messages.query(is_matched_to(param("task")), order_by=[messages.c.id]
 
 
 def of_task(tx: Transaction, task: Task) -> list[Message]:
-    return tx.all(_OF_TASK, task=task.id) if task.message_count else []
+    return tx.all(_OF_TASK, task=task.id) if task.under_way else []

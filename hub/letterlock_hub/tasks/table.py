@@ -244,3 +244,8 @@ def lock_all(tx: Transaction, conversation_of: Mapping[str, str | None]) -> dict
 
 def lock_by_id(tx: Transaction, task_id: str) -> tuple[Task, Conversation | None]:
     return lock(tx, task_id, tasks.must_get(tx, task_id).conversation_id)
+
+
+def job_of(tx: Transaction, task_id: str) -> Task | None:
+    """None also for a conversation's task."""
+    return task if (task := tasks.get(tx, task_id)) and task.conversation_id is None else None

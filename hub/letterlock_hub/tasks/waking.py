@@ -25,7 +25,7 @@ class WaitRow:
     listens_in_id: str | None
     """The conversation whose messages join the task."""
     expects: str | None
-    """The sender whose mail the job expects."""
+    """The sender whose mail the task expects."""
     woken_by: Any = None
 
 

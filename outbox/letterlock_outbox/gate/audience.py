@@ -9,6 +9,7 @@ from letterlock_hub.conversations.messages import Message
 from letterlock_hub.conversations.table import conversations
 from letterlock_hub.ids import creation_order
 from letterlock_hub.store import Transaction
+from letterlock_hub.tasks import matches
 from letterlock_hub.tasks.notes import Note
 from letterlock_hub.tasks.table import tasks
 from letterlock_outbox.actions.table import Action
@@ -95,6 +96,11 @@ class Audience:
         task = tasks.get(self._tx, self._task_id) if self._task_id else None
         return OwnInput(sources.of_firing(task).letters, task.firing["worded"]) if task and task.firing else OwnInput()
 
+    def _expected(self) -> list[Message]:
+        """The mail that its task waited for, at the wish of the one person in its chat."""
+        task = tasks.get(self._tx, self._task_id) if self._task_id else None
+        return matches.of_task(self._tx, task) if task and task.conversation_id == self._conversation_id else []
+
     def spend(self, letters: int, least: int = LEAST_COST) -> None:
         self._room -= max(letters, least)
         if self._room < 0:
@@ -105,7 +111,8 @@ class Audience:
         known, room = Known([letters(" ".join(self._openly_to))]), LONGEST_SOURCE
         conversation = conversations.get(self._tx, self._conversation_id)
         with_files = []
-        for message in parties.known_to(self._tx, conversation, self.addresses) if conversation else ():
+        seen = parties.known_to(self._tx, conversation, self.addresses) if conversation else ()
+        for message in chain(self._expected(), seen):
             with_files += [message] * bool(message.attachments)
             beside = [message.sender_name, *parties.of(message), *(file["blob"] for file in message.attachments)]
             known.words.append(" ".join([sources.of(self._tx, message).letters, *map(letters, beside)]))

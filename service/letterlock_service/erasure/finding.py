@@ -22,7 +22,7 @@ from letterlock_hub.store import Statement, Transaction, is_in, paging, param
 from letterlock_hub.store.scanning import Rows, Scan
 from letterlock_hub.tasks.leases import leases
 from letterlock_hub.tasks.matches import matches
-from letterlock_hub.tasks.table import tasks
+from letterlock_hub.tasks.table import job_of, tasks
 from letterlock_outbox.actions import answers
 from letterlock_outbox.actions.table import actions
 from letterlock_service.erasure.person import ERASED
@@ -51,7 +51,9 @@ _LED_TO = Statement(
         sa.select(_job.id).where(
             _job.parent_id.in_(_WITH_UNDOS), _job.conversation_id.is_(None), _job.undoes_id.is_(None)
         ),
-        sa.select(matches.c.task_id).where(matches.c.id == _m.id, _m.conversation_id == _IT),
+        sa.select(_job.id).where(
+            matches.c.id == _m.id, _m.conversation_id == _IT, _job.id == matches.c.task_id, _job.conversation_id.is_(None)
+        ),
     )
 )
 _TASKS_OF = Statement(_WITH_UNDOS)
@@ -143,7 +145,7 @@ class Search:
     def in_expectations(self, tx: Transaction, rows: Rows) -> None:
         for task_id, answer in rows:
             awaited = (from_json(answer) or {}).get("waits_for") or {}
-            if self.is_among([awaited.get("expects") or ""]) and tasks.get(tx, task_id):
+            if self.is_among([awaited.get("expects") or ""]) and job_of(tx, task_id):
                 self.jobs.add(task_id)
 
     def shared(self, tx: Transaction, conversation_ids: Iterable[str]) -> list[str]:

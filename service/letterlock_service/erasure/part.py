@@ -14,7 +14,7 @@ from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.schedules import table as schedules
 from letterlock_hub.schedules.table import Schedule
 from letterlock_hub.store import Transaction, is_in, param
-from letterlock_hub.tasks import queueing
+from letterlock_hub.tasks import expectations, queueing
 from letterlock_hub.tasks.matches import matches
 from letterlock_hub.tasks.table import IS_UNPROMPTED, Task, tasks
 from letterlock_hub.tasks.task_messages import of_task, still_stored
@@ -88,7 +88,7 @@ class Part:
             return
         if self._person.owns(message):
             self.messages.append(message)
-            self._task(message.task_id)
+            self._task(None if message.reason == expectations.REASON else message.task_id)
         else:
             self.others_messages.append(message)
 
@@ -141,6 +141,7 @@ def count(tx: Transaction, person: Person, conversation_id: str) -> tuple[Counte
         for action in part.actions:
             is_unsent, is_in_flight = action.state in selection.UNSENT, action.state == "sending"
             found[action.id] = Counter(actions=1, unsent_actions=int(is_unsent), sends_in_flight=int(is_in_flight))
-        task_ids |= {*part.tasks, *(match.task_id for each in part.messages if (match := matches.get(tx, each.id)))}
+        expecting = (match.task_id for each in part.messages if (match := matches.get(tx, each.id)))
+        task_ids |= {*part.tasks, *(each for each in expecting if job_of(tx, each))}
         after = part.through
     return sum(found.values(), Counter()), task_ids

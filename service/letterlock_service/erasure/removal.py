@@ -29,7 +29,7 @@ from letterlock_hub.tasks.notes import notes
 from letterlock_hub.tasks.signals import signals
 from letterlock_hub.tasks.states import ENDED
 from letterlock_hub.tasks.steps import steps
-from letterlock_hub.tasks.table import Task, tasks
+from letterlock_hub.tasks.table import Task, job_of, tasks
 from letterlock_hub.tasks.task_messages import of_task
 from letterlock_hub.tasks.usage import task_usage
 from letterlock_hub.tasks.waking import waits
@@ -323,7 +323,7 @@ class _Removal:
         self.counts["files"] += len(message.attachments)
         if match := matches.get(tx, message.id):
             matches.delete(tx, match)
-            if self._is_total:
+            if self._is_total and job_of(tx, match.task_id):
                 table.add_targets(tx, self._erasure, [match.task_id])
         messages.delete(tx, message)
         self._record("message.erased", "messages", message, message.received_at)

@@ -21,6 +21,11 @@ def _organisation(domain: str) -> str:
     return ".".join(domain.split(".")[-3:]) if found.partition(".")[0] == "onmicrosoft" else found
 
 
+def is_within(name: str, domain: str) -> bool:
+    """Whether a name is that domain, or a subdomain that its owner has not given to the public."""
+    return name == domain or (name.endswith(f".{domain}") and len(_organisation(name)) <= len(domain))
+
+
 class Alignment:
     def __init__(self, author: str, lookups: Lookups) -> None:
         self._author = author
