@@ -46,7 +46,9 @@ def add_agent(
     signature: Signature = None,
 ) -> Any:
     """Add an agent, and print its token, once."""
-    more = inputs.retry(retry) | _policy(policy) | _own(priority=priority, display_name=display_name, signature=signature)
+    more = (
+        inputs.retry(retry) | _policy(policy) | _own(priority=priority, display_name=display_name, signature=signature)
+    )
     return hub.call(routes.add_agent(name=name, outreach_per_day=outreach_per_day, **more))
 
 
@@ -80,7 +82,9 @@ def set_agent(
     change = given(outreach_per_day=outreach_per_day) | inputs.retry(retry) | _policy(policy)
     change |= _own(priority=priority, display_name=display_name, signature=signature)
     if not change:
-        raise Failure("Nothing to change. Give --outreach-per-day, --retry, --policy, --priority, --display-name or --signature.")
+        raise Failure(
+            "Nothing to change. Give --outreach-per-day, --retry, --policy, --priority, --display-name or --signature."
+        )
     return hub.call(routes.change_agent(name, **change))
 
 

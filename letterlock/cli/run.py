@@ -97,6 +97,9 @@ def run(
     worktree: Annotated[
         Path | None, typer.Option(metavar="REPO", help="Give each task its own git worktree and branch.")
     ] = None,
+    worktree_per: Annotated[
+        Literal["task", "conversation"], typer.Option(help="With `conversation`, its tasks continue on one branch.")
+    ] = "task",
     base: Annotated[str | None, typer.Option(metavar="REF", help="Where a branch starts.", show_default="HEAD")] = None,
     setup: Annotated[str | None, typer.Option(metavar="COMMAND", help="Runs first in each worktree.")] = None,
     worktree_root: Annotated[
@@ -149,7 +152,7 @@ def run(
         )
         return _serve(run_options.built_in(options, model_url, connection or [], tokens, ended, once=once), once, wait)
     # Only now, or `letterlock --help` would wait for the models to load.
-    from letterlock.runner import ways
+    from letterlock.runner import sessions, ways
     from letterlock.runner.claiming import Runner
     from letterlock.runner.connections import Connections
     from letterlock.runner.fleet import Fleet
@@ -162,6 +165,8 @@ def run(
     in_worktree = worktree is not None
     if not in_worktree and any(each is not None for each in (base, setup, worktree_root, rescue_agent)):
         raise Failure("--base, --setup, --worktree-root and --rescue-agent need --worktree REPO.")
+    if not in_worktree and worktree_per != "task":
+        raise Failure("--worktree-per needs --worktree REPO.")
     environment = Environment.of(env or [])
     checks = environment.checks(check or [], in_worktree=in_worktree)
     commands = [
@@ -186,6 +191,8 @@ def run(
         allow_port=allow_port or [],
     )
     connections.close_logins(confinement)
+    if connections.replaces_claudes_folder and any(map(sessions.is_claudes, commands)):
+        sessions.make_store()
     asked = Setup(
         commands=list(map(Command, commands, ways.of_each(commands, reply_with or [], writes_mcp_config=mcp_config))),
         environment=environment,
@@ -204,6 +211,7 @@ def run(
         if worktree
         else None,
         rescue_agent=rescue_agent,
+        worktree_per=worktree_per,
     )
     with Connection(token=token) as hub:
         _introduce(hub, asked, list(agents) if tokens else [], once=once)

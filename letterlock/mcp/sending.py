@@ -105,7 +105,9 @@ class SendMessage(_Sending):
 
     async def run(self, session: Session) -> Page:
         hub = session.hub
-        destination = self.model_dump(include={"conversation", "channel", "to", "cc", "bcc", "subject"}, exclude_none=True)
+        destination = self.model_dump(
+            include={"conversation", "channel", "to", "cc", "bcc", "subject"}, exclude_none=True
+        )
         body = await self.content(hub) | destination
         # The same words in answer to a new message are meant anew.
         latest = self.conversation and routes.conversation_messages(

@@ -32,7 +32,8 @@ class Fault:
 class Attempt:
     def __init__(self, setup: Setup, work: AsyncWork, is_leaving: Callable[[], bool]) -> None:
         self._setup, self._work = setup, work
-        self._worktree = Worktree(setup.repository, work.task.id) if setup.repository else None
+        shared_in = work.task.conversation if setup.worktree_per == "conversation" else None
+        self._worktree = Worktree(setup.repository, work.task.id, shared_in) if setup.repository else None
         self._place = Place(work.task, self._worktree, work.claim.traceparent, is_leaving)
         self._checks = [name for name in work.claim.requires if not (self._worktree and name == COMMITTED)]
         self._has_run = False

@@ -105,6 +105,10 @@ class Connections:
     def git_urls(self) -> list[str]:
         return [each.git_url for each in self.each if each.git_url]
 
+    @property
+    def replaces_claudes_folder(self) -> bool:
+        return any(each.preset == "anthropic" for each in self.each) and not self.given.get(harnesses.CLAUDE.variable)
+
     def close_logins(self, confinement: Confinement) -> None:
         for each in self.each:
             if harness := harnesses.BY_PRESET.get(each.preset or ""):

@@ -8,7 +8,7 @@ import fcntl
 import os
 import subprocess
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, TypeVar
@@ -18,6 +18,7 @@ from letterlock_ops.confinement import Confinement
 T = TypeVar("T")
 
 LONGEST_SECONDS = 600
+LOCK_POLL_SECONDS = 0.05
 _SETTINGS = (f"core.hooksPath={os.devnull}", "core.fsmonitor=false", "commit.gpgSign=false", "maintenance.auto=false")
 _OWN = {
     **{f"GIT_{who}_NAME": "Letterlock" for who in ("AUTHOR", "COMMITTER")},
@@ -79,6 +80,14 @@ def locked(path: Path, *, wait: bool) -> Iterator[None]:
                 finally:
                     path.unlink(missing_ok=True)
                 return
+
+
+async def locked_in_turn(stack: ExitStack, path: Path) -> None:
+    """Wait for the lock, whose holder may be another process, and leave it to the stack."""
+    while True:
+        with suppress(BlockingIOError):
+            return stack.enter_context(locked(path, wait=False))
+        await asyncio.sleep(LOCK_POLL_SECONDS)
 
 
 async def to_the_end(work: Callable[[], T]) -> T:

@@ -78,14 +78,15 @@ def _configure_codex(folder: Path, hub_url: str, via_url: str) -> None:
     (folder / "config.toml").write_text(config)
 
 
+CLAUDE = Harness(
+    "claude",
+    "CLAUDE_CONFIG_DIR",
+    ".claude",
+    ".credentials.json",
+    ("local",),
+    {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
+)
 BY_PRESET = {
-    "anthropic": Harness(
-        "claude",
-        "CLAUDE_CONFIG_DIR",
-        ".claude",
-        ".credentials.json",
-        ("local",),
-        {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
-    ),
+    "anthropic": CLAUDE,
     "openai": Harness("codex", "CODEX_HOME", ".codex", "auth.json", ("bin", "packages"), furnish=_configure_codex),
 }

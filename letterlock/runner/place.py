@@ -19,6 +19,8 @@ class Place:
         self.is_leaving = is_leaving
         self.folder: Path | None = None
         self.variables = {"LETTERLOCK_TASK": task.id}
+        if task.conversation:
+            self.variables["LETTERLOCK_CONVERSATION"] = task.conversation
         if traceparent:
             self.variables["TRACEPARENT"] = traceparent
         self._deadline = math.inf

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,10 +11,11 @@ from letterlock_hub.errors import CannotStart
 from letterlock_ops.confinement import Confinement
 
 
-def branch_of(task_id: str) -> str:
-    if not re.fullmatch(r"tsk_[0-9A-Za-z]+", task_id):
-        raise GitFault("The hub gave a task id that cannot name a branch.")
-    return f"letterlock/{task_id}"
+def branch_of(name: str) -> str:
+    """`name` is the id of a task or of a conversation."""
+    if not re.fullmatch(r"(tsk|cnv)_[0-9A-Za-z]+", name):
+        raise GitFault("The hub gave an id that cannot name a branch.")
+    return f"letterlock/{name}"
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,30 @@ class Repository:
             raise CannotStart(f"Cannot make {error.filename} for the worktrees: {error.strerror}.") from None
         return cls(git, common, root, base)
 
-    def tip(self, task_id: str) -> str | None:
-        """None if the task has no branch here."""
-        return self.git.commit(f"refs/heads/{branch_of(task_id)}")
+    def branch(self, name: str) -> str:
+        """Of a conversation, or the one on which a task works."""
+        own = branch_of(name)
+        with suppress(OSError):
+            return branch_of(str(self._pointer(name).readlink()))
+        return own
+
+    def tip(self, name: str) -> str | None:
+        """None if the task or the conversation has no branch here."""
+        return self.git.commit(f"refs/heads/{self.branch(name)}")
+
+    def note_branch(self, task_id: str, name: str) -> None:
+        """For the jobs that follow on from a task. A link is written at once, and keeps no deleted branch alive."""
+        if self.branch(task_id) == branch_of(name):
+            return
+        try:
+            self._pointer(task_id).unlink(missing_ok=True)
+            if name != task_id:
+                self._pointer(task_id).symlink_to(name)
+        except OSError as error:
+            raise GitFault(f"Cannot write {self._pointer(task_id)}: {error.strerror}.") from None
+
+    def _pointer(self, task_id: str) -> Path:
+        return self.common / "letterlock" / f"{task_id}.branch"
 
     def lock(self, name: str) -> Path:
         return self.common / "letterlock" / f"{name}.lock"

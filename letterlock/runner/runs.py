@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from letterlock.runner import files, printed
+from letterlock.runner import files, printed, sessions
 from letterlock.runner.child import CUT, Child
 from letterlock.runner.place import Place
 from letterlock.runner.reports import Report
@@ -76,20 +76,27 @@ async def run(setup: Setup, work: AsyncWork, place: Place, command: Sequence[str
         if setup.writes_mcp_config or any(MCP_PLACEHOLDER in word for word in command):
             path = own["LETTERLOCK_MCP_CONFIG"] = _write_mcp_config(cell.temporary / "mcp.json", hub_url, work)
             words = [word.replace(MCP_PLACEHOLDER, path) for word in command]
-        child = Child(words, setup.environment.variables | own, cell, place.folder, place.is_leaving)
-        try:
-            await child.run(str(prompt), place.at_most(setup.timeout))
-        except asyncio.CancelledError:
-            with suppress(TimeoutError, ApiError):
-                await asyncio.wait_for(work.finish_run(manifest, _end_of(child, secrets)), LAST_WORDS_SECONDS)
-            raise
-    end = _end_of(child, secrets)
+        variables, in_new_folder = setup.environment.variables | own, setup.connections.replaces_claudes_folder
+        async with sessions.held(words, work.claim, variables, in_new_folder=in_new_folder) as session:
+            child = Child(session.words, variables, cell, place.folder, place.is_leaving)
+            try:
+                await child.run(str(prompt), place.at_most(setup.timeout))
+            except asyncio.CancelledError:
+                with suppress(TimeoutError, ApiError):
+                    await asyncio.wait_for(work.finish_run(manifest, _end_of(child, secrets)), LAST_WORDS_SECONDS)
+                raise
+            end = await _judged(setup, work, _end_of(child, secrets))
+            session.is_sound = end.outcome == "succeeded"
+    await work.finish_run(manifest, end)
+    return Run(command, manifest, end, child.stdout.is_cut)
+
+
+async def _judged(setup: Setup, work: AsyncWork, end: RunEnd) -> RunEnd:
     is_refused = end.outcome == "failed" and setup.connections.has_a_model and _quotes_lease_lost(end)
     if is_refused and await _has_ended_its_task(work):
         # A harness asks its model once more after the tool that ends the task, and its key has died by then.
-        end = end.model_copy(update={"outcome": "succeeded"})
-    await work.finish_run(manifest, end)
-    return Run(command, manifest, end, child.stdout.is_cut)
+        return end.model_copy(update={"outcome": "succeeded"})
+    return end
 
 
 def _quotes_lease_lost(end: RunEnd) -> bool:

@@ -20,6 +20,7 @@ from letterlock_hub.errors import CannotStart
 from letterlock_ops.confinement import Confinement
 
 OnPlainText = Literal["hold", "escalate", "send"]
+WorktreePer = Literal["task", "conversation"]
 
 COMMITTED = "committed"
 """The check that a runner with worktrees adds, so that no task is done before its work is on its branch."""
@@ -136,6 +137,7 @@ class Setup:
     repository: Repository | None
     preparation: list[str] | None
     rescue_agent: str | None
+    worktree_per: WorktreePer = "task"
 
     def require_reach(self) -> None:
         """Of the places where the commands work, and of their programs."""

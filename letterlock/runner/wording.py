@@ -126,8 +126,8 @@ Once you have taken a step back, record that with `letterlock task step NAME`. I
 `--result '{"cannot_undo": "why"}'`, go on with the others, and end with \
 `letterlock task fail --no-retry --error TEXT`."""
 _WORKTREE = """\
-Your working directory is a git worktree of this task's own, on the branch {branch}. Change files only there. When you \
-exit, all that git does not ignore is committed. What earlier attempts and earlier tasks did is already in it."""
+Your working directory is a git worktree that is yours for now, on the branch {branch}. Change files only there. When \
+you exit, all that git does not ignore is committed. What earlier attempts and earlier tasks did is in it."""
 
 _REMINDER = """\
 You have just run on this task and ended without sending an answer, so whoever wrote is still waiting. What you \

@@ -1,18 +1,15 @@
-"""One task's worktree and branch. Only the task's id names them, and no file goes before it is committed."""
+"""A task's or a conversation's worktree and branch. Only its id names them, and no file goes before it is committed."""
 
-import asyncio
 import logging
 import uuid
 from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 
-from letterlock.runner.git import GitFault, locked, made, to_the_end
+from letterlock.runner.git import GitFault, locked, locked_in_turn, made, to_the_end
 from letterlock.runner.repository import Repository, branch_of
 
 log = logging.getLogger(__name__)
-
-LOCK_POLL_SECONDS = 0.05
 
 
 class MergeConflict(GitFault):
@@ -20,10 +17,12 @@ class MergeConflict(GitFault):
 
 
 class Worktree:
-    def __init__(self, repository: Repository, task_id: str) -> None:
-        self.branch, self.path = branch_of(task_id), repository.root / task_id
+    def __init__(self, repository: Repository, task_id: str, conversation_id: str | None = None) -> None:
+        """With a conversation, its tasks take turns on one branch."""
+        self._name = name = conversation_id or task_id
+        self.branch, self.path = branch_of(name), repository.root / name
         self._repository, self._task_id, self._ref = repository, task_id, f"refs/heads/{self.branch}"
-        self._own = repository.common / "worktrees" / task_id
+        self._own = repository.common / "worktrees" / name
         # A half-made or half-removed worktree lacks it. Saving one would commit the loss of its files.
         self._whole = self._own / "letterlock-whole"
         self._prepared = self._own / "letterlock-prepared"
@@ -37,9 +36,8 @@ class Worktree:
     async def held(self, depends_on: Sequence[str], parent: str | None) -> AsyncIterator[None]:
         """However this ends, what is in the worktree is committed, or else the worktree stays."""
         with ExitStack() as stack:
-            # A task that waits may be claimed again before its last command has exited.
-            while not self._lock(stack):  # noqa: ASYNC110 - the holder may be another process.
-                await asyncio.sleep(LOCK_POLL_SECONDS)
+            # A task that waits may be claimed again, or let the next one be, before its command has exited.
+            await locked_in_turn(stack, self._repository.lock(self._name))
             try:
                 await to_the_end(lambda: self.open(depends_on, parent))
                 yield
@@ -48,6 +46,7 @@ class Worktree:
 
     def open(self, depends_on: Sequence[str], parent: str | None) -> None:
         repository = self._repository
+        repository.note_branch(self._task_id, self._name)
         needed = {other: tip for other in depends_on if (tip := repository.tip(other))}
         self.close()  # If a runner died here, what its command left is saved first.
         self.was_kept = self._is_whole
@@ -56,7 +55,7 @@ class Worktree:
         else:
             self._add(next(iter(needed.values()), None) or (repository.tip(parent) if parent else None))
         for other, tip in needed.items():
-            self._merge(branch_of(other), tip)
+            self._merge(repository.branch(other), tip)
 
     @asynccontextmanager
     async def at_base(self) -> AsyncIterator[None]:
@@ -139,12 +138,6 @@ class Worktree:
             raise GitFault(f"The base, {self._repository.base}, is no longer a commit.")
         return commit
 
-    def _lock(self, stack: ExitStack) -> bool:
-        with suppress(BlockingIOError):
-            stack.enter_context(locked(self._repository.lock(self._task_id), wait=False))
-            return True
-        return False
-
     def _add(self, start: str | None) -> None:
         repository, git = self._repository, self._repository.git
         # Two of git's own worktree commands at once can read each other's half-written files.
@@ -154,7 +147,7 @@ class Worktree:
                 log.warning("%s was no sound worktree. Its files are kept in %s.", self.path, aside)
             if self._own.exists():
                 git("worktree", "remove", "--force", "--force", str(self.path))
-            if not repository.tip(self._task_id):
+            if not repository.tip(self._name):
                 git("branch", self.branch, start or self._base())
             git("worktree", "add", "--quiet", str(self.path), self.branch)
             made(self._whole).close()

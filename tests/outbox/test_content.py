@@ -21,11 +21,13 @@ from tests.erasure import fates
 from tests.support.mail import mail
 
 FIELDS = [field.name for field in fields(Content)]
-RECIPIENTS = ("to", "cc")
+RECIPIENTS = ("to", "cc", "bcc")
+AN_OWNERS = ("display_name", "signature")
 ADA, EVE = "ada@customer.test", "eve@elsewhere.test"
 PRIVATE = "My neighbour keeps the spare key of the blue garden shed under the third flowerpot from the left, he says."
 PLAN = File("plan.txt", "text/plain", PRIVATE.encode())
 OTHER = {"to": [EVE], "cc": [EVE], "subject": PRIVATE, "text": PRIVATE, "attachments": [PLAN], "choices": [PRIVATE]}
+OTHER |= {"bcc": ["cy@elsewhere.test"], "display_name": "Shop", "signature": "Your shop"}
 NO_WORDS_OF_THE_AUTHOR = {"id", "mailbox", "context", "automatic", "at", "interim", "literal"}
 
 
@@ -77,12 +79,16 @@ def test_each_field_is_scanned(hub, action, other, name):
 
     harmless = replace(action, text=PRIVATE) if name in RECIPIENTS else replace(action, to=[EVE])
     assert finding(harmless) is None
-    assert finding(replace(harmless, **{name: other[name]})).rule == "quotes_other_conversation"
+    if name in AN_OWNERS:
+        assert finding(replace(harmless, **{name: PRIVATE})) is None
+        assert finding(replace(harmless, **{name: hub.agent.token})).refuses
+    else:
+        assert finding(replace(harmless, **{name: other[name]})).rule == "quotes_other_conversation"
 
 
 def test_each_field_is_erased():
     """`tests/erasure/test_everywhere.py` puts a mark in each of these columns, and proves that the mark goes."""
-    assert {("actions", name) for name in FIELDS} <= fates.HOLD_WORDS
+    assert {("actions", name) for name in FIELDS if name not in AN_OWNERS} <= fates.HOLD_WORDS
 
 
 def test_connectors_and_filters_get_the_words_of_the_content_and_no_others(hub, action, other, monkeypatch):
@@ -98,6 +104,6 @@ def test_connectors_and_filters_get_the_words_of_the_content_and_no_others(hub, 
         "files" if name == "attachments" else name: tuple(value) if isinstance(value, list) else value
         for name, value in OTHER.items()
     }
-    assert words(proposed, {"workspace", "channel", "author", "task"}) == expected
+    assert words(proposed, {"workspace", "channel", "author", "task"}) == expected | {"cc": (EVE, *OTHER["bcc"])}
     listed = {"text": f"{expected['text']}\n\n1. {expected.pop('choices')[0]}", "buttons": ()}
     assert words(outgoing, NO_WORDS_OF_THE_AUTHOR) == expected | listed

@@ -55,14 +55,18 @@ class NewAction(Request):
     progress: bool = Field(False, description="An interim reply that, in a chat, rewords the task's earlier one.")
     unsent_text: bool = Field(False, description="A model wrote this and did not send it, so hold it for a person.")
     hold: HoldWords | None = Field(None, description="Hold it for a person, who is told this. Its readers never are.")
-    reply_all: bool = Field(False, description="Copy the mail's other recipients. Left out, `policy.reply_all` decides.")
+    reply_all: bool = Field(
+        False, description="Copy the mail's other recipients. Left out, `policy.reply_all` decides."
+    )
     send_at: GivenTime | None = Field(None, description="Not before this. Until then it can be edited or cancelled.")
     expires_in: float | None = Field(None, gt=0, le=30 * DAY, description="Seconds for which to keep trying.")
     conversation: Line | None = Field(None, description="Write in this conversation. Not for a task token.")
     channel: Line | None = Field(None, description="Open a conversation on this channel. Not for a task token.")
     to: list[Line] = Field([], max_length=MOST_RECIPIENTS, description="With `channel`.")
     cc: list[Line] = Field([], max_length=MOST_RECIPIENTS, description="With `channel`, on mail.")
-    bcc: list[Line] = Field([], max_length=MOST_RECIPIENTS, description="With `channel`, on mail. No header names them.")
+    bcc: list[Line] = Field(
+        [], max_length=MOST_RECIPIENTS, description="With `channel`, on mail. No header names them."
+    )
     subject: Line | None = Field(None, description="With `channel`.")
     agent: Name | None = Field(None, description="With `channel`, for an operator: who gets the answers.")
 
@@ -94,7 +98,9 @@ class NewAction(Request):
 
     @model_validator(mode="after")
     def _has_one_destination(self) -> Self:
-        if self.conversation is not None and (self.to or self.cc or self.bcc or self.channel or self.subject or self.agent):
+        if self.conversation is not None and (
+            self.to or self.cc or self.bcc or self.channel or self.subject or self.agent
+        ):
             raise ValueError("`conversation` fixes the channel, the recipients and the subject; leave those out")
         return self
 

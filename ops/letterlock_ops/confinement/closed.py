@@ -16,6 +16,8 @@ from tempfile import gettempdir
 from letterlock_ops import backup_list, releases
 
 DEFAULT_HOME = ".letterlock"
+SESSIONS = ".local/state/letterlock/sessions"
+"""Where a runner keeps a harness's turns between runs. Each is one conversation's."""
 SERVICE_PATHS = ("/var/lib/letterlock", "/etc/letterlock.env")
 """Where the systemd unit keeps the home and the settings."""
 
@@ -86,7 +88,7 @@ def credentials(variables: Mapping[str, str]) -> Iterator[Path]:
     folders = _user_folders(variables)
     configs = [folder / ".config" for folder in folders]
     configs += _absolute(os.environ.get("XDG_CONFIG_HOME"))
-    yield from (folder / name for folder in folders for name in CREDENTIALS)
+    yield from (folder / name for folder in folders for name in (*CREDENTIALS, SESSIONS))
     yield from (config / name for config in configs for name in CONFIGURED)
     for name in POINTERS:
         if name not in variables:

@@ -191,7 +191,11 @@ def _after_opener(tx: Transaction, channel: Channel, conversation: Conversation)
         raise CannotReply("This conversation has no accepted message to answer. Admit one first.")
     ids = parts.first_ids(tx, opener.id)
     context = channel.connector.context_after(parts.outgoing(tx, conversation, opener, with_bytes=False), ids)
-    return channel, conversation, [{"to": opener.to, "others": opener.cc, "subject": opener.subject, "context": context}]
+    return (
+        channel,
+        conversation,
+        [{"to": opener.to, "others": opener.cc, "subject": opener.subject, "context": context}],
+    )
 
 
 def _opening(tx: Transaction, caller: Caller, new: NewAction) -> _Target:

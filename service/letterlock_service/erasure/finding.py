@@ -52,7 +52,10 @@ _LED_TO = Statement(
             _job.parent_id.in_(_WITH_UNDOS), _job.conversation_id.is_(None), _job.undoes_id.is_(None)
         ),
         sa.select(_job.id).where(
-            matches.c.id == _m.id, _m.conversation_id == _IT, _job.id == matches.c.task_id, _job.conversation_id.is_(None)
+            matches.c.id == _m.id,
+            _m.conversation_id == _IT,
+            _job.id == matches.c.task_id,
+            _job.conversation_id.is_(None),
         ),
     )
 )

@@ -16,7 +16,7 @@ from letterlock_hub.schedules.table import Schedule
 from letterlock_hub.store import Transaction, is_in, param
 from letterlock_hub.tasks import expectations, queueing
 from letterlock_hub.tasks.matches import matches
-from letterlock_hub.tasks.table import IS_UNPROMPTED, Task, tasks
+from letterlock_hub.tasks.table import IS_UNPROMPTED, Task, job_of, tasks
 from letterlock_hub.tasks.task_messages import of_task, still_stored
 from letterlock_outbox.actions import table
 from letterlock_outbox.actions.table import Action, actions

@@ -29,7 +29,7 @@ _COLLAPSIBLE = re.compile(r"(?:^|(?<= )|(?<=<br>)) ")
 
 
 def as_received(tx: Transaction, action: Action) -> str:
-    """Its text, signature and choices. Buttons are a `ul` of class `choices`. A labelled link is followed by its target."""
+    """Its text, signature and choices. Buttons are a `ul` of class `choices`. A link's target follows its label."""
     message = parts.outgoing(tx, conversations.must_get(tx, action.conversation_id), action, with_bytes=False)
     html = _plain(message.text) if message.literal else _of_markdown(channels.get(tx, action.channel_id), message.text)
     safe = nh3.clean(

@@ -5,8 +5,8 @@ from typing import Any
 
 from letterlock_client import models as wire
 from letterlock_hub import access, overview
-from letterlock_hub.channels.table import channels
 from letterlock_hub.channels import mailboxes
+from letterlock_hub.channels.table import channels
 from letterlock_hub.conversations import messages, parties, shares, timeline
 from letterlock_hub.conversations.table import Conversation
 from letterlock_hub.errors import CannotReply, Conflict
@@ -92,7 +92,10 @@ def audience(tx: Transaction, caller: Caller, conversation: Conversation) -> Aud
         return Audience()
     answering = "".join(each.id for each in messages.latest_inbound(tx, conversation.id))
     follows = answers.latest_by_another(tx, conversation.id, caller.principal_id) or ""
-    channel, are_apart = drafts.channel_of(tx, conversation.channel_id), len(to) > 1 and _are_apart(tx, conversation, to)
+    channel, are_apart = (
+        drafts.channel_of(tx, conversation.channel_id),
+        len(to) > 1 and _are_apart(tx, conversation, to),
+    )
     signature = mailboxes.letterhead(tx, channel, caller.principal_id).signature
     return Audience(to, others, answering, follows, are_apart, channel.rules.policy.reply_all, signature)
 

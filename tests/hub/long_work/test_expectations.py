@@ -4,7 +4,11 @@ from functools import partial
 
 import pytest
 
+from letterlock_client.models import Claim
+from letterlock_client.prompt import Prompt
 from tests.promises.overlap import overlapping
+from tests.support import desk as desks
+from tests.support.chat import assert_verifies
 from tests.support.dns import DnsServer
 from tests.support.mail import mail
 from tests.support.signing import key_record, signed
@@ -118,3 +122,70 @@ def test_the_sender_must_be_named(sqlite_hub):
     lease = sqlite_hub.take_job()
     for sender in ("*", "*@*", "a*@service.test", "*@*.test", "service.test", "A <a@service.test>"):
         assert lease.cannot("expect", **{"from": sender}) == "invalid_request"
+
+
+def test_subdomains_include_the_domain_and_no_look_alike_or_public_suffix(sqlite_hub):
+    hub = sqlite_hub
+    lease = hub.take_job()
+    for pattern in ("*@*.com", "*@*.co.uk", "*@*.github.io", "*@*.onmicrosoft.com", "a@*.service.test", "*@*.com."):
+        assert lease.cannot("expect", **{"from": pattern}) == "invalid_request"
+
+    def wakes(sender, *, is_early):
+        arrive = partial(hub.receive, mail(sender=sender), sender=sender)
+        is_early and arrive()
+        expect(lease, "*@*.service.test")
+        is_early or arrive()
+        return hub.standing(lease.id)[1] == "woken_by_expected"
+
+    hub.owner.patch("/channels/support", {"allow": []})
+    for sender, is_early in (("a@service.test", False), ("a@eu.mail.service.test", False), ("a@m.service.test", True)):
+        assert wakes(sender, is_early=is_early)
+        lease = hub.agent.claim()
+    assert not wakes("a@notservice.test", is_early=True)
+    hub.receive(mail(sender="a@service.test.evil.test"))
+    assert hub.standing(lease.id) == ("waiting", None)
+
+
+@pytest.fixture
+def desk(hub):
+    yield from desks.at(hub, "telegram")
+
+
+def test_a_responsible_persons_direct_chat_may_expect_and_only_they_are_told(hub, desk):
+    words = "To finish signing up for the gardening club, open the page and type in the code 7391 5528 before noon."
+
+    def asked(**where):
+        desk.say("Sign me up.", **where)
+        hub.after(5)
+        return hub.agent.claim()
+
+    stranger = asked()
+    assert stranger.cannot("expect", **{"from": CODES}) == "forbidden"
+    stranger.do("complete", no_reply="No.")
+    desk.link()
+    desk.say("Hello all.", chat=-5)
+    hub.owner.patch("/channels/chat", {"trigger": "all"})
+    group = asked(chat=-5)
+    assert "direct chat" in group.request("POST", f"{group.path}/expect", {"from": CODES}).text
+    group.do("complete", no_reply="No.")
+
+    expect(first := asked())
+    meanwhile = asked()
+    hub.receive(mail(words, sender=CODES), sender=CODES)
+    drawn = hub.owner.items("/messages", sender=CODES)[0]
+    assert meanwhile.request("GET", f"/messages/{drawn['id']}").status_code == 404
+    assert meanwhile.reply(words)["reason"] == "quotes_other_conversation"
+    meanwhile.do("complete")
+    woken = hub.agent.claim()
+    assert (woken.id, woken.texts, woken.claim["expected"]) == (first.id, ["Sign me up."], [drawn])
+    assert words in str(Prompt.of(Claim.model_validate(woken.claim)))
+    assert woken.get(f"/messages/{drawn['id']}") == drawn
+    assert woken.reply(words)["state"] == "queued"
+
+    expect(woken)
+    hub.owner.post("/operators/ann/rotate")
+    hub.receive(mail(sender=CODES), sender=CODES)
+    assert hub.standing(woken.id) == ("waiting", None)
+    hub.erase(correspondent=[CODES])
+    assert (hub.owner.items("/messages", sender=CODES), hub.standing(woken.id)) == ([], ("waiting", None))
+    assert_verifies(hub)

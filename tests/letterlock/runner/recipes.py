@@ -13,7 +13,7 @@ import pytest
 from tests.letterlock.runner.test_runner_connections import approve, connect, printed, worked
 from tests.support.git_server import GitServer, commit, git
 from tests.support.model import Model, Turn, scripted
-from tests.support.runner import manifests
+from tests.support.runner import files_of, manifests, repository
 
 PAGE = (Path(__file__).parents[3] / "docs/agents/runner.md").read_text().partition("## Recipes")[2].replace("\\\n", " ")
 CORRECTION = "Sorry, I meant 1043."
@@ -37,12 +37,12 @@ def recipe(request, tmp_path, monkeypatch):
         path.write_text("{}")
     Path("support.md").write_text("Be brief.")
 
-    def arguments(hub, url):
+    def arguments(hub, url, having=""):
         preset, base = ("anthropic", url) if program == "claude" else ("openai", f"{url}/v1")
         connect(hub, preset, preset=preset, url=base, secret=KEY, for_anyone=False)
         return [
             "--timeout=60",
-            *shlex.split(re.search(rf"^letterlock run (.*-- +{program} .*)", PAGE, re.MULTILINE)[1]),
+            *shlex.split(re.search(rf"^letterlock run (.*{having}.*-- +{program} .*)", PAGE, re.MULTILINE)[1]),
         ]
 
     return arguments
@@ -114,3 +114,72 @@ def test_it_works_with_a_lasting_folder_of_settings(mailer, recipe, tmp_path):
         task = worked(mailer.hub, *named, *recipe(mailer.hub, model.url))
 
     assert mailer.received == ["Refunded."], printed(mailer.hub, task)
+
+
+@pytest.mark.parametrize("settings", ["fresh", "lasting", "in another worktree"])
+def test_two_messages_in_a_chat_give_two_commits_on_one_branch(chatter, recipe, tmp_path, settings):
+    hub, repo = chatter.hub, repository(tmp_path)
+    with Model(key=KEY) as model:
+        words = [str(repo) if word == "~/shop" else word for word in recipe(hub, model.url, "--worktree-per")]
+        is_claude = "claude" in words
+        if settings != "fresh" and not is_claude:
+            pytest.skip("Codex has no session")
+        if settings == "lasting":
+            words.insert(0, f"--env=CLAUDE_CONFIG_DIR={tmp_path / 'settings'}")
+        name = chatter.task["conversation"]
+        path = str(tmp_path / "repo.worktrees" / name / "names.py")
+        edits = [
+            [
+                Turn(
+                    "I shall call it greet.", tool="Write", arguments={"file_path": path, "content": "def greet(): 1\n"}
+                )
+            ],
+            [
+                Turn(tool="Read", arguments={"file_path": path}),
+                Turn(tool="Edit", arguments={"file_path": path, "old_string": "greet", "new_string": "hail"}),
+            ],
+        ]
+        if not is_claude:
+            lines = ["echo 'def greet(): 1' > names.py", "sed -i s/greet/hail/ names.py"]
+            edits = [[Turn(tool="exec_command", arguments={"cmd": line})] for line in lines]
+
+        model.script = [*edits[0], Turn(tool="send_reply", text="It is added."), Turn(tool="complete_task")]
+        model.script.append(Turn("Done."))
+        first = worked(hub, *words)
+        assert chatter.received[-1] == "It is added.", printed(hub, first)
+        chatter.writes("Now rename that function.")
+        hub.after(10)
+        if settings == "in another worktree":
+            words.insert(0, f"--worktree-root={tmp_path / 'elsewhere'}")
+            for turn in edits[1]:
+                turn.arguments["file_path"] = path.replace("repo.worktrees", "elsewhere")
+        model.script = [*edits[1], Turn(tool="send_reply", text="It is renamed."), Turn("Done.")]
+        before = len(model.requests)
+        second = worked(hub, *words)
+        assert chatter.received[-1] == "It is renamed.", printed(hub, second)
+        resumed = next(each.text for each in model.requests[before:] if "Now rename" in each.text)
+        assert ("I shall call it greet." in resumed) == is_claude
+
+        chatter.writes("Thanks.")
+        hub.after(10)
+        model.script = [Turn(tool="send_reply", text="You are welcome."), Turn("Done.")]
+        third = worked(hub, *words)
+        assert ('new_string":"hail' in model.requests[-1].text) == is_claude, printed(hub, third)
+
+    saved = git(repo, "log", "--format=%s", f"main..letterlock/{name}").stdout.splitlines()
+    assert saved == [f"Save the work of {task['id']}" for task in (second, first)]
+    assert files_of(repo, f"letterlock/{name}")["names.py"] == "def hail(): 1"
+
+
+@pytest.mark.parametrize("recipe", ["claude"], indirect=True)
+def test_a_session_goes_on_after_a_run_that_ended_its_own_task(mailer, recipe):
+    """That run's last request to its model was refused."""
+    with Model(key=KEY) as model:
+        words = [*recipe(mailer.hub, model.url), "--resume", "{session}"]
+        for text in ("Refunded.", "Both are refunded."):
+            model.script = [Turn(f"Now to say: {text}", "send_reply", text), Turn(tool="complete_task")]
+            task = worked(mailer.hub, *words)
+            assert mailer.received[-1] == text, printed(mailer.hub, task)
+            mailer.writes("And order 1043?")
+
+    assert "Now to say: Refunded." in model.requests[-1].text
