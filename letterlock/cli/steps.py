@@ -62,11 +62,11 @@ def wait(
 @command(app, "expect", views.state)
 def expect(
     hub: Connection,
-    sender: Annotated[str, typer.Option("--from", metavar="ADDRESS", help="Or *@domain.")],
+    sender: Annotated[str, typer.Option("--from", metavar="ADDRESS", help="Or *@domain, or *@*.domain.")],
     task: OwnId = None,
     timeout: Timeout = None,
 ) -> Any:
-    """Set a job aside until one verified mail from a sender comes to its agent."""
+    """Set a task aside until one verified mail from a sender comes to its agent."""
     return hub.call(routes.expect(task_id(hub, task), from_=sender, timeout=timeout))
 
 

@@ -51,10 +51,13 @@ def _claimed(claim: views.Item | None) -> None:
     views.record(claim["task"])
     is_job = claim["task"]["conversation"] is None
     arrived = "The mail that it expected" if is_job else "To answer"
-    terminal.fields({name: claim[name] for name in ("now", "timezone", "medium", "address") if claim.get(name)})
+    terminal.fields(
+        {name: claim[name] for name in ("now", "timezone", "medium", "address", "signature") if claim.get(name)}
+    )
     newer = {message["id"] for message in claim.get("newer", ())}
     _messages("Elsewhere in the conversation", [each for each in claim["history"] if each["id"] not in newer])
     _messages(arrived, claim["messages"])
+    _messages("The mail that it expected", claim.get("expected"))
     _messages(_NEWER, claim.get("newer"))
     if claim.get("refused"):
         views.heading("Refused because the sender wrote again. Not sent, but what it reports may have been done")

@@ -208,6 +208,7 @@ class Dealings:
 
     def _outreach(self):
         self.outreach = {"channel": "support", "to": [ADA], "subject": word("offer"), "text": word("outreach")}
+        self.outreach["bcc"] = [f"{word('blind')}@friend.test"]
         self._deliver(self.owner.post("/outbox", self.outreach, key=word("outreachkey")))
 
     def _open_work(self):

@@ -62,6 +62,7 @@ def test_an_operator_has_the_channels_signature_and_a_notice_has_none(signed):
     assert lease.claim["signature"] is None
     lease.reply("Looking.", interim=True)
     lease.reply("Just for you.", interim=True, reply_all=False)
+    hub.deliver()
     lease.do("escalate", reason="Hard.")
     hub.deliver()
     hub.owner.post("/outbox", {"conversation": lease.conversation, "text": "Done."}, key="1")
@@ -123,7 +124,7 @@ def test_a_blind_copy_is_in_the_envelope_alone_and_can_be_exported_and_erased(hu
     assert hub.take(answer(sent.message, sender=BOSS)).conversation != held["conversation"]
 
     def exported(address):
-        return hub.owner.request("GET", "/export", params={"correspondent": address}).text
+        return hub.owner.request("POST", "/exports", {"format": "jsonl", "correspondent": [address]}).text
 
     assert ("Hello." in exported(BOSS), "It ships" in exported(BOSS), BOSS in exported(ADA)) == (True, False, False)
     hub.agent.post("/outbox", {"channel": "support", "to": [ADA], "bcc": [BOSS], "text": "Unsent."}, key="2")

@@ -8,7 +8,7 @@ from letterlock_hub.identity import principals, workspaces
 from letterlock_hub.identity.caller import OWNERS, Caller
 from letterlock_hub.store import Transaction
 from letterlock_service import serializers
-from letterlock_service.roles import WRITERS, requires
+from letterlock_service.roles import requires
 
 
 def of(tx: Transaction, caller: Caller) -> dict[str, Any]:
@@ -20,7 +20,6 @@ def of(tx: Transaction, caller: Caller) -> dict[str, Any]:
     }
 
 
-@requires(WRITERS)
 def for_mail(tx: Transaction, caller: Caller) -> dict[str, Any]:
     """What a new mail offers."""
     channels = table.of_workspace(tx, caller.workspace_id)

@@ -18,7 +18,7 @@ HTML = f"""<p style="position:fixed">{MARKUP}<img src="http://tracker.test/p.gif
 <link rel=stylesheet href="http://tracker.test/s.css"><form action="/agents"><input data-planted></form>"""
 LOOKS = [({"width": 1280, "height": 800}, "light"), ({"width": 360, "height": 700}, "dark")]
 LISTS = ["/", "/conversations", "/board", "/outcomes", "/channels", "/new-channel/email", "/agents", "/search?q=img"]
-LISTS += ["/notifications", "/schedules", "/connections", "/chat"]
+LISTS += ["/notifications", "/schedules", "/write", "/connections", "/chat"]
 
 
 def hostile(address="ada@customer.test"):
