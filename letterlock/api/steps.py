@@ -39,7 +39,7 @@ async def wait(call: AsTask, id: str, body: wire.Wait | None = None) -> wire.Tas
 
 @router.post("/tasks/{id}/expect")
 async def expect(call: AsTask, id: str, body: wire.Expectation) -> wire.Task:
-    """Wait for one verified mail to this agent. Only for a job that an agent or an operator created."""
+    """Wait for one verified mail to this agent. For a job with no parent, or an operator's direct chat."""
     return serializers.task(await call.write(work.expect, id, body))
 
 

@@ -56,8 +56,6 @@ def channel(tx: Transaction, row: Channel, warnings: Sequence[str] = ()) -> wire
     rules = row.rules.model_dump(by_alias=True, exclude_none=True)
     rules["policy"]["max_replies_per_hour"] = row.max_replies_per_hour
     rules["policy"] |= {f"{notice}_notice": notices.text_of(row, notice) for notice in notices.DEFAULTS}
-    if not row.rules.policy.reply_all:  # The first release's clients know no switch there.
-        del rules["policy"]["reply_all"]
     health = {
         "status": row.health,
         "reason": row.health_reason,

@@ -63,7 +63,7 @@ class Policy(Request):
         le=10**9,
         description="For one conversation or correspondent; five times it in a day. Default: the kind's.",
     )
-    reply_all: bool = Field(False, description="For a reply to a mail that does not say.")
+    reply_all: bool | None = Field(None, description="For a reply to a mail that does not say. Default: off.")
     undo: float = Field(0, ge=0, le=DAY, description="Seconds for which every action waits, to be cancelled.")
     escalation_notice: Notice = Field(None, description="Says that a person was asked. Default: on, but off for mail.")
     failure_notice: Notice = Field(None, description="Says that a task failed for good. Default: on, but off for mail.")

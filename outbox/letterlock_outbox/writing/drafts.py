@@ -239,7 +239,7 @@ def _addresses(channel: Channel, field: str, given: list[str], *, but: Collectio
 def _copies_others(channel: Channel, new: NewAction) -> bool:
     if "reply_all" in new.model_fields_set:
         return new.reply_all
-    return channel.rules.policy.reply_all and not new.progress
+    return bool(channel.rules.policy.reply_all) and not new.progress
 
 
 def compose(

@@ -97,7 +97,7 @@ def audience(tx: Transaction, caller: Caller, conversation: Conversation) -> Aud
         len(to) > 1 and _are_apart(tx, conversation, to),
     )
     signature = mailboxes.letterhead(tx, channel, caller.principal_id).signature
-    return Audience(to, others, answering, follows, are_apart, channel.rules.policy.reply_all, signature)
+    return Audience(to, others, answering, follows, are_apart, bool(channel.rules.policy.reply_all), signature)
 
 
 @requires(WRITERS)

@@ -74,3 +74,17 @@ async def test_a_model_sets_a_job_for_later_and_claims_by_title(hub, connect):
         assert "No task is ready" in await model.call("claim_task", titles=["charge"])
     job = hub.owner.items("/tasks")[-1]
     assert (job["lock"], job["retry"]) == ("a", [5])
+
+
+async def test_a_model_expects_a_mail_and_writes_with_copies(hub, connect):
+    hub.job()
+    async with connect(hub.agent.token) as model:
+        await model.call("claim_task")
+        assert "public suffix" in await model.refused("expect", sender="*@*.test")
+        assert "waits, and will be offered again" in await model.call("expect", sender="*@*.customer.test")
+        hub.receive()
+        assert "Where is my order?" in data(await model.call("claim_task"))
+
+        copies = {"cc": ["b@x.test"], "bcc": ["c@x.test"]}
+        await model.call("send_message", text="Hello.", channel="support", to=["a@x.test"], **copies)
+        assert hub.owner.items("/outbox")[0].items() >= copies.items()
