@@ -72,7 +72,8 @@ class Prompt:
         prompt = cls()
         prompt._blocks.append(prompt._fence.warning)
         prompt._waking(claim)
-        came = [each for each in claim.messages if claim.woken_by and each.id in claim.woken_by.messages]
+        woken_by = claim.woken_by.messages if claim.woken_by else []
+        came = [each for each in (*claim.messages, *claim.expected) if each.id in woken_by]
         prompt._messages("The messages that came", came, claim, whole=False)
         prompt.quote("Calls that needed approval", borrowing.held_calls(claim), "agent", lead=borrowing.HELD_CALLS)
         return prompt
