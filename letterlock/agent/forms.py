@@ -19,8 +19,10 @@ from letterlock_client.reasoning import without_reasoning
 Form = Literal["required_tools", "tools", "json_schema", "json_object", "json"]
 """From the best to the least that an endpoint may support. With `json`, only the prompt asks for the object."""
 
-# A model without tools is usually small. It is not tempted with those that put off or replace its answer.
-_NOT_BY_FIELD = ("send_reply", "complete_task", "add_note", "read_conversation", "search_messages")
+# A model without tools is usually small, and picks any tool that it is shown in place of an answer. So beside those
+# of further servers, it is shown only these, which are offered when something in the task calls for them.
+_CALLED_FOR = ("read_attachment", "call_service", "ask", "cancel_reply", "cancel_schedule")
+_WITH_THOSE = ("wait", "escalate")
 _CODE_BLOCK = re.compile(r"```(?:json)?\s*(.*?)\s*```", re.DOTALL)
 
 
@@ -47,7 +49,7 @@ def has_tools(form: Form) -> bool:
 def rules(form: Form, offer: Offer) -> str:
     if has_tools(form):
         return wording.JOB_BY_TOOL if offer.is_a_job else wording.BY_TOOL
-    lines = [wording.TOOLS_BY_FIELD, *map(_line, tools)] if (tools := _by_field(offer)) else []
+    lines = [wording.TOOLS_BY_FIELD, *map(_line, tools)] if (tools := _by_field(offer)) else [wording.NO_TOOLS]
     how = [
         wording.JOB_BY_FIELD if offer.is_a_job else wording.BY_FIELD,
         *[wording.SILENT_BY_FIELD] * offer.may_be_silent,
@@ -136,7 +138,8 @@ def cleaned(value: Any, clean: Callable[[str], str] = without_reasoning) -> Any:
 
 
 def _by_field(offer: Offer) -> list[Tool]:
-    return [tool for tool in offer.tools if tool.name not in _NOT_BY_FIELD]
+    needed = [tool for tool in offer.tools if tool.is_further or tool.name in _CALLED_FOR]
+    return needed and [*needed, *(tool for tool in offer.tools if tool.name in _WITH_THOSE)]
 
 
 def _line(tool: Tool) -> str:

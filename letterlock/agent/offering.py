@@ -22,6 +22,8 @@ class Tool:
     name: str
     description: str
     schema: dict[str, Any]
+    is_further: bool = False
+    """It is not the hub's."""
 
 
 @dataclass(frozen=True)

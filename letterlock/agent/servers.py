@@ -89,7 +89,8 @@ class Servers:
             name, home = re.sub(r"[^\w-]", "_", each.name, flags=re.ASCII)[:LONGEST_NAME], (server, each.name)
             if name in self._tools and self._homes.get(name) != home:  # It must not take the place of `send_reply`.
                 name = f"mcp{number}_{name}"[:LONGEST_NAME]
-            self._tools[name], self._homes[name] = Tool(name, each.description or "", each.input_schema), home
+            self._tools[name] = Tool(name, each.description or "", each.input_schema, is_further=True)
+            self._homes[name] = home
         self._listed.add(server)
 
 

@@ -13,6 +13,7 @@ BY_TOOL = "Only tool calls count, and any other text reaches nobody. To answer, 
 JOB_BY_TOOL = "Only tool calls count. When you are done, call `complete_task` with the `result`."
 BY_FIELD = 'Write one JSON object and nothing else. To answer, write {"reply": "your answer"}.'
 JOB_BY_FIELD = 'Write one JSON object and nothing else. When you are done, write {"result": "the result"}.'
+NO_TOOLS = "You have no tools, so promise no action."
 SILENT_BY_FIELD = "If there is nothing to say, leave `reply` empty."
 TOOLS_BY_FIELD = 'Only if you cannot answer without one of these tools, write {"tool": "name", "arguments": {...}}:'
 

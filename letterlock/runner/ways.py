@@ -11,6 +11,7 @@ MCP_PLACEHOLDER = "{mcp_config}"
 Way = Literal["shell", "mcp", "both", "own"]
 """The `letterlock` command, the hub's MCP tools, either, or tools that the program itself gives its model."""
 
+# The example of 0.1.0, of which people have copies.
 _EXAMPLE = re.compile(r"\bmodel_agent\b")
 # Also behind `npx`, `env` or `sh -c`. Its sandbox has no network, unless it is turned off.
 _CODEX = re.compile(r"(?:^|[ /])codex(?:@\S+)? (?:.* )?(?:exec|e)(?: |$)")

@@ -1,13 +1,19 @@
 """The built-in agent, through a real hub, on a scripted model."""
 
+import io
 import json
+import re
 import threading
 
 import pytest
+from PIL import Image
 
+from tests.support.mail import mail
 from tests.support.model import THOUGHT, Turn
 from tests.support.runner import manifests
 from tests.support.waiting import until
+
+pytestmark = pytest.mark.slow
 
 REPLY = Turn(tool="send_reply", text="Refunded.")
 
@@ -151,3 +157,33 @@ def test_a_job_gets_a_result(desk):
 
     assert (task.state, task.result) == ("done", 3)
     assert "send_reply" not in offered(desk.asked[0])
+
+
+def test_a_held_call_waits_for_its_approval(desk):
+    refund = Turn(tool="call_service", arguments={"connection": "shop", "method": "POST", "path": "/refunds"})
+
+    def model(asked):
+        held = re.search(r'wait with call=\\"(\w+)', asked)
+        return Turn(tool="wait", arguments={"call": held[1]}) if held else refund
+
+    body = {"name": "shop", "url": desk.model.url, "auth": "none", "agents": ["*"], "for_anyone": True}
+    desk.hub.owner.post("/connections", body)
+    call = desk.work(model).waits_for.call
+    desk.hub.owner.post(f"/calls/{call}/reject", {"reason": "Too late."})
+
+    assert desk.work([REPLY]).reason == "replied"
+    assert "Too late." in desk.asked[0]["messages"][-1]["content"]
+
+
+def test_an_image_is_shown_and_dropped_with_a_word_if_the_model_refuses_it(desk):
+    desk.work([REPLY])
+    picture, message = io.BytesIO(), mail("See the picture.")
+    Image.new("RGB", (80, 80), "red").save(picture, "PNG")
+    message.add_attachment(picture.getvalue(), "image", "png", filename="broken.png")
+    desk.hub.receive(message)
+
+    task = desk.work([(500, "image input is not supported"), REPLY])
+
+    first, second = (each["messages"][-1]["content"] for each in desk.asked)
+    assert first[-1]["image_url"]["url"].startswith("data:image/")
+    assert (task.reason, "You cannot see that image" in second) == ("replied", True)

@@ -1,11 +1,7 @@
 """A scheduled task under the runner: it may stay silent, but a reminder that was only printed is not lost."""
 
-import json
-
 import pytest
 
-from tests.letterlock.runner.test_runner_listening import model_agent
-from tests.support.model import Turn, scripted
 from tests.support.runner import manifests, run_once, script
 
 pytestmark = pytest.mark.slow
@@ -44,19 +40,3 @@ def test_a_reason_for_no_reply_stands_while_checks_are_still_to_run(sqlite_hub, 
     task = run_once(hub, "--check", "fine=true", "--require", "fine", "--", *agent)
 
     assert (task["reason"], task["detail"], hub.owner.items("/outbox")) == ("no_reply", "No news.", [])
-
-
-@pytest.mark.release
-def test_the_model_agent_sets_a_reminder_with_the_command(sqlite_hub):
-    def model(asked):
-        if (last := json.loads(asked)["messages"][-1])["role"] == "user":
-            return Turn(tool="remind", text="2100-01-05T17:00+01:00 - Call Ada.")
-        assert "is active" in last["content"]
-        return Turn(tool="no_reply", text="Set.")
-
-    sqlite_hub.receive()
-    with scripted(model) as url:
-        task = run_once(sqlite_hub, *model_agent(url))
-
-    (made,) = sqlite_hub.owner.items("/schedules")
-    assert (made["input"], made["made_by"], made["at"]) == ("- Call Ada.", task["id"], "2100-01-05T16:00:00Z")

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.git_server import GitServer, commit, git
 from tests.support.model import Model, Turn
-from tests.support.runner import EXAMPLES, manifests, refusal, repository, runner, script
+from tests.support.runner import manifests, refusal, repository, runner, script
 from tests.support.service import SECRET, Service
 
 MODEL_KEY, GIT_KEY, LOGIN = "model-Jd83hs0Qk2nv7Lx5", "git-Pw72md9Xc4tb1Rz6", "login-Vn61ka8Ue3gy0Hs4"
@@ -167,7 +167,8 @@ def test_a_task_over_budget_is_not_run_again_although_its_command_asks_for_that(
     with Model() as model:
         connect(hub, "gpt", preset="openai", url=f"{model.url}/v1", secret=MODEL_KEY, budget={"calls_per_task": 0})
         hub.job()
-        task = worked(hub, "--connection=gpt", "--env=MODEL=scripted", sys.executable, EXAMPLES / "model_agent.py")
+        command = script(tmp_path, 'call("/via/gpt/chat/completions", model="scripted"); sys.exit(os.EX_TEMPFAIL)')
+        task = worked(hub, "--connection=gpt", *command)
 
     assert (task["state"], task["reason"], model.requests) == ("failed", "over_budget", [])
     assert "to gpt was refused with over_budget" in task["detail"]

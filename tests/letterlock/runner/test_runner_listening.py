@@ -2,13 +2,11 @@
 
 import json
 import shlex
-import sys
 import time
 
 import pytest
 
-from tests.support.model import Turn, scripted
-from tests.support.runner import EXAMPLES, is_alive, manifests, run_once, runner, script
+from tests.support.runner import is_alive, manifests, run_once, runner, script
 from tests.support.waiting import until
 
 CORRECTION = "Sorry, I meant 1043."
@@ -22,11 +20,6 @@ def interrupted_by(text, customer, *arguments):
         until(lambda: len(manifests(hub, customer.task)) > before)
         customer.writes(text)
         return process.communicate(timeout=60)[0]
-
-
-def model_agent(url):
-    variables = [f"--env=MODEL_URL={url}/v1", "--env=MODEL_KEY=fake", "--env=MODEL=scripted"]
-    return [*variables, "--", sys.executable, EXAMPLES / "model_agent.py"]
 
 
 def unknowing(folder, ending):
@@ -297,46 +290,3 @@ def test_each_command_is_told_only_of_its_own_way_to_reply(mailer, tmp_path):
     named = [tuple(name for name in names if name in prompt) for prompt in prompts]
     assert named[::2] == named[1::2] == [commands, tools, names, ()]
     assert all('"Let me check that." are progress' in prompt for prompt in prompts)
-
-
-def test_the_model_agent_shows_progress_and_answers_a_correction(chatter):
-    def model(asked):
-        last = json.loads(asked)["messages"][-1]
-        if last["role"] == "user":
-            assert "letterlock reply" not in asked
-            return Turn(tool="send_progress", text="Let me check that.")
-        if "final answer" in last["content"]:
-            return Turn("Done.")
-        if CORRECTION in last["content"]:
-            return Turn(tool="send_reply", text="1043 is refunded.")
-        chatter.writes(CORRECTION)
-        return Turn(tool="send_reply", text="1042 is refunded.")
-
-    with scripted(model) as url:
-        task = run_once(chatter.hub, *model_agent(url))
-
-    assert (task["reason"], task["attempt"]) == ("replied", 1)
-    assert chatter.received == ["Let me check that.", "1043 is refunded."]
-
-
-def test_the_model_agent_follows_a_holding_line_with_the_real_answer(chatter):
-    turns = [
-        Turn(tool="send_reply", text="Let me check that."),
-        Turn(tool="follow_up", text="Refunded."),
-        Turn("Done."),
-    ]
-    results = []
-
-    with scripted(lambda asked: results.append(json.loads(asked)["messages"][-1]) or turns.pop(0)) as url:
-        task = run_once(chatter.hub, *model_agent(url))
-
-    assert "send the real answer with follow_up" in results[1]["content"]
-    assert (task["reason"], chatter.received) == ("replied", ["Let me check that.", "Refunded."])
-
-
-@pytest.mark.parametrize(("status", "reason"), [(429, "put_off"), (529, "put_off"), (None, "put_off"), (401, "error")])
-def test_the_model_agent_puts_its_task_off_while_the_model_is_away(mailer, status, reason):
-    with scripted(lambda _: status) as url:
-        task = status and run_once(mailer.hub, *model_agent(url))
-
-    assert (task or run_once(mailer.hub, *model_agent(url)))["reason"] == reason
