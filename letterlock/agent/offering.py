@@ -35,7 +35,7 @@ class Offer:
 
 def offer(claim: Claim, tools: Iterable[Tool], *, only_endings: bool = False) -> Offer:
     is_a_job = claim.task.conversation is None
-    messages = [*claim.history, *claim.messages, *claim.newer]
+    messages = [*claim.history, *claim.messages, *claim.newer, *claim.expected]
     has_more = bool(claim.history) or any(each.text.strip() != each.fresh_text.strip() for each in messages)
     applies: dict[str, object] = {
         "get_task": False,  # The turns hold it.
@@ -47,6 +47,7 @@ def offer(claim: Claim, tools: Iterable[Tool], *, only_endings: bool = False) ->
         "search_messages": claim.history,
         "read_attachment": any(each.attachments for each in messages) or is_a_job or claim.woken_by,
         "call_service": claim.connections,
+        "expect": is_a_job or claim.task.responsible,
         "cancel_reply": claim.unsent,
         "list_schedules": is_a_job,  # A conversation's are in the turns.
         "change_schedule": claim.schedules or is_a_job,
