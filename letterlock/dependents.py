@@ -16,4 +16,5 @@ def phrases(found: Mapping[str, Any]) -> list[str]:
     """Takes the fields of `Dependents`."""
     named = [f"the channel {name}" for name in found["channels"]] + [f"a route of {name}" for name in found["routes"]]
     named += [f"the connection {name}" for name in found["connections"]]
+    named += ["the contact {1} of {0}".format(*name.split("/")) for name in found["contacts"]]
     return named + [f"{found[key]:,} {nouns[found[key] > 1]}" for key, nouns in _COUNTED.items() if found[key]]

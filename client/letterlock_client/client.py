@@ -239,6 +239,9 @@ class AsyncClient(files.ReadsFiles, KeepsSchedules):
         """
         return await self._ask(wire.Message, routes.admit_message(id_of(message), remember=remember, group=group))
 
+    async def assign_answer(self, message: wire.Message | str, ask: str) -> wire.Message:
+        return await self._ask(wire.Message, routes.assign_message(id_of(message), ask=ask))
+
     async def events(self, /, **filters: Any) -> wire.Page[wire.Event]:
         return await self._ask(wire.Page[wire.Event], routes.events(**filters))
 
@@ -381,6 +384,7 @@ class Client(Blocking[AsyncClient]):
     actions = blocking(AsyncClient.actions)
     attention = blocking(AsyncClient.attention)
     dismiss_all = blocking(AsyncClient.dismiss_all)
+    assign_answer = blocking(AsyncClient.assign_answer)
     admit = blocking(AsyncClient.admit)
     events = blocking(AsyncClient.events)
     erase = blocking(AsyncClient.erase)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID, uuid4
 
-from letterlock_client import jobs, routes
+from letterlock_client import asking, files, jobs, routes
 from letterlock_client.calls import given
 from letterlock_client.endings import StepError, Suspended
 from letterlock_client.journal import Journal
@@ -68,6 +68,20 @@ class LongWork:
     async def expect(self, name: str, sender: str, *, timeout: float | None = None) -> Waking:
         """As `wait`, for one verified mail from an address, `*@domain` or `*@*.domain`."""
         return await self._wait(name, routes.expect, {"from_": sender, "timeout": timeout})
+
+    async def ask(
+        self,
+        name: str,
+        contact: str,
+        text: str,
+        *,
+        attachments: Iterable[files.File] = (),
+        timeout: float | None = None,
+    ) -> Waking:
+        """As `wait`, for a contact's answer to a question that is sent once. The result's `answer` has the text."""
+        stored = [] if name in self._steps.results else await files.stored(self._lease.hub, attachments)
+        how = {"contact": contact, "text": text, "attachments": stored, "timeout": timeout}
+        return asking.with_answer(await self._wait(name, routes.ask, how), self.claim)
 
     async def _value(self, name: str, fresh: Any) -> Any:
         with self._steps.using(name):

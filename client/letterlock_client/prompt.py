@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from typing import Literal
 
-from letterlock_client import borrowing, fences, previews, situation
+from letterlock_client import asking, borrowing, fences, previews, situation
 from letterlock_client.models import Action, Authority, Check, Claim, Message, NewPiece
 from letterlock_client.viewpoint import Viewpoint
 
@@ -33,7 +33,13 @@ class Prompt:
         prompt = cls()
         if instructions.strip():
             prompt.instruct("Instructions from your operator", instructions.strip(), "instructions", "operator")
-        ours = [situation.facts(claim), borrowing.connections(claim), rules, prompt._fence.warning]
+        ours = [
+            situation.facts(claim),
+            borrowing.connections(claim),
+            asking.contacts(claim),
+            rules,
+            prompt._fence.warning,
+        ]
         prompt.instruct("Rules of the hub", "\n\n".join(filter(None, ours)), "rules", "hub")
         prompt.quote("What you are called in this chat", situation.chat_name(claim), "outside")
         earlier, meanwhile, later = situation.history(claim)
@@ -53,6 +59,7 @@ class Prompt:
         prompt._messages("Meanwhile in the conversation", meanwhile, claim, whole=False, lead=situation.MEANWHILE)
         prompt._messages("Later in the conversation", later, claim, whole=False, lead=situation.LATER)
         prompt._messages("Newer messages", claim.newer, claim, whole=False, lead=situation.NEWER)
+        prompt._asks(claim)
         prompt._long_work(claim)
         prompt.quote("Calls that needed approval", borrowing.held_calls(claim), "agent", lead=borrowing.HELD_CALLS)
         prompt.quote("Private notes from other tasks", situation.handed_on(claim), "agent", lead=situation.HANDED_ON)
@@ -75,6 +82,8 @@ class Prompt:
         woken_by = claim.woken_by.messages if claim.woken_by else []
         came = [each for each in (*claim.messages, *claim.expected) if each.id in woken_by]
         prompt._messages("The messages that came", came, claim, whole=False)
+        if claim.woken_by and claim.woken_by.ask:
+            prompt._asks(claim.model_copy(update={"asks": [it for it in claim.asks if it.id == claim.woken_by.ask]}))
         prompt.quote("Calls that needed approval", borrowing.held_calls(claim), "agent", lead=borrowing.HELD_CALLS)
         return prompt
 
@@ -102,6 +111,11 @@ class Prompt:
     def __str__(self) -> str:
         return "\n\n".join(self._blocks) + "\n"
 
+    def _asks(self, claim: Claim) -> None:
+        for number, ask in enumerate(claim.asks):
+            self.quote("Your question to a contact", [asking.question(ask)], "agent", lead=asking.ASKS * (not number))
+            self._messages(f"The answer of `{ask.contact}`", ask.answers, claim, whole=False)
+
     def _long_work(self, claim: Claim) -> None:
         """Even the names of steps, signals and checks are data, since a model may have chosen them."""
         results = ((fences.as_json(each.model_dump(mode="json")), each.id, each.id) for each in claim.dependencies)
@@ -120,7 +134,7 @@ class Prompt:
 
     def _waking(self, claim: Claim) -> None:
         if woken := claim.woken_by:
-            text = fences.as_json(woken.model_dump(mode="json", exclude_defaults=True))
+            text = fences.as_json(woken.model_dump(mode="json", exclude_defaults=True, exclude={"answer"}))
             authority: Authority = "requester" if woken.kind == "signal" else "agent"
             self.quote("What ended this task's latest wait", [(text, "woken_by", woken.kind)], authority)
 

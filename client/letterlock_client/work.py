@@ -1,4 +1,4 @@
-"""One claimed task, and everything that its holder can do. Only `reply` and `progress` reach anyone outside."""
+"""One claimed task, and everything that its holder can do. Only `reply`, `progress` and `ask` reach anyone."""
 
 import asyncio
 import inspect
@@ -10,7 +10,7 @@ from uuid import uuid4
 
 import httpx
 
-from letterlock_client import files, jobs, keys, previews, routes
+from letterlock_client import asking, files, jobs, keys, previews, routes
 from letterlock_client.blocking import Blocking, blocking
 from letterlock_client.calls import given, id_of
 from letterlock_client.chat import Chats
@@ -30,8 +30,8 @@ from letterlock_client.schedules import Reminds
 from letterlock_client.via import SdkOptions, Via
 
 _CHANGING = (
-    *("messages", "files", "history", "newer", "refused", "sent_back", "unsent", "calls", "connections"),
-    *("now", "actions", "answer", "notes", "checks", "schedules", "completion_kept", "is_last_attempt"),
+    *("messages", "files", "history", "newer", "refused", "sent_back", "unsent", "calls", "connections", "contacts"),
+    *("now", "actions", "answer", "notes", "checks", "schedules", "completion_kept", "is_last_attempt", "asks"),
 )
 
 
@@ -75,7 +75,7 @@ class _Claimed:
 
     def received(self, woken_by: Waking) -> list[Message]:
         """The messages that ended a wait."""
-        return [message for message in self.messages if message.id in woken_by.messages]
+        return [message for message in (*self.messages, *asking.answers(self.claim)) if message.id in woken_by.messages]
 
     def prompt(self, instructions: str = "", rules: str = "") -> Prompt:
         """The task for a model to read, with everything but `instructions` and `rules` fenced as data."""
@@ -372,6 +372,7 @@ class Work(_Claimed, Blocking[AsyncWork]):
     sleep = blocking(AsyncWork.sleep)
     wait = blocking(AsyncWork.wait)
     expect = blocking(AsyncWork.expect)
+    ask = blocking(AsyncWork.ask)
     reply = blocking(AsyncWork.reply)
     progress = blocking(AsyncWork.progress)
     cancel_reply = blocking(AsyncWork.cancel_reply)

@@ -2,6 +2,7 @@
 
 An operator sees the workspace. An agent sees its own tasks, and the conversations that are its own or in which
 it has an open task. A task token sees its task, that task's conversation, its expected mail, and its follow-ons.
+It reads its contacts' answers in its claim, may fetch their files, and sees nothing else of those conversations.
 Of a mail thread, it sees only what is no secret from its senders: see `letterlock_hub.conversations.parties`.
 Only an operator sees a message that was quarantined or ignored, apart from a group's chatter in a claim's history.
 """
@@ -20,7 +21,7 @@ from letterlock_hub.errors import NotFound
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction, is_in, paging
 from letterlock_hub.store.paging import Conditions
-from letterlock_hub.tasks import matches, task_messages
+from letterlock_hub.tasks import asks, matches, task_messages
 from letterlock_hub.tasks.matches import is_matched_to
 from letterlock_hub.tasks.states import OPEN_TASKS
 from letterlock_hub.tasks.table import Task, tasks
@@ -57,6 +58,9 @@ def attachment(tx: Transaction, caller: Caller, attachment_id: str) -> Attachmen
     if not caller.is_operator:
         own = c.task_id == caller.task_id if caller.task_id else c.uploader_id == caller.principal_id
         in_history = [*_visible_messages(tx, caller, IS_HISTORY), messages.c.deleted_at.is_(None)]
+        if caller.task_id:
+            is_standing = (messages.c.id == c.message_id) & messages.c.deleted_at.is_(None)
+            own |= sa.exists().where(is_standing, asks.is_answer_for(caller.task_id))
         where.append(own | sa.exists().where(messages.c.id == c.message_id, *in_history))
     return paging.find(tx, attachments, "attachment", *where)
 

@@ -48,6 +48,7 @@ def offer(claim: Claim, tools: Iterable[Tool], *, only_endings: bool = False) ->
         "read_attachment": any(each.attachments for each in messages) or is_a_job or claim.woken_by,
         "call_service": claim.connections,
         "expect": is_a_job or claim.task.responsible,
+        "ask": claim.contacts,
         "cancel_reply": claim.unsent,
         "list_schedules": is_a_job,  # A conversation's are in the turns.
         "change_schedule": claim.schedules or is_a_job,

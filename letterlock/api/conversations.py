@@ -7,7 +7,7 @@ from fastapi import Query
 from letterlock.api.guard import AsAnyone, as_for, guarded_router
 from letterlock_client import models as wire
 from letterlock_hub import access
-from letterlock_service import searching, serializers, task_admin
+from letterlock_service import asking, searching, serializers, task_admin
 from letterlock_service.runtime.hub import Call
 
 router = guarded_router("conversations")
@@ -63,3 +63,11 @@ async def admit_message(
 ) -> wire.Message:
     """Release a message that is quarantined or set aside, as though it arrived now."""
     return serializers.message(await call.write(task_admin.admit, id, body or wire.Admission()))
+
+
+@router.post("/messages/{id}/assign")
+async def assign_message(
+    call: Annotated[Call, as_for(asking.assign)], id: str, body: wire.AnswerAssignment
+) -> wire.Message:
+    """Make a message that is quarantined or ignored the answer to a task's question."""
+    return await call.write(asking.assign, id, body)

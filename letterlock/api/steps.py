@@ -7,7 +7,7 @@ from letterlock_client import models as wire
 from letterlock_client.models.base import Label
 from letterlock_hub import access
 from letterlock_hub.tasks import checks, steps
-from letterlock_service import serializers, task_admin, work
+from letterlock_service import asking, serializers, task_admin, work
 from letterlock_service.runtime.hub import Call
 
 router = guarded_router("long work")
@@ -41,6 +41,12 @@ async def wait(call: AsTask, id: str, body: wire.Wait | None = None) -> wire.Tas
 async def expect(call: AsTask, id: str, body: wire.Expectation) -> wire.Task:
     """Wait for one verified mail to this agent. For a job with no parent, or an operator's direct chat."""
     return serializers.task(await call.write(work.expect, id, body))
+
+
+@router.post("/tasks/{id}/ask")
+async def ask(call: AsTask, id: str, body: wire.Question) -> wire.Task:
+    """Send one of the agent's contacts a question, once, and wait for the answer. This ends the lease."""
+    return serializers.task(await asking.ask(call, id, body))
 
 
 @router.post("/tasks/{id}/signals/{name}")

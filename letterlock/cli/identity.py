@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from letterlock import contacts
 from letterlock.cli import inputs, terminal, views
 from letterlock.cli.commands import command, group, listing
 from letterlock.cli.failure import Failure
@@ -34,6 +35,16 @@ DisplayName = Annotated[str | None, typer.Option(metavar="NAME", help=f"In the F
 Signature = Annotated[str | None, typer.Option(metavar="TEXT", help=f"Below its mail, {_OWN}")]
 
 
+Contacts = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--contact",
+        metavar="NAME=CHANNEL:ADDRESS",
+        help="Whom its tasks may ask; a description may follow a space. Repeat it for each; none removes all.",
+    ),
+]
+
+
 @command(agent_app, "add", views.issued)
 def add_agent(
     hub: Connection,
@@ -44,11 +55,13 @@ def add_agent(
     priority: Priority = None,
     display_name: DisplayName = None,
     signature: Signature = None,
+    contact: Contacts = None,
 ) -> Any:
     """Add an agent, and print its token, once."""
     more = (
         inputs.retry(retry) | _policy(policy) | _own(priority=priority, display_name=display_name, signature=signature)
     )
+    more |= _contacts(contact)
     return hub.call(routes.add_agent(name=name, outreach_per_day=outreach_per_day, **more))
 
 
@@ -65,6 +78,8 @@ def _agent(agent: views.Item) -> None:
     if agent.get("signature"):
         terminal.say("Its mail is signed:")
         terminal.quote(agent["signature"])
+    for line in contacts.written(agent.get("contacts") or {}):
+        terminal.say(f"It may ask {line}")
 
 
 @command(agent_app, "set", _agent)
@@ -77,13 +92,15 @@ def set_agent(
     priority: Priority = None,
     display_name: DisplayName = None,
     signature: Signature = None,
+    contact: Contacts = None,
 ) -> Any:
-    """Change an agent's budget, retries, policy or priority, or the name and signature of its mail."""
-    change = given(outreach_per_day=outreach_per_day) | inputs.retry(retry) | _policy(policy)
+    """Change an agent's budget, retries, policy, priority or contacts, or the name and signature of its mail."""
+    change = given(outreach_per_day=outreach_per_day) | inputs.retry(retry) | _policy(policy) | _contacts(contact)
     change |= _own(priority=priority, display_name=display_name, signature=signature)
     if not change:
         raise Failure(
-            "Nothing to change. Give --outreach-per-day, --retry, --policy, --priority, --display-name or --signature."
+            "Nothing to change. Give --outreach-per-day, --retry, --policy, --priority, --contact, "
+            "--display-name or --signature."
         )
     return hub.call(routes.change_agent(name, **change))
 
@@ -127,6 +144,13 @@ def _policy(options: list[str] | None) -> dict[str, Any]:
 
 def _own(**options: str | None) -> dict[str, Any]:
     return {name: None if text == "default" else text for name, text in given(**options).items()}
+
+
+def _contacts(options: list[str] | None) -> dict[str, Any]:
+    try:
+        return {"contacts": contacts.parsed([] if options == ["none"] else options)} if options else {}
+    except ValueError as error:
+        raise Failure(f"--contact {error}.") from None
 
 
 @command(operator_app, "add", views.issued)

@@ -60,6 +60,16 @@ def admit(
     return hub.call(routes.admit_message(message, remember=remember, group=its_group))
 
 
+@command(app, "assign", views.sentence("{id} answers {ask}."))
+def assign(
+    hub: Connection,
+    message: Id,
+    question: Annotated[str, typer.Argument(metavar="QUESTION", help="Its id, which `attention list` gives.")],
+) -> Any:
+    """Make a message that is quarantined or ignored the answer to a task's question."""
+    return hub.call(routes.assign_message(message, ask=question))
+
+
 @app.command()
 def raw(message: Id, output: Output = None, as_json: AsJson = False) -> None:
     """Fetch an inbound message exactly as it came."""

@@ -70,6 +70,21 @@ def expect(
     return hub.call(routes.expect(task_id(hub, task), from_=sender, timeout=timeout))
 
 
+@command(app, "ask", views.state)
+def ask(
+    hub: Connection,
+    contact: Annotated[str, typer.Argument(metavar="CONTACT", help="One of the agent's contacts.")],
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="The question, or - for stdin.")],
+    timeout: Timeout = None,
+    attachments: Annotated[
+        list[str] | None, typer.Option("--attachment", metavar="ID", help="A stored file to send with it.")
+    ] = None,
+) -> Any:
+    """Ask a contact, once, and set the token's task aside until the answer comes."""
+    how = {"contact": contact, "text": inputs.text_or_stdin(text), "timeout": timeout, "attachments": attachments}
+    return hub.call(routes.ask(task_id(hub, None), **how))
+
+
 @command(app, "signal", views.state)
 def signal(
     hub: Connection,

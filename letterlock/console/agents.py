@@ -4,11 +4,13 @@ from typing import Any
 
 from fastapi import Response
 
+from letterlock import contacts
 from letterlock.console import conflicts, deleting, rendering
 from letterlock.console.conflicts import Value
 from letterlock.console.context import RequestContext
 from letterlock.console.guard import Pages
 from letterlock_client import models as wire
+from letterlock_hub.errors import Invalid
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.identity.principals import Principal
 from letterlock_hub.store import Transaction
@@ -51,6 +53,7 @@ def _values(agent: Principal) -> dict[str, Value]:
         Value("outreach_per_day", "Recipients of outreach in a day", str(agent.outreach_per_day)),
         Value("retry", "Seconds to wait after each failed attempt", waits),
         Value("priority", "Priority of its conversations", "" if agent.priority is None else str(agent.priority)),
+        Value("contacts", "Its contacts", "\n".join(contacts.written(agent.contacts))),
         Value("reply", "Its replies", policy.reply),
         Value("outreach", "Its outreach", policy.outreach),
         Value("display_name", "Display name", _shown(agent.display_name)),
@@ -120,6 +123,16 @@ async def change_signature(context: RequestContext, name: str) -> Response:
     typed = {each: context.text(each).strip() for each in ("display_name", "signature")}
     change = {each: "" if text == "none" else text or None for each, text in typed.items()}
     return await _change(context, name, list(change), change)
+
+
+@pages.post("/agents/{name}/contacts")
+async def change_contacts(context: RequestContext, name: str) -> Response:
+    roles.check(context.call.caller, setup.change_agent)
+    try:
+        typed = contacts.parsed(line for line in context.text("contacts").splitlines() if line.strip())
+    except ValueError as error:
+        raise Invalid(("contacts", str(error))) from None
+    return await _change(context, name, ["contacts"], {"contacts": typed})
 
 
 @pages.post("/agents/{name}/rotate")

@@ -6,7 +6,7 @@ from letterlock.console.context import RequestContext
 from letterlock.console.guard import Pages
 from letterlock_client import models as wire
 from letterlock_hub.errors import StaleDigest
-from letterlock_service import attention, decisions, restore_hold, sending, webhooks, why
+from letterlock_service import asking, attention, decisions, restore_hold, sending, webhooks, why
 from letterlock_service.views import editable
 
 pages = Pages()
@@ -97,6 +97,12 @@ async def admit(context: RequestContext, id: str) -> Response:
     asked = wire.Admission(remember=bool(context.text("remember")), group=bool(context.text("group")))
     await context.call.write(decisions.admit_as_shown, id, asked, context.text("edited"))
     return context.go("admitted")
+
+
+@pages.post("/messages/{id}/assign")
+async def assign_answer(context: RequestContext, id: str) -> Response:
+    await context.call.write(asking.assign, id, wire.AnswerAssignment(ask=context.text("ask")))
+    return context.go("answer_assigned")
 
 
 @pages.post("/attention/{id}/dismiss")

@@ -21,6 +21,7 @@ DONE = {
     "sent": "Marked as sent.",
     "resend": "It will be sent again.",
     "drop": "Dropped. It will not be sent again.",
+    "answer_assigned": "The task that asked has been given the answer.",
     "admitted": "Admitted.",
     "dismissed": "Dismissed.",
     "retried": "The task is back with its agent.",

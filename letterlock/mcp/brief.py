@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from letterlock.mcp import pages, wording
 from letterlock.mcp.pages import Page, Piece
-from letterlock_client import borrowing, fences, situation
+from letterlock_client import asking, borrowing, fences, situation
 from letterlock_client.models import Action, Claim, TaskOutcome, Waking
 from letterlock_client.viewpoint import Viewpoint
 
@@ -18,6 +18,8 @@ _CAUSES = {
     "message": "a message came",
     "tasks": "the tasks that it waited for have ended",
     "call": "the call that it waited for was decided",
+    "answer": "the contact that it asked has answered",
+    "not_sent": "its question did not reach the contact",
     "expected": "the mail that it expected came",
 }
 
@@ -31,7 +33,7 @@ def brief(claim: Claim, offset: int, *opening: str) -> Page:
     page.traceparent = claim.traceparent
     view = Viewpoint.of(claim)
     page.stretch(_pieces(claim, view), offset, "get_task")
-    page.say(pages.remarks_on_files(claim, claim.messages))
+    page.say(pages.remarks_on_files(claim, [*claim.messages, *asking.answers(claim)]))
     _add_history(page, claim, view)
     return page
 
@@ -57,6 +59,10 @@ def _standing(claim: Claim) -> Iterator[str]:
     yield situation.facts(claim)
     if claim.connections:
         yield f"{borrowing.connections(claim)} To use one, call call_service."
+    if claim.contacts:
+        yield f"{asking.contacts(claim)} To do that, call ask."
+    if claim.asks:
+        yield asking.ASKS
     if claim.calls:
         yield f"This task has {len(claim.calls)} held or decided call(s), shown below. {borrowing.HELD_CALLS}"
     if claim.task.undoes:
@@ -101,6 +107,12 @@ def _pieces(claim: Claim, view: Viewpoint) -> Iterator[Piece]:
         yield from pages.of_files(claim, message)
     for message in claim.expected:
         yield pages.of_message(message, view, role="expected: ")
+    for ask in claim.asks:
+        question = asking.question(ask)
+        yield Piece(question.label, question.text)
+        for message in ask.answers:
+            yield pages.of_message(message, view, role=f"answer to {ask.id}: ")
+            yield from pages.of_files(claim, message)
     for quote in [*situation.chat_name(claim), *situation.refused(claim), *situation.unsent(claim)]:
         yield Piece(quote.label, quote.text)
     for quote in situation.schedules(claim.schedules):

@@ -31,6 +31,7 @@ TOOLS: list[type[Tool]] = [
     tasks.Escalate,
     tasks.Wait,
     tasks.Expect,
+    tasks.Ask,
     tasks.CreateTask,
     schedules.CreateSchedule,
     schedules.ListSchedules,

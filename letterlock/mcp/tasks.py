@@ -164,6 +164,18 @@ class Expect(_Ending):
         return {"from_": self.sender, "timeout": self.timeout}
 
 
+class Ask(_Ending):
+    """Ask one of the contacts that your task lists, and put the task aside until they answer. It is then offered
+    again, with the answer. They see only this text. Asking the same again sends nothing twice."""
+
+    route = routes.ask
+
+    contact: Name = Field(description="Its name.")
+    text: Words = Field(description="The whole question, in Markdown.")
+    attachments: list[Line] = Field([], description="Ids of files to attach.")
+    timeout: float = Field(DEFAULT_TIMEOUT, description="Seconds until it is woken without an answer.")
+
+
 @taking(NewTask, but={"time_limit", "parent"})
 class CreateTask(Tool):
     """Queue a job for later. It has no conversation, so it cannot answer anyone. One made within a task follows on

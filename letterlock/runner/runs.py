@@ -104,7 +104,7 @@ def _quotes_lease_lost(end: RunEnd) -> bool:
 
 
 async def _has_ended_its_task(work: AsyncWork) -> bool:
-    return (await work._lease.hub.call(routes.me()))["ended_by"] in ("complete", "wait", "expect", "escalate")
+    return (await work._lease.hub.call(routes.me()))["ended_by"] in ("complete", "wait", "ask", "expect", "escalate")
 
 
 def _write_mcp_config(path: Path, hub_url: str, work: AsyncWork) -> str:

@@ -106,6 +106,11 @@ _WHEN_HELD = """\
 A call or a push that is answered with `approval_required` has not been made, and waits for a person. Do not say that \
 it is done, and do not complete the task. If someone awaits your answer, send progress. Then {waiting}. You are run \
 again once it is decided."""
+_ASKING: dict[Way, str] = {
+    "shell": "To ask a contact, run `letterlock task ask CONTACT TEXT`, and exit.",
+    "mcp": "To ask a contact, call `ask`, and stop.",
+    "both": "To ask a contact, call `ask` or run `letterlock task ask CONTACT TEXT`, and stop.",
+}
 _WAITING: dict[Way, str] = {
     "shell": "run `letterlock task wait --call ID`, and exit",
     "mcp": "call `wait` with its id as `call`",
@@ -167,6 +172,8 @@ def rules(claim: Claim, way: Way, on_plain_text: OnPlainText, branch: str | None
     parts.append(_BESIDES[way])
     if claim.connections:
         parts.append(f"{_CALLING[way]} {_WHEN_HELD.format(waiting=_WAITING[way])}".strip())
+    if claim.contacts:
+        parts.append(_ASKING[way])
     if git_urls:
         parts.append(_GIT.format(urls=", ".join(git_urls)))
     if claim.unsent:

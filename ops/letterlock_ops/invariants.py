@@ -11,6 +11,7 @@ from letterlock_hub.conversations.table import conversations
 from letterlock_hub.ledger import events
 from letterlock_hub.schedules.table import schedules
 from letterlock_hub.store import Table, is_in
+from letterlock_hub.tasks.asks import asks
 from letterlock_hub.tasks.leases import leases
 from letterlock_hub.tasks.links import links
 from letterlock_hub.tasks.locks import IS_STRANDED
@@ -201,6 +202,13 @@ INVARIANTS = [
         "it is a reply outside its task's conversation",
         sa.select(_a.id).where(
             _a.task_id.is_not(None), _none(_t.id == _a.task_id, _t.conversation_id == _a.conversation_id)
+        ),
+    ),
+    Invariant(
+        5,
+        "it is a question, and its exchange is gone or is another task's",
+        sa.select(_a.id).where(
+            _a.asked_by_id.is_not(None), _none(asks.c.id == _a.id, asks.c.task_id == _a.asked_by_id)
         ),
     ),
     Invariant(5, "its approval is not in the ledger for what it now says", _approved_as_it_reads()),

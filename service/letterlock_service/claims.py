@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 from pydantic_core import to_json
 
 from letterlock_client import models as wire
+from letterlock_client.asking import with_answer
 from letterlock_hub.channels import mailboxes
 from letterlock_hub.channels.table import channels
 from letterlock_hub.conversations import parties
@@ -42,7 +43,7 @@ from letterlock_hub.tasks import (
 from letterlock_hub.tasks.leases import Lease
 from letterlock_hub.tasks.table import Task, newer_topic, tasks, topic
 from letterlock_outbox.actions import answers, held, table
-from letterlock_service import schedules, serializers
+from letterlock_service import asking, schedules, serializers
 from letterlock_service.connections import managing
 from letterlock_service.files import previews
 from letterlock_service.runtime.hub import STOPPING, Call
@@ -91,7 +92,7 @@ async def wait_for_tasks(
                 for each in found:
                     call.hub.remember(leases.holder_of(caller, each))
                 # Side by side, so that no claim's lease runs out while the files of others are read.
-                if with_mail := [each for each in found if each.task.conversation or each.messages]:
+                if with_mail := [each for each in found if each.task.conversation or each.messages or each.asks]:
                     await asyncio.gather(*(previews.add_to(call, each, lease=wanted.lease) for each in with_mail))
                 return found
     return []
@@ -138,7 +139,8 @@ def again(tx: Transaction, caller: Caller, task_id: str) -> wire.Claim:
         raise NotFound("task")
     task, lease = tasks.must_get(tx, task_id), leases.leases.must_get(tx, caller.lease_id)
     timezone = workspaces.workspaces.must_get(tx, caller.workspace_id).timezone
-    terms = workspaces.Terms(timezone, endings.agents_retry(tx, task))
+    contacts = principals.principals.must_get(tx, caller.principal_id).contacts
+    terms = workspaces.Terms(timezone, endings.agents_retry(tx, task), contacts)
     return build_claim(tx, caller, task, lease, "", terms, managing.usable_by(tx, caller), is_fresh=False)
 
 
@@ -187,7 +189,7 @@ def build_claim(
     holder = replace(caller, role="task", task_id=task.id, conversation_id=task.conversation_id)
     answer = answers.answer_to(tx, task) if has_a_past else None
     sent_back = answers.sent_back(tx, task) if answers.to_rewrite(tx, task) else []
-    return wire.Claim(
+    built = wire.Claim(
         task=serializers.task(task),
         token=token,
         lease=lease.id,
@@ -200,6 +202,8 @@ def build_claim(
         sent_back=[serializers.sent_back(action) for action in sent_back],
         schedules=schedules.for_claim(tx, task, has_a_past=has_a_past),
         connections=usable,
+        contacts=asking.usable(tx, task, terms.contacts),
+        asks=asking.of_task(tx, task),
         now=datetime.fromtimestamp(tx.now, ZoneInfo(terms.timezone)),
         timezone=terms.timezone,
         actions=[serializers.action(tx, holder, action) for action in answers.of_task(tx, task)] if has_a_past else [],
@@ -213,6 +217,9 @@ def build_claim(
         to_undo=[serializers.step(step) for step in undo.carried(tx, task)],
         traceparent=spans.of_attempt(tx, task),
     )
+    if woken_by and woken_by.ask:
+        built.woken_by = with_answer(woken_by, built)
+    return built
 
 
 def _surroundings(tx: Transaction, holder: Caller, task: Task, own: list[Message], *, is_woken: bool) -> dict[str, Any]:

@@ -72,6 +72,8 @@ def of_channel(tx: Transaction, caller: Caller, name: str) -> wire.Dependents:
     channel = table.find(tx, caller.workspace_id, name)
     found = wire.Dependents(conversations=conversations_by_agent(tx, caller, name).total())
     found.open_tasks = len(_open_tasks(tx, channel))
+    for agent in principals.everyone(tx, caller.workspace_id):
+        found.contacts += [f"{agent.name}/{each}" for each, how in agent.contacts.items() if how["channel"] == name]
     for action in (each for each in _unsent(tx, channel.workspace_id) if each.channel_id == channel.id):
         _count(tx, found, action)
     return found

@@ -6,7 +6,7 @@ from contextlib import suppress
 from letterlock_connectors.contract import Click, Incoming
 from letterlock_hub.channels.table import Channel
 from letterlock_hub.conversations import threads
-from letterlock_hub.conversations.messages import STOP
+from letterlock_hub.conversations.messages import ANSWER, STOP
 from letterlock_hub.identity import workspaces
 from letterlock_hub.inbox import admission, changes, context, elsewhere, receiving
 from letterlock_hub.inbox.verdicts import FilterResult
@@ -57,7 +57,7 @@ def _receive(
         return
     if arrival.message.reason == STOP and not arrival.is_edit:
         stopping.stop(tx, keys, arrival.conversation, arrival.message)
-    if arrival.message.status == "accepted":
+    if arrival.message.status == "accepted" and arrival.message.reason != ANSWER:
         staleness.mark(tx, arrival.conversation, arrival.message)
     with suppress(Missing):  # The action has been erased.
         if message.bounce:

@@ -35,7 +35,7 @@ class Submitted(NamedTuple):
 async def send(call: Call, new: wire.NewAction, key: str | None) -> Submitted:
     if isinstance(prepared := await call.write(drafts.prepare, new, key), Repeated):
         return Submitted(await show(call, prepared.action.id), is_new=False)
-    review = await _review(call, prepared.draft)
+    review = await review_of(call, prepared.draft)
     return await _commit(call, lambda tx, caller: submit.submit(tx, caller, call.hub.vault, new, key, review))
 
 
@@ -45,7 +45,7 @@ async def edit(call: Call, action_id: str, wanted: wire.ActionEdit) -> wire.Acti
     draft = await call.write(edit_sent.prepare_edit if is_sent else edit_unsent.prepare_edit, action_id, wanted)
     if isinstance(draft, Repeated):
         return await show(call, action_id)
-    apply, review = edit_sent.edit if is_sent else edit_unsent.edit, await _review(call, draft)
+    apply, review = edit_sent.edit if is_sent else edit_unsent.edit, await review_of(call, draft)
     edited = await _commit(call, lambda tx, caller: apply(tx, caller, call.hub.vault, action_id, wanted, review))
     return edited.action
 
@@ -70,7 +70,7 @@ async def _commit(call: Call, change: Callable[[Transaction, Caller], submit.Out
     return answer
 
 
-async def _review(call: Call, draft: Draft) -> Review:
+async def review_of(call: Call, draft: Draft) -> Review:
     hub, action, content = call.hub, draft.action, draft.action.content
     if screen.needs_index(action):
         await hub.indexer.catch_up(action.workspace_id)

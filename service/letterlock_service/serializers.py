@@ -103,6 +103,7 @@ def message(row: Message) -> wire.Message:
         task=row.task_id,
         action=row.action_id,
         refers_to=row.refers_to_id,
+        ask=row.ask_id,
         sender={"address": row.sender_address, "name": row.sender_name, "verified": row.sender_verified},
         fresh_text=row.text if row.fresh_text is None else row.fresh_text,
     )
@@ -177,6 +178,7 @@ def action(tx: Transaction, caller: Caller, row: Action) -> wire.Action:
         task=row.task_id,
         manifest=row.manifest_id,
         amends=row.amends_id,
+        asked_by=row.asked_by_id,
         amendment=row.amendment_id,
         rewrite=row.rewrite_id,
         approval=row.approver and {"by": row.approver, "at": row.approved_at},

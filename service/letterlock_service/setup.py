@@ -20,7 +20,7 @@ from letterlock_hub.vault import Vault
 from letterlock_hub.webhooks import configure as webhooks
 from letterlock_outbox.calls import budgets
 from letterlock_outbox.delivery import schedule
-from letterlock_service import dependents, schedules, serializers
+from letterlock_service import asking, dependents, schedules, serializers
 from letterlock_service.connections import managing
 from letterlock_service.roles import requires
 
@@ -37,7 +37,10 @@ def rotate(tx: Transaction, caller: Caller, kind: PrincipalKind, name: str) -> w
 def change_agent(tx: Transaction, caller: Caller, name: str, wanted: wire.AgentChange) -> Principal:
     agent = principals.find(tx, caller.workspace_id, "agent", name)
     policy = wire.AgentPolicy.model_validate(agent.policy | wanted.policy.model_dump(exclude_unset=True))
-    principals.change(tx, agent, wanted.model_dump(exclude_unset=True) | {"policy": _stored(policy)})
+    settings = wanted.model_dump(exclude_unset=True) | {"policy": _stored(policy)}
+    if "contacts" in settings:
+        settings["contacts"] = asking.checked(tx, caller.workspace_id, wanted.contacts)
+    principals.change(tx, agent, settings)
     if "priority" in wanted.model_fields_set:
         priorities.refresh(tx, caller.workspace_id, name)
     return agent
@@ -48,6 +51,7 @@ def add_agent(tx: Transaction, caller: Caller, new: wire.NewAgent) -> wire.Issue
     configure.lock(tx)
     settings = new.outreach_per_day, new.retry, _stored(new.policy), new.priority, new.display_name, new.signature
     issued = principals.add(tx, caller.workspace_id, new.name, "agent", *settings)
+    _set_contacts(tx, caller, new)
     priorities.refresh(tx, caller.workspace_id, new.name)  # An agent of that name may have left work behind.
     _check_agents(tx, caller)
     return issued
@@ -152,9 +156,11 @@ def apply(tx: Transaction, caller: Caller, keys: Vault, setup: wire.Setup) -> wi
     for agent in setup.agents:
         change = wire.SetupChange(kind="agent", name=agent.name, outcome="unchanged")
         if (known := principals.named(tx, caller.workspace_id, "agent", agent.name)) is None:
-            applied.tokens.append(add_agent(tx, caller, agent))
+            applied.tokens.append(add_agent(tx, caller, agent.model_copy(update={"contacts": {}})))
             change.outcome = "created"
-        elif principals.change(tx, known, agent.model_dump(exclude={"name"}) | {"policy": _stored(agent.policy)}):
+        elif principals.change(
+            tx, known, agent.model_dump(exclude={"name", "contacts"}) | {"policy": _stored(agent.policy)}
+        ):
             priorities.refresh(tx, caller.workspace_id, agent.name)
             change.outcome = "updated"
         applied.changes.append(change)
@@ -172,6 +178,11 @@ def apply(tx: Transaction, caller: Caller, keys: Vault, setup: wire.Setup) -> wi
         applied.warnings += _warnings(channel, new.secrets, sets_allow=before is None or bool(before.allow))
         applied.warnings += _left_behind(tx, caller, channel, before.agent if before else None)
         applied.changes.append(change)
+    for index, agent in enumerate(setup.agents):  # Only now, since a contact may be on a channel of the same file.
+        change = next(each for each in applied.changes if (each.kind, each.name) == ("agent", agent.name))
+        with _naming(f"agents[{index}]"):
+            if _set_contacts(tx, caller, agent) and change.outcome == "unchanged":
+                change.outcome = "updated"
     _refuse_repeats("connections", [each.name for each in setup.connections])
     for index, service in enumerate(setup.connections):
         with _naming(f"connections[{index}]"):
@@ -181,6 +192,11 @@ def apply(tx: Transaction, caller: Caller, keys: Vault, setup: wire.Setup) -> wi
         with _naming(f"schedules[{index}]"):
             applied.changes.append(schedules.apply(tx, caller, wanted))
     return applied
+
+
+def _set_contacts(tx: Transaction, caller: Caller, new: wire.NewAgent) -> bool:
+    agent = principals.find(tx, caller.workspace_id, "agent", new.name)
+    return principals.change(tx, agent, {"contacts": asking.checked(tx, caller.workspace_id, new.contacts)})
 
 
 def _stored(policy: wire.AgentPolicy) -> dict[str, str]:

@@ -6,19 +6,19 @@ from datetime import UTC, datetime
 from letterlock_client import fences
 from letterlock_client import models as wire
 from letterlock_hub import access, ledger
-from letterlock_hub.conversations.messages import CHATTER, STOP, Message
+from letterlock_hub.conversations.messages import ANSWER, CHATTER, STOP, Message
 from letterlock_hub.conversations.table import conversations
 from letterlock_hub.errors import NotFound
 from letterlock_hub.identity.caller import OPERATORS, Caller
 from letterlock_hub.inbox.admission import SET_ASIDE
 from letterlock_hub.ledger import Event
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import links, locks, manifests, responsible
+from letterlock_hub.tasks import asks, links, locks, manifests, responsible
 from letterlock_hub.tasks.table import Task, tasks
 from letterlock_outbox.actions import access as outbox_access
 from letterlock_outbox.actions import answers
 from letterlock_outbox.actions.table import Action, actions
-from letterlock_service import calls, schedules, serializers, timeline, why_calls
+from letterlock_service import asking, calls, schedules, serializers, timeline, why_calls
 from letterlock_service.roles import requires
 from letterlock_service.runtime import sequencing
 from letterlock_service.runtime.hub import Call
@@ -58,16 +58,20 @@ def _explain(tx: Transaction, caller: Caller, subject_id: str) -> wire.Explanati
     lines = []
     if case.message and case.message.direction == "in":
         lines.append(_of_message(case.message, events))
+    ask_id = case.message.ask_id if case.message else None
+    if ask_id := ask_id or next((action.id for action in case.actions if action.asked_by_id), None):
+        lines += map(_of_ask, asking.shown(tx, asks.asks.get_all(tx, [ask_id])))
     if case.answered_from_the_account:
         sent = True
         lines.append("An answer was found in the account itself.")
     if case.task:
         lines += _of_task(tx, case.task, events)
+        lines += map(_of_ask, asking.of_task(tx, case.task))
         told = why_calls.notable(tx, case.task)
         events = sorted([*events, *why_calls.events_of(tx, told)], key=lambda event: event.position or 0)
         lines += [*(why_calls.sentences(tx, each, events) for each in told), *why_calls.left_out(tx, case.task, told)]
     lines += [line for action in case.actions for line in (_of_action(action, events), *_if_stale(tx, caller, action))]
-    if conversation_id and not sent and not (case.message and case.message.reason == STOP):
+    if conversation_id and not sent and not (case.message and case.message.reason in (STOP, ANSWER)):
         lines.append(_conclusion(case))
     runs = [action.manifest_id for action in case.actions if action.manifest_id]
     if case.task and not runs and (latest := manifests.latest_id(tx, case.task)):
@@ -130,6 +134,16 @@ def _of_task(tx: Transaction, task: Task, events: list[Event]) -> list[str]:
     return [*_of_firing(task), said, *map(sentence, refusals)]
 
 
+def _of_ask(ask: wire.Ask) -> str:
+    outcomes = {
+        "waiting": "It waits for the answer.",
+        "answered": f"The answer is in {' and '.join(each.id for each in ask.answers)}.",
+        "unanswered": "No answer came while it waited.",
+        "not_sent": f"The question did not reach them{because(ask.reason)}.",
+    }
+    return f"Task {ask.task} asked the contact {ask.contact}, in {ask.id}. {outcomes[ask.state]}"
+
+
 def _of_firing(task: Task) -> list[str]:
     if not task.firing:
         return []
@@ -181,6 +195,7 @@ def _awaited(tx: Transaction, task: Task) -> str:
         wanted.message and "on its conversation's next message",
         wanted.tasks and f"at the end of {' and '.join(wanted.tasks)}",
         wanted.call and f"once {wanted.call} is decided and has its outcome",
+        wanted.ask and f"on the answer of {wanted.contact} to {wanted.ask}",
         wanted.expects and f"on a verified mail from {wanted.expects}",
         f"at {_time(task.due_at)}",
     ]

@@ -151,6 +151,10 @@ def _open_work(hub, owner):
     assert leases["running"].request("POST", "/via/shop/orders", {"item": 7}).status_code == 409
     hub.receive(answer(letters["running"], sender="running@customer.test", to=LOGIN[0]), to=LOGIN[:1])
     owner.post(f"/tasks/{owner.post('/tasks', {'agent': 'triage'})['id']}/cancel")
+    owner.patch("/agents/triage", {"contacts": {"zoo": {"channel": "support", "to": "zoo@supplier.test"}}})
+    asking = owner.post("/tasks", {"agent": "triage"})["id"]
+    agent.claim().do("ask", contact="zoo", text="Is there an okapi?")
+    owner.post(f"/tasks/{asking}/cancel")
     owner.post("/me/sign-in-link")
     hub.sweep()
     held = leases["held"].reply(NOTE)

@@ -12,7 +12,9 @@ REMOVED = {
         *detail *passage approver_id approver approved_at was_held edited_by_person overtaken late despite_pause tries
         deferrals restored node deadline tried_at doubted_since probes resent proof bounced to_file sent_at *text
         traceparent progress notice stale_count literal sent_back rewrite_id *choices *hold buttons is_outreach
-        *bcc display_name signature""",
+        *bcc display_name signature asked_by_id""",
+    "asks": """id workspace_id task_id origin_id conversation_id contact sameness asker address firm has_thread round
+        created_at listens_until left_at answered_at claims repeats""",
     "attachments": "id workspace_id message_id task_id uploader_id *filename *content_type size blob created_at",
     "blobs": "workspace_id digest *content",
     "calls": """id workspace_id task_id conversation_id connection_id manifest_id responsible_id connection agent
@@ -36,7 +38,7 @@ REMOVED = {
     "messages": """id workspace_id conversation_id channel position direction status reason detail task_id action_id
         fingerprint raw_blob received_at provider_time characters kind *sender_address *sender_name sender_verified *to
         *cc *subject *attachments flags *reply *origin *fresh_text *text reactions edited_at deleted_at traceparent
-        refers_to_id is_routine *choices""",
+        refers_to_id is_routine *choices ask_id""",
     "notes": "id workspace_id task_id author created_at *text audience",
     "notifications": """id workspace_id link_id kind subject_id created_at due_at action_id conversation_id summary_id
         told_at version code is_open outcome shown_outcome is_asked_for decided_here""",
@@ -60,7 +62,7 @@ REMOVED = {
         undoes_id undo_id has_dependents depends_on *requires *waits_for *title *detail *input *result traceparent
         read_through told_through corrected_at edited *corrections replied put_offs retrying_since
         paused_conversation asked_for_no_pause sent_back cut_off_at schedule_id firing
-        run_at priority expires_at retry *lock lock_scope lock_turn held_calls responsible_id responsible""",
+        run_at priority expires_at retry *lock lock_scope lock_turn held_calls responsible_id responsible asks""",
     "thread_keys": "digest conversation_id action_id position",
     "waits": "id workspace_id count claims began_at *step listens_in_id *expects *woken_by",
 }
@@ -96,7 +98,7 @@ KEPT = {
     "link_codes": "digest token_hash kinds console_url expires_at",
     "node_plugins": "node reloads_asked reloads_done plugins",
     "principals": """id workspace_id kind name role token_hash created_at outreach_per_day secret_refused_at retry
-        policy priority display_name signature""",
+        policy priority display_name signature contacts""",
     "restore_holds": "id workspace_id restored_at backup_made_at lifted_at",
     "restores": "restored_at backup_made_at",
     "retired_keys": "fingerprint retired_at wiped",

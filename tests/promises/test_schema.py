@@ -113,6 +113,9 @@ class Trial:
         self.things = self.scene.things | {"workspace": "spare"}
         linked = {"address": "leaver@staff.test", "channel": self.things["channel"]}
         hub.owner.post(f"/operators/{self.things['operator']}/links", linked)
+        contacts = {"contacts": {"warehouse": {"channel": self.things["channel"], "to": "wh@shop.test"}}}
+        for agent in hub.owner.items("/agents"):
+            hub.owner.patch(f"/agents/{agent['name']}", contacts)
         self.database = Snapshot(hub.store)
         self.chance = random.Random(SEED)
         self.real = {
@@ -149,6 +152,8 @@ class Trial:
                 "correspondent": ["ada@customer.test"],
             },
             "POST /v1/operators/{name}/links": linked,
+            "POST /v1/tasks/{id}/ask": {"contact": "warehouse", "attachments": []},
+            **dict.fromkeys(("POST /v1/agents", "PATCH /v1/agents/{name}"), contacts),
             "POST /v1/agents/{name}/hand-over": {"to": "helper", "channel": None},
             "POST /v1/channels/{name}/round-trips": {"to": "ada@customer.test", "agent": None},
             "PATCH /v1/workspaces/{name}": {"timezone": "Asia/Tokyo"},

@@ -14,6 +14,7 @@ from letterlock_hub.webhooks import posting
 from letterlock_outbox.delivery import attempts, reconcile
 from letterlock_outbox.via import admitting, pushes
 from letterlock_outbox.writing import notices
+from letterlock_service import asking
 from letterlock_service.runtime.sequencing import sequence_events
 from letterlock_workers.enqueueing import Enqueue, keep_here
 
@@ -89,7 +90,7 @@ async def sweep(store: Store, vault: Vault) -> None:
             break
         await asyncio.gather(*(store.write(expiry.expire, task) for task in tasks))
     while tasks := await store.read(waits.overdue):
-        await asyncio.gather(*(store.write(waits.time_out, task) for task in tasks))
+        await asyncio.gather(*(store.write(asking.time_out, task) for task in tasks))
     due, by = await store.read(firing.due, None)
     while due:
         await asyncio.gather(*(store.write(firing.fire_if_due, schedule) for schedule in due))

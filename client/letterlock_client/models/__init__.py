@@ -1,6 +1,7 @@
 """The bodies that the HTTP API takes and gives."""
 
 from letterlock_client.models.actions import *
+from letterlock_client.models.asks import *
 from letterlock_client.models.base import *
 from letterlock_client.models.batches import *
 from letterlock_client.models.calls import *

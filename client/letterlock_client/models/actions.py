@@ -168,6 +168,7 @@ class Action(Answer):
     choices: list[str] = []
     attachments: list[Attachment]
     operation: Open[Literal["send", "edit", "retract"]]
+    asked_by: str | None = Field(None, description="Of a question to a contact: the task that asks it.")
     amends: str | None = Field(description="The sent action that this one edits or retracts.")
     amendment: str | None = Field(description="The latest action that edits or retracts this one.")
     interim: bool

@@ -125,6 +125,7 @@ class Dependents(Answer):
     channels: list[str] = Field([], description="Those whose `agent` it is.")
     routes: list[str] = Field([], description="The channels that have a route to it.")
     connections: list[str] = Field([], description="Those that name it among their `agents`.")
+    contacts: list[str] = Field([], description="Those that are reached on the channel, each as `AGENT/CONTACT`.")
     conversations: int = 0
     open_tasks: int = 0
     held: int = Field(0, description="Actions that wait for approval.")

@@ -7,6 +7,7 @@ from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, Field
 
+from letterlock_client.models.asks import Contacts, StoredContact
 from letterlock_client.models.base import Answer, Name, Open, Request, Time
 from letterlock_client.units import DAY
 
@@ -89,6 +90,7 @@ class AgentChange(Request):
     )
     display_name: DisplayName | None = Field(None, description="In the From of its mail. Null is the channel's.")
     signature: Signature | None = Field(None, description="Plain text below its mail. Null is the channel's.")
+    contacts: Contacts = Field({}, description="Whom its tasks may ask, by name. A change replaces all of them.")
 
 
 class NewAgent(AgentChange):
@@ -114,6 +116,7 @@ class Principal(Answer):
     priority: int | None = Field(None, description="Of an agent's conversations, if it has set one.")
     display_name: str | None = Field(None, description="An agent's own, in place of the channel's. Empty is none.")
     signature: str | None = Field(None, description="An agent's own, in place of the channel's. Empty is none.")
+    contacts: dict[str, StoredContact] = Field({}, description="Whom an agent's tasks may ask.")
     created_at: Time
 
 

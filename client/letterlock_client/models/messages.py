@@ -41,6 +41,7 @@ class Message(Answer):
     text: str = Field(description="The whole body, link targets included.")
     fresh_text: str = Field(description="The body without quoted history.")
     refers_to: str | None = Field(None, description="In a chat, the earlier message that it answers or quotes.")
+    ask: str | None = Field(None, description="The question to a contact in whose exchange it came.")
     choices: list[str] = Field([], description="Of a message of ours: the answers that it offered, numbered from 1.")
     attachments: list[Attachment]
     flags: list[str]

@@ -56,6 +56,7 @@ class AttentionItem(Answer):
     command: str | None = Field(None, description="The next step on the command line, if there is one.")
     since: Time
     senders: list[SetAsideSender] = Field([], description="Of `mail_set_aside`: up to 100, who wrote last first.")
+    asks: list[str] = Field([], description="With `answer_unassigned`: the questions that it may answer.")
     groups: list[SetAsideSender] = Field([], description="Likewise, the groups that those people wrote to.")
 
 

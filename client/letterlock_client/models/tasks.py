@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from letterlock_client.models.actions import Action
+from letterlock_client.models.asks import Ask, UsableContact
 from letterlock_client.models.base import (
     Answer,
     GivenTime,
@@ -196,6 +197,8 @@ class Claim(Answer):
         [], description="Its senders' schedules and waiting tasks here, which it may cancel."
     )
     connections: list[UsableConnection] = Field([], description="The outside services that its agent may call.")
+    contacts: list[UsableContact] = Field([], description="Whom it may ask.")
+    asks: list[Ask] = Field([], description="Its questions to contacts, with their answers, oldest first.")
     now: Time | None = Field(None, description="The hub's time, with the offset of `timezone`.")
     timezone: str = Field("UTC", description="The workspace's, such as Europe/Berlin.")
     medium: str | None = Field(None, description="The kind of its channel, such as `email`. Null for a job.")

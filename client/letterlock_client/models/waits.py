@@ -53,12 +53,14 @@ class TaskOutcome(Answer):
 
 
 class Waking(Answer):
-    kind: Open[Literal["timeout", "signal", "message", "tasks", "expected", "call"]]
+    kind: Open[Literal["timeout", "signal", "message", "tasks", "expected", "call", "answer", "not_sent"]]
     signal: str | None = None
     payload: Any = Field(None, description="The signal's.")
-    messages: list[str] = Field([], description="Which of the claim's `messages` came.")
+    messages: list[str] = Field([], description="Which of the claim's `messages` came, or which answers in its `asks`.")
     tasks: list[TaskOutcome] = Field([], description="Those that it waited for, as they stood when it woke.")
     call: HeldCall | None = Field(None, description="With the kind `call`: what came of it.")
+    ask: str | None = Field(None, description="After a question: which of the claim's `asks` it is.")
+    answer: str | None = Field(None, description="With the kind `answer`: its text, which is an outsider's.")
 
 
 class Waiting(Answer):
@@ -69,3 +71,5 @@ class Waiting(Answer):
     tasks: list[str] = []
     expects: str | None = Field(None, description="The sender of the mail that it expects.")
     call: str | None = None
+    ask: str | None = Field(None, description="The question whose answer it waits for.")
+    contact: str | None = Field(None, description="Who was asked.")

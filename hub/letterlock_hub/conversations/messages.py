@@ -67,6 +67,8 @@ class Message:
     """It is set aside and nobody need be told, as with an absence notice that answers our mail."""
     choices: list[str] = field(default_factory=list)
     """The answers that a message of ours offered."""
+    ask_id: str | None = None
+    """The question in whose exchange it came. It is an answer to that only if its `reason` says so."""
 
 
 class Envelope(NamedTuple):
@@ -89,6 +91,7 @@ class Envelope(NamedTuple):
 CHATTER = "chatter"
 SPAM = "spam"
 STOP = "stop"
+ANSWER = "answer"
 CHOICE = "choice"
 """The flag of a message that is a press of a button."""
 UNREADABLE_PREFIX = "unreadable_"
@@ -106,6 +109,7 @@ messages = Table(
     partial_index("messages_quarantined", "workspace_id", "id", where="status = 'quarantined'"),
     partial_index("messages_quarantined_from", "workspace_id", "sender_address", where="status = 'quarantined'"),
     partial_index("messages_unreadable", "workspace_id", where=_UNREADABLE),
+    partial_index("messages_of_ask", "ask_id", where="ask_id IS NOT NULL"),
     added_from="refers_to_id",
 )
 

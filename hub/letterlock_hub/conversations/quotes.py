@@ -69,13 +69,13 @@ def leave_out_history(tx: Transaction, conversation: Conversation, mail: Message
     earlier = (
         part
         for each in islice(messages.newest_first(tx, conversation.id, only), MOST_EARLIER)
-        for part in _quotable(each, mail)
+        for part in quotable(each, mail)
     )
     fresh = fresh_text(mail.text, earlier)
     mail.fresh_text = None if fresh == mail.text else fresh
 
 
-def _quotable(said: Message, mail: Message) -> Iterator[Earlier]:
+def quotable(said: Message, mail: Message) -> Iterator[Earlier]:
     about = said.sender_address, said.sender_name, said.subject
     yield Earlier(said.text, said.fresh_text, *about, by_the_same_person=said.sender_address == mail.sender_address)
     if said.action_id and said.fresh_text is not None:  # An answer between the lines parts our signature from the rest.

@@ -18,6 +18,8 @@ from letterlock_hub.store import Statement, Table, Transaction, is_in, paging, p
 
 PrincipalKind = Literal["operator", "agent"]
 PrincipalRole = Literal["owner", "reviewer", "viewer", "agent"]
+StoredContacts = dict[str, dict[str, str]]
+"""By name, the fields of each `Contact`."""
 
 
 @dataclass
@@ -41,6 +43,7 @@ class Principal:
     display_name: str | None = None
     signature: str | None = None
     """Each is an agent's own, for its mail. None leaves it to the channel."""
+    contacts: StoredContacts = field(default_factory=dict)
 
 
 principals = Table(
@@ -117,7 +120,7 @@ def change(tx: Transaction, agent: Principal, settings: dict[str, Any]) -> bool:
     if changed := {name: value for name, value in settings.items() if getattr(agent, name) != value}:
         principals.update(tx, agent, **changed)
         # The ledger is never erased, and these may name a person.
-        hidden = {name: "changed" for name in ("display_name", "signature") if name in changed}
+        hidden = {name: "changed" for name in ("display_name", "signature", "contacts") if name in changed}
         ledger.record(tx, "agent.changed", agent, **changed | hidden)
     return bool(changed)
 

@@ -43,6 +43,7 @@ class Terms(NamedTuple):
 
     timezone: str
     retry: list[float] | None
+    contacts: principals.StoredContacts
     may_have_connections: bool = True
 
 
@@ -60,7 +61,9 @@ _BY_NAME = workspaces.query(_LIVE, workspaces.c.name == param("name"))
 _p = principals.principals.c
 _connections = sa.table("connections", sa.column("workspace_id"))  # Their own folder imports this one.
 _TERMS_OF_TOKEN = Statement(
-    sa.select(workspaces.c.timezone, _p.retry, sa.exists().where(_connections.c.workspace_id == workspaces.c.id))
+    sa.select(
+        workspaces.c.timezone, _p.retry, _p.contacts, sa.exists().where(_connections.c.workspace_id == workspaces.c.id)
+    )
     .where(workspaces.c.id == _p.workspace_id, _p.token_hash == param("hash"))
     .with_for_update(read=True, of=principals.principals.sql)
 )
@@ -116,8 +119,8 @@ def moment(tx: Transaction, workspace_id: str, time: datetime, field: str, tz: s
 
 def terms_holding(tx: Transaction, caller: Caller) -> Terms:
     """As `principals.lock_principal`, and return the caller's terms: one statement, as every claim needs both."""
-    for timezone, retry, has_connections in tx.tuples(_TERMS_OF_TOKEN, hash=caller.token_hash):
-        return Terms(timezone, json.loads(retry or "null"), bool(has_connections))
+    for timezone, retry, contacts, has_connections in tx.tuples(_TERMS_OF_TOKEN, hash=caller.token_hash):
+        return Terms(timezone, json.loads(retry or "null"), json.loads(contacts), bool(has_connections))
     raise Unauthenticated
 
 

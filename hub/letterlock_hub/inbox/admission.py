@@ -197,6 +197,12 @@ def let_in_copies(tx: Transaction, conversation: Conversation, message: Message)
         conversations.update(tx, conversation, participants=widened(conversation.participants, joining))
 
 
+def firm_of(address: str) -> str | None:
+    """Its domain, unless anyone can have an address there."""
+    domain = address.rpartition("@")[2]
+    return None if domain.partition(".")[0] in _PUBLIC else domain
+
+
 def _counting(tx: Transaction, conversation: Conversation, message: Message, addresses: list[str]) -> list[str]:
     """The unsigned recipients who count.
 
@@ -204,10 +210,9 @@ def _counting(tx: Transaction, conversation: Conversation, message: Message, add
     the sender's conversation and with their own address in Cc. A recipient therefore counts only if they are the
     sender's colleague or take part already, and only while the conversation holds nothing that they were left out of.
     """
-    domain = message.sender_address.rpartition("@")[2]
-    is_a_firms = domain.partition(".")[0] not in _PUBLIC
+    domain = firm_of(message.sender_address)
     known = [
-        each for each in addresses if each in conversation.participants or (is_a_firms and each.endswith(f"@{domain}"))
+        each for each in addresses if each in conversation.participants or (domain and each.endswith(f"@{domain}"))
     ]
     return _left_out_of_nothing(tx, conversation, message, known) if known else []
 

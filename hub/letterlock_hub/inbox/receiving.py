@@ -10,12 +10,12 @@ from letterlock_hub.channels.table import Channel
 from letterlock_hub.conversations import digests, quotes, threads
 from letterlock_hub.conversations import messages as message_rows
 from letterlock_hub.conversations import table as conversation_rows
-from letterlock_hub.conversations.messages import CHATTER, STOP, Message, messages
+from letterlock_hub.conversations.messages import ANSWER, CHATTER, STOP, Message, messages
 from letterlock_hub.conversations.table import Conversation, conversations
-from letterlock_hub.inbox import admission, changes, context, repeats, round_trips, tombstones, verdicts
+from letterlock_hub.inbox import admission, changes, context, exchanges, repeats, round_trips, tombstones, verdicts
 from letterlock_hub.inbox.verdicts import FilterResult
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import arrivals, expectations, takeover
+from letterlock_hub.tasks import arrivals, asks, expectations, takeover, waits
 from letterlock_hub.tasks.arrivals import Arrival
 from letterlock_hub.vault import Vault
 
@@ -45,14 +45,20 @@ def receive(
         return None
 
     found, cited_action = _find_conversation(tx, channel, mailbox, incoming)
+    if (exchange := exchanges.match(tx, channel, mailbox, found, incoming)) and exchange.conversation and not found:
+        found, cited_action = exchange.conversation, exchange.ask and exchange.ask.id
     objection = verdicts.deciding(filter_results)
     status, reason = _DELETED if is_deleted else _decide_status(tx, channel, found, incoming, objection, can_stop)
+    if exchange:
+        status, reason = exchange.verdict(incoming, (status, reason))
     incoming = context.with_quote(incoming)  # Only now, since a stop word must stand alone.
     conversation = _join_or_open(tx, channel, mailbox, found, incoming, status)
 
     message = message_rows.blank(tx, conversation, incoming, fingerprint)
     message.status, message.reason, message.detail = status, reason, objection.explanation if objection else None
     _read_in_context(tx, channel, conversation, message, incoming)
+    if exchange and exchange.ask:
+        exchanges.mark(tx, conversation, message, exchange.ask)
     _store_with_task(tx, channel, conversation, message)
     _remember_thread(tx, conversation, incoming, cites_ours=cited_action is not None)
     verdicts.record(tx, message, "admission", filter_results)
@@ -63,6 +69,9 @@ def receive(
 
 def accept(tx: Transaction, channel: Channel, conversation: Conversation, message: Message) -> Arrival:
     """Make a stored message work, as though it arrived now."""
+    if message.ask_id and (ask := asks.asks.get(tx, message.ask_id)) and ask.left_at:
+        exchanges.assign(tx, message, ask.id)
+        return Arrival(messages.must_get(tx, message.id), conversation)
     admission.confine_answer(tx, channel, conversation, message)  # The conversation may have gone on meanwhile.
     messages.update(tx, message, reply=message.reply, flags=message.flags)
     named = admission.named(channel, conversation.mailbox, message, verified=message.sender_verified)
@@ -163,7 +172,7 @@ def _store_with_task(tx: Transaction, channel: Channel, conversation: Conversati
     """Commit it with the task that expects it or the task that it makes."""
     if expecting := expectations.task_for(tx, channel, conversation, message):
         message.status, message.reason, message.task_id = "accepted", expectations.REASON, expecting.id
-    elif message.status == "accepted" and message.reason != STOP:
+    elif message.status == "accepted" and message.reason not in (STOP, ANSWER):
         message.task_id = arrivals.task_for(tx, channel, conversation, message).id
     admission.explain_setting_aside(conversation, message)
     messages.insert(tx, message)
@@ -175,6 +184,8 @@ def _store_with_task(tx: Transaction, channel: Channel, conversation: Conversati
         _trace(tx, channel, message)
     if expecting:
         expectations.match(tx, expecting, message)
+    elif message.reason == ANSWER:
+        waits.hear_answer(tx, message, channel.settle)
 
 
 def _remember_thread(tx: Transaction, conversation: Conversation, incoming: Incoming, *, cites_ours: bool) -> None:

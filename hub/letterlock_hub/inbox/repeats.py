@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from letterlock_client.models import MessageStatus
 from letterlock_connectors.contract import Incoming
 from letterlock_hub.channels.table import Channel
-from letterlock_hub.conversations.messages import CHATTER, SPAM, Message, messages
+from letterlock_hub.conversations.messages import ANSWER, CHATTER, SPAM, Message, messages
 from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.inbox import admission, changes, context, verdicts
 from letterlock_hub.inbox.verdicts import FilterResult
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import arrivals
+from letterlock_hub.tasks import arrivals, waits
 from letterlock_hub.tasks.arrivals import Arrival
 
 _FILED_AWAY = (SPAM, "archived")
@@ -48,8 +48,11 @@ def of_chat(
     asked_nothing = message.status == "ignored" and message.reason in (CHATTER, *context.NOT_YET_READ)
     status, reason = admission.verdict(tx, channel, conversation, context.as_asked(incoming), objection)
     # A person who admits a stranger's message, or points at it, vouches for those words and no others in their place.
+    is_an_answer = message.reason == ANSWER and admission.is_believed(channel, incoming.sender.verified)
     is_readable = message.status == "accepted" or message.reason == CHATTER
-    is_unvouched = is_readable and admission.why_barred(channel, conversation, incoming) is not None
+    is_unvouched = (
+        is_readable and not is_an_answer and admission.why_barred(channel, conversation, incoming) is not None
+    )
     # A request that a filter holds goes before a person, who must see its new words.
     is_for_a_person = asked_nothing and incoming.mentions_us and status == "quarantined"
     withheld = is_unvouched or (objection is not None and not is_for_a_person)
@@ -57,6 +60,9 @@ def of_chat(
     if edited:
         verdicts.record(tx, edited, "admission", filter_results)
     if withheld:
+        return None
+    if edited and edited.reason == ANSWER:
+        waits.hear_answer(tx, edited, channel.settle)
         return None
     if edited and edited.status == "accepted":
         arrivals.edited(tx, channel, conversation, edited)

@@ -13,7 +13,7 @@ from letterlock_hub.conversations import parties
 from letterlock_hub.conversations.messages import IS_QUARANTINED, IS_UNREADABLE, SPAM, Message, messages
 from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.errors import Conflict, Invalid
-from letterlock_hub.inbox import admission, receiving, unseen
+from letterlock_hub.inbox import admission, exchanges, receiving, unseen
 from letterlock_hub.store import Transaction, param
 from letterlock_hub.tasks.arrivals import Arrival
 
@@ -38,7 +38,7 @@ ATTENTION = [
         "The channel does not allow this sender, or a filter held the message. Admit it, or dismiss this.",
         messages,
         since=_c.received_at,
-        where=IS_QUARANTINED,
+        where=IS_QUARANTINED & ~exchanges.IS_IN_DOUBT,
     ),
     attention.Source(
         attention.Kind(
@@ -54,6 +54,7 @@ ATTENTION = [
         where=IS_UNREADABLE,
     ),
     unseen.ATTENTION,
+    *exchanges.ATTENTION,
 ]
 
 

@@ -128,6 +128,7 @@ def _is_wanted(task: Task, message: Message) -> bool:
 def _qualifies(channel: Channel, conversation: Conversation, message: Message) -> bool:
     return (
         conversation.thread is None
+        and message.ask_id is None
         and (message.status == "accepted" or message.reason in _OVERRULED)
         and (message.sender_verified or channel.connector.trusts_senders(channel.settings))
     )

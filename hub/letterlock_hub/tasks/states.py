@@ -69,7 +69,14 @@ Cause = Literal["task.released", "task.attempt_failed", "task.restarted", "task.
 
 Blocker = Literal["paused", "earlier_task", "retrying", "dependency", "lock", "escalated", "handed_back"]
 _Woken = Literal[
-    "woken_by_timeout", "woken_by_signal", "woken_by_message", "woken_by_tasks", "woken_by_expected", "woken_by_call"
+    "woken_by_timeout",
+    "woken_by_signal",
+    "woken_by_message",
+    "woken_by_tasks",
+    "woken_by_expected",
+    "woken_by_call",
+    "woken_by_answer",
+    "woken_by_not_sent",
 ]
 _Requeued = Literal["released", "put_off", "newer_message", "sender_withdrew", "assigned", "lease_revoked", "restored"]
 _Failed = Literal["error", "lease_expired", "time_limit", "released_too_often", "dependency_failed", "expired"]

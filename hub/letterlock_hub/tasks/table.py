@@ -144,6 +144,8 @@ class Task:
     responsible_id: str | None = None
     responsible: str | None = None
     """As of its making or, in a conversation, its latest claim. See `responsible.responsible_for`."""
+    asks: int = 0
+    """How many questions it has put to contacts. It spares most claims a query."""
 
     @property
     def is_unprompted(self) -> bool:

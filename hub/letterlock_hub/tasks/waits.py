@@ -1,4 +1,4 @@
-"""Set a running task aside until a time, a signal, a message, a call's outcome or the end of other tasks.
+"""Set a running task aside until a time, a signal, a message, an answer, a call's outcome or other tasks' end.
 
 It holds no process meanwhile. Whatever came before the wait wakes the task in the same transaction, so nothing can be
 missed.
@@ -6,12 +6,14 @@ missed.
 
 from collections.abc import Sequence
 
-from letterlock_client.models import StepBeginning, Wait, Waiting, Waking
+from letterlock_client.models import Question, StepBeginning, Wait, Waiting, Waking
+from letterlock_hub import ledger
 from letterlock_hub.conversations.messages import Message
 from letterlock_hub.conversations.table import Conversation
 from letterlock_hub.errors import Conflict, Invalid, LimitReached
 from letterlock_hub.store import Transaction, is_in, param
-from letterlock_hub.tasks import links, queueing, regrouping, signals, steps, table, task_messages, waking
+from letterlock_hub.tasks import asks, links, queueing, regrouping, signals, steps, table, task_messages, waking
+from letterlock_hub.tasks.asks import Ask
 from letterlock_hub.tasks.states import ENDED
 from letterlock_hub.tasks.table import Task, tasks
 from letterlock_hub.tasks.transitions import move
@@ -56,6 +58,25 @@ def begin(
         waking.wake(tx, task, conversation, came)
 
 
+def begin_ask(
+    tx: Transaction,
+    task: Task,
+    conversation: Conversation | None,
+    ask: Ask,
+    how: Question,
+    *,
+    has_failed: bool = False,
+) -> None:
+    set_aside(tx, task, Waiting(ask=ask.id, contact=ask.contact), how.timeout, how.step)
+    queueing.promote(tx, conversation)
+    if answers := asks.answers(tx, ask):
+        waking.wake(tx, task, conversation, Waking(kind="answer", messages=[each.id for each in answers]))
+    elif has_failed:
+        waking.wake(tx, task, conversation, Waking(kind="not_sent"))
+    else:
+        asks.asks.update(tx, ask, listens_until=task.due_at + asks.LATE_SECONDS)
+
+
 def set_aside(tx: Transaction, task: Task, wanted: Waiting, timeout: float, step: str | None) -> None:
     earlier = waits.get(tx, task.id)
     if (count := earlier.count + 1 if earlier else 1) > MOST_WAITS:
@@ -91,14 +112,45 @@ def hear(tx: Transaction, conversation: Conversation, message: Message, settle: 
     return None
 
 
+def hear_answer(tx: Transaction, message: Message, settle: float) -> None:
+    """For an answer that has been stored or edited. A task that no longer waits finds it in its next claim."""
+    if (ask := asks.asks.get(tx, message.ask_id)) is None or tasks.get(tx, ask.task_id) is None:
+        return
+    task, conversation = table.lock_by_id(tx, ask.task_id)
+    asks.asks.update(tx, ask, answered_at=tx.now, claims=task.claims, listens_until=tx.now + asks.BURST_SECONDS)
+    ledger.record(tx, "task.answered", task, contact=ask.contact, action=ask.id, message=message.id)
+    if task.state == "waiting":
+        # After a reminder, people still answer the first question.
+        if waking.wanted(task).contact == ask.contact:
+            came = Waking(kind="answer", ask=ask.id, messages=[message.id])
+            waking.wake(tx, task, conversation, came, settle=settle)
+    elif task.state not in ENDED and (row := waits.get(tx, task.id)) and row.woken_by:
+        so_far = Waking.model_validate(row.woken_by)
+        # While nobody has read what woke it, the rest of a burst joins that, and a late answer replaces a timeout.
+        if so_far.ask == ask.id and row.claims == task.claims:
+            so_far.kind, so_far.messages = "answer", [each.id for each in asks.answers(tx, ask)]
+            waking.record(tx, task, row, so_far)
+
+
+def give_up_answer(tx: Transaction, ask: Ask) -> None:
+    """The question has not reached its contact, or is being erased."""
+    if tasks.get(tx, ask.task_id):
+        task, conversation = table.lock_by_id(tx, ask.task_id)
+        if waking.wanted(task).ask == ask.id:
+            waking.wake(tx, task, conversation, Waking(kind="not_sent"))
+
+
 def overdue(tx: Transaction) -> list[Task]:
     return tx.all(_OVERDUE, now=tx.now)
 
 
-def time_out(tx: Transaction, seen: Task) -> None:
+def time_out(tx: Transaction, seen: Task) -> Task | None:
+    """Return the task, locked, if this woke it."""
     task, conversation = table.lock(tx, seen.id, seen.conversation_id)
     if task.state == "waiting" and task.due_at <= tx.now:
         waking.wake(tx, task, conversation, Waking(kind="timeout"))
+        return task
+    return None
 
 
 def _absorb_next(tx: Transaction, task: Task, conversation: Conversation) -> Waking | None:

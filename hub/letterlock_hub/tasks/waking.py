@@ -6,7 +6,7 @@ from typing import Any, cast
 from letterlock_client.models import Waiting, Waking
 from letterlock_hub.conversations.table import Conversation
 from letterlock_hub.store import Table, Transaction, belongs_to, partial_index
-from letterlock_hub.tasks import links, queueing, steps
+from letterlock_hub.tasks import asks, links, queueing, steps
 from letterlock_hub.tasks.states import Reason
 from letterlock_hub.tasks.table import Task
 from letterlock_hub.tasks.transitions import offer
@@ -44,6 +44,7 @@ def wanted(task: Task) -> Waiting:
 
 def wake(tx: Transaction, task: Task, conversation: Conversation | None, waking: Waking, *, settle: float = 0) -> None:
     waking.tasks = links.outcomes(tx, wanted(task).tasks)
+    waking.ask = waking.ask or wanted(task).ask
     row = stop(tx, task, keep_listening=waking.kind == "message")
     record(tx, task, row, waking)
     blocker = queueing.make_way(tx, task, conversation)
@@ -56,6 +57,8 @@ def stop(tx: Transaction, task: Task, *, keep_listening: bool = False) -> WaitRo
     waits.update(tx, row, expects=None, listens_in_id=row.listens_in_id if keep_listening else None)
     if wanted(task).tasks:
         links.remove_all(tx, task, "waits")
+    if ask_id := wanted(task).ask:
+        asks.stop_waiting(tx, ask_id)
     return row
 
 

@@ -86,7 +86,9 @@ _ByFilter = Literal["held_by_filter", "filter_failed"]
 _ForReview = Literal["stale", "edited", "unsent_text", "rewritten", "agent_asked"]
 HoldReason = Literal["restored", _ForReview, _ByPolicy, _ByFilter, GateReason]
 Proof = Literal["found", "cited", "bounced", "resolved"]
-_Cancelled = Literal["cancelled", "rejected", "dropped", "superseded", "overtaken", "stopped", "erased", "task_ended"]
+_Cancelled = Literal[
+    "cancelled", "rejected", "dropped", "superseded", "overtaken", "stopped", "erased", "task_ended", "timed_out"
+]
 _Failed = Literal["expired", "channel_deleted", "author_deleted", "policy_denied"]
 _OfACall = Literal[
     "connection_deleted", "connection_changed", "responsible_changed", "no_credential", "credential_changed"

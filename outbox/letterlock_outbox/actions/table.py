@@ -117,6 +117,8 @@ class Action:
     bcc: list[str] = field(default_factory=list)
     display_name: str = ""
     signature: str = ""
+    asked_by_id: str | None = None
+    """Of a question to a contact: the task that waits for the answer. See `letterlock_hub.tasks.asks`."""
 
     @property
     def automatic(self) -> bool:
@@ -225,8 +227,9 @@ def unsent_in(tx: Transaction, conversation_id: str) -> list[Action]:
 
 def lock(tx: Transaction, action_id: str) -> tuple[Action, Conversation]:
     seen = actions.must_get(tx, action_id)
-    # A call's task may cancel it, or be woken by it. Only 0.1.0 erases a task and leaves its calls.
-    if seen.is_call and (task := task_rows.tasks.get(tx, seen.context["task"])):
+    # A call's or a question's task may cancel it, or be woken by it. Only 0.1.0 erases a task and leaves its calls.
+    task_id = seen.context["task"] if seen.is_call else seen.asked_by_id
+    if task_id and (task := task_rows.tasks.get(tx, task_id)):
         task_rows.lock(tx, task.id, task.conversation_id)
     conversation = conversations.lock(tx, seen.conversation_id)
     return actions.must_get(tx, action_id), conversation

@@ -7,7 +7,7 @@ from letterlock_hub import ledger, traces
 from letterlock_hub.channels.table import channels
 from letterlock_hub.errors import Conflict
 from letterlock_hub.store import Transaction
-from letterlock_outbox.actions import following
+from letterlock_outbox.actions import following, questions
 from letterlock_outbox.actions.states import LEDGER_TYPES, TRANSITIONS, Event, GivingUp, Queueing, Reason
 from letterlock_outbox.actions.table import DUE, Action, actions
 
@@ -59,6 +59,8 @@ def record(tx: Transaction, action: Action, ledger_type: str, **data: str | int 
         following.record(tx, action, ledger_type, **data)
     else:
         ledger.record(tx, ledger_type, action, **data)
+    if action.asked_by_id:
+        questions.follow(tx, action)
 
 
 def announce_hold(tx: Transaction, action: Action) -> None:

@@ -86,9 +86,11 @@ def start(tx: Transaction, action: Action, node: str, seconds: float) -> StoredP
 
 
 def invite(tx: Transaction, channel: Channel, conversation: Conversation, action: Action) -> None:
-    """Those whom outreach may have reached may answer it. A notification or a test lets nobody past `allow`."""
-    if action.is_notification or (
-        action.interim and not action.task_id and round_trips.find(tx, channel.id, action.id)
+    """Those whom outreach may have reached may answer it. A notification, a question or a test invites nobody."""
+    if (
+        action.is_notification
+        or action.asked_by_id
+        or (action.interim and not action.task_id and round_trips.find(tx, channel.id, action.id))
     ):
         return
     is_outreach = not (action.task_id or action.amends_id)

@@ -13,7 +13,7 @@ from letterlock_hub.tasks import matches
 from letterlock_hub.tasks.notes import Note
 from letterlock_hub.tasks.table import tasks
 from letterlock_outbox.actions.table import Action
-from letterlock_outbox.gate import sources
+from letterlock_outbox.gate import exchanges, sources
 from letterlock_outbox.gate.folding import letters
 from letterlock_outbox.gate.readings import TooTangled
 from letterlock_outbox.gate.sources import LONGEST_SOURCE, Source
@@ -52,10 +52,11 @@ class Audience:
     """It reads nothing until it is asked, and raises `TooTangled` if that comes to too much."""
 
     def __init__(self, tx: Transaction, action: Action) -> None:
-        self._tx, self._conversation_id = tx, action.conversation_id
-        self._task_id = action.task_id
-        self.addresses = set(action.content.recipients)
-        self._openly_to = action.content.open_recipients
+        seen_from = exchanges.standpoint(tx, action)
+        self._tx, self._conversation_id, self._task_id = tx, seen_from.origin_id, seen_from.task_id
+        self.addresses, self._jobs = seen_from.addresses, seen_from.jobs
+        self.is_asked = action.asked_by_id is not None
+        self._openly_to = list(self.addresses) if self.is_asked else action.content.open_recipients
         self._room = MOST_COMPARED
 
     def has_seen(self, source: Source) -> bool:
@@ -86,7 +87,7 @@ class Audience:
     @cached_property
     def own_jobs(self) -> list[str]:
         """The words of the jobs that follow on from this conversation's tasks."""
-        jobs = sources.follow_on_jobs(self._tx, self._conversation_id)
+        jobs = [*self._jobs, *sources.follow_on_jobs(self._tx, self._conversation_id)]
         words = [source.letters for job in jobs for source in sources.of_job(job)]
         self.spend(sum(map(len, words)))
         return words
@@ -110,6 +111,12 @@ class Audience:
     def known(self) -> Known:
         known, room = Known([letters(" ".join(self._openly_to))]), LONGEST_SOURCE
         conversation = conversations.get(self._tx, self._conversation_id)
+        # Whoever made a first job chose what it is about.
+        inputs = [sources.of_job(job)[0].letters + letters(job.title) for job in self._jobs if not job.parent_id]
+        for words in chain(inputs, exchanges.words(self._tx, self._conversation_id, conversation, self.addresses)):
+            known.words.append(words)
+            if (room := room - len(words) - LEAST_COST) <= LONGEST_SOURCE // 2:
+                break
         with_files = []
         seen = parties.known_to(self._tx, conversation, self.addresses) if conversation else ()
         for message in chain(self._expected(), seen):

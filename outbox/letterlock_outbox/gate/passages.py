@@ -103,6 +103,7 @@ class Search:
             if (event := ledger.at(self._tx, position)) and (source := sources.of_event(self._tx, event)):
                 self._audience.spend(len(source.letters))
                 is_free = not source.is_private or self._audience.has_seen(source)
+                is_free = is_free or (source.is_a_question and self._audience.is_asked)  # An agent's usual wording.
                 is_free = is_free or bool((file := source.received_file) and self._owners.of_file(file, "") is None)
                 kind = _OF_A_JOB if isinstance(source.row, Task) else _OF_A_FILE if source.file else _PRIVATE
                 mark = _FREE if is_free else kind

@@ -13,6 +13,7 @@ from letterlock_hub.conversations import files, parties, texts
 from letterlock_hub.conversations.messages import CHATTER, Message, messages
 from letterlock_hub.ledger import Event
 from letterlock_hub.store import Transaction, param
+from letterlock_hub.tasks.asks import asks
 from letterlock_hub.tasks.notes import Note, notes
 from letterlock_hub.tasks.table import Task, tasks
 from letterlock_outbox.actions.table import Action, actions
@@ -65,6 +66,8 @@ class Source:
     """With its text attachments."""
     file: str | None = None
     """The digest of one of the row's files, if the text is instead a part of what that was read as."""
+    origin_id: str | None = None
+    """Of a question or an answer: the conversation or job that asked. The words count as its, and not the contact's."""
 
     @cached_property
     def letters(self) -> str:
@@ -72,8 +75,13 @@ class Source:
 
     @property
     def is_private(self) -> bool:
-        """False for what an agent wrote and sent."""
-        return not (isinstance(self.row, Action) and self.row.automatic and not self.row.edited_by_person)
+        """False for what an agent wrote and sent, unless that was a question."""
+        is_an_agents = isinstance(self.row, Action) and self.row.automatic and not self.row.edited_by_person
+        return self.is_a_question or not is_an_agents
+
+    @property
+    def is_a_question(self) -> bool:
+        return isinstance(self.row, Action) and self.row.asked_by_id is not None
 
     @property
     def received_file(self) -> str | None:
@@ -91,18 +99,22 @@ class Source:
     @property
     def person(self) -> str:
         """Whom it is from or to, by the address that an answer takes."""
+        if self.origin_id:
+            return self.origin_id
         if isinstance(self.row, Message):
             return next(iter(self.row.reply.get("to", ())), self.row.sender_address)
         return self.row.to[0] if isinstance(self.row, Action) and self.row.to else self.row.id
 
     @property
     def conversation_id(self) -> str:
-        return self.row.conversation_id if isinstance(self.row, Message | Action) else self.row.id
+        return self.origin_id or (self.row.conversation_id if isinstance(self.row, Message | Action) else self.row.id)
 
     def details(self) -> Iterator[tuple[Role, Detail]]:
         text = visible(self.text[: DETAILED // 10 if isinstance(self.row, Task) else DETAILED])
         if isinstance(self.row, Message) and self.row.direction == "in":
             found = _written(self.row, without_links(text), is_file=self.file is not None)
+        elif self.is_a_question:  # Telling a contact makes nothing public.
+            found = (("given", each) for each in details.identifiers(without_links(text)))
         elif isinstance(self.row, Message | Action):
             found = _sent(self.row, text)
         else:
@@ -113,7 +125,9 @@ class Source:
 def of(tx: Transaction, row: Message | Note | Action) -> Source:
     if isinstance(row, Note):
         return Source(row, row.text)
-    return Source(row, _with_files(tx, row))
+    # A contact's quoted history is another exchange's, or this one's question.
+    text = row.fresh_text if isinstance(row, Message) and row.ask_id else None
+    return Source(row, with_files(tx, row, text), origin_id=_origin_of(tx, row))
 
 
 def of_files(tx: Transaction, message: Message, *, given: bool = True) -> Iterator[Source]:
@@ -169,12 +183,17 @@ def _of_part(tx: Transaction, message: Message, attachment_id: str, number: int)
     text = texts.between(tx, attachment_id, number * texts.PART, (number + 1) * texts.PART + OVERLAP)
     sent_by = actions.get(tx, message.action_id) if message.action_id else None
     file = files.attachments.get(tx, attachment_id)
-    return Source(sent_by or message, text, file.blob if file else "")
+    return Source(sent_by or message, text, file.blob if file else "", _origin_of(tx, sent_by or message))
 
 
-def _with_files(tx: Transaction, row: Message | Action) -> str:
+def _origin_of(tx: Transaction, row: Message | Action) -> str | None:
+    ask_id = row.ask_id if isinstance(row, Message) else row.asked_by_id and row.id
+    return ask.origin_id if ask_id and (ask := asks.get(tx, ask_id)) else None
+
+
+def with_files(tx: Transaction, row: Message | Action, body: str | None = None) -> str:
     """An agent's documents count too, or a form that it sent would belong to the first customer who returns it."""
-    found = [row.subject, row.text] if isinstance(row, Message) else [row.text, *row.choices]
+    found = [row.subject, row.text if body is None else body] if isinstance(row, Message) else [row.text, *row.choices]
     room, is_an_agents = LONGEST_SOURCE - sum(map(len, found)), isinstance(row, Action) and row.automatic
     for file in row.attachments:
         if room <= 0 or file["content_type"].startswith(("image/", "audio/", "video/")):
@@ -203,10 +222,10 @@ def _written(message: Message, text: str, *, is_file: bool) -> Iterator[tuple[Ro
     fresh = text
     if message.fresh_text is not None and not is_file:
         fresh = visible(f"{message.subject}\n{message.fresh_text[:DETAILED]}")
-    if message.kind == "human":
+    if message.kind == "human" and not message.ask_id:  # A contact's name is no customer's.
         yield from (("claimed", name) for name in people.full_name_of(message.sender_name, message.sender_address))
         yield from (("claimed", name) for name in people.introduced(fresh))
-    if "@" in message.sender_address:
+    if "@" in message.sender_address and not message.ask_id:
         yield "claimed", details.mail_address(message.sender_address)
     for each in details.identifiers(without_links(fresh)):
         if each.is_reference:

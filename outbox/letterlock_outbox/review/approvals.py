@@ -6,6 +6,8 @@ from letterlock_hub.errors import Conflict, StaleDigest
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.identity.principals import link_stands, principals
 from letterlock_hub.store import Transaction
+from letterlock_hub.tasks.states import ENDED
+from letterlock_hub.tasks.table import tasks
 from letterlock_outbox.actions import table
 from letterlock_outbox.actions.table import Action
 from letterlock_outbox.actions.transitions import give_up, move, requeue
@@ -47,6 +49,8 @@ def still_stands(tx: Transaction, channel: Channel, conversation: Conversation, 
         overtake(tx, action)
     elif action.is_notification and action.author_id != action.author and not link_stands(tx, action.author_id):
         give_up(tx, action, "cancel", "cancelled", "Its operator's link ended before it was sent.")
+    elif action.asked_by_id and not action.sent_at and _has_ended(tx, action.asked_by_id):
+        give_up(tx, action, "cancel", "task_ended", "The task that asks it ended before it was sent.")
     elif not action.notice and principals.get(tx, action.author_id) is None:
         give_up(tx, action, "fail", "author_deleted", "Its author was deleted before it was sent.")
     elif decision.permission == "deny":
@@ -59,6 +63,10 @@ def still_stands(tx: Transaction, channel: Channel, conversation: Conversation, 
     elif conversation.paused and action.is_bound_by_policy and not action.despite_pause:
         hold(tx, action, policy.PAUSED)
     return action.state == "queued"
+
+
+def _has_ended(tx: Transaction, task_id: str) -> bool:
+    return (task := tasks.get(tx, task_id)) is None or task.state in ENDED
 
 
 def approver_stands(tx: Transaction, action: Action) -> bool:

@@ -28,7 +28,9 @@ def catch_up(tx: Transaction, action: Action) -> None:
 
 
 def is_waiting(tx: Transaction, action: Action) -> bool:
-    return (action.state == "held" or action.due_at > tx.now) and not (action.notice or action.amends_id)
+    return (action.state == "held" or action.due_at > tx.now) and not (
+        action.notice or action.amends_id or action.asked_by_id
+    )
 
 
 def digest(action: Action) -> str:

@@ -87,7 +87,7 @@ def prepare(tx: Transaction, caller: Caller, new: NewAction, key_header: str | N
     elif new.conversation is not None:
         channel, conversation, paths = _continuation(tx, caller, new.conversation)
     else:
-        channel, conversation, paths = _opening(tx, caller, new)
+        channel, conversation, paths = opening(tx, caller, new)
     action = compose(tx, caller, channel, conversation, paths, new)
     action.is_outreach = task is not None and task.writes_outreach
     check(tx, channel, action)
@@ -198,7 +198,7 @@ def _after_opener(tx: Transaction, channel: Channel, conversation: Conversation)
     )
 
 
-def _opening(tx: Transaction, caller: Caller, new: NewAction) -> _Target:
+def opening(tx: Transaction, caller: Caller, new: NewAction) -> _Target:
     if new.channel is None or not new.to:
         raise Invalid(("", "name a `conversation`, or a `channel` and `to`; only a task token replies without them"))
     channel = channel_rows.find(tx, caller.workspace_id, new.channel)

@@ -91,7 +91,7 @@ def _usual_hold(tx: Transaction, draft: Draft, review: Review) -> Hold | None:
 def _raise_the_alarm(tx: Transaction, draft: Draft) -> str:
     """A refusal would tell a guesser that the secret is right, so a person is told and the agent stopped."""
     if draft.task:
-        pausing.escalate(tx, draft.task, draft.conversation, ALARM)
+        pausing.escalate(tx, draft.task, draft.conversation if draft.task.conversation_id else None, ALARM)
         return "The task has been escalated to a person, and this token is dead. Stop working on it."
     if tx.actor.startswith("agent:"):
         principals.flag_secret(tx, draft.action.workspace_id, tx.actor.removeprefix("agent:"))

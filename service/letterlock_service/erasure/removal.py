@@ -20,7 +20,8 @@ from letterlock_hub.inbox import tombstones
 from letterlock_hub.schedules import table as schedules
 from letterlock_hub.schedules.table import Schedule
 from letterlock_hub.store import Statement, Transaction, is_in, param
-from letterlock_hub.tasks import lifecycle, takeover
+from letterlock_hub.tasks import asks, lifecycle, takeover
+from letterlock_hub.tasks import waits as waiting
 from letterlock_hub.tasks.checks import checks
 from letterlock_hub.tasks.links import links
 from letterlock_hub.tasks.manifests import manifests
@@ -109,6 +110,8 @@ class _Removal:
             return self._part(conversations.lock(tx, conversation_id), stored) if stored else "done"
         if target.startswith(WORDS_OF) and (stored := table.targets.get(tx, self._erasure.id, target)):
             return self._words(target.removeprefix(WORDS_OF), stored)
+        if target.startswith("act_"):
+            return self._exchange(target)
         if target.startswith("tsk_") and tasks.get(tx, target):
             self._task_if_due(tasks.lock(tx, target))
         elif target.startswith("sch_"):
@@ -175,6 +178,40 @@ class _Removal:
         parting.retitle(tx, conversation)
         parting.carry_on(tx, conversation, list(part.tasks.values()))
         return "waiting" if must_wait else "done" if part.is_last else "more"
+
+    def _exchange(self, question_id: str) -> Progress:
+        """It quotes the task that asked, and so goes with that. The rest of the contact's chat stays."""
+        tx = self._tx
+        if (seen := actions.get(tx, question_id)) is None:
+            return "done"
+        conversation = conversations.lock(tx, seen.conversation_id)
+        if (question := actions.must_get(tx, question_id)).state == "sending":
+            return "waiting"
+        if not self._forget_long_texts(asks.received(tx, question_id)):
+            return "more"
+        if question.state in selection.UNSENT:
+            give_up(tx, question, "cancel", REASON)
+        self._action(question)
+        posting.erase_quotes_from(tx, conversation.id)
+        if not parties.is_chat(conversation) and question.opens_conversation:
+            table.add_targets(tx, self._erasure, [conversation.id])
+        else:
+            self._drop_if_empty(conversation)
+        return "done"
+
+    def _drop_if_empty(self, conversation: Conversation) -> None:
+        if not any(self._tx.scalar(query, id=conversation.id) for query in _ANYTHING_IN):
+            self._conversation(conversation)
+
+    def _ask(self, ask: asks.Ask) -> None:
+        tx = self._tx
+        waiting.give_up_answer(tx, ask)
+        for message in asks.received(tx, ask.id):
+            conversation = conversations.lock(tx, message.conversation_id)
+            self._message(message)
+            if message.kind == "bounce" and conversation.id != ask.conversation_id:
+                self._drop_if_empty(conversation)
+        asks.asks.delete(tx, ask)
 
     def _words(self, conversation_id: str, target: Target) -> Progress:
         through = index.add_again(self._tx, self._keys, self._erasure.workspace_id, conversation_id, target.through)
@@ -274,6 +311,7 @@ class _Removal:
             self.counts["notes"] += 1
         if self._is_total:
             table.add_targets(tx, self._erasure, [job_id for (job_id,) in tx.tuples(_FOLLOW_ONS, id=task.id)])
+        table.add_targets(tx, self._erasure, [ask.id for ask in asks.of_task(tx, task)])
         self._forget(task)
         for statement in _UNDER_A_TASK:
             tx.run(statement, id=task.id)
@@ -290,6 +328,8 @@ class _Removal:
             blobs.loosen(tx, action.workspace_id, file["blob"])
             if self._is_total and (upload := attachments.get(tx, file["id"])) and upload.message_id is None:
                 blobs.detach(tx, upload.id)
+        if action.asked_by_id and (ask := asks.asks.get(tx, action.id)):
+            self._ask(ask)
         self._add_tombstones(action)
         tx.run(_PARTS, id=action.id)
         actions.delete(tx, action)

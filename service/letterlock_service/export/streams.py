@@ -25,7 +25,7 @@ from letterlock_hub.identity.caller import Caller
 from letterlock_hub.identity.workspaces import workspaces
 from letterlock_hub.schedules.table import Schedule, schedules
 from letterlock_hub.store import Table, Transaction, paging
-from letterlock_hub.tasks import corrections
+from letterlock_hub.tasks import asks, corrections
 from letterlock_hub.tasks.checks import checks
 from letterlock_hub.tasks.manifests import manifests
 from letterlock_hub.tasks.notes import notes
@@ -33,7 +33,7 @@ from letterlock_hub.tasks.steps import steps
 from letterlock_hub.tasks.table import tasks
 from letterlock_outbox.actions.table import Action, actions
 from letterlock_outbox.calls.table import calls
-from letterlock_service import eraser, erasing, serializers
+from letterlock_service import asking, eraser, erasing, serializers
 from letterlock_service.calls import shown as shown_call
 from letterlock_service.erasure import finding
 from letterlock_service.export import mbox
@@ -198,6 +198,10 @@ class _Export:
         yield self._counted("task", serializers.task(task))
         for reply in corrections.refused(task):
             yield self._counted("refused_reply", {"task": task.id, **dict(reply)})
+        for ask in asking.of_task(tx, task):
+            yield self._counted("ask", ask)
+            for answer in asks.received(tx, ask.id) if self._scopes is not None else ():  # Or its message has them.
+                yield from self._files(tx, answer.attachments, message=answer.id)
         under_it = _UNDER_A_TASK.copy()
         under_it.append(("call", calls, partial(shown_call, tx, with_bodies=True)))
         for kind, table, show in under_it:

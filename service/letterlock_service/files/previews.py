@@ -4,6 +4,7 @@ import asyncio
 
 import structlog
 
+from letterlock_client import asking
 from letterlock_client import models as wire
 from letterlock_client.models.files import CONVERTING_SECONDS, IS_SOUND
 from letterlock_hub.conversations import texts
@@ -29,7 +30,9 @@ _Known = list[tuple[Attachment, FileText | None]]
 
 async def add_to(call: Call, claim: wire.Claim, *, lease: float | None = None, wait: float = 0) -> wire.Claim:
     """`lease` is the length of one that has just begun. `wait` is for converters, which take longer than the reader."""
-    own = [file.id for message in (*claim.messages, *claim.newer) for file in message.attachments]
+    own = [
+        file.id for message in (*claim.messages, *claim.newer, *asking.answers(claim)) for file in message.attachments
+    ]
     earlier = [file.id for message in reversed(claim.history) for file in message.attachments if _is_sound(file)]
     if own or earlier:
         try:

@@ -1,6 +1,6 @@
 """The attention list in groups, each item with what it is about."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from letterlock_client import models as wire
@@ -14,11 +14,12 @@ from letterlock_hub.identity.caller import Caller
 from letterlock_hub.identity.operator_links import operator_links
 from letterlock_hub.store import Transaction, is_in, param
 from letterlock_hub.tasks import task_messages, titles
+from letterlock_hub.tasks.asks import asks
 from letterlock_hub.tasks.table import tasks
 from letterlock_hub.webhooks.table import webhooks
 from letterlock_outbox.actions.table import IS_CALL, Action, actions
 from letterlock_outbox.calls.spending import spending
-from letterlock_service import attention, bulk, calls, schedules, serializers
+from letterlock_service import asking, attention, bulk, calls, schedules, serializers
 from letterlock_service.notifications import links
 from letterlock_service.views import editable, retrying
 
@@ -42,6 +43,8 @@ class Card:
     """The latest that the conversation's people wrote or, where it has gone on without a task, that task's latest."""
     outlook: retrying.Outlook | None = None
     """Of its task, if it may offer a retry."""
+    asks: list[wire.Ask] = field(default_factory=list)
+    """The questions that its message answers, or may answer."""
 
     @property
     def kind(self) -> Kind:
@@ -90,6 +93,7 @@ def _card(tx: Transaction, caller: Caller, item: wire.AttentionItem) -> Card:
             card = Card(item, "task", serializers.task(titles.filled(tx, [tasks.must_get(tx, item.subject)])[0]))
         case "msg":
             card = Card(item, "message", serializers.message(messages.messages.must_get(tx, item.subject)))
+            card.asks = asking.shown(tx, asks.get_all(tx, item.asks or list(filter(None, [card.subject.ask]))))
         case "chn":
             return Card(item, "channel", serializers.channel(tx, channels.must_get(tx, item.subject)))
         case "agt":

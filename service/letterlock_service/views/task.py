@@ -10,7 +10,7 @@ from letterlock_hub.store import Transaction
 from letterlock_hub.tasks import checks, corrections, links, locks, manifests, notes, responsible, steps, titles, usage
 from letterlock_hub.tasks.table import Task, tasks
 from letterlock_outbox.actions import answers
-from letterlock_service import calls, serializers, why_calls
+from letterlock_service import asking, calls, serializers, why_calls
 from letterlock_service.schedules import shown
 from letterlock_service.views import choices, editable, retrying
 
@@ -56,6 +56,7 @@ def read(tx: Transaction, caller: Caller, task_id: str, asked: dict[str, str]) -
         "notes": notes.latest(tx, task),
         "actions": [editable.of(tx, caller, each) for each in answers.of_task(tx, task)],
         "calls": [calls.shown(tx, each, with_bodies=False) for each in why_calls.notable(tx, task)],
+        "asks": asking.of_task(tx, task),
         "refused": corrections.refused(task),
         **choices.of(tx, caller),
     }

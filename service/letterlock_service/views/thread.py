@@ -13,13 +13,13 @@ from letterlock_hub.errors import CannotReply, Conflict
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.ledger import Event
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import queueing
+from letterlock_hub.tasks import asks, queueing
 from letterlock_hub.tasks.notes import notes
 from letterlock_hub.tasks.table import tasks
 from letterlock_outbox.actions import answers
 from letterlock_outbox.actions.table import actions
 from letterlock_outbox.writing import drafts
-from letterlock_service import schedules, serializers, wording
+from letterlock_service import asking, schedules, serializers, wording
 from letterlock_service.roles import WRITERS, requires
 from letterlock_service.views import choices, editable
 
@@ -129,6 +129,8 @@ def _entry(tx: Transaction, caller: Caller, event: Event) -> Entry:
         return Entry(event, "message", serializers.message(message))
     if event.type == "task.noted" and (note := notes.get(tx, event.data["note"])):
         return Entry(event, "note", serializers.note(note))
+    if event.type == "task.asked" and (shown := asking.shown(tx, asks.asks.get_all(tx, [event.data["action"]]))):
+        return Entry(event, "ask", shown[0])
     if event.type == "schedule.fired" and (task := tasks.get(tx, event.data["task"])):
         return Entry(event, "firing", task)
     if event.type == "action.created" and (action := actions.get(tx, event.subject_id)):

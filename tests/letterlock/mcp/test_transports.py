@@ -15,6 +15,7 @@ from tests.support.waiting import until
 FOR_A_TASK = {
     *("get_task", "read_conversation", "read_attachment", "search_messages", "add_note", "send_reply"),
     *("complete_task", "fail_task", "escalate", "wait", "expect", "create_task", "send_progress", "cancel_reply"),
+    "ask",
     *("create_schedule", "list_schedules", "change_schedule", "cancel_schedule", "call_service"),
 }
 WAYS = [("http", "auto"), ("http", "legacy"), ("stdio", "auto")]

@@ -22,12 +22,14 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("principals", "priority", INTEGER, None),
     ("principals", "display_name", sa.Text, None),
     ("principals", "signature", sa.Text, None),
+    ("principals", "contacts", sa.Text, "{}"),
     ("channels", "more_config", sa.Text, "{}"),
     ("channels", "dismissed_through_id", ID, None),
     ("channels", "agent_gone_at", sa.Double, None),
     ("messages", "refers_to_id", ID, None),
     ("messages", "is_routine", sa.Boolean, False),
     ("messages", "choices", sa.Text, "[]"),
+    ("messages", "ask_id", ID, None),
     ("tasks", "read_through", INTEGER, 0),
     ("tasks", "told_through", INTEGER, 0),
     ("tasks", "corrected_at", sa.Text, "[]"),
@@ -52,6 +54,7 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("tasks", "held_calls", INTEGER, 0),
     ("tasks", "responsible_id", ID, None),
     ("tasks", "responsible", sa.Text, None),
+    ("tasks", "asks", INTEGER, 0),
     ("actions", "progress", sa.Boolean, False),
     ("actions", "notice", sa.Text, None),
     ("actions", "stale_count", INTEGER, 0),
@@ -65,6 +68,7 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("actions", "bcc", sa.Text, "[]"),
     ("actions", "display_name", sa.Text, ""),
     ("actions", "signature", sa.Text, ""),
+    ("actions", "asked_by_id", ID, None),
     ("manifests", "is_metered", sa.Boolean, False),
     ("manifests", "estimated", sa.Boolean, False),
     ("notes", "audience", sa.Text, "agent"),
@@ -134,6 +138,7 @@ def upgrade() -> None:
     _add_budgets()
     _add_calls()
     _add_held_calls()
+    _add_asks()
 
 
 def _mark_channels_of_deleted_agents() -> None:
@@ -264,6 +269,25 @@ def _add_connections() -> None:
         " responsible = (SELECT name FROM principals WHERE id = tasks.creator_id)"
         " WHERE state <> 'done' AND creator_id IN (SELECT id FROM principals WHERE kind = 'operator')"
     )
+
+
+def _add_asks() -> None:
+    _table(
+        "asks",
+        ("id workspace_id task_id origin_id conversation_id", ID),
+        ("contact sameness", sa.Text),
+        ("asker address firm?", sa.LargeBinary),
+        ("has_thread", sa.Boolean),
+        ("round", INTEGER),
+        ("created_at listens_until left_at? answered_at?", sa.Double),
+        ("claims repeats", INTEGER),
+    )
+    for owner in ("task", "origin", "conversation"):
+        op.create_index(f"asks_of_{owner}", "asks", [f"{owner}_id"])
+    op.create_index("asks_of_asker", "asks", ["asker", "created_at"])
+    op.create_index("asks_listening", "asks", ["address", "listens_until"])
+    _index("asks_answered", "asks", ["workspace_id"], "answered_at IS NOT NULL")
+    _index("messages_of_ask", "messages", ["ask_id"], "ask_id IS NOT NULL")
 
 
 def _add_budgets() -> None:
