@@ -175,3 +175,14 @@ def test_the_first_release_never_makes_an_approved_call(old, hub):
             assert problems(Machine.of(hub)) == []
         hub.deliver()
         assert (hub.owner.get(path)["state"], service.requests) == ("failed", [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_the_first_release_sends_a_waiting_mail_to_its_bcc_too(old, hub, provider):
+    hub.owner.patch("/channels/support", {"signature": "Shop", "policy": {"reply_all": True}})
+    hub.owner.post("/outbox", {"channel": "support", "to": ["a@x.test"], "bcc": ["b@x.test"], "text": "Hi."}, key="1")
+    with hub.stopped():
+        run_old(old, hub, "-c", A_WHILE_ON_0_1_0, "deliver")
+    (sent,) = provider.received
+    assert (list(sent.recipients), "b@x.test" in sent.message.as_string()) == (["a@x.test", "b@x.test"], False)

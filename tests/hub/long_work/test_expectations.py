@@ -159,6 +159,7 @@ def test_a_responsible_persons_direct_chat_may_expect_and_only_they_are_told(hub
         hub.after(5)
         return hub.agent.claim()
 
+    hub.owner.patch("/agents/triage", {"signature": "Only on mail."})
     stranger = asked()
     assert stranger.cannot("expect", **{"from": CODES}) == "forbidden"
     stranger.do("complete", no_reply="No.")
@@ -180,7 +181,7 @@ def test_a_responsible_persons_direct_chat_may_expect_and_only_they_are_told(hub
     assert (woken.id, woken.texts, woken.claim["expected"]) == (first.id, ["Sign me up."], [drawn])
     assert words in str(Prompt.of(Claim.model_validate(woken.claim)))
     assert woken.get(f"/messages/{drawn['id']}") == drawn
-    assert woken.reply(words)["state"] == "queued"
+    assert woken.reply(words).items() >= {"state": "queued", "signature": ""}.items()
 
     expect(woken)
     hub.owner.post("/operators/ann/rotate")

@@ -116,14 +116,16 @@ def test_it_works_with_a_lasting_folder_of_settings(mailer, recipe, tmp_path):
     assert mailer.received == ["Refunded."], printed(mailer.hub, task)
 
 
-@pytest.mark.parametrize("settings", ["fresh", "lasting", "in another worktree"])
+@pytest.mark.parametrize(
+    ("recipe", "settings"),
+    [("claude", "fresh"), ("claude", "lasting"), ("claude", "in another worktree"), ("codex", "fresh")],
+    indirect=["recipe"],
+)
 def test_two_messages_in_a_chat_give_two_commits_on_one_branch(chatter, recipe, tmp_path, settings):
     hub, repo = chatter.hub, repository(tmp_path)
     with Model(key=KEY) as model:
         words = [str(repo) if word == "~/shop" else word for word in recipe(hub, model.url, "--worktree-per")]
         is_claude = "claude" in words
-        if settings != "fresh" and not is_claude:
-            pytest.skip("Codex has no session")
         if settings == "lasting":
             words.insert(0, f"--env=CLAUDE_CONFIG_DIR={tmp_path / 'settings'}")
         name = chatter.task["conversation"]

@@ -30,6 +30,7 @@ CLAUDE = """
 """
 
 
+@pytest.mark.slow
 def test_two_runners_in_turn_continue_one_branch_and_one_session(mailer, tmp_path, monkeypatch):
     (home := tmp_path / "home").mkdir()
     monkeypatch.setenv("HOME", str(home))
@@ -48,6 +49,7 @@ def test_two_runners_in_turn_continue_one_branch_and_one_session(mailer, tmp_pat
     assert list((tmp_path / "repo.worktrees").iterdir()) == []
 
 
+@pytest.mark.slow
 def test_tasks_take_turns_in_a_conversations_worktree_and_a_follow_on_starts_from_it(tmp_path):
     repo = repository(tmp_path)
     shared = Repository.at(repo, {"PATH": os.environ["PATH"]}, None, None, Confinement())
