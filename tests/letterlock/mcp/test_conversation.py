@@ -124,6 +124,7 @@ async def test_every_result_about_an_open_task_lists_newer_under_one_fence(hub, 
         ("fail_task", {}),
         ("escalate", {"reason": 7}),
         ("wait", {"timeout": -1}),
+        ("expect", {"sender": "a@x.test"}),
         ("no_such", {}),
         ("send_reply", {"text": "Today.", "anyway": True}),
     ]
