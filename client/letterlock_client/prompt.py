@@ -42,6 +42,7 @@ class Prompt:
         ]
         prompt.instruct("Rules of the hub", "\n\n".join(filter(None, ours)), "rules", "hub")
         prompt.quote("What you are called in this chat", situation.chat_name(claim), "outside")
+        prompt.quote("Memory", situation.memory(claim), "outside", lead=situation.MEMORY)
         earlier, meanwhile, later = situation.history(claim)
         prompt._messages("Earlier in the conversation", earlier, claim, whole=False, as_turns=True)
         task = claim.task

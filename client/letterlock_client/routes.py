@@ -92,6 +92,16 @@ pause_schedule, resume_schedule = _post("/schedules/{}/pause"), _post("/schedule
 run_schedule = _post("/schedules/{}/run")
 delete_schedule = _delete("/schedules/{}")
 
+memory = _get("/memory")
+remembered = _get("/memory/{}")
+remember, forget = _put("/memory/{}", "FactValue"), _delete("/memory/{}")
+facts = _get("/facts")
+edit_fact, delete_fact = _patch("/facts/{}", "FactChange"), _delete("/facts/{}")
+link_person = _post("/people", "NewPerson")
+people = _get("/people")
+person = _get("/people/{}")
+unlink_person, unlink_address = _delete("/people/{}"), _delete("/people/{}/addresses/{}")
+
 create_action = _post("/outbox", "NewAction")
 actions = _get("/outbox")
 action = _get("/outbox/{}")

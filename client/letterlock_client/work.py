@@ -19,6 +19,7 @@ from letterlock_client.endings import StepError
 from letterlock_client.errors import ApiError
 from letterlock_client.lease import Lease
 from letterlock_client.long_work import LongWork
+from letterlock_client.memory import Recalls, Remembers
 from letterlock_client.models import Action, Check, Claim, Message, NewTask, Note, RunEnd, SentBack, Task, Waking
 from letterlock_client.models.actions import Format
 from letterlock_client.models.files import CONVERTING_SECONDS
@@ -32,6 +33,7 @@ from letterlock_client.via import SdkOptions, Via
 _CHANGING = (
     *("messages", "files", "history", "newer", "refused", "sent_back", "unsent", "calls", "connections", "contacts"),
     *("now", "actions", "answer", "notes", "checks", "schedules", "completion_kept", "is_last_attempt", "asks"),
+    *("can_remember", "memory", "earlier_conversations"),
 )
 
 
@@ -89,7 +91,7 @@ class _Claimed:
         return Via.of(self._lease.hub.url, connection, self.claim.token, self.claim.connections)
 
 
-class AsyncWork(_Claimed, LongWork, Reminds, Chats):
+class AsyncWork(_Claimed, LongWork, Reminds, Remembers, Chats):
     def __init__(self, agent: AsyncConnection, claim: Claim, lease_seconds: float) -> None:
         super().__init__(claim, Lease(agent, claim, lease_seconds))
         self._agent, self._hub = agent, self._lease.hub
@@ -342,7 +344,7 @@ class AsyncWork(_Claimed, LongWork, Reminds, Chats):
         return found[0]
 
 
-class Work(_Claimed, Blocking[AsyncWork]):
+class Work(_Claimed, Recalls, Blocking[AsyncWork]):
     def __init__(self, inner: AsyncWork, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(inner, loop)
         self.claim, self._lease = inner.claim, inner._lease
@@ -385,6 +387,7 @@ class Work(_Claimed, Blocking[AsyncWork]):
     chain = blocking(AsyncWork.chain)  # type: ignore[arg-type]
     create_schedule = blocking(AsyncWork.create_schedule)  # type: ignore[arg-type]
     cancel_schedule = blocking(AsyncWork.cancel_schedule)
+    remember, forget = blocking(AsyncWork.remember), blocking(AsyncWork.forget)
     check = blocking(AsyncWork.check)
     complete = blocking(AsyncWork.complete)
     fail = blocking(AsyncWork.fail)

@@ -4,6 +4,7 @@ An operator sees the workspace. An agent sees its own tasks, and the conversatio
 it has an open task. A task token sees its task, that task's conversation, its expected mail, and its follow-ons.
 It reads its contacts' answers in its claim, may fetch their files, and sees nothing else of those conversations.
 Of a mail thread, it sees only what is no secret from its senders: see `letterlock_hub.conversations.parties`.
+It may also read its sender's earlier conversations: see `letterlock_hub.people.recall`.
 Only an operator sees a message that was quarantined or ignored, apart from a group's chatter in a claim's history.
 """
 
@@ -19,6 +20,7 @@ from letterlock_hub.conversations.parties import Sight
 from letterlock_hub.conversations.table import NO_AGENT, Conversation, conversations
 from letterlock_hub.errors import NotFound
 from letterlock_hub.identity.caller import Caller
+from letterlock_hub.people import recall
 from letterlock_hub.store import Transaction, is_in, paging
 from letterlock_hub.store.paging import Conditions
 from letterlock_hub.tasks import asks, matches, task_messages
@@ -35,6 +37,19 @@ def task(tx: Transaction, caller: Caller, task_id: str) -> Task:
 def conversation(tx: Transaction, caller: Caller, conversation_id: str) -> Conversation:
     c = conversations.c
     return paging.find(tx, conversations, "conversation", c.id == conversation_id, *visible_conversations(caller))
+
+
+def readable_conversation(tx: Transaction, caller: Caller, conversation_id: str) -> Conversation:
+    """For reading alone, which a task token may also do in its sender's earlier conversations."""
+    if conversation_id != caller.conversation_id and conversation_id in _earlier(tx, caller):
+        return conversations.must_get(tx, conversation_id)
+    return conversation(tx, caller, conversation_id)
+
+
+def sight_in(tx: Transaction, caller: Caller, conversation_id: str) -> Sight:
+    """Within a conversation that the caller may read."""
+    is_earlier = caller.conversation_id not in (None, conversation_id)
+    return _earlier(tx, caller)[conversation_id] if is_earlier else sight(tx, caller)
 
 
 def sees(tx: Transaction, caller: Caller, conversation_id: str) -> bool:
@@ -85,17 +100,17 @@ def task_page(tx: Transaction, caller: Caller, wanted: TaskFilter) -> Page[Any]:
 
 def conversation_page(tx: Transaction, caller: Caller, wanted: ConversationFilter) -> Page[Any]:
     """For `q`, see `letterlock_hub.search`."""
-    where = wanted_conversations(caller, wanted)
+    where = wanted_conversations(tx, caller, wanted)
     if wanted.sender is not None:
         in_it = messages.c.conversation_id == conversations.c.id
         where.append(sa.exists().where(in_it, *messages_that_count(tx, caller, wanted)))
     return paging.page(tx, conversations, wanted, *where)
 
 
-def wanted_conversations(caller: Caller, wanted: ConversationFilter) -> Conditions:
+def wanted_conversations(tx: Transaction, caller: Caller, wanted: ConversationFilter) -> Conditions:
     c = conversations.c
     return [
-        *visible_conversations(caller),
+        sa.or_(sa.and_(*visible_conversations(caller)), *(c.id == each for each in _earlier(tx, caller))),
         *paging.matching([(c.channel, wanted.channel), (c.agent, wanted.agent), (c.paused, wanted.paused)]),
         *paging.not_before(c.updated_at, wanted.since),
     ]
@@ -103,8 +118,8 @@ def wanted_conversations(caller: Caller, wanted: ConversationFilter) -> Conditio
 
 def messages_that_count(tx: Transaction, caller: Caller, wanted: ConversationFilter) -> Conditions:
     """Of a visible conversation's messages, those by which it may be found."""
-    own = [messages.c.conversation_id == (caller.conversation_id or "")] if caller.task_id else []
-    return [*own, *sight(tx, caller).conditions, *([] if caller.is_operator else [IS_ACCEPTED]), *_from(wanted.sender)]
+    own = [_in_sight(tx, caller, is_listed=True)] if caller.task_id else []
+    return [*own, *([] if caller.is_operator else [IS_ACCEPTED]), *_from(wanted.sender)]
 
 
 def message_page(tx: Transaction, caller: Caller, wanted: MessageFilter) -> Page[Any]:
@@ -114,8 +129,12 @@ def message_page(tx: Transaction, caller: Caller, wanted: MessageFilter) -> Page
 
 def wanted_messages(tx: Transaction, caller: Caller, wanted: MessageFilter) -> Conditions:
     c = messages.c
+    is_narrow = wanted.conversation == caller.conversation_id if wanted.conversation else not wanted.q
+    of_a_task = (
+        [_in_sight(tx, caller, is_listed=True, own_only=is_narrow), IS_ACCEPTED] if caller.conversation_id else []
+    )
     return [
-        *_visible_messages(tx, caller),
+        *(of_a_task or _visible_messages(tx, caller)),
         *paging.matching([(c.conversation_id, wanted.conversation), (c.channel, wanted.channel)]),
         *paging.matching([(c.direction, wanted.direction)]),
         *paging.not_before(c.received_at, wanted.since),
@@ -142,16 +161,34 @@ def visible_conversations(caller: Caller) -> Conditions:
 def _visible_messages(tx: Transaction, caller: Caller, readable: sa.ColumnElement[bool] = IS_ACCEPTED) -> Conditions:
     c = messages.c
     if caller.task_id:
-        if caller.conversation_id is None:
-            return [is_matched_to(caller.task_id), readable]
-        own = tasks.must_get(tx, caller.task_id)
-        in_sight = sa.and_(c.conversation_id == caller.conversation_id, *task_messages.sight_of(tx, own).conditions)
-        expected = [c.id == each.id for each in matches.of_task(tx, own)]
-        return [sa.or_(in_sight, *expected), readable]
+        return [_in_sight(tx, caller) if caller.conversation_id else is_matched_to(caller.task_id), readable]
     if caller.is_operator:
         return [paging.broad(c.workspace_id == caller.workspace_id)]
     in_own = sa.exists().where(conversations.c.id == c.conversation_id, *visible_conversations(caller))
     return [paging.broad(c.workspace_id == caller.workspace_id), readable, in_own]
+
+
+def _earlier(tx: Transaction, caller: Caller) -> dict[str, Sight]:
+    return recall.earlier_sights(tx, tasks.must_get(tx, caller.task_id)) if caller.conversation_id else {}
+
+
+def _in_sight(
+    tx: Transaction, caller: Caller, *, is_listed: bool = False, own_only: bool = False
+) -> sa.ColumnElement[bool]:
+    """A task token's messages. A list begins at a `/new`, but a sender may still point at what came before."""
+    if caller.conversation_id is None:
+        return sa.false()
+    own = tasks.must_get(tx, caller.task_id)
+    places = [(caller.conversation_id, task_messages.sight_of(tx, own), own.history_from)]
+    for other, seen in ({} if own_only else recall.earlier_sights(tx, own)).items():
+        places.append((other, seen, conversations.must_get(tx, other).history_from))
+    return sa.or_(
+        *(
+            sa.and_(messages.c.conversation_id == place, *seen.conditions, *task_messages.since_new(cut * is_listed))
+            for place, seen, cut in places
+        ),
+        *(messages.c.id == each.id for each in matches.of_task(tx, own)),
+    )
 
 
 def _from(sender: str | None) -> Conditions:

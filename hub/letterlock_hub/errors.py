@@ -257,9 +257,18 @@ class LeakDetected(HubError):
     code = "leak_detected"
     status = 422
 
-    def __init__(self, detail: str, rule: str, place: str | None) -> None:
-        super().__init__(f"Nothing was sent. {detail}")
+    def __init__(self, detail: str, rule: str, place: str | None, *, outcome: str = "Nothing was sent.") -> None:
+        super().__init__(f"{outcome} {detail}")
         self.rule, self.place = rule, place
+
+
+class NoMemory(Forbidden):
+    """The task is a job or a group's, or its sender is not proven, so it neither reads nor writes a memory."""
+
+    code = "no_memory"
+
+    def __init__(self, why: str) -> None:
+        super().__init__(f"{why} So it has no memory. Go on without one.")
 
 
 class Blocked(HubError):

@@ -78,7 +78,7 @@ def page(
     before: float | None,
 ) -> tuple[list[Line], bool]:
     """Return those that come after the time `before` and the id `wanted.after`, and whether there are more."""
-    where = access.wanted_conversations(caller, wanted)
+    where = access.wanted_conversations(tx, caller, wanted)
     choices = {"open": _c.id.in_(_WITH_OPEN_TASKS), "paused": IS_PAUSED, "not_let_in": ~_IS_LET_IN}
     where.append(choices[only] if only else _IS_LET_IN)
     if before is not None:

@@ -21,6 +21,7 @@ from letterlock.api import (
     notifications,
     outbox,
     oversight,
+    people,
     plugins,
     problems,
     retention,
@@ -56,7 +57,7 @@ def create_app(hub: Hub, *, public_url: str = "", settings: Settings | None = No
     problems.install(app)
     via.install(app)  # Routes are tried in order, so the busiest come first.
     lean.install(app)
-    work = (mcp, steps, schedules, outbox, calls, conversations, files, hooks, oversight)
+    work = (mcp, steps, schedules, outbox, calls, conversations, people, files, hooks, oversight)
     setup = (channels, connections, identity, notifications, links, webhooks, retention, plugins, metrics)
     for module in (*work, *setup):
         app.include_router(module.router)

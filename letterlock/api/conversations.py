@@ -25,7 +25,7 @@ async def list_conversations(
 @router.get("/conversations/{id}")
 async def get_conversation(call: AsAnyone, id: str) -> wire.Conversation:
     return await call.read(
-        lambda tx, caller: serializers.conversation_for(tx, caller, access.conversation(tx, caller, id))
+        lambda tx, caller: serializers.conversation_for(tx, caller, access.readable_conversation(tx, caller, id))
     )
 
 
@@ -41,7 +41,7 @@ async def change_conversation(
 async def list_conversation_messages(
     call: Annotated[Call, as_for(searching.messages)], id: str, wanted: MessageFilter
 ) -> wire.Page[wire.Message]:
-    await call.read(access.conversation, id)
+    await call.read(access.readable_conversation, id)
     return await searching.messages(call, wanted.model_copy(update={"conversation": id}))
 
 

@@ -79,6 +79,7 @@ def _fields(
     escalation_notice: Annotated[str | None, _notice("Tells the sender that a person was asked.")] = None,
     failure_notice: Annotated[str | None, _notice("Tells the sender that a task failed for good.")] = None,
     stop_notice: Annotated[str | None, _notice("Confirms a stop word.")] = None,
+    new_notice: Annotated[str | None, _notice("Confirms /new.")] = None,
     policy: Policy = None,
     display_name: Annotated[str | None, typer.Option(metavar="NAME", help="In the From of its mail.")] = None,
     signature: Annotated[str | None, typer.Option(metavar="TEXT", help="Plain text below its mail.")] = None,
@@ -90,6 +91,7 @@ def _fields(
     rules |= given(on_unknown=on_unknown, trigger=trigger, on_new_message=on_new_message)
     rules |= given(stop_words=[] if no_stop_words else stop_words, display_name=display_name, signature=signature)
     notices = given(escalation_notice=escalation_notice, failure_notice=failure_notice, stop_notice=stop_notice)
+    notices |= given(new_notice=new_notice)
     policy = [*(policy or []), *(f"{key}={text}" for key, text in notices.items())]
     return rules | given(
         policy=dict(map(_policy, policy)) if policy else None,

@@ -17,6 +17,7 @@ from letterlock.console import (
     messages,
     notifications,
     outcomes,
+    people,
     remedies,
     schedules,
     sharing,
@@ -25,7 +26,7 @@ from letterlock.console import (
 
 # `consent` comes before `attention`, with which it shares the path `/`.
 _MODULES = (
-    *(sign_in, consent, attention, remedies, calls, chat, conversations, messages, sharing),
+    *(sign_in, consent, attention, remedies, calls, chat, conversations, messages, people, sharing),
     *(board, schedules, channels, connections, agents, notifications, outcomes, live),
 )
 ROUTES = [route for module in _MODULES for route in module.pages.routes]

@@ -181,6 +181,7 @@ def _rules(agents: list[str], guide: Guide) -> dict[str, list[Field]]:
                 "lines",
             ),
             Field("policy.stop_notice", "Notice of a stop", f"{_NOTICE} on.", "notice"),
+            Field("policy.new_notice", "Notice of /new", f"{_NOTICE} on.", "notice"),
             Field("policy.escalation_notice", "Notice of an escalation", f"{_NOTICE} on in a chat only.", "notice"),
             Field("policy.failure_notice", "Notice of a failure", f"{_NOTICE} on in a chat only.", "notice"),
         ],

@@ -5,6 +5,7 @@ from typing import Any
 
 from fastapi import Response
 
+from letterlock.console import people
 from letterlock.console.context import RequestContext
 from letterlock.console.guard import Pages
 from letterlock_client import models as wire
@@ -56,9 +57,9 @@ async def write(context: RequestContext) -> Response:
 @pages.get("/conversations/{id}")
 async def thread_page(context: RequestContext, id: str, *, issued: wire.IssuedShare | None = None) -> Response:
     await sequencing.sequence_events(context.hub.store, context.hub.vault)
-    return await context.page(
-        "thread.html", issued=issued, **await context.call.read(thread.read, id, context.asked("after").get("after"))
-    )
+    found = await context.call.read(thread.read, id, context.asked("after").get("after"))
+    of_facts: dict[str, Any] = {"fact_version": people.version, "fact_as_text": wire.fact_as_text}
+    return await context.page("thread.html", issued=issued, **found, **of_facts)
 
 
 @pages.post("/conversations/{id}/pause")

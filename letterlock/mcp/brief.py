@@ -87,6 +87,8 @@ def _standing(claim: Claim) -> Iterator[str]:
             f"There are {len(claim.schedules)} schedule(s) or waiting task(s), shown below. {situation.SCHEDULES} "
             "To do that, call cancel_schedule."
         )
+    if situation.memory(claim):
+        yield f"Your memory of the sender is shown below. {situation.MEMORY}"
     if handed_on := situation.handed_on(claim):
         yield f"There are {len(handed_on)} note(s) from other tasks, shown below. {situation.HANDED_ON}"
     if claim.requires:
@@ -113,7 +115,12 @@ def _pieces(claim: Claim, view: Viewpoint) -> Iterator[Piece]:
         for message in ask.answers:
             yield pages.of_message(message, view, role=f"answer to {ask.id}: ")
             yield from pages.of_files(claim, message)
-    for quote in [*situation.chat_name(claim), *situation.refused(claim), *situation.unsent(claim)]:
+    for quote in [
+        *situation.chat_name(claim),
+        *situation.memory(claim),
+        *situation.refused(claim),
+        *situation.unsent(claim),
+    ]:
         yield Piece(quote.label, quote.text)
     for quote in situation.schedules(claim.schedules):
         yield Piece(quote.label, quote.text)

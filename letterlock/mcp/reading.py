@@ -45,9 +45,7 @@ class ReadConversation(_Reading):
     """Read the latest messages of the conversation, both received and sent. With `message`, read that one message in
     full, quoted text included."""
 
-    for_agents_only = frozenset({"conversation"})
-
-    conversation: Line | None = Field(None, description="Its id, if you give no `task_token`.")
+    conversation: Line | None = Field(None, description="Its id, unless it is the task's own.")
     before: Line | None = Field(None, description=_OLDER)
     message: Line | None = Field(None, description="A message's id.")
     offset: int = Field(0, ge=0, description="With `message`: where to read on, as an earlier result said.")
@@ -71,7 +69,7 @@ class ReadConversation(_Reading):
 
 
 class SearchMessages(_Reading):
-    """Find messages, newest first. Within a task it searches that task's conversation only."""
+    """Find messages, newest first. Within a task it searches only its conversation and its sender's earlier ones."""
 
     query: Line = Field(description="Words that must all occur in the sender, the subject or the text.")
     sender: Line | None = Field(None, description="Only those from this address.")

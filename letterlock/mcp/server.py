@@ -8,7 +8,7 @@ import structlog
 from mcp.server.lowlevel import Server
 from pydantic import ValidationError
 
-from letterlock.mcp import calling, newer, reading, schedules, sending, tasks, wording
+from letterlock.mcp import calling, memory, newer, reading, schedules, sending, tasks, wording
 from letterlock.mcp.tool import Session, Tool
 from letterlock_client.errors import ApiError
 
@@ -22,6 +22,8 @@ TOOLS: list[type[Tool]] = [
     reading.SearchMessages,
     calling.CallService,
     tasks.AddNote,
+    memory.Remember,
+    memory.Forget,
     sending.SendProgress,
     sending.SendReply,
     sending.CancelReply,

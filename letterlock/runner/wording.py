@@ -62,6 +62,9 @@ _SCHEDULE_BY_COMMAND = """\
 For a reminder or anything regular, run `letterlock schedule add TITLE --text "What to say or do then"` with one of \
 `--delay 90m`, `--at 2026-01-05T17:00 --tz ZONE` and `--cron "0 9 * * mon-fri" --tz ZONE`: you then get a task in this \
 conversation, which can reply. `letterlock schedule delete ID` cancels one."""
+_REMEMBER_BY_COMMAND = """\
+`letterlock memory remember KEY VALUE` keeps a fact about the sender, `letterlock memory forget KEY` removes one, and \
+`letterlock conversation show ID` prints an earlier conversation of theirs."""
 _SCHEDULING: dict[Way, str] = {
     "shell": _SCHEDULE_BY_COMMAND,
     "mcp": _SCHEDULE_BY_TOOL,
@@ -170,6 +173,8 @@ def rules(claim: Claim, way: Way, on_plain_text: OnPlainText, branch: str | None
         printing = _MAY_BE_SENT if on_plain_text == "send" else _NOT_SENT
         parts = [f"{_A_TASK} {printing} {_HOW_TO_REPLY[way]}", _ONE_ANSWER, _ASKS[way], _SCHEDULING[way]]
     parts.append(_BESIDES[way])
+    if claim.can_remember and way in ("shell", "both"):
+        parts.append(_REMEMBER_BY_COMMAND)
     if claim.connections:
         parts.append(f"{_CALLING[way]} {_WHEN_HELD.format(waiting=_WAITING[way])}".strip())
     if claim.contacts:

@@ -9,6 +9,8 @@ from letterlock_hub.conversations.files import attachments, blobs
 from letterlock_hub.conversations.messages import messages
 from letterlock_hub.conversations.table import conversations
 from letterlock_hub.ledger import events
+from letterlock_hub.people.addresses import people
+from letterlock_hub.people.facts import facts
 from letterlock_hub.schedules.table import schedules
 from letterlock_hub.store import Table, is_in
 from letterlock_hub.tasks.asks import asks
@@ -225,6 +227,15 @@ INVARIANTS = [
     ),
     Invariant(6, "the ledger does not have it", _never_recorded(tasks, "task.created")),
     Invariant(6, "the ledger does not have it", _never_recorded(schedules, "schedule.created")),
+    Invariant(6, "the ledger does not have it", _never_recorded(facts, "fact.remembered")),
+    Invariant(6, "the ledger does not have it", _never_recorded(people, "person.linked")),
+    Invariant(
+        6,
+        "it was forgotten or erased, and is still there",
+        sa.select(facts.c.id).where(
+            facts.c.id.in_(sa.select(_e.subject_id).where(is_in(_e.type, "fact.forgotten", "fact.erased")))
+        ),
+    ),
     Invariant(6, "the ledger does not have it", _never_recorded(actions, "action.created", "call.held")),
     Invariant(6, "the ledger does not have it", _never_recorded(calls, "call.requested")),
     Invariant(6, "its state is not the one that the ledger last recorded", _state_not_as_recorded(tasks)),

@@ -20,6 +20,7 @@ from letterlock_hub.errors import NotFound
 from letterlock_hub.identity import principals, workspaces
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.inbox import context
+from letterlock_hub.people import recall
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks import (
     checks,
@@ -231,19 +232,21 @@ def _surroundings(tx: Transaction, holder: Caller, task: Task, own: list[Message
     mailbox = None if conversation.mailbox == conversation.channel_id else conversation.mailbox
     asked = own or task_messages.addressed(tx, task)
     readers = task_messages.readers(tx, conversation, task, own)
-    found = {
-        "session": sessions.of(conversation, task, readers),
+    found: dict[str, Any] = {
         "medium": channel and channel.kind,
         "address": mailbox or (asked and asked[-1].reply.get("sender")) or None,
         "signature": (channel and mailboxes.letterhead(tx, channel, holder.principal_id).signature) or None,
     }
+    addressed = task_messages.addressed(tx, task) if task.firing and own else asked
+    if isinstance(recalled := recall.of_messages(tx, task, conversation, channel, addressed), recall.Recalled):
+        found |= {"can_remember": True, "memory": recalled.memory, "earlier_conversations": recalled.earlier}
+    found["session"] = sessions.of(conversation, task, readers, has_memory="memory" in found)
     if conversation.position == 1 and not task.edited:
         return found | {"history": [], "notes": noted}
     sight = parties.sight(tx, conversation, readers)
     # Later messages that nobody has read are their own task's to answer, but a task that has waited must know of them.
-    history = task_messages.history(
-        tx, conversation.id, task.id, LAST_POSITION if is_woken else task.newest, sight.conditions
-    )
+    shown = [*sight.conditions, *task_messages.since_new(task.history_from)]
+    history = task_messages.history(tx, conversation.id, task.id, LAST_POSITION if is_woken else task.newest, shown)
     history = context.completed(tx, own, history)
     unsent = [
         each

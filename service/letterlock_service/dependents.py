@@ -17,6 +17,7 @@ from letterlock_hub.errors import Invalid, NotFound
 from letterlock_hub.identity import principals
 from letterlock_hub.identity.caller import OWNERS, Caller
 from letterlock_hub.identity.principals import Principal
+from letterlock_hub.people import facts
 from letterlock_hub.schedules import table as schedules
 from letterlock_hub.store import Statement, Transaction, is_in, param
 from letterlock_hub.tasks import queueing
@@ -147,6 +148,7 @@ def move(tx: Transaction, workspace: str, name: str, heir: str, only: str | None
         schedule, place = schedules.lock(tx, seen)
         if schedule and schedule.agent == name and only in (None, place and place.channel_id):
             schedules.hand_to(tx, schedule, heir)
+    facts.hand_over(tx, workspace, name, heir, only)
     return moved
 
 

@@ -143,7 +143,7 @@ async def found_targets(store: Store, erasure: Erasure) -> AsyncIterator[list[st
 
 async def search_for(store: Store, workspace_id: str, addresses: list[str]) -> finding.Search:
     """It reads the whole workspace, in snapshots that are each short."""
-    search = finding.Search.of(workspace_id, addresses)
+    search = await store.read(finding.Search.of(workspace_id, addresses).with_linked)
     for scan, look in (
         (finding.CONVERSATIONS, search.in_conversations),
         (finding.MESSAGES, search.in_messages),

@@ -180,6 +180,7 @@ def _remove_reactions(tx: Transaction, _: Caller, search: finding.Search, messag
 def _begin(tx: Transaction, _: Caller, erasure: Erasure, search: finding.Search | None) -> wire.Erasure:
     if search:
         search.remove_from_channels(tx)
+        search.remove_memory(tx, erasure)
     table.begin(tx, erasure)
     return shown(tx, erasure)
 

@@ -16,7 +16,7 @@ from letterlock_outbox.actions import parts, table
 from letterlock_outbox.actions.table import actions
 from letterlock_outbox.delivery import recognition, reconcile
 from letterlock_outbox.review import pausing, staleness
-from letterlock_outbox.writing import stopping
+from letterlock_outbox.writing import notices, stopping
 from letterlock_service import choosing
 from letterlock_service.notifications import answers, deciding
 from letterlock_service.runtime.filters import ArrivingMessage
@@ -57,6 +57,8 @@ def _receive(
         return
     if arrival.message.reason == STOP and not arrival.is_edit:
         stopping.stop(tx, keys, arrival.conversation, arrival.message)
+    if arrival.starts_afresh is not None:
+        notices.confirm_new(tx, keys, arrival.conversation, arrival.message, is_granted=arrival.starts_afresh)
     if arrival.message.status == "accepted" and arrival.message.reason != ANSWER:
         staleness.mark(tx, arrival.conversation, arrival.message)
     with suppress(Missing):  # The action has been erased.

@@ -87,7 +87,7 @@ def conversation(row: Conversation) -> wire.Conversation:
 
 def conversation_for(tx: Transaction, caller: Caller, row: Conversation) -> wire.Conversation:
     """Without the subject and the addresses that only a mail out of the caller's sight gives."""
-    if (sight := access.sight(tx, caller)).is_whole:
+    if (sight := access.sight_in(tx, caller, row.id)).is_whole:
         return conversation(row)
     named = {address for mail in sight.seen for address in parties.privy_to(mail)}
     subject = sight.seen[0].subject if sight.seen else ""

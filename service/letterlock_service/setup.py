@@ -13,6 +13,7 @@ from letterlock_hub.errors import AlreadyExists, CannotReply, Invalid, NotFound
 from letterlock_hub.identity import principals, workspaces
 from letterlock_hub.identity.caller import OWNERS, Caller
 from letterlock_hub.identity.principals import Principal, PrincipalKind
+from letterlock_hub.people import addresses, facts
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks import endings, priorities, responsible
 from letterlock_hub.tasks.table import topic
@@ -82,6 +83,7 @@ def remove(tx: Transaction, caller: Caller, kind: PrincipalKind, name: str, heir
         dependents.fail_actions_of(tx, principal)
         if heir:
             dependents.move(tx, caller.workspace_id, name, heir)
+        facts.forget_all_of(tx, caller.workspace_id, name)
         _check_agents(tx, caller)
     else:
         responsible.release(tx, principal)
@@ -102,6 +104,8 @@ def delete_workspace(tx: Transaction, caller: Caller, name: str) -> str:
     for principal in principals.everyone(tx, workspace.id):
         principals.remove(tx, principal, even_the_last_owner=True)
         _end_leases(tx, principal)
+    for person in addresses.people_with(tx, workspace.id):
+        addresses.unlink(tx, person)
     webhooks.remove_all(tx, workspace.id)  # After the owners, whose end waits for any webhook being added.
     return workspace.id
 

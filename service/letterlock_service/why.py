@@ -12,6 +12,7 @@ from letterlock_hub.errors import NotFound
 from letterlock_hub.identity.caller import OPERATORS, Caller
 from letterlock_hub.inbox.admission import SET_ASIDE
 from letterlock_hub.ledger import Event
+from letterlock_hub.people import facts
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks import asks, links, locks, manifests, responsible
 from letterlock_hub.tasks.table import Task, tasks
@@ -25,6 +26,7 @@ from letterlock_service.runtime.hub import Call
 from letterlock_service.wording import ARRIVALS, because, sentence
 
 MOST_EVENTS = 200
+_REFUSALS = ("action.refused", "task.fact_refused")
 
 
 @dataclass
@@ -48,6 +50,8 @@ def _explain(tx: Transaction, caller: Caller, subject_id: str) -> wire.Explanati
         return _of_schedule(tx, caller, subject_id)
     if subject_id.startswith("cal_"):
         return _of_call(tx, caller, subject_id)
+    if subject_id.startswith("fct_"):
+        return _of_fact(tx, caller, subject_id)
     case = _gather(tx, caller, subject_id)
     rows = [row for row in (case.message, case.task, *case.actions) if row]
     conversation_id = rows[0].conversation_id
@@ -125,12 +129,14 @@ def _of_message(message: Message, events: list[Event]) -> str:
 
 
 def _of_task(tx: Transaction, task: Task, events: list[Event]) -> list[str]:
-    refusals = [event for event in events if event.type == "action.refused" and event.subject_id == task.id]
+    refusals = [event for event in events if event.type in _REFUSALS and event.subject_id == task.id]
     state = f"Task {task.id} of {task.agent} is {task.state}{because(task.reason, of_a_task=True)}."
     undo = f" Its steps are taken back by {task.undo_id}." if task.undo_id else ""
     said = f"{state}{_awaited(tx, task)}{_terms(tx, task)}{_decider(task, events)}{_quoted(task.detail)}{undo}"
     responsible.as_of_now(tx, [task])
     said += f" It is on behalf of {task.responsible}." if task.responsible else ""
+    kept = ", ".join(fact.id for fact in facts.of_task(tx, task))
+    said += f" It remembered {kept} of its sender." if kept else ""
     return [*_of_firing(task), said, *map(sentence, refusals)]
 
 
@@ -166,6 +172,19 @@ def _of_schedule(tx: Transaction, caller: Caller, schedule_id: str) -> wire.Expl
         explanation=[*lines, *(latest.explanation if latest else ())],
         manifests=latest.manifests if latest else [],
         events=[timeline.entry(tx, event) for event in events],
+    )
+
+
+def _of_fact(tx: Transaction, caller: Caller, fact_id: str) -> wire.Explanation:
+    fact = facts.find(tx, caller.workspace_id, fact_id)
+    said = f"Fact {fact.id} is kept by {fact.agent}, and was learnt in task {fact.task_id}."
+    return wire.Explanation(
+        subject=fact.id,
+        conversation=fact.conversation_id,
+        sent=False,
+        explanation=[said, f"It was last written by {fact.author}, at {_time(fact.updated_at)}."],
+        manifests=[],
+        events=[timeline.entry(tx, event) for event in ledger.about(tx, fact.conversation_id, [fact.id], MOST_EVENTS)],
     )
 
 

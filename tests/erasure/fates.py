@@ -24,10 +24,15 @@ REMOVED = {
         needs_notice""",
     "checks": "id workspace_id task_id lease_id manifest_id number *name passed author created_at *evidence",
     "conversations": """id workspace_id channel_id channel mailbox thread agent *subject *participants *invited paused
-        position created_at updated_at answered_through erasing""",
+        position created_at updated_at answered_through erasing history_from""",
     "dismissals": "id workspace_id kind since_tick",
     "draws": "id workspace_id task_id",
     "erasure_targets": "erasure_id subject_id added_at person through",
+    "facts": "id workspace_id conversation_id task_id agent *sender *key author updated_at *value",
+    "fact_marks": "mark_id fact_id",
+    "linked_addresses": "id workspace_id person_id *sender",
+    "people": "id workspace_id created_at",
+    "visits": "conversation_id *sender workspace_id message_id",
     "file_texts": "id message_id reader problem characters is_transcript pages pages_without_text given",
     "file_text_parts": "attachment_id number packed",  # It hides marks: see `tests/letterlock/files/test_cache.py`.
     "idempotency_keys": "*scope_id key_digest body_digest subject_id lapses_at",
@@ -62,7 +67,8 @@ REMOVED = {
         undoes_id undo_id has_dependents depends_on *requires *waits_for *title *detail *input *result traceparent
         read_through told_through corrected_at edited *corrections replied put_offs retrying_since
         paused_conversation asked_for_no_pause sent_back cut_off_at schedule_id firing
-        run_at priority expires_at retry *lock lock_scope lock_turn held_calls responsible_id responsible asks""",
+        run_at priority expires_at retry *lock lock_scope lock_turn held_calls responsible_id responsible
+        asks history_from""",
     "thread_keys": "digest conversation_id action_id position",
     "waits": "id workspace_id count claims began_at *step listens_in_id *expects *woken_by",
 }

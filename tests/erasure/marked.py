@@ -8,9 +8,11 @@ from datetime import UTC, datetime, timedelta
 import sqlalchemy as sa
 
 from letterlock_hub.store import Statement, metadata
+from tests.support.dns import DnsServer
 from tests.support.mail import answer, delivery_report, mail
 from tests.support.postgres import programs
 from tests.support.service import Service
+from tests.support.signing import key_record, signed
 from tests.support.waiting import until
 
 MARK = "zqxmark"
@@ -75,6 +77,7 @@ class Dealings:
         self._jobs_that_expect()
         self._held_and_doubtful_replies()
         self._an_admitted_stranger()
+        self._a_memory()
         self._outreach()
         self._open_work()
 
@@ -205,6 +208,18 @@ class Dealings:
         self._deliver(deferred := lease.reply(word("deferred")))
         self.owner.request("POST", f"/outbox/{deferred['id']}/cancel")
         lease.do("complete", no_reply=word("gaveup"))
+
+    def _a_memory(self):
+        """Only a proven sender has one, and the tests' usual channel proves nobody."""
+        with DnsServer() as dns:
+            dns.add(f"mail._domainkey.{MARK}.test", key_record())
+            self.hub.add_channel("proven", "proven@hub.test", settings={"verify_sender": True, "dns": dns.address})
+            letter = signed(from_ada("remembered", to="proven@hub.test"), f"{MARK}.test")
+            self.receive(letter, to="proven@hub.test")
+        lease = self.agent.claim()
+        lease.call("PUT", f"/memory/{word('factkey')}", {"value": word("fact")})
+        lease.do("complete", no_reply="Noted.")
+        self.owner.post("/people", {"addresses": [ADA, f"{word('linked')}@friend.test"]})
 
     def _outreach(self):
         self.outreach = {"channel": "support", "to": [ADA], "subject": word("offer"), "text": word("outreach")}

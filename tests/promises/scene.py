@@ -1,5 +1,7 @@
 """A workspace with one of everything in it, and who may see each thing."""
 
+from letterlock_hub.people import facts
+from letterlock_hub.tasks.table import tasks
 from letterlock_outbox.delivery import reconcile
 from letterlock_outbox.via import making
 from tests.support.mail import mail
@@ -43,6 +45,7 @@ class Scene:
         self._add_ended_tasks()
         self._add_running_tasks()
         self._add_unwanted_mail()
+        self._add_memory()
         for agent in ("helper", "billing"):  # So that each has something to claim.
             owner.post("/tasks", {"agent": agent})
         share = owner.post(f"/conversations/{self.things['conversation']}/shares")
@@ -156,6 +159,19 @@ class Scene:
             "unknown_action": action,
         }.items():
             self._keep(prefix + what, thing["id"], audience)
+
+    def _add_memory(self):
+        """Nobody here is proven, so no task could remember the fact, or may read it."""
+        person = self.owner.post("/people", {"addresses": [f"{each}@{self.domain}" for each in ("ann", "bea", "cy")]})
+        self._keep("person", person["id"], OPERATORS)
+        self._keep("linked_address", person["addresses"][0]["id"], OPERATORS)
+        value = self._words("fact", OPERATORS)
+
+        def remember(tx):
+            task = tasks.must_get(tx, self.things["failed_task"])
+            return facts.remember(tx, task, f"email:ann@{self.domain}", "name", value, [])
+
+        self._keep("fact", self.hub.run(self.hub.store.write(remember)).id, ITS_AGENT)
 
     def _add_unwanted_mail(self):
         """The first two are in the task's own conversation."""

@@ -169,6 +169,7 @@ class Trial:
             "POST /v1/connections": {"url": own_url, "auth": "bearer", "agents": ["helper"], **no_secrets},
             "PATCH /v1/connections/{name}": {**dict.fromkeys(("url", "auth", "agents", "revision")), **no_secrets},
             "PUT /v1/connections/{name}/credentials/{operator}": {"secret": "a-long-password"},
+            "POST /v1/people": {"addresses": ["ada@customer.test", "ada@work.test"]},
             "POST /v1/webhooks": {"allow_networks": ["127.0.0.1"]},
             "POST /v1/channels": {"name": "new", "agent": "helper", "settings": self.real["settings"][0]},
         }
@@ -210,12 +211,12 @@ class Trial:
 
     def _path(self, operation, case):
         collection = operation.path.removeprefix("/v1").split("/")[1]
-        fitting = self._things({"outbox": "action"}.get(collection, collection.removesuffix("s")))
+        fitting = self._things({"outbox": "action", "people": "person"}.get(collection, collection.removesuffix("s")))
         # The running task comes first, since most routes take its token only.
         ids = [self.things["task"]] * 8 + fitting if collection == "tasks" else fitting or list(self.things.values())
         named = (case.path_parameters or {}).items()
         return {
-            name: self._often(self._things(name) if name in ("channel", "operator") else ids, value)
+            name: self._often(self._things(name) if name in ("channel", "operator", "address") else ids, value)
             for name, value in named
         }
 

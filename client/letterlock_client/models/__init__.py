@@ -15,6 +15,7 @@ from letterlock_client.models.messages import *
 from letterlock_client.models.notifications import *
 from letterlock_client.models.outcomes import *
 from letterlock_client.models.oversight import *
+from letterlock_client.models.people import *
 from letterlock_client.models.problems import *
 from letterlock_client.models.retention import *
 from letterlock_client.models.schedules import *

@@ -174,7 +174,9 @@ class Action(Answer):
     interim: bool
     follow_up: bool
     progress: bool = False
-    notice: str | None = Field(None, description="Of the hub's own fixed text: `stop`, `escalation` or `failure`.")
+    notice: str | None = Field(
+        None, description="Of the hub's own fixed text: `stop`, `new`, `escalation` or `failure`."
+    )
     sent_back: bool = Field(False, description="It was rejected with `retry`.")
     rewrite: str | None = Field(None, description="The reply that was written in its place, after it was sent back.")
     stale: bool = Field(False, description="A message came, or was edited, while it was held or scheduled.")

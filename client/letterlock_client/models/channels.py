@@ -68,6 +68,7 @@ class Policy(Request):
     escalation_notice: Notice = Field(None, description="Says that a person was asked. Default: on, but off for mail.")
     failure_notice: Notice = Field(None, description="Says that a task failed for good. Default: on, but off for mail.")
     stop_notice: Notice = Field(None, description="Confirms a stop word. Default: on.")
+    new_notice: Notice = Field(None, description="Confirms `/new`. Default: on.")
 
 
 class ChannelRules(Request):

@@ -27,6 +27,7 @@ from letterlock_client.models.connections import UsableConnection
 from letterlock_client.models.files import FilePreview
 from letterlock_client.models.identity import Priority, RetrySchedule
 from letterlock_client.models.messages import Message
+from letterlock_client.models.people import EarlierConversation
 from letterlock_client.models.schedules import Schedule
 from letterlock_client.models.steps import Check, Step
 from letterlock_client.models.waits import MOST_DEPENDENCIES, TaskOutcome, Waiting, Waking
@@ -195,6 +196,11 @@ class Claim(Answer):
     unsent: list[Action] = Field([], description="Other tasks' held and queued replies here. Its token may cancel one.")
     schedules: list[Schedule] = Field(
         [], description="Its senders' schedules and waiting tasks here, which it may cancel."
+    )
+    can_remember: bool = Field(False, description="One proven sender wrote it in private, so it has their memory.")
+    memory: dict[str, Any] = Field({}, description="What this agent remembers of that person, by key.")
+    earlier_conversations: list[EarlierConversation] = Field(
+        [], description="That person's latest other conversations with this agent, which its token may read."
     )
     connections: list[UsableConnection] = Field([], description="The outside services that its agent may call.")
     contacts: list[UsableContact] = Field([], description="Whom it may ask.")

@@ -94,6 +94,8 @@ class Limits:
     """How many buttons a message can have. A kind that has any hands each press to `Sink.clicked`."""
     is_mail: bool = False
     """Its sender honours a message's `cc`, `bcc`, `display_name` and `signature`."""
+    has_global_ids: bool = False
+    """A sender's address means the same person on every channel of this kind, and so they have one memory there."""
 
 
 SettingsT = TypeVar("SettingsT", bound=Settings)

@@ -24,6 +24,7 @@ class DiscordKind(ChatKind):
     secrets = frozenset({"bot_token"})
     dialect = DiscordDialect()
     limits = chat_limits(
+        has_global_ids=True,
         send_seconds=60,
         attachment_bytes=10 * 2**20,
         typing_seconds=8,

@@ -34,6 +34,7 @@ class EmailKind:
         attachment_bytes=18 * 2**20,
         is_chat=False,
         is_mail=True,
+        has_global_ids=True,
     )
 
     def account(self, settings: EmailSettings) -> str:

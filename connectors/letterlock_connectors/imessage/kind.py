@@ -32,6 +32,7 @@ class IMessageKind(ChatKind):
     secrets = frozenset({"password", "hook_secret"})
     dialect = PlainDialect()
     limits = chat_limits(
+        has_global_ids=True,
         send_seconds=210,  # BlueBubbles itself waits two minutes for a text.
         attachment_bytes=50 * 10**6,
         typing_seconds=30,

@@ -34,6 +34,7 @@ class TeamsKind(ChatKind):
     dialect = TeamsDialect()
     dialect_with_buttons = CardDialect()
     limits = chat_limits(
+        has_global_ids=True,
         send_seconds=120,
         attachment_bytes=0,  # A bot's file needs its reader's consent, or Microsoft Graph.
         typing_seconds=4,

@@ -20,6 +20,7 @@ class TelegramKind(ChatKind):
     secrets = frozenset({"bot_token"})
     dialect = TelegramDialect()
     limits = chat_limits(
+        has_global_ids=True,
         send_seconds=180,
         attachment_bytes=50 * 10**6,
         typing_seconds=4,  # The sign lasts for five.

@@ -33,6 +33,26 @@ def privy_to(mail: Mail) -> set[str]:
     return of(mail).union(mail.reply.get("to", ()), mail.reply.get("others", ()))
 
 
+def is_proven(message: Mail) -> bool:
+    """A channel that takes any From at its word does not prove one."""
+    return message.sender_verified and message.kind == "human" and bool(message.sender_address)
+
+
+def is_private(mail: Mail) -> bool:
+    """It went to one address of ours and to nobody else, and its answer goes back to its sender."""
+    recipients = {*mail.to, *mail.cc} - {mail.sender_address}
+    return (
+        len(recipients) <= 1 and not mail.reply.get("others") and [*mail.reply.get("to", ())] == [mail.sender_address]
+    )
+
+
+def has_had(addresses: Collection[str], mail: Mail) -> bool:
+    """Whether the person with these addresses is proven to have written a mail, or was sent it."""
+    if mail.direction == "in" and mail.sender_address in addresses:
+        return mail.sender_verified
+    return any(each in addresses for each in (*mail.to, *mail.cc))
+
+
 @dataclass(frozen=True)
 class Readers:
     """The people for whom something is written."""

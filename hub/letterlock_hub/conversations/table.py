@@ -38,6 +38,8 @@ class Conversation:
     """The position of the newest message that a person has answered from the account itself."""
     erasing: bool = False
     """An erasure has begun on it, so nothing more joins it."""
+    history_from: int = 0
+    """The position of its latest `/new`."""
 
 
 conversations = Table(
@@ -47,6 +49,7 @@ conversations = Table(
     sa.Index("conversations_by_activity", "workspace_id", "updated_at", "id"),
     partial_index("conversations_by_thread", "channel_id", "thread", where="thread IS NOT NULL", unique=True),
     partial_index("conversations_paused", "workspace_id", where="paused"),
+    added_from="history_from",
 )
 
 # Spelled as in the partial index: SQLite would not take `paused = 1` for the same condition.

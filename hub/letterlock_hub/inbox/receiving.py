@@ -12,8 +12,19 @@ from letterlock_hub.conversations import messages as message_rows
 from letterlock_hub.conversations import table as conversation_rows
 from letterlock_hub.conversations.messages import ANSWER, CHATTER, STOP, Message, messages
 from letterlock_hub.conversations.table import Conversation, conversations
-from letterlock_hub.inbox import admission, changes, context, exchanges, repeats, round_trips, tombstones, verdicts
+from letterlock_hub.inbox import (
+    admission,
+    changes,
+    context,
+    exchanges,
+    fresh_start,
+    repeats,
+    round_trips,
+    tombstones,
+    verdicts,
+)
 from letterlock_hub.inbox.verdicts import FilterResult
+from letterlock_hub.people import visits
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks import arrivals, asks, expectations, takeover, waits
 from letterlock_hub.tasks.arrivals import Arrival
@@ -49,10 +60,15 @@ def receive(
         found, cited_action = exchange.conversation, exchange.ask and exchange.ask.id
     objection = verdicts.deciding(filter_results)
     status, reason = _DELETED if is_deleted else _decide_status(tx, channel, found, incoming, objection, can_stop)
+    new = None if exchange else fresh_start.read(tx, channel, incoming, status, reason)
     if exchange:
         status, reason = exchange.verdict(incoming, (status, reason))
+    elif new:
+        incoming, (status, reason) = new.rest, new.verdict
     incoming = context.with_quote(incoming)  # Only now, since a stop word must stand alone.
     conversation = _join_or_open(tx, channel, mailbox, found, incoming, status)
+    if new and new.is_granted:
+        fresh_start.begin(tx, conversation)
 
     message = message_rows.blank(tx, conversation, incoming, fingerprint)
     message.status, message.reason, message.detail = status, reason, objection.explanation if objection else None
@@ -61,10 +77,11 @@ def receive(
         exchanges.mark(tx, conversation, message, exchange.ask)
     _store_with_task(tx, channel, conversation, message)
     _remember_thread(tx, conversation, incoming, cites_ours=cited_action is not None)
+    visits.note(tx, channel, message, incoming)
     verdicts.record(tx, message, "admission", filter_results)
     if is_deleted:
         changes.blank_out(tx, message)
-    return Arrival(message, conversation, cited_action)
+    return Arrival(message, conversation, cited_action, starts_afresh=new.is_granted if new else None)
 
 
 def accept(tx: Transaction, channel: Channel, conversation: Conversation, message: Message) -> Arrival:

@@ -31,7 +31,7 @@ def message_page(tx: Transaction, caller: Caller, wanted: MessageFilter, index: 
 
 def conversation_page(tx: Transaction, caller: Caller, wanted: ConversationFilter, index: Index | None) -> Page[Any]:
     c = conversations.c
-    in_one = sa.exists().where(c.id == _c.conversation_id, *access.wanted_conversations(caller, wanted))
+    in_one = sa.exists().where(c.id == _c.conversation_id, *access.wanted_conversations(tx, caller, wanted))
     where = [in_one, *access.messages_that_count(tx, caller, wanted)]
     found = _keys(tx, caller, where, "conversation_id", wanted, Terms.of(wanted.q or ""), index)
     return paging.page(tx, conversations, wanted, c.id.in_(found)) if found else paging.cut([], wanted)

@@ -19,6 +19,8 @@ class Arrival:
     answers_action: str | None = None
     """An action of ours that this message cites, and so has seen."""
     is_edit: bool = False
+    starts_afresh: bool | None = None
+    """Set if it is a `/new`: whether that was granted."""
 
 
 def task_for(tx: Transaction, channel: Channel, conversation: Conversation, message: Message) -> Task:

@@ -85,7 +85,10 @@ def newer(tx: Transaction, task: Task, channel: Channel | None = None, *, after:
         return []
     edited = [messages.must_get(tx, each) for each in task.edited]
     if later := tx.all(_UNANSWERED_ELSEWHERE, after=max(task.turn, after), **span(task)):
-        later = list(filter(task_messages.sight_of(tx, task).shows, later))
+        conversation, sight = conversations.must_get(tx, task.conversation_id), task_messages.sight_of(tx, task)
+        later = [
+            each for each in later if sight.shows(each) and not task_messages.is_after_new(conversation, task, each)
+        ]
     found = sorted([*(each for each in edited if not each.deleted_at), *later], key=lambda each: each.position)
     return found[: paging.fitting([each.characters for each in found], queueing.MOST_CHARACTERS)]
 

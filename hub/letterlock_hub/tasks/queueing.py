@@ -69,6 +69,7 @@ def blank(tx: Transaction, conversation: Conversation, title: str, position: int
     task = table.blank(tx, conversation.workspace_id, conversation.agent)
     task.conversation_id, task.channel_id = conversation.id, conversation.channel_id
     task.turn, task.newest, task.title = position, position, title[:TITLE_CHARACTERS]
+    task.history_from = conversation.history_from if position >= conversation.history_from else 0
     task.priority = priorities.under(tx, task, task.agent)
     return task
 

@@ -146,6 +146,8 @@ class Task:
     """As of its making or, in a conversation, its latest claim. See `responsible.responsible_for`."""
     asks: int = 0
     """How many questions it has put to contacts. It spares most claims a query."""
+    history_from: int = 0
+    """The position of the latest `/new` before it."""
 
     @property
     def is_unprompted(self) -> bool:

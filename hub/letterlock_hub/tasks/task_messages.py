@@ -14,7 +14,7 @@ from letterlock_hub.conversations.messages import (
     envelope_query,
     messages,
 )
-from letterlock_hub.conversations.parties import Mail, Readers, Sight, is_chat, may_share, sight
+from letterlock_hub.conversations.parties import Mail, Readers, Sight, is_chat, is_private, is_proven, may_share, sight
 from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.store import Query, Statement, Transaction, is_in, paging, param
 from letterlock_hub.store.paging import Conditions
@@ -104,5 +104,21 @@ def sight_of(tx: Transaction, task: Task) -> Sight:
 
 def may_join(tx: Transaction, conversation: Conversation, task: Task, joining: Sequence[Mail]) -> bool:
     if is_chat(conversation):
-        return True
-    return may_share(tx, conversation, [*_asked_in(tx, task), *envelopes_of_task(tx, task)], joining)
+        return not any(is_after_new(conversation, task, each) for each in joining)
+    own: list[Mail] = [*_asked_in(tx, task), *envelopes_of_task(tx, task)]
+    # Its agent may have been given the sender's memory, which is not for a Reply-To of theirs either.
+    had_a_memory = task.claims and own and all(is_proven(each) and is_private(each) for each in own)
+    if had_a_memory and Readers.of(joining).people != Readers.of(own).people:
+        return False
+    return may_share(tx, conversation, own, joining)
+
+
+def is_after_new(conversation: Conversation, task: Task, message: Mail) -> bool:
+    """Whether a `/new` stands between the task and the message."""
+    return task.history_from < conversation.history_from <= message.position
+
+
+def since_new(position: int) -> Conditions:
+    """On a conversation's messages. They leave out the confirmation of the `/new` at that position too."""
+    is_confirmation = _c.task_id.is_(None) & _c.flags.contains('"notice"')
+    return [_c.position >= position, ~is_confirmation] if position else []

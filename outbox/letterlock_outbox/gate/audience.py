@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 
+from letterlock_hub.channels.table import channels
 from letterlock_hub.conversations import parties, threads
 from letterlock_hub.conversations.messages import Message
 from letterlock_hub.conversations.table import conversations
 from letterlock_hub.ids import creation_order
+from letterlock_hub.people import addresses, recall, visits
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks import matches
 from letterlock_hub.tasks.notes import Note
@@ -57,6 +59,7 @@ class Audience:
         self.addresses, self._jobs = seen_from.addresses, seen_from.jobs
         self.is_asked = action.asked_by_id is not None
         self._openly_to = list(self.addresses) if self.is_asked else action.content.open_recipients
+        self._channel_id = action.channel_id
         self._room = MOST_COMPARED
 
     def has_seen(self, source: Source) -> bool:
@@ -64,6 +67,8 @@ class Audience:
 
         In a chat, its writer must take part here, and have written it in this room or be alone with us.
         """
+        if self.is_their_own(source.row):
+            return True
         seen_by = source.parties
         conversation = conversations.get(self._tx, self._conversation_id) if seen_by else None
         if conversation and parties.is_chat(conversation):
@@ -73,6 +78,30 @@ class Audience:
                 return False
             return is_of_this_room or threads.is_direct(self._tx, conversation, writer)
         return bool(seen_by) and self.addresses <= seen_by and not self.addresses & self.known.unproven
+
+    @cached_property
+    def person(self) -> set[str]:
+        """If one person alone will read it, all the senders that are theirs."""
+        conversation = conversations.get(self._tx, self._conversation_id)
+        if self.is_asked or (channel := channels.get(self._tx, self._channel_id)) is None:
+            return set()
+        if conversation and parties.is_chat(conversation):
+            senders = visits.senders_in(self._tx, conversation.id)
+        elif len(self.addresses) == 1 and not self.addresses & self.known.unproven:
+            senders = [addresses.sender_on(channel, each) for each in self.addresses]
+        else:
+            senders = []
+        return {each for sender in senders for each in addresses.same_person(self._tx, channel.workspace_id, sender)}
+
+    def is_their_own(self, row: sources.Row) -> bool:
+        """Whether that person has had it, where they wrote to us in private under any of their addresses."""
+        if not (isinstance(row, Message | Action) and self.person):
+            return False
+        if not (theirs := recall.addresses_in(self._tx, row.conversation_id, self.person)):
+            return False
+        if (there := conversations.get(self._tx, row.conversation_id)) and parties.is_chat(there):
+            return True
+        return parties.has_had(theirs, row) if isinstance(row, Message) else not theirs.isdisjoint([*row.to, *row.cc])
 
     def knows(self, *folded: str) -> bool:
         """Whether any of these stands in what the recipients have seen of this conversation."""

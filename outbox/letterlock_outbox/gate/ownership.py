@@ -54,6 +54,13 @@ class Ownership:
         standard = {detail.key for detail, used in found if _count(_sent(used)) > 1}
         return "".join(each.key if each.key in standard else " " for each in clauses)
 
+    def is_open(self, detail: Detail, text: str) -> bool:
+        """Whether something in a reply's `text` is no secret from its readers, or is what we tell everyone."""
+        found = self._look_up([detail])
+        if self._is_known(detail) or any(_count(_sent(used)) > 1 or self._is_theirs(detail, used) for _, used in found):
+            return True
+        return detail.key in self.standard_words(text) if detail.kind == "sentence" else self._is_ours(detail)
+
     def _look_up(self, wanted: Iterable[Detail]) -> _Found:
         keyed = [(uses.fingerprint(detail.key, self._key), detail) for detail in wanted]
         stored = uses.look_up(self._tx, {fingerprint for fingerprint, _ in keyed})
@@ -117,6 +124,8 @@ class Ownership:
             if self._is_known(detail) or (sent := actions.get(self._tx, used[0].source_id)) is None:
                 continue
             checked.add((sent.id, is_identifier))
+            if self._audience.is_their_own(sent):
+                continue
             greeted = strangers & people.addressed(sent.text)
             if greeted and (is_identifier or self._names(sent.conversation_id, greeted)):
                 return Quote.of(detail.words, "someone else's name, with words", sent.id)

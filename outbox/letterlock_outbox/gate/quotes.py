@@ -7,10 +7,11 @@ from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Final
 
+from letterlock_hub.people import facts
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks.notes import Note
 from letterlock_outbox.actions.table import Action
-from letterlock_outbox.gate import codes, cues, remarks, sources
+from letterlock_outbox.gate import codes, cues, remarks, remembered, sources
 from letterlock_outbox.gate.audience import Audience
 from letterlock_outbox.gate.details import Detail
 from letterlock_outbox.gate.findings import Quote
@@ -37,6 +38,7 @@ class _Instructions:
 
 class Quotes:
     def __init__(self, tx: Transaction, key: bytes, action: Action, mailbox: str, instructions: str) -> None:
+        self._tx, self._workspace_id = tx, action.workspace_id
         self._audience = Audience(tx, action)
         self._told = told = _parted(instructions, key)
         self._quotable = " ".join([told.quotable, letters(action.display_name), letters(action.signature)])
@@ -55,6 +57,8 @@ class Quotes:
             yield from self._remarks(folded, reading.text)
             if reading in surface:
                 yield self.ownership.first_in(reading.text)
+        for reading in distinct.values() if self._has_facts else ():
+            yield remembered.first_in(self._tx, self._workspace_id, reading.text, self._audience, self.ownership)
         for cue in cues.in_text(visible(piece.text), is_file=piece.is_file):
             if not (self._audience.knows(letters(cue.line)) or (cue.is_data and self._audience.known.speaks_of_json)):
                 yield Quote(cue.line, cue.what, cue.rule)
@@ -84,6 +88,10 @@ class Quotes:
             around = [each for each in remarks.clauses(text) if remark.kind == "sentence" and remark.key in each.key]
             if not (_is_a_report(remark, note, around) or self.ownership.is_free([remark, *around])):
                 yield Quote.of(words, f"a {remark.kind}", note.id)
+
+    @cached_property
+    def _has_facts(self) -> bool:
+        return facts.exist_in(self._tx, self._workspace_id)
 
     @cached_property
     def _noted(self) -> list[tuple[Detail, Note | None]]:

@@ -4,7 +4,7 @@ A notice is an interim action of that task, written in the transaction that ends
 or the hub's, so it needs no approval and no pause holds it. A notice that cannot be made never undoes that ending.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -38,13 +38,16 @@ _GIVEN = Statement(
     .limit(1)
 )
 
-Notice = Literal["stop", "escalation", "failure"]
+Notice = Literal["stop", "escalation", "failure", "new"]
 
 DEFAULTS: dict[Notice, str] = {
     "stop": "Stopped.",
     "escalation": "I have passed this on to a person, who will get back to you.",
     "failure": "Sorry, something went wrong and I could not finish this. Please try again later.",
+    "new": "Starting afresh.",
 }
+STILL_OPEN = "An earlier request is still open, and goes on."
+ONLY_OPERATORS = "In a group, only an operator can start afresh."
 
 
 def expire(tx: Transaction, keys: Vault, seen: Task) -> None:
@@ -65,8 +68,24 @@ def after_attempt(tx: Transaction, keys: Vault, task: Task, conversation: Conver
         send(tx, keys, conversation, task, "failure", task_messages.of_task(tx, task))
 
 
+def confirm_new(
+    tx: Transaction, keys: Vault, conversation: Conversation, message: Message, *, is_granted: bool
+) -> None:
+    """This notice belongs to no task. An owner's own wording stands alone, since it may be in another language."""
+    is_open = any(task.turn < message.position for task in queueing.open_tasks(tx, conversation, lock=False))
+    default = f"{DEFAULTS['new']} {STILL_OPEN}" if is_open else DEFAULTS["new"]
+    wording = (lambda text: default if text == DEFAULTS["new"] else text) if is_granted else lambda _: ONLY_OPERATORS
+    send(tx, keys, conversation, None, "new", [message], wording)
+
+
 def send(
-    tx: Transaction, keys: Vault, conversation: Conversation, task: Task, notice: Notice, answered: Sequence[Message]
+    tx: Transaction,
+    keys: Vault,
+    conversation: Conversation,
+    task: Task | None,
+    notice: Notice,
+    answered: Sequence[Message],
+    wording: Callable[[str], str] = str,
 ) -> None:
     channel = channels.get(tx, conversation.channel_id)
     if channel is None or not parts.can_plan(channel) or not (text := text_of(channel, notice)):
@@ -74,16 +93,16 @@ def send(
     # A channel that lets no agent reply is meant to be silent. And the lost hub may have sent this before a restore.
     if channel.rules.policy.reply == "deny" or not answered or restored.came_before(channel, answered[-1]):
         return
-    author = Caller(task.workspace_id, "task", AUTHOR, AUTHOR, "", task_id=task.id)
+    author = Caller(conversation.workspace_id, "task", AUTHOR, AUTHOR, "", task_id=task.id if task else None)
     try:
         paths = [message.reply for message in answered]
-        new = NewAction(text=text, interim=True, reply_all=False)
+        new = NewAction(text=wording(text), interim=True, reply_all=False)
         action = drafts.compose(tx, author, channel, conversation, paths, new)
     except CannotReply:
         return
     action = replace(action, author=AUTHOR, notice=notice, signature="")
     if finding := screen.screen(tx, keys, action, []):
-        ledger.record(tx, "action.refused", task, rule=finding.rule, notice=notice)
+        ledger.record(tx, "action.refused", task or conversation, rule=finding.rule, notice=notice)
     elif channel.connector.split(channel.settings, parts.outgoing(tx, conversation, action, with_bytes=False)):
         submit.store(tx, keys, Draft(action, channel, conversation, None), Review(action.content))
 

@@ -18,6 +18,8 @@ from letterlock_hub.conversations.messages import UNREADABLE_PREFIX, Message, me
 from letterlock_hub.conversations.table import conversations
 from letterlock_hub.errors import Invalid
 from letterlock_hub.identity import operator_links
+from letterlock_hub.people import addresses as linking
+from letterlock_hub.people import facts
 from letterlock_hub.store import Statement, Transaction, is_in, paging, param
 from letterlock_hub.store.scanning import Rows, Scan
 from letterlock_hub.tasks.leases import leases
@@ -26,6 +28,7 @@ from letterlock_hub.tasks.table import job_of, tasks
 from letterlock_outbox.actions import answers
 from letterlock_outbox.actions.table import actions
 from letterlock_service.erasure.person import ERASED
+from letterlock_service.erasure.table import Erasure
 
 _CHAT_ID = re.compile(r"[A-Z][A-Z0-9]{2,}|(?=.*[0-9])[A-Za-z0-9_:+-]+")
 """One word that has a digit, or is in capitals as some of Slack's are. Anything else is taken for a name."""
@@ -96,6 +99,12 @@ class Search:
     def of(cls, workspace_id: str, given: Iterable[str]) -> "Search":
         addresses = [_stored(text, f"correspondent[{place}]") for place, text in enumerate(given)]
         return cls(workspace_id, frozenset(mark + each for each in addresses for mark in ("", *_DIRECT)))
+
+    def with_linked(self, tx: Transaction) -> "Search":
+        """A new search, also for the addresses that an operator has linked to these."""
+        people = linking.people_with(tx, self.workspace_id, self.addresses)
+        more = (linking.bare(row.sender).lower() for person in people for row in linking.of_person(tx, person))
+        return Search(self.workspace_id, self.addresses.union(mark + each for each in more for mark in ("", *_DIRECT)))
 
     def __post_init__(self) -> None:
         spellings = {*self.addresses, *(to_json(each).decode()[1:-1] for each in self.addresses)}
@@ -194,6 +203,16 @@ class Search:
             for name in ("health_detail", "send_detail", "gap_detail"):
                 if self.is_named_in(detail := getattr(channel, name) or ""):
                     channels.update(tx, channel, **{name: re.sub(self._pattern, ERASED, detail, flags=re.I)})
+
+    def remove_memory(self, tx: Transaction, erasure: Erasure) -> None:
+        """Their facts and links, even if the conversation that a fact came from is kept."""
+        linking.lock(tx, self.workspace_id)
+        for fact in facts.of_addresses(tx, self.workspace_id, self.addresses):
+            erasure.reaches_back_to(fact.updated_at)
+            facts.erase(tx, fact, erasure.id)
+        for person in linking.people_with(tx, self.workspace_id, self.addresses):
+            erasure.reaches_back_to(person.created_at)
+            linking.unlink(tx, person)
 
     def remove_reactions(self, tx: Transaction, message_id: str) -> Message | None:
         if seen := messages.get(tx, message_id):

@@ -18,6 +18,8 @@ from letterlock_hub.conversations.texts import file_texts
 from letterlock_hub.conversations.threads import ThreadKey, thread_keys
 from letterlock_hub.idempotency import UsedKey, used_keys
 from letterlock_hub.inbox import tombstones
+from letterlock_hub.people import facts
+from letterlock_hub.people.visits import visits
 from letterlock_hub.schedules.table import schedules
 from letterlock_hub.store import Statement, Table, Transaction, among, is_in, packed, param
 from letterlock_hub.store.scanning import Rows, Scan
@@ -85,6 +87,19 @@ def _drop_key(tx: Transaction, keys: Vault, scope_id: str, key_digest: str, subj
 def _drop_schedule(tx: Transaction, _: Vault, schedule_id: str) -> None:
     if schedule := schedules.get(tx, schedule_id):
         schedules.delete(tx, schedule)
+
+
+def _drop_fact(tx: Transaction, _: Vault, fact_id: str) -> None:
+    if fact := facts.facts.get(tx, fact_id):
+        facts.erase(tx, fact)
+
+
+def _drop_visit(tx: Transaction, _: Vault, conversation_id: str, sender: str, message_id: str) -> None:
+    """Unless the person has written again since the scan."""
+    if conversations.get(tx, conversation_id):
+        conversations.lock(tx, conversation_id)
+    if (visit := visits.get(tx, conversation_id, sender)) and visit.message_id == message_id:
+        visits.delete(tx, visit)
 
 
 def _drop_call(tx: Transaction, _: Vault, call_id: str) -> None:
@@ -183,6 +198,15 @@ LEFTOVERS = [
     ),
     Leftover(Scan(calls, [calls.c.id], _is_gone(tasks, calls.c.task_id)), _drop_call),  # 0.1.0 leaves these too.
     Leftover(Scan(notifications, [_n.id], _is_gone(actions, _n.action_id) | _MATTER_IS_GONE), _drop_notification),
+    Leftover(Scan(facts.facts, [facts.facts.c.id], _is_gone(tasks, facts.facts.c.task_id)), _drop_fact),
+    Leftover(
+        Scan(facts.marks, list(facts.marks.c), _is_gone(facts.facts, facts.marks.c.fact_id)),
+        lambda tx, _, *mark: facts.marks.delete(tx, facts.Mark(*mark)),
+    ),
+    Leftover(
+        Scan(visits, [*visits.sql.primary_key, visits.c.message_id], _is_gone(messages, visits.c.message_id)),
+        _drop_visit,
+    ),
     _copies_in(waits, "woken_by"),
     _copies_in(steps, "result"),
 ]

@@ -17,6 +17,7 @@ from letterlock_hub.conversations.messages import Message, id_sent_by, messages
 from letterlock_hub.conversations.shares import shares
 from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.inbox import tombstones
+from letterlock_hub.people import facts
 from letterlock_hub.schedules import table as schedules
 from letterlock_hub.schedules.table import Schedule
 from letterlock_hub.store import Statement, Transaction, is_in, param
@@ -306,6 +307,8 @@ class _Removal:
                 tx.run(_DISMISSALS, id=call.id)
             erasing_calls.erase(tx, call, self._erasure.id)
             self._rows += 1
+        for fact in facts.of_task(tx, task):
+            facts.erase(tx, fact, self._erasure.id)
         for (note_id,) in tx.tuples(_NOTES, id=task.id):
             self._forget(notes.must_get(tx, note_id), task)
             self.counts["notes"] += 1

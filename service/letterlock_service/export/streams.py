@@ -23,6 +23,8 @@ from letterlock_hub.errors import NotFound
 from letterlock_hub.identity import principals
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.identity.workspaces import workspaces
+from letterlock_hub.people import addresses
+from letterlock_hub.people.facts import Fact, facts
 from letterlock_hub.schedules.table import Schedule, schedules
 from letterlock_hub.store import Table, Transaction, paging
 from letterlock_hub.tasks import asks, corrections
@@ -33,7 +35,7 @@ from letterlock_hub.tasks.steps import steps
 from letterlock_hub.tasks.table import tasks
 from letterlock_outbox.actions.table import Action, actions
 from letterlock_outbox.calls.table import calls
-from letterlock_service import asking, eraser, erasing, serializers
+from letterlock_service import asking, eraser, erasing, people, serializers
 from letterlock_service.calls import shown as shown_call
 from letterlock_service.erasure import finding
 from letterlock_service.export import mbox
@@ -56,7 +58,7 @@ _UNDER_A_TASK: list[tuple[str, Table[Any], Callable[[Any], wire.Answer]]] = [
 
 async def begin(call: Call, wanted: wire.NewExport) -> AsyncIterator[bytes]:
     """Whatever refuses it does so here, before the first byte."""
-    store, scopes, own = call.hub.store, None, None
+    store, scopes, own, search = call.hub.store, None, None, None
     if wanted.correspondent:
         search = await eraser.search_for(store, call.caller.workspace_id, wanted.correspondent)
         if wanted.full:
@@ -70,7 +72,7 @@ async def begin(call: Call, wanted: wire.NewExport) -> AsyncIterator[bytes]:
         scopes = await erasing.with_their_jobs(store, [(await call.read(access.conversation, wanted.conversation)).id])
     heading = await call.write(_record, wanted)
     await sequencing.sequence_events(store, call.hub.vault)
-    export = _Export(call, scopes)
+    export = _Export(call, scopes, search)
     if own:
         return export.own_as_mbox(own) if wanted.format == "mbox" else export.own_as_lines(own, heading)
     return export.as_mbox() if wanted.format == "mbox" else export.as_lines(heading)
@@ -85,9 +87,9 @@ def _record(tx: Transaction, caller: Caller, wanted: wire.NewExport) -> dict[str
 
 
 class _Export:
-    def __init__(self, call: Call, scopes: list[str] | None) -> None:
+    def __init__(self, call: Call, scopes: list[str] | None, search: finding.Search | None) -> None:
         """`scopes` are conversations and jobs. None is the whole workspace."""
-        self._call, self._scopes = call, scopes
+        self._call, self._scopes, self._search = call, scopes, search
         self._counts = Counter[str]()
 
     async def as_mbox(self) -> AsyncIterator[bytes]:
@@ -97,6 +99,8 @@ class _Export:
 
     async def as_lines(self, heading: dict[str, Any]) -> AsyncIterator[bytes]:
         yield _line("export", heading)
+        async for chunk in self._people():
+            yield chunk
         for scope in [None] if self._scopes is None else self._scopes:
             if scope is None:
                 parts = [self._all(conversations, None, self._conversation)]
@@ -109,6 +113,7 @@ class _Export:
                 self._all(tasks, None, self._task) if task_ids is None else self._these(tasks, task_ids, self._task),
                 self._all(actions, scope, self._action),
                 self._all(schedules, scope, self._schedule),
+                self._all(facts, scope, self._fact),
                 self._events(scope),
             ]
             for part in parts:
@@ -136,11 +141,18 @@ class _Export:
             if shown := own.schedule(tx, row):
                 yield self._counted("schedule", shown)
 
+        def fact(tx: Transaction, row: Fact) -> Iterator[bytes]:
+            if own.search.is_among([addresses.bare(row.sender)]):
+                shown = people.shown_fact(tx, row).model_dump(exclude={"task", "author"})
+                yield self._counted("fact", shown)
+
         yield _line("export", heading)
+        async for chunk in self._people():
+            yield chunk
         for scope in self._scopes or ():
             ids = await self._call.hub.store.read(own.message_ids, scope)
             parts = (self._these(conversations, [scope], conversation), self._these(messages, ids, message))
-            for part in (*parts, self._all(schedules, scope, schedule)):
+            for part in (*parts, self._all(schedules, scope, schedule), self._all(facts, scope, fact)):
                 async for chunk in part:
                     yield chunk
         yield _line("end", {"counts": self._counts})
@@ -171,6 +183,16 @@ class _Export:
 
         while left:
             yield await self._call.read(read)
+
+    async def _people(self) -> AsyncIterator[bytes]:
+        def person(tx: Transaction, row: addresses.Person) -> Iterator[bytes]:
+            yield self._counted("person", people.shown(tx, row))
+
+        if self._scopes is None or self._search:
+            wanted = self._search.addresses if self._search else None
+            found = await self._call.hub.store.read(addresses.people_with, self._call.caller.workspace_id, wanted)
+            async for chunk in self._these(addresses.people, [each.id for each in found], person):
+                yield chunk
 
     async def _events(self, scope: str | None) -> AsyncIterator[bytes]:
         def read(tx: Transaction, caller: Caller, after: str | None) -> tuple[bytes, str | None]:
@@ -209,6 +231,9 @@ class _Export:
             while ids := paging.ids_after(tx, table, "task_id", task.id, after):
                 yield from (self._counted(kind, show(table.must_get(tx, each))) for each in ids)
                 after = ids[-1]
+
+    def _fact(self, tx: Transaction, fact: Fact) -> Iterator[bytes]:
+        yield self._counted("fact", people.shown_fact(tx, fact))
 
     def _schedule(self, tx: Transaction, schedule: Schedule) -> Iterator[bytes]:
         yield self._counted("schedule", shown_schedule(tx, schedule))

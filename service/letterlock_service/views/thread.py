@@ -19,7 +19,7 @@ from letterlock_hub.tasks.table import tasks
 from letterlock_outbox.actions import answers
 from letterlock_outbox.actions.table import actions
 from letterlock_outbox.writing import drafts
-from letterlock_service import asking, schedules, serializers, wording
+from letterlock_service import asking, people, schedules, serializers, wording
 from letterlock_service.roles import WRITERS, requires
 from letterlock_service.views import choices, editable
 
@@ -80,6 +80,7 @@ def read(tx: Transaction, caller: Caller, conversation_id: str, after: str | Non
         "can_amend": bool(channel and channel.connector.limits.can_amend),
         "shares": [serializers.share(tx, each) for each in links],
         "schedules": schedules.listing(tx, caller, scheduled),
+        "people": people.known_in(tx, caller.workspace_id, conversation.id),
         "share_warning": shares.WARNING,
         **choices.of(tx, caller),
     }

@@ -18,6 +18,7 @@ FOR_OWNERS = (
     "/agents",
     "/operators",
     "/webhooks",
+    "/people",
     "/workspace",
     "/restore-hold/",
     "/new-connection",
@@ -31,6 +32,8 @@ THINGS = {
     "conversations": "conversation",
     "files": "attachment",
     "shares": "share",
+    "facts": "fact",
+    "people": "person",
     "tasks": "task",
     "schedules": "schedule",
     "channels": "channel",
@@ -41,6 +44,7 @@ THINGS = {
 }
 # One body that every form accepts.
 FIELDS = {"text": "Words.", "agent": "billing", "name": "new", "role": "viewer", "outcome": "drop", "key": "1"}
+FIELDS |= {"value": "Ada", "own": "ada@customer.test", "address": "ada@work.test"}
 FIELDS |= {"expires_in": "60", "outreach_per_day": "1", "tries": "0", "every": "1", "unit": "days"}
 
 

@@ -13,6 +13,7 @@ from tests.support import process
 from tests.support.waiting import until
 
 FOR_A_TASK = {
+    *("remember", "forget"),
     *("get_task", "read_conversation", "read_attachment", "search_messages", "add_note", "send_reply"),
     *("complete_task", "fail_task", "escalate", "wait", "expect", "create_task", "send_progress", "cancel_reply"),
     "ask",

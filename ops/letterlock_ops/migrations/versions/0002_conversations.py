@@ -55,6 +55,8 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("tasks", "responsible_id", ID, None),
     ("tasks", "responsible", sa.Text, None),
     ("tasks", "asks", INTEGER, 0),
+    ("tasks", "history_from", INTEGER, 0),
+    ("conversations", "history_from", INTEGER, 0),
     ("actions", "progress", sa.Boolean, False),
     ("actions", "notice", sa.Text, None),
     ("actions", "stale_count", INTEGER, 0),
@@ -139,6 +141,7 @@ def upgrade() -> None:
     _add_calls()
     _add_held_calls()
     _add_asks()
+    _add_memory()
 
 
 def _mark_channels_of_deleted_agents() -> None:
@@ -288,6 +291,28 @@ def _add_asks() -> None:
     op.create_index("asks_listening", "asks", ["address", "listens_until"])
     _index("asks_answered", "asks", ["workspace_id"], "answered_at IS NOT NULL")
     _index("messages_of_ask", "messages", ["ask_id"], "ask_id IS NOT NULL")
+
+
+def _add_memory() -> None:
+    _table("people", ("id workspace_id", ID), ("created_at", sa.Double))
+    op.create_index("people_of_workspace", "people", ["workspace_id", "id"])
+    _table("linked_addresses", ("id workspace_id person_id", ID), ("sender", sa.Text))
+    op.create_index("linked_addresses_once", "linked_addresses", ["workspace_id", "sender"], unique=True)
+    op.create_index("linked_addresses_of_person", "linked_addresses", ["person_id", "id"])
+    _table("visits", ("conversation_id", ID), ("sender", sa.Text), ("workspace_id message_id", ID), keys=2)
+    op.create_index("visits_of_sender", "visits", ["workspace_id", "sender", "message_id"])
+    _table(
+        "facts",
+        ("id workspace_id conversation_id task_id", ID),
+        ("agent sender key author", sa.Text),
+        ("updated_at", sa.Double),
+        ("value", sa.Text),
+    )
+    op.create_index("facts_once", "facts", ["workspace_id", "sender", "agent", "key"], unique=True)
+    for owner in ("workspace", "conversation", "task"):
+        op.create_index(f"facts_of_{owner}", "facts", [f"{owner}_id", "id"])
+    _table("fact_marks", ("mark_id fact_id", ID), keys=2)
+    op.create_index("fact_marks_of_fact", "fact_marks", ["fact_id"])
 
 
 def _add_budgets() -> None:

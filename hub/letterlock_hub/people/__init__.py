@@ -1,0 +1,1 @@
+"""People, and what agents remember of them."""

@@ -1,0 +1,53 @@
+"""The conversations in which a proven sender has written to us alone."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from letterlock_connectors.contract import Incoming
+from letterlock_hub.channels.table import Channel
+from letterlock_hub.conversations import parties
+from letterlock_hub.conversations.messages import Message
+from letterlock_hub.people import addresses
+from letterlock_hub.store import Statement, Table, Transaction, param
+
+
+@dataclass
+class Visit:
+    conversation_id: str
+    sender: str
+    workspace_id: str
+    message_id: str
+    """Their latest such message that was accepted or, until there is one, their first."""
+
+
+visits = Table(
+    "visits",
+    Visit,
+    sa.Index("visits_of_sender", "workspace_id", "sender", "message_id"),
+    key=["conversation_id", "sender"],
+)
+
+_NEW = insert(visits.sql).values({name: param(name) for name in visits.c.keys()})  # noqa: SIM118  # `c` yields columns.
+_ADD = Statement(_NEW.on_conflict_do_nothing())
+_RENEW = Statement(
+    _NEW.on_conflict_do_update(
+        index_elements=["conversation_id", "sender"], set_={"message_id": _NEW.excluded.message_id}
+    )
+)
+_SENDERS = Statement(
+    sa.select(visits.c.sender).where(visits.c.conversation_id == param("conversation")).order_by(visits.c.sender)
+)
+
+
+def note(tx: Transaction, channel: Channel, message: Message, incoming: Incoming) -> None:
+    is_private = parties.is_private(message) if incoming.thread is None else incoming.place == "direct"
+    if is_private and parties.is_proven(message) and not incoming.is_context:
+        sender = addresses.sender_on(channel, message.sender_address)
+        visit = Visit(message.conversation_id, sender, message.workspace_id, message.id)
+        tx.run(_RENEW if message.status == "accepted" else _ADD, **vars(visit))
+
+
+def senders_in(tx: Transaction, conversation_id: str) -> list[str]:
+    return [sender for (sender,) in tx.tuples(_SENDERS, conversation=conversation_id)]
