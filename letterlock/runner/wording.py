@@ -109,10 +109,11 @@ _WHEN_HELD = """\
 A call or a push that is answered with `approval_required` has not been made, and waits for a person. Do not say that \
 it is done, and do not complete the task. If someone awaits your answer, send progress. Then {waiting}. You are run \
 again once it is decided."""
-_ASKING: dict[Way, str] = {
+_CONTACTS: dict[Way, str] = {
     "shell": "To ask a contact, run `letterlock task ask CONTACT TEXT`, and exit.",
     "mcp": "To ask a contact, call `ask`, and stop.",
     "both": "To ask a contact, call `ask` or run `letterlock task ask CONTACT TEXT`, and stop.",
+    "own": "",
 }
 _WAITING: dict[Way, str] = {
     "shell": "run `letterlock task wait --call ID`, and exit",
@@ -178,7 +179,7 @@ def rules(claim: Claim, way: Way, on_plain_text: OnPlainText, branch: str | None
     if claim.connections:
         parts.append(f"{_CALLING[way]} {_WHEN_HELD.format(waiting=_WAITING[way])}".strip())
     if claim.contacts:
-        parts.append(_ASKING[way])
+        parts.append(_CONTACTS[way])
     if git_urls:
         parts.append(_GIT.format(urls=", ".join(git_urls)))
     if claim.unsent:
