@@ -13,6 +13,7 @@ from letterlock_hub.channels.table import Channel
 from letterlock_hub.conversations.messages import IN_CONVERSATION, LAST_POSITION, Message, messages
 from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.identity.caller import Caller
+from letterlock_hub.inbox import fresh_start
 from letterlock_hub.store import Statement, Transaction, param
 from letterlock_hub.tasks.states import ENDED
 from letterlock_hub.tasks.table import Task, tasks
@@ -50,6 +51,10 @@ class Line:
     message: Message
     is_markdown: bool
     buttons: tuple[Button, ...]
+
+    @property
+    def starts_afresh(self) -> bool:
+        return self.message.reason == fresh_start.REASON
 
 
 @dataclass(frozen=True)
@@ -102,7 +107,7 @@ def _status(tx: Transaction, chat: Conversation, shown: list[Message]) -> Status
     if still_open:  # The others wait behind one that runs.
         in_turn = (task for task in still_open if task.state in ("running", "ready"))
         return _of_open(tx, chat, next(in_turn, still_open[0]))
-    return _of_ended(tx, latest[0], shown) if latest else None
+    return _of_ended(tx, latest[0], shown) if latest and latest[0].turn >= chat.history_from else None
 
 
 def _of_open(tx: Transaction, chat: Conversation, task: Task) -> Status:

@@ -101,8 +101,24 @@ def test_the_page_says_what_it_waits_for(hub, me):
 
     me.say("Four"), hub.agent.claim().do("complete", no_reply="Nothing to say.")
     assert me.status() == "unanswered"
-    me.say("Five"), hub.agent.claim().do("escalate", reason="Too hard.")
+    me.say("/new"), hub.deliver()
+    assert (me.status(), 'class="afresh"' in me.page("/chat")) == (None, True)
+    me.say("Five")
+    lease = hub.agent.claim()
+    assert "Four" not in str(lease.claim["history"])
+    lease.do("escalate", reason="Too hard.")
     assert me.status() == "escalated"
+
+
+def test_an_operator_can_be_a_contact_whom_a_task_asks(hub, me):
+    contact = {"channel": "desk", "to": hub.owner.items("/operators")[0]["id"]}
+    hub.owner.patch("/agents/triage", {"contacts": {"boss": contact}})
+    asking = hub.take()
+    asking.do("ask", contact="boss", text="May I refund it?"), hub.deliver()
+    assert me.said() == ["May I refund it?"]
+
+    me.say("You may.")
+    assert (me.said(), hub.agent.claim().id) == (["May I refund it?", "You may."], asking.id)
 
 
 def test_a_send_that_a_crash_cuts_off_mends_itself_and_shows_once(hub, me, chatter_of):
