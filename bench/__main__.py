@@ -23,6 +23,7 @@ from bench import (
     large_mail,
     replies,
     telemetry,
+    up,
 )
 from bench.machine import CannotMeasure, hardware
 
@@ -36,6 +37,7 @@ BENCHMARKS: dict[str, Callable[[Path], list[str]]] = {
     "files": files.run,
     "replies": replies.run,
     "connections": connections.run,
+    "up": up.run,
     "claims": claims.run,
     "full-queue": full_queue.run,
     "console": console.run,

@@ -64,8 +64,18 @@ class Serving:
         return f"http://{self.http}"
 
 
-async def serve(settings: Settings, on_ready: Callable[[Serving], None], lookout: Lookout | None = None) -> None:
-    """Serve until SIGTERM or SIGINT, or until the lookout takes up a switch to another version."""
+async def serve(
+    settings: Settings,
+    on_ready: Callable[[Serving], None],
+    lookout: Lookout | None = None,
+    *,
+    sockets: Mapping[str, socket.socket] | None = None,
+    beside: Callable[[Serving], AbstractAsyncContextManager[None]] | None = None,
+) -> None:
+    """Serve until SIGTERM or SIGINT, or until the lookout takes up a switch to another version.
+
+    What runs `beside` the hub begins once the hub is ready, and ends before the hub does.
+    """
     stop, loop, lookout = asyncio.Event(), asyncio.get_running_loop(), lookout or Lookout(settings)
 
     def halt() -> None:
@@ -75,9 +85,11 @@ async def serve(settings: Settings, on_ready: Callable[[Serving], None], lookout
     for number in STOP_SIGNALS:
         loop.add_signal_handler(number, halt)
     _allow_open_files()
-    async with running(settings, sockets=lookout.inherited) as serving:
+    async with running(settings, sockets=sockets or lookout.inherited) as serving, AsyncExitStack() as others:
         serving.hub.halt = halt
         on_ready(serving)
+        if beside:
+            await others.enter_async_context(beside(serving))
         log.info("hub.ready", http=str(serving.http), smtp=serving.smtp and str(serving.smtp))
         async with meanwhile({"lookout": partial(lookout.run, serving.sockets, stop.set)}):
             await stop.wait()
@@ -106,7 +118,7 @@ async def running(
         enclosure = _enclosure(settings)
         node = stack.enter_context(home.sole_server(settings))
         sockets = {
-            name: stack.enter_context((sockets or {}).get(name) or _listen(address, f"--{name}"))
+            name: stack.enter_context((sockets or {}).get(name) or listen(address, f"--{name}"))
             for name, address in (("http", settings.http), ("smtp", settings.smtp))
             if address
         }
@@ -183,7 +195,7 @@ def _allow_open_files() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
-def _listen(address: Address, flag: str) -> socket.socket:
+def listen(address: Address, flag: str) -> socket.socket:
     try:
         return socket.create_server(address, family=listening.family(address))
     except OSError as error:

@@ -17,6 +17,7 @@ from letterlock.runner import stdout
 # Each is a Typer app, or the function of a single command.
 _BY_HEADING = {
     "Run a hub": {
+        "up": "up.command:app",
         "demo": "demo.command:demo",
         "init": "cli.server:init",
         "serve": "cli.server:serve",

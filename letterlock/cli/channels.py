@@ -61,7 +61,7 @@ def _notice(purpose: str) -> Any:
     return typer.Option(metavar="TEXT|on|off|default", help=purpose)
 
 
-def _fields(
+def channel_fields(
     agent: Agent = None,
     settings: Settings = None,
     secrets: Secrets = None,
@@ -106,12 +106,12 @@ def _account(settings: list[str] | None, secrets: list[str] | None) -> dict[str,
 
 
 @command(app, "add", views.record)
-@taking(signature(_fields).parameters.values())
+@taking(signature(channel_fields).parameters.values())
 def add(
     hub: Connection, name: Name, kind: Annotated[str, typer.Option(help="The provider.")] = "email", **options: Any
 ) -> Any:
     """Add a channel. Repeat an option to give several."""
-    return hub.call(routes.add_channel(name=name, kind=kind, **_fields(**options)))
+    return hub.call(routes.add_channel(name=name, kind=kind, **channel_fields(**options)))
 
 
 @listing(app, "list", views.columns("name", "kind", "agent", "allow", "health"))
@@ -127,7 +127,7 @@ def show(hub: Connection, name: Name) -> Any:
 
 
 @command(app, "set", views.record)
-@taking(signature(_fields).parameters.values())
+@taking(signature(channel_fields).parameters.values())
 def set_(
     hub: Connection,
     name: Name,
@@ -138,7 +138,7 @@ def set_(
     **options: Any,
 ) -> Any:
     """Change what is given. Settings, secrets and policy change by key; a list is replaced whole."""
-    change = _fields(**options)
+    change = channel_fields(**options)
     for field in clear or []:
         table, _, key = field.partition(".")
         if key and table in ("settings", "secrets"):

@@ -43,6 +43,12 @@ def file_text(path: Path) -> str:
     return text.replace("\r\n", "\n")
 
 
+def instructions(path: Path) -> str:
+    if not (text := file_text(path)).strip():
+        raise Failure(f"{path} is empty. Write the instructions in it, or leave out --instructions.")
+    return text
+
+
 def moment(given: object, place: str) -> str:
     """Return RFC 3339. With no offset a time is UTC, so that a file means the same on every machine."""
     try:

@@ -132,7 +132,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Work the agent's tasks with a model, or with any program that answers by `letterlock reply` or MCP."""
-    logging.basicConfig(handlers=[_Remarks()])
+    logging.basicConfig(handlers=[Remarks()])
     run_options.require_one_kind(context, has_command=bool(command))
     if tokens and once:
         raise Failure("--once works one agent's task. Leave out --tokens, and put its token in LETTERLOCK_TOKEN.")
@@ -142,7 +142,7 @@ def run(
             connection="",
             model=model or "",
             fallback_models=fallback_model or (),
-            instructions=_instructions(instructions) if instructions else "",
+            instructions=inputs.instructions(instructions) if instructions else "",
             mcp=mcp or (),
             context=window,
             concurrency=concurrency,
@@ -198,7 +198,7 @@ def run(
         environment=environment,
         connections=connections,
         confinement=confinement,
-        instructions=_instructions(instructions) if instructions else "",
+        instructions=inputs.instructions(instructions) if instructions else "",
         timeout=timeout,
         writes_mcp_config=mcp_config,
         on_plain_text=on_plain_text,
@@ -224,12 +224,6 @@ def _serve(fleet: "Fleet", once: bool, wait: float) -> None:
     fleet.run(once=once, wait=wait)
     if once and not fleet.has_claimed:
         terminal.remark("No task is ready.")
-
-
-def _instructions(path: Path) -> str:
-    if not (text := inputs.file_text(path)).strip():
-        raise Failure(f"{path} is empty. Write the instructions in it, or leave out --instructions.")
-    return text
 
 
 def _introduce(hub: Connection, asked: "Setup", names: list[str], *, once: bool) -> None:
@@ -275,7 +269,7 @@ def _ended(task: "Task", held: list[views.Item], *, as_json: bool) -> None:
         terminal.say(f"Its {what} is held, and has not been sent. See `letterlock why {action['id']}`.")
 
 
-class _Remarks(logging.Handler):
+class Remarks(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         cause = f" {record.exc_info[1]}" if record.exc_info else ""
         with suppress(OSError):  # Whoever read the remarks may have gone, and the tasks must still be handed back.

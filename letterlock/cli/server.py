@@ -37,7 +37,7 @@ def init(
     if as_json:
         typer.echo(json.dumps({"home": str(loaded.home), "created": owner is not None, "token": owner and owner.token}))
     elif owner:
-        typer.echo(f"Made a hub in {loaded.home}.\n{_token_notice(owner.token)}")
+        typer.echo(f"Made a hub in {loaded.home}.\n{token_notice(owner.token)}")
     else:
         typer.echo(
             f"The hub in {loaded.home} is already set up. If its owner's token is lost, run `letterlock recover`."
@@ -66,7 +66,7 @@ def serve(
     """Run the API, the SMTP listener and the workers. Each setting is also a LETTERLOCK_* variable."""
     flags = dict(locals())
     del flags["require_init"], flags["trial"]
-    with _importing():
+    with importing():
         import uvloop
 
         from letterlock.serve import serve
@@ -112,7 +112,7 @@ def worker(
         if not loaded.pulse_file.exists() or time.time() - loaded.pulse_file.stat().st_mtime > loaded.node_seconds:
             raise Failure(f"No worker of {loaded.home} has reached its database in {loaded.node_seconds:g} seconds.")
         return
-    with _importing():
+    with importing():
         import uvloop
 
         from letterlock.worker import work
@@ -123,7 +123,7 @@ def worker(
 
 
 @contextmanager
-def _importing() -> Iterator[None]:
+def importing() -> Iterator[None]:
     """What is imported stays for good, and searching it for garbage again and again takes a fifth of a start."""
     gc.disable()
     try:
@@ -135,11 +135,11 @@ def _importing() -> Iterator[None]:
 
 def _announce(serving: "Serving") -> None:
     if serving.owner_token:
-        typer.echo(f"{_token_notice(serving.owner_token)}  export LETTERLOCK_URL={serving.url}\n")
+        typer.echo(f"{token_notice(serving.owner_token)}  export LETTERLOCK_URL={serving.url}\n")
         typer.echo("With those set, `letterlock console` prints a link to the console.")
     smtp = f"at {serving.smtp}" if serving.smtp else "is off"
     typer.echo(f"Letterlock is ready: API at {serving.url}, SMTP {smtp}.")
 
 
-def _token_notice(token: str) -> str:
+def token_notice(token: str) -> str:
     return f"This is the owner's token. It is shown only once:\n\n  export LETTERLOCK_TOKEN={token}\n"

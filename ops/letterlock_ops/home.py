@@ -21,12 +21,13 @@ from letterlock_ops.settings import Settings
 from letterlock_service.runtime.hub import Hub
 
 LOCK_FILE = "serve.lock"
+UP_FILE = "up.json"
 _DATABASE_FILES = [
     database.DATABASE_FILE + index + suffix
     for index in ("", database.SEARCH_SUFFIX)
     for suffix in ("", "-wal", "-shm", "-journal", database.RESTORING_SUFFIX, *move_mark.SUFFIXES)
 ]
-OUR_FILES = {key_source.KEY_FILE, LOCK_FILE, key_source.DRAFT_FILE, key_source.RETIRED_FILE, *_DATABASE_FILES}
+OUR_FILES = {key_source.KEY_FILE, LOCK_FILE, UP_FILE, key_source.DRAFT_FILE, key_source.RETIRED_FILE, *_DATABASE_FILES}
 _OF_A_NODE = re.compile(r"serve-\d+\.lock|worker\.pulse")
 
 
@@ -67,6 +68,14 @@ def open_existing(settings: Settings) -> Iterator[Hub]:
         if not hub.store.submit_read(workspaces.live_ids).result():
             raise database.not_set_up(settings)
         yield hub
+
+
+def has_database(settings: Settings) -> bool:
+    """It makes nothing."""
+    if path := database.file_of(settings):
+        return os.path.exists(path)  # noqa: PTH110
+    with direct.inspecting(settings) as connection:
+        return database.revision_of(connection) is not None
 
 
 def require_hub(settings: Settings) -> None:

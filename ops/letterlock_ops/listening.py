@@ -40,7 +40,7 @@ def tls_context(settings: Settings) -> ssl.SSLContext | None:
 def ask_readiness(address: Address, seconds: float) -> tuple[int | None, bytes]:
     """The status of /readyz, if it answers, and the start of its body."""
     try:
-        with closing(HTTPConnection(*_from_here(address), timeout=seconds)) as connection:
+        with closing(HTTPConnection(*from_here(address), timeout=seconds)) as connection:
             connection.request("GET", "/readyz")
             with connection.getresponse() as answer:
                 return answer.status, answer.read(1000)
@@ -51,7 +51,7 @@ def ask_readiness(address: Address, seconds: float) -> tuple[int | None, bytes]:
 def greeting_code(address: Address, seconds: float) -> bytes | None:
     """Of the SMTP listener, if it answers."""
     try:
-        with socket.create_connection(_from_here(address), seconds) as sock:
+        with socket.create_connection(from_here(address), seconds) as sock:
             greeting = sock.recv(512)
             sock.sendall(b"QUIT\r\n")
     except OSError:
@@ -59,6 +59,6 @@ def greeting_code(address: Address, seconds: float) -> bytes | None:
     return greeting[:3]
 
 
-def _from_here(address: Address) -> Address:
+def from_here(address: Address) -> Address:
     """Where this machine reaches a listener, which may be bound to every interface."""
     return Address({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address.host, address.host), address.port)

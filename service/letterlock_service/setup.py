@@ -124,7 +124,7 @@ def get_channel(tx: Transaction, caller: Caller, name: str) -> wire.Channel:
 @requires(OWNERS)
 def add_channel(tx: Transaction, caller: Caller, keys: Vault, new: wire.NewChannel) -> wire.Channel:
     channel = configure.add(tx, keys, caller.workspace_id, new)
-    return serializers.channel(tx, channel, _warnings(channel, new.secrets, sets_allow=True))
+    return serializers.channel(tx, channel, channel_warnings(channel, new.secrets, sets_allow=True))
 
 
 @requires(OWNERS)
@@ -134,7 +134,7 @@ def change_channel(tx: Transaction, caller: Caller, keys: Vault, name: str, want
     agent = channel.rules.agent
     configure.change(tx, keys, channel, wanted)
     schedule.hurry(tx, channel)
-    warnings = _warnings(channel, wanted.secrets, sets_allow="allow" in wanted.model_fields_set)
+    warnings = channel_warnings(channel, wanted.secrets, sets_allow="allow" in wanted.model_fields_set)
     return serializers.channel(tx, channel, warnings + _left_behind(tx, caller, channel, agent))
 
 
@@ -179,7 +179,7 @@ def apply(tx: Transaction, caller: Caller, keys: Vault, setup: wire.Setup) -> wi
             elif configure.replace(tx, keys, channel, new):
                 schedule.hurry(tx, channel)
                 change.outcome = "updated"
-        applied.warnings += _warnings(channel, new.secrets, sets_allow=before is None or bool(before.allow))
+        applied.warnings += channel_warnings(channel, new.secrets, sets_allow=before is None or bool(before.allow))
         applied.warnings += _left_behind(tx, caller, channel, before.agent if before else None)
         applied.changes.append(change)
     for index, agent in enumerate(setup.agents):  # Only now, since a contact may be on a channel of the same file.
@@ -207,7 +207,7 @@ def _stored(policy: wire.AgentPolicy) -> dict[str, str]:
     return policy.model_dump(exclude_defaults=True)
 
 
-def _warnings(channel: Channel, secrets_set: Mapping[str, str | None], *, sets_allow: bool) -> list[str]:
+def channel_warnings(channel: Channel, secrets_set: Mapping[str, str | None], *, sets_allow: bool) -> list[str]:
     found = vault.warnings(channel.name, secrets_set) + senders.warnings(channel)
     if sets_allow and not (channel.rules.allow or channel.is_in_console):
         cure = "Say who may write in `allow`; '*' is anyone."

@@ -1,11 +1,16 @@
-"""The README's first agent and the tutorial, run as they are written."""
+"""The README's first bot and the tutorial, run as they are written."""
 
 import re
 
 import pytest
 
+from letterlock.testing import LocalTelegram
+from tests.docs.pages import ROOT
 from tests.docs.reader import Reader, free_addresses
 from tests.support.browser import approve
+from tests.support.model import Model
+from tests.support.up import answering
+from tests.support.waiting import until
 
 
 def newcomer(page, folder):
@@ -20,14 +25,31 @@ def mails(reader):
     return re.findall("MESSAGE FOLLOWS(.*?)END MESSAGE", reader.screen, re.DOTALL)
 
 
-def test_the_readmes_first_agent_answers(tmp_path):
-    with newcomer("README.md", tmp_path) as reader:
-        assert "is done (replied)" in reader.follow("A first agent")
-        reader.sees("END MESSAGE")
+def commands_of_up(page):
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    return [block.split("# or: uv tool install .\n")[-1].strip() for block in blocks if "letterlock up" in block]
 
-    (reply,) = mails(reader)
-    assert "To: customer@example.org" in reply
-    assert "Your order is on its way." in reply
+
+def test_the_readme_and_the_tutorial_give_a_bot_whose_reply_is_approved(tmp_path):
+    first, second = commands_of_up("docs/start/tutorial.md")
+    assert commands_of_up("README.md") == [first]
+    variables = {"LETTERLOCK_HTTP": "127.0.0.1:0", "LETTERLOCK_HOME": tmp_path / "home"}
+    with LocalTelegram() as telegram, Model(answering("We open at nine.")) as model:
+        moved = {"123:abc": telegram.token, "http://127.0.0.1:11434": model.url, "qwen3": "scripted"}
+        first = re.sub("|".join(moved), lambda found: moved[found[0]], first)
+        with Reader("README.md", tmp_path, moved, **variables) as reader:
+            reader.type(f"{first} --setting api_url={telegram.url} & UP=$!")
+            reader.sees("LETTERLOCK-")
+            telegram.say(re.search(r"LETTERLOCK-\S+", reader.screen)[0])
+            reader.sees("Paired with")
+            reader.type(f"kill $UP; wait $UP\n{second} &")
+            reader.sees("You are paired")
+            telegram.say("When do you open?")
+            until(lambda: "We open at nine." in telegram.posted[-1].text, 60)
+            assert telegram.posted[-1].text != "We open at nine."
+            telegram.click("Approve")
+            until(lambda: telegram.posted[-1].text == "We open at nine.")
+    assert "bicycle shop" in model.requests[-1].text
 
 
 @pytest.mark.slow

@@ -101,7 +101,7 @@ KEPT = {
     "holds": "name node fence expires_at",
     "hub_keys": "name sealed",
     "ledger_head": "id position link mark",
-    "link_codes": "digest token_hash kinds console_url expires_at",
+    "link_codes": "digest token_hash kinds console_url expires_at pairs",
     "node_plugins": "node reloads_asked reloads_done plugins",
     "principals": """id workspace_id kind name role token_hash created_at outreach_per_day secret_refused_at retry
         policy priority display_name signature contacts""",

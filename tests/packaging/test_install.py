@@ -13,10 +13,13 @@ import pytest
 from uv import find_uv_bin
 
 from letterlock.demo.trip import REPLY
+from letterlock.testing import LocalTelegram
 from tests.support.builds import VERSION
 from tests.support.console import Console
+from tests.support.model import Model
 from tests.support.runner import started
 from tests.support.source import FOLDERS, ROOT
+from tests.support.up import Up, answering, on
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
@@ -69,6 +72,18 @@ def built(run, project):
     return wheel
 
 
+def one_command_and_one_message_give_a_bot(letterlock, folder):
+    up = Up(folder, [letterlock])
+    with LocalTelegram() as telegram, Model(answering("Paris.")) as model:
+        options, variables = on(telegram)
+        with up.running(*options, "--model-url", f"{model.url}/v1", cwd=folder, **variables) as first:
+            telegram.say(first["code"])
+            until(lambda: telegram.posted)
+            telegram.say("What is the capital of France?")
+            until(lambda: telegram.posted[-1].text == "Paris.")
+            assert up.stop() == 0
+
+
 def test_a_built_wheel_is_whole_and_works_beside_the_users_own_modules(run, source, tmp_path):
     wheel = built(run, source)
     folders = [source / folder.relative_to(ROOT) for folder in FOLDERS.values()]
@@ -87,6 +102,8 @@ def test_a_built_wheel_is_whole_and_works_beside_the_users_own_modules(run, sour
     assert [name for name in FOLDERS if not name.startswith("letterlock")] == []
     assert REPLY in run(python, "-m", "letterlock", "demo")
     assert run(python, "-c", ONE_MESSAGE).splitlines()[0] == "Hello."
+
+    one_command_and_one_message_give_a_bot(tmp_path / ".local/bin/letterlock", tmp_path)
 
     command = [tmp_path / ".local/bin/letterlock", "serve"]
     variables = {"HOME": tmp_path, "LETTERLOCK_HTTP": "127.0.0.1:0", "LETTERLOCK_SMTP": "127.0.0.1:0"}

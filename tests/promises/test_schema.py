@@ -42,7 +42,7 @@ SHARE_OF_OPERATIONS_THAT_SUCCEED = 0.9
 @pytest.fixture
 def hub(database_url, tmp_path, clock, provider, monkeypatch):
     """On asyncio's own loop, since uvloop's sockets pass the audit hook unseen."""
-    listen = serve._listen
+    listen = serve.listen
 
     def listen_without_delay(*place):
         # uvloop does this for each connection. Without it, every answer waits 40 ms for an acknowledgement.
@@ -50,7 +50,7 @@ def hub(database_url, tmp_path, clock, provider, monkeypatch):
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return sock
 
-    monkeypatch.setattr(serve, "_listen", listen_without_delay)
+    monkeypatch.setattr(serve, "listen", listen_without_delay)
     monkeypatch.setattr(uvloop, "new_event_loop", asyncio.new_event_loop)
     with RunningHub(hub_settings(tmp_path, database_url)) as running:
         running.reset(clock, provider)

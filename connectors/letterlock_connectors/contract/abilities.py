@@ -97,6 +97,10 @@ class Guide:
     """What goes in `allow`."""
     hook: str = "Give it to the provider, which pushes events to it."
     """What to do with the hook's address, if the kind `TakesHooks`."""
+    steps: tuple[str, ...] = ()
+    """What to do at the provider first. `letterlock up` shows them before it asks for settings and secrets."""
+    usual: tuple[str, ...] = ()
+    """The optional settings that most channels need. `letterlock up` asks for these and for the required ones."""
 
 
 @runtime_checkable

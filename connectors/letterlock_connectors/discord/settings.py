@@ -8,6 +8,11 @@ from letterlock_connectors.contract import Guide, Settings
 GUIDE = Guide(
     secrets={"bot_token": ("Bot token", "From the Bot page of Discord's Developer Portal.")},
     senders="Numeric ids of users or of channels, which Developer Mode lets you copy. Names do not work.",
+    steps=(
+        "At https://discord.com/developers/applications, make an application.",
+        "On its Bot page, turn on Message Content Intent. Choose Reset Token, and copy the token.",
+        "Invite the bot to a server of yours, with the link in docs/channels/discord.md.",
+    ),
 )
 
 

@@ -27,6 +27,11 @@ GUIDE = Guide(
         "refresh_token": ("OAuth refresh token", "Leave it empty: giving consent sets it."),
     },
     senders="Addresses such as `ann@example.com`, or domains such as `*@example.com`.",
+    steps=(
+        "Give the agent a mailbox of its own, and look up its provider's SMTP and IMAP servers.",
+        "Make an app password for it. For OAuth, follow docs/channels/mailboxes.md instead.",
+    ),
+    usual=("smtp", "imap"),
 )
 
 

@@ -15,6 +15,10 @@ GUIDE = Guide(
     },
     senders="Phone numbers such as `+15550100001`, mail addresses, or groups such as `group:chat123`.",
     hook="For faster delivery, add it under API & Webhooks in BlueBubbles, followed by `?secret=` and the hook secret.",
+    steps=(
+        "Install the BlueBubbles server on a Mac that is signed in to an Apple Account of the bot's own.",
+        "Reach it over https, or through a tunnel: ssh -N -L 1234:127.0.0.1:1234 USER@MAC",
+    ),
 )
 
 

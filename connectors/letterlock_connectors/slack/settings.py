@@ -16,6 +16,11 @@ GUIDE = Guide(
     },
     senders="Ids of users, and of channels in which anyone may ask, such as `U0123456789`. Names do not work.",
     hook="Unless you use Socket Mode, make it the Request URL of Event Subscriptions and of Interactivity.",
+    steps=(
+        "At https://api.slack.com/apps, create an app from the manifest in docs/channels/slack.md.",
+        "Under Basic Information, make an app-level token with the scope connections:write.",
+        "Install the app in your workspace, and copy its Bot User OAuth Token.",
+    ),
 )
 
 

@@ -13,6 +13,11 @@ GUIDE = Guide(
     secrets={"client_secret": ("Client secret", "The Value of one of the app's client secrets, and not its ID.")},
     senders="People's Entra object ids, or ids of chats and channels. Names and mail addresses do not work.",
     hook="Make it the bot's Messaging endpoint in Azure.",
+    steps=(
+        "In the Azure portal, create an Azure Bot of the type Single Tenant, and turn on its Teams channel.",
+        "Copy the two ids from its app registration's Overview, and make a client secret.",
+        "Teams must reach the hub over HTTPS, so put a proxy in front of it and give --public-url.",
+    ),
 )
 
 

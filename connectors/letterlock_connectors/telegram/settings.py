@@ -10,6 +10,10 @@ from letterlock_connectors.contract import Guide, Settings
 GUIDE = Guide(
     secrets={"bot_token": ("Bot token", "The token that @BotFather gave.")},
     senders="Numeric ids of users or of groups. An @name does not work.",
+    steps=(
+        "In Telegram, write /newbot to @BotFather (https://t.me/BotFather).",
+        "Give the bot a name and a username, and copy the token.",
+    ),
 )
 
 

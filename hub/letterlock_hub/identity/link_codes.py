@@ -14,6 +14,7 @@ from letterlock_hub.vault import Vault
 
 SECONDS = 10 * 60
 MOST_IN_A_MESSAGE = 10
+READ_OF_A_MAIL = 5000
 
 _ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"  # Crockford's, which has nothing to mistake for 0 or 1.
 _AS_MEANT = str.maketrans("OIL", "011")
@@ -33,6 +34,8 @@ class LinkCode:
     console_url: str
     expires_at: float
     """A code is kept for a day beyond this, so that whoever sends it late can be told so."""
+    pairs: bool = False
+    """Whether its sender is also allowed to write to the channel."""
 
 
 link_codes = Table("link_codes", LinkCode, key=["digest"])
@@ -42,14 +45,17 @@ _FORGET_OLD = Statement(sa.delete(link_codes.sql).where(_c.expires_at <= param("
 _EXPIRE = sa.update(link_codes.sql).where(_c.expires_at > param("now")).values(expires_at=param("now"))
 _USE_UP = Statement(_EXPIRE.where(_c.digest == param("code")))
 _END_ALL = Statement(_EXPIRE.where(_c.token_hash == param("hash")))
+_END_PAIRING = Statement(_EXPIRE.where(_c.token_hash == param("hash"), _c.pairs))
 
 
-def issue(tx: Transaction, keys: Vault, operator: Principal, kinds: list[str], console_url: str) -> tuple[str, float]:
+def issue(
+    tx: Transaction, keys: Vault, operator: Principal, kinds: list[str], console_url: str, *, pairs: bool = False
+) -> tuple[str, float]:
     """Return a code of 60 random bits, and when it expires."""
     tx.run(_FORGET_OLD, before=tx.now - DAY)
     groups = ["".join(secrets.choice(_ALPHABET) for _ in range(4)) for _ in range(3)]
     digest = _digest(keys, operator.workspace_id, "".join(groups))
-    code = link_codes.insert(tx, LinkCode(digest, operator.token_hash, kinds, console_url, tx.now + SECONDS))
+    code = link_codes.insert(tx, LinkCode(digest, operator.token_hash, kinds, console_url, tx.now + SECONDS, pairs))
     ledger.record(tx, "operator.code_issued", operator, name=operator.name)
     return "-".join([_PREFIX, *groups]), code.expires_at
 
@@ -76,6 +82,11 @@ def use_up(tx: Transaction, code: LinkCode) -> bool:
 
 def end_all_of(tx: Transaction, operator: Principal) -> None:
     tx.run(_END_ALL, hash=operator.token_hash, now=tx.now)
+
+
+def end_pairing(tx: Transaction, used: LinkCode) -> None:
+    """Each start of `up` prints a code. One that is left over must not put somebody else in the owner's place."""
+    tx.run(_END_PAIRING, hash=used.token_hash, now=tx.now)
 
 
 def _digest(keys: Vault, workspace_id: str, characters: str) -> str:

@@ -24,13 +24,9 @@ Reread = Callable[[Transaction, Channel, Conversation, Message], dict[str, Any]]
 """Gives the reply path that a stored message would get now."""
 
 _c = messages.c
-_QUARANTINED_FROM = messages.query(
-    IS_QUARANTINED,
-    _c.workspace_id == param("workspace"),
-    _c.sender_address == param("sender"),
-    _c.channel == param("channel"),
-    order_by=[_c.id],
-)
+_FROM = (_c.workspace_id == param("workspace"), _c.sender_address == param("sender"), _c.channel == param("channel"))
+_QUARANTINED_FROM = messages.query(IS_QUARANTINED, *_FROM, order_by=[_c.id])
+_TOO_EARLY = messages.query(*_FROM, _c.reason == "before_since", limit=1)
 
 ATTENTION = [
     attention.Source(
@@ -88,9 +84,28 @@ def _remember(tx: Transaction, channel: Channel, conversation: Conversation, mes
         configure.accept_sender(tx, channel, address)
         theirs = _counted(tx, channel, lambda mail: mail.sender == address)
         others = [each for each in theirs if each.reason == each.kind or (each.reason == SPAM and each.sender_verified)]
-    quarantined = tx.all(_QUARANTINED_FROM, workspace=message.workspace_id, sender=address, channel=message.channel)
-    others += [each for each in quarantined if each.reason in ("not_allowed", "not_verified")]
-    return [each for each in others if admission.why_not_allowed(channel, address, each.sender_verified) is None]
+    return _allowed(channel, others + _barred(tx, channel, address))
+
+
+def let_in(tx: Transaction, channel: Channel, address: str, reread: Reread) -> list[Arrival]:
+    """Allow a sender, and release what was quarantined for want of that. The caller holds the channels' lock."""
+    configure.allow_sender(tx, channel, address)
+    waiting = _allowed(channel, _barred(tx, channel, address))[-MOST_ADMITTED:]
+    return [arrival for each in waiting for arrival in _admit(tx, channel, each, reread)]
+
+
+def came_too_early(tx: Transaction, channel: Channel, address: str) -> bool:
+    """Whether the sender wrote before the channel's `since`. It reads every message, so it is for rare use."""
+    return tx.first(_TOO_EARLY, workspace=channel.workspace_id, sender=address, channel=channel.name) is not None
+
+
+def _barred(tx: Transaction, channel: Channel, address: str) -> list[Message]:
+    quarantined = tx.all(_QUARANTINED_FROM, workspace=channel.workspace_id, sender=address, channel=channel.name)
+    return [each for each in quarantined if each.reason in ("not_allowed", "not_verified")]
+
+
+def _allowed(channel: Channel, found: list[Message]) -> list[Message]:
+    return [each for each in found if not admission.why_not_allowed(channel, each.sender_address, each.sender_verified)]
 
 
 def _remember_group(tx: Transaction, channel: Channel, conversation: Conversation, message: Message) -> list[Message]:

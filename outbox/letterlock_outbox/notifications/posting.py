@@ -62,6 +62,10 @@ def answer(tx: Transaction, keys: Vault, channel: Channel, mailbox: str, message
     _store(tx, keys, _draft(tx, channel, place, Text(words)))
 
 
+def answer_mail(tx: Transaction, keys: Vault, channel: Channel, mailbox: str, address: str, text: Text) -> None:
+    _store(tx, keys, _draft(tx, channel, _Unlinked(channel.workspace_id, mailbox, address, address, [address]), text))
+
+
 def chat_of(message: Incoming) -> str:
     """The direct chat, also of a message in one of its threads."""
     return message.room or message.thread or ""

@@ -60,8 +60,9 @@ def explain(tx: Transaction, keys: Vault, channel: Channel, mailbox: str, messag
     posting.answer(tx, keys, channel, mailbox, message, why)
 
 
-def _as_mail(tx: Transaction, keys: Vault, channel: Channel, mailbox: str, mail: Incoming) -> Incoming:
-    linking.void_codes(tx, keys, channel, mail)
+def _as_mail(tx: Transaction, keys: Vault, channel: Channel, mailbox: str, mail: Incoming) -> Incoming | None:
+    if linking.take_mail(tx, keys, channel, mailbox, mail):
+        return None
     if mail.kind != "bounce" and recognising.named(tx, channel, mailbox, {*mail.cites[:1], *mail.cites[-1:]}):
         return replace(mail, passed_over=ANSWERS_NOTIFICATION)
     return mail

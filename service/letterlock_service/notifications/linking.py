@@ -2,19 +2,18 @@
 
 from letterlock_connectors.contract import Cursor, Incoming
 from letterlock_hub import ledger
-from letterlock_hub.channels import cursors
+from letterlock_hub.channels import configure, cursors
 from letterlock_hub.channels.table import Channel
 from letterlock_hub.identity import link_codes, principals
 from letterlock_hub.identity.link_codes import LinkCode
 from letterlock_hub.store import Transaction
 from letterlock_hub.vault import Vault
 from letterlock_outbox.notifications import posting
-from letterlock_service.notifications import links
+from letterlock_service.notifications import links, pairing
 
 MOST_GUESSES = 5
 """Of one sender. Their codes are then refused until they have tried none for as long as a code lasts."""
 MOST_GUESSERS = 200
-READ_OF_A_MAIL = 5000
 
 _GUESSES = "hub:link_guesses"
 
@@ -25,6 +24,8 @@ def take(tx: Transaction, keys: Vault, channel: Channel, mailbox: str, message: 
     is_alone = link_codes.stands_alone(message.fresh_text)
     if not (found or is_alone):
         return False
+    if found and found[0].pairs:
+        configure.lock(tx)  # Before the lock on its links, as when a channel is changed.
     if reason := _refusal(tx, keys, channel, mailbox, message, found, is_alone=is_alone):
         ledger.record(tx, "channel.link_refused", channel, reason=reason)
     return True
@@ -32,10 +33,23 @@ def take(tx: Transaction, keys: Vault, channel: Channel, mailbox: str, message: 
 
 def void_codes(tx: Transaction, keys: Vault, channel: Channel, message: Incoming) -> None:
     """For a message that others can read."""
-    for code in link_codes.found_in(
-        tx, keys, channel.workspace_id, f"{message.subject} {message.text[:READ_OF_A_MAIL]}"
-    ):
+    for code in _codes_in(tx, keys, channel, message):
         link_codes.use_up(tx, code)
+
+
+def take_mail(tx: Transaction, keys: Vault, channel: Channel, mailbox: str, mail: Incoming) -> bool:
+    """Return whether it was an attempt to pair. No other code links by mail, and none stays good."""
+    found = _codes_in(tx, keys, channel, mail)
+    is_taken = any(code.pairs for code in found) and pairing.take_mail(tx, keys, channel, mailbox, mail)
+    for code in found:
+        link_codes.use_up(tx, code)
+    return is_taken
+
+
+def _codes_in(tx: Transaction, keys: Vault, channel: Channel, message: Incoming) -> list[LinkCode]:
+    return link_codes.found_in(
+        tx, keys, channel.workspace_id, f"{message.subject} {message.text[: link_codes.READ_OF_A_MAIL]}"
+    )
 
 
 def _refusal(
@@ -62,7 +76,8 @@ def _refusal(
         if is_alone and link_codes.use_up(tx, code):
             tx.actor = caller.actor
             place = (mailbox, message.sender.address, posting.chat_of(message), list(message.reply.to))
-            links.begin(tx, keys, channel, links.blank(tx, operator, channel, *place, code.kinds, code.console_url))
+            link = links.blank(tx, operator, channel, *place, code.kinds, code.console_url)
+            links.begin(tx, keys, channel, link, pairing.let_in(tx, channel, code, link.address) if code.pairs else "")
             return None
         # Only a code that was once real gets an answer, so that a stranger hears nothing from the bot.
         is_good = code.expires_at > tx.now

@@ -131,10 +131,10 @@ def blank(
     )
 
 
-def begin(tx: Transaction, keys: Vault, channel: Channel, link: OperatorLink) -> OperatorLink:
+def begin(tx: Transaction, keys: Vault, channel: Channel, link: OperatorLink, opening: str = "") -> OperatorLink:
     operator_links.add(tx, link)
     name = principals.principals.must_get(tx, link.operator_id).name
-    words = f"You are linked as {name}. You will be told here of {texts.listed(link.kinds)}."
+    words = f"{opening}You are linked as {name}. You will be told here of {texts.listed(link.kinds)}."
     if not channel.connector.limits.is_chat:
         words += " Replies to these mails decide nothing: follow their links."
     posting.post(tx, keys, channel, link, Text(f"{words}\n{link.console_url}/notifications", "You are linked"))

@@ -193,7 +193,9 @@ def _add_file_texts() -> None:
 
 
 def _add_notifications() -> None:
-    _table("link_codes", ("digest token_hash kinds console_url", sa.Text), ("expires_at", sa.Double))
+    _table(
+        "link_codes", ("digest token_hash kinds console_url", sa.Text), ("expires_at", sa.Double), ("pairs", sa.Boolean)
+    )
     _table(
         "operator_links",
         *(("id workspace_id operator_id", ID), ("token_hash", sa.Text), ("channel_id", ID)),

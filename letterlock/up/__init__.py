@@ -1,0 +1,1 @@
+"""`letterlock up`: set up one agent, and run it beside its hub."""
