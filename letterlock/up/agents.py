@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 from contextlib import suppress
+from importlib import import_module
 from tempfile import TemporaryFile
 
 from letterlock.agent.options import Options
@@ -15,6 +16,13 @@ from letterlock.up.plan import Plan
 from letterlock_service.first_agent import CONNECTION
 
 HAND_BACK_SECONDS = 8
+# The hub loads these at their first use, which for an answer would come after its message has settled.
+_FOR_AN_ANSWER = (
+    "letterlock.mcp.http",
+    "letterlock_service.via.upstream",
+    "letterlock_connectors.chat.parse",
+    "markdown_it",
+)
 
 
 async def run(plan: Plan, url: str, token: str) -> None:
@@ -29,6 +37,8 @@ async def _run_model(plan: Plan, url: str, token: str) -> None:
     log.handlers, log.propagate = [Remarks()], False
     assert plan.model
     options = Options(CONNECTION, plan.model, plan.fallback_model, plan.instructions_text, plan.mcp, plan.context)
+    for name in _FOR_AN_ANSWER:
+        await asyncio.to_thread(import_module, name)
     await serve(url, [token], options)
 
 

@@ -10,6 +10,7 @@ from letterlock.agent.options import DEFAULT_CONTEXT, LEAST_CONTEXT
 from letterlock.cli import channels, server
 from letterlock.cli.commands import group, taking
 from letterlock.cli.options import AsJson
+from letterlock.cli.signals import unwind_when_ended
 
 app = group()
 
@@ -65,6 +66,7 @@ def up(
     A channel's secrets are read from variables such as TELEGRAM_BOT_TOKEN. On a terminal, it asks for what is missing.
     """
     given = {name: value for name, value in locals().items() if name not in ("others", "clear", "as_json")}
+    unwind_when_ended()
     fields = channels.channel_fields(**{name: others.pop(name) for name in _OF_A_CHANNEL})
     with server.importing():
         from letterlock.up.starting import Options, start

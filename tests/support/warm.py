@@ -17,7 +17,7 @@ _IMPORTS_OF_THE_RUNNER = (
 )
 _PROGRAM = "runpy.run_module('letterlock', run_name='__main__', alter_sys=True)"
 # Any other variable may be one that Python reads as it starts, or a library as it is imported.
-_READ_LATE = ("LETTERLOCK_", "OTEL_BSP_", "OTEL_EXPORTER_", "PYTEST_", "UV_")
+_READ_LATE = ("LETTERLOCK_", "OTEL_BSP_", "OTEL_EXPORTER_", "PYTEST_", "UV_", "MODEL_API_KEY", "TELEGRAM_BOT_")
 
 
 def _read_early(env):
