@@ -15,7 +15,6 @@ from letterlock import testing
 from letterlock.testing import LocalTelegram
 from tests.support.chat_page import Chatter
 from tests.support.model import Model
-from tests.support.process import popen
 from tests.support.source import ROOT
 from tests.support.up import Up, answering, on
 from tests.support.waiting import until
@@ -122,7 +121,7 @@ def test_a_terminal_is_asked_for_what_is_missing(tmp_path):
     with LocalTelegram() as telegram, Model(key=KEY) as model:
         command = [*up.command, "up", f"--setting=api_url={telegram.url}"]
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-        with popen(command, env=up.environment, start_new_session=True, **streams) as process:
+        with subprocess.Popen(command, env=up.environment, start_new_session=True, **streams) as process:
             os.close(theirs)
             try:
                 for question, answer in [
