@@ -23,6 +23,7 @@ from letterlock_hub.inbox import context
 from letterlock_hub.people import recall
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks import (
+    asks,
     checks,
     confidences,
     corrections,
@@ -183,6 +184,8 @@ def build_claim(
         responsible.as_of_now(tx, [task])
     elif task.conversation_id:
         responsible.refresh(tx, task)
+    if is_fresh:
+        asks.mark_read(tx, task)
     if is_fresh and tx.tracer:
         spans.claimed(tx, task, [message.traceparent for message in own])
     has_a_past = task.claims > 1 or not is_fresh

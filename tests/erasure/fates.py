@@ -14,7 +14,7 @@ REMOVED = {
         traceparent progress notice stale_count literal sent_back rewrite_id *choices *hold buttons is_outreach
         *bcc display_name signature asked_by_id""",
     "asks": """id workspace_id task_id origin_id conversation_id contact sameness asker address firm has_thread round
-        created_at listens_until left_at answered_at claims repeats""",
+        created_at listens_until left_at answered_at unread_id repeats""",
     "attachments": "id workspace_id message_id task_id uploader_id *filename *content_type size blob created_at",
     "blobs": "workspace_id digest *content",
     "calls": """id workspace_id task_id conversation_id connection_id manifest_id responsible_id connection agent

@@ -12,7 +12,8 @@ def test_a_deleted_channels_replies_fail_at_once_and_each_unanswered_task_is_lis
     hub.take().reply("Answered, though its task still runs."), hub.deliver()
     work = open_work(hub)
     counts = {"conversations": 5, "open_tasks": 3, "held": 1, "scheduled": 1, "queued": 0}
-    assert hub.owner.get("/channels/support/dependents") == {"channels": [], "routes": [], "connections": [], **counts}
+    nothing = {"channels": [], "routes": [], "connections": [], "contacts": []}
+    assert hub.owner.get("/channels/support/dependents") == nothing | counts
 
     hub.owner.delete("/channels/support")
 

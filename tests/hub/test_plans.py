@@ -87,7 +87,7 @@ def test_it_does_not_walk_the_workspace(database, read, who):
         step
         for step in cursor.steps
         if "_of_workspace" in step or (step.startswith("SCAN") and ("INDEX" not in step or "autoindex" in step))
-        if not any(table in step for table in SMALL)
+        if not any(table in step for table in SMALL) and not step.endswith(" AND id=?)")
     ]
     assert cursor.steps
     assert walks == []

@@ -124,7 +124,7 @@ def _of_mail(
 ) -> Match | None:
     if mail.bounce:
         ask = _named(tx, channel, mailbox, list(mail.bounce.ids))
-        return ask and Match(ask)
+        return Match(ask) if ask else None
     if found:
         ask = _of_thread(tx, found)
     elif ask := _named(tx, channel, mailbox, [*mail.cites[:1], *mail.cites[-1:]]):
@@ -178,11 +178,9 @@ def _how_to_assign(tx: Transaction, message_id: str) -> str:
     return f"It may answer {listed}. Assign it to the question that it answers, or dismiss this."
 
 
-_NEVER_READ = sa.select(_a.id).where(
-    _a.answered_at.is_not(None),
-    sa.exists().where(tasks.c.id == _a.task_id, is_in(tasks.c.state, *sorted(ENDED)), tasks.c.claims <= _a.claims),
+_NEVER_READ = sa.select(_a.unread_id).where(
+    _a.unread_id.is_not(None), sa.exists().where(tasks.c.id == _a.task_id, is_in(tasks.c.state, *sorted(ENDED)))
 )
-_LATEST_ANSWER = sa.select(sa.func.max(_m.id)).where(_m.ask_id.in_(_NEVER_READ), asks.IS_AN_ANSWER).group_by(_m.ask_id)
 _ITS_TASK = sa.select(_a.task_id).where(_a.id == _m.ask_id).correlate(messages.sql).scalar_subquery()
 
 ATTENTION = [
@@ -211,7 +209,7 @@ ATTENTION = [
         "The task that asked has ended without reading it. Retry that task, pass the answer on, or dismiss this.",
         messages,
         since=sa.func.coalesce(_m.edited_at, _m.received_at),
-        where=_m.id.in_(_LATEST_ANSWER.correlate(None)),
+        where=_m.id.in_(_NEVER_READ),
         argument=_ITS_TASK,
     ),
 ]

@@ -57,7 +57,7 @@ def receive(
 
     found, cited_action = _find_conversation(tx, channel, mailbox, incoming)
     if (exchange := exchanges.match(tx, channel, mailbox, found, incoming)) and exchange.conversation and not found:
-        found, cited_action = exchange.conversation, exchange.ask and exchange.ask.id
+        found, cited_action = exchange.conversation, exchange.ask.id if exchange.ask else None
     objection = verdicts.deciding(filter_results)
     status, reason = _DELETED if is_deleted else _decide_status(tx, channel, found, incoming, objection, can_stop)
     new = None if exchange else fresh_start.read(tx, channel, incoming, status, reason)

@@ -48,8 +48,8 @@ class Ask:
     """Since when the contact may have the question."""
     answered_at: float | None = None
     """Of its latest answer."""
-    claims: int = 0
-    """How often its task had been claimed by then."""
+    unread_id: str | None = None
+    """That answer, until its task has been claimed since."""
     repeats: int = 0
     """How often it was asked again after it had its outcome."""
 
@@ -62,7 +62,7 @@ asks = Table(
     sa.Index("asks_of_conversation", "conversation_id"),
     sa.Index("asks_of_asker", "asker", "created_at"),
     sa.Index("asks_listening", "address", "listens_until"),
-    partial_index("asks_answered", "workspace_id", where="answered_at IS NOT NULL"),
+    partial_index("asks_unread", "unread_id", where="unread_id IS NOT NULL"),
 )
 
 _c, _m = asks.c, messages.c
@@ -117,6 +117,13 @@ def lineage(tx: Transaction, task: Task) -> list[Task]:
     while not found[-1].conversation_id and found[-1].parent_id and (parent := tasks.get(tx, found[-1].parent_id)):
         found.append(parent)
     return found
+
+
+def mark_read(tx: Transaction, task: Task) -> None:
+    """For a task that is being claimed."""
+    for ask in of_task(tx, task):
+        if ask.unread_id:
+            asks.update(tx, ask, unread_id=None)
 
 
 def stop_waiting(tx: Transaction, ask_id: str) -> None:

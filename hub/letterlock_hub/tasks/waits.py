@@ -117,7 +117,7 @@ def hear_answer(tx: Transaction, message: Message, settle: float) -> None:
     if (ask := asks.asks.get(tx, message.ask_id)) is None or tasks.get(tx, ask.task_id) is None:
         return
     task, conversation = table.lock_by_id(tx, ask.task_id)
-    asks.asks.update(tx, ask, answered_at=tx.now, claims=task.claims, listens_until=tx.now + asks.BURST_SECONDS)
+    asks.asks.update(tx, ask, answered_at=tx.now, unread_id=message.id, listens_until=tx.now + asks.BURST_SECONDS)
     ledger.record(tx, "task.answered", task, contact=ask.contact, action=ask.id, message=message.id)
     if task.state == "waiting":
         # After a reminder, people still answer the first question.

@@ -285,13 +285,14 @@ def _add_asks() -> None:
         ("has_thread", sa.Boolean),
         ("round", INTEGER),
         ("created_at listens_until left_at? answered_at?", sa.Double),
-        ("claims repeats", INTEGER),
+        ("unread_id?", ID),
+        ("repeats", INTEGER),
     )
     for owner in ("task", "origin", "conversation"):
         op.create_index(f"asks_of_{owner}", "asks", [f"{owner}_id"])
     op.create_index("asks_of_asker", "asks", ["asker", "created_at"])
     op.create_index("asks_listening", "asks", ["address", "listens_until"])
-    _index("asks_answered", "asks", ["workspace_id"], "answered_at IS NOT NULL")
+    _index("asks_unread", "asks", ["unread_id"], "unread_id IS NOT NULL")
     _index("messages_of_ask", "messages", ["ask_id"], "ask_id IS NOT NULL")
 
 
