@@ -12,13 +12,14 @@ from tempfile import TemporaryFile
 from letterlock.agent.options import Options
 from letterlock.cli.failure import Failure
 from letterlock.cli.run import Remarks
+from letterlock.cli.server import importing
 from letterlock.up.plan import Plan
 from letterlock_service.first_agent import CONNECTION
 
 HAND_BACK_SECONDS = 8
-# The hub loads these at their first use, which for an answer would come after its message has settled.
+# These are otherwise loaded at their first use, which would come only after a message has settled.
 _FOR_AN_ANSWER = (
-    "letterlock.mcp.http",
+    "letterlock.agent.attempt",
     "letterlock_service.via.upstream",
     "letterlock_connectors.chat.parse",
     "markdown_it",
@@ -37,8 +38,9 @@ async def _run_model(plan: Plan, url: str, token: str) -> None:
     log.handlers, log.propagate = [Remarks()], False
     assert plan.model
     options = Options(CONNECTION, plan.model, plan.fallback_model, plan.instructions_text, plan.mcp, plan.context)
-    for name in _FOR_AN_ANSWER:
-        await asyncio.to_thread(import_module, name)
+    with importing():
+        for name in _FOR_AN_ANSWER:
+            await asyncio.to_thread(import_module, name)
     await serve(url, [token], options)
 
 

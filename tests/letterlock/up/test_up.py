@@ -46,9 +46,9 @@ def test_a_bot_is_paired_and_carries_on_after_a_bad_option_and_a_kill(tmp_path, 
             telegram.say("And of Italy?")
             until(lambda: len(model.requests) > asked)
 
+        model.script = answering("Rome.")
         assert "one of: scripted" in up.refusal("--model", "other")
         assert "fails at login" in up.refusal(TELEGRAM_BOT_TOKEN="7000000001:wrong-" + "x" * 30)
-        model.script = answering("Rome.")
         instructions.unlink()
         with up.running() as second:
             until(lambda: telegram.posted[-1].text == "Rome.", 30)  # The dead lease would last for 60 seconds.
