@@ -153,8 +153,8 @@ class AsyncConnection:
         return self._hub.json(await self._send(method, path, json=to_jsonable_python(body), key=key, wait=wait))
 
     async def exchange(self, url: str, body: Any, *, timeout: httpx.Timeout) -> httpx.Response:
-        """POST once to a whole URL of the hub's, such as /mcp, and return its answer as it is. httpx's errors pass."""
-        headers = self._bearer | tracing.headers() | {"Accept": "application/json, text/event-stream"}
+        """POST once to a whole URL of the hub's, such as a connection's, and return its answer. httpx's errors pass."""
+        headers = self._bearer | tracing.headers()
         return await self._http.post(url, json=body, headers=headers, timeout=timeout)
 
     async def upload(self, filename: str, content: bytes) -> Any:

@@ -10,9 +10,11 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-import httpx
+import mcp_types
 
 from letterlock.agent.offering import Tool
+from letterlock.mcp import server as hubs
+from letterlock.mcp.tool import Session
 from letterlock_client import chat, fences, via
 from letterlock_client.calls import Address, bearer
 from letterlock_client.work import AsyncWork
@@ -34,7 +36,8 @@ class Result:
     images: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, answer: dict[str, Any]) -> "Result":
+    def of(cls, result: mcp_types.CallToolResult) -> "Result":
+        answer = result.model_dump(by_alias=True, exclude_none=True)
         parts = answer.get("content", [])
         texts = [part.get("text") or part.get("resource", {}).get("text") for part in parts]
         images = [chat.image_part(part["mimeType"], part["data"]) for part in parts if part["type"] == "image"]
@@ -56,8 +59,8 @@ class Servers:
     async def tools(self, work: AsyncWork) -> list[Tool]:
         """A further server that does not answer is asked again for the next task."""
         if not self._tools:
-            for each in (await _ask_hub(work, "tools/list"))["tools"]:
-                self._tools[each["name"]] = Tool(each["name"], each["description"], each["inputSchema"])
+            for each in hubs.tools_for(_at_the_hub(work)):
+                self._tools[each.name] = Tool(each.name, each.description or "", each.input_schema)
         for number, server in enumerate(self._further, 1):
             try:
                 if server not in self._listed:
@@ -68,12 +71,12 @@ class Servers:
 
     async def call(self, work: AsyncWork, name: str, arguments: dict[str, Any]) -> Result:
         if name not in self._homes:
-            return Result.of(await _ask_hub(work, "tools/call", name=name, arguments=arguments))
+            return Result.of(await hubs.use(_at_the_hub(work), name, arguments))
         server, own_name = self._homes[name]
         try:
             async with _session(work, server) as client:
                 answer = await client.call_tool(own_name, arguments)
-            result = Result.of(answer.model_dump(by_alias=True, exclude_none=True))
+            result = Result.of(answer)
         except Exception as error:
             result = Result(f"The call failed, and may have taken effect: {_cause(error)}", is_error=True)
         fence = fences.Fence()
@@ -94,13 +97,9 @@ class Servers:
         self._listed.add(server)
 
 
-async def _ask_hub(work: AsyncWork, method: str, **params: Any) -> Any:
-    """The hub's server keeps no session, so one request on the worker's own sockets does what the SDK does in three."""
-    hub = work._lease.hub
-    address, request = Address(hub.url), {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-    with address.reaching():
-        answer = await hub.exchange(f"{hub.url}/mcp", request, timeout=httpx.Timeout(TOOL_SECONDS))
-    return address.json(address.successful(answer))["result"]
+def _at_the_hub(work: AsyncWork) -> Session:
+    """As with `letterlock mcp`, the tools run here and call the API with the task token. No SDK is loaded for that."""
+    return Session(work._lease.hub, work.task.id)
 
 
 @asynccontextmanager

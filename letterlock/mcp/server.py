@@ -1,16 +1,18 @@
 """The tools that one token is offered, as a server of the official SDK."""
 
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import mcp_types
 import structlog
-from mcp.server.lowlevel import Server
 from pydantic import ValidationError
 
 from letterlock.mcp import calling, memory, newer, reading, schedules, sending, tasks, wording
 from letterlock.mcp.tool import Session, Tool
 from letterlock_client.errors import ApiError
+
+if TYPE_CHECKING:
+    from mcp.server.lowlevel import Server
 
 log = structlog.get_logger(__name__)
 
@@ -46,34 +48,42 @@ LONGEST_NAME = 80
 _VERSION = version("letterlock")
 
 
-def server_for(session: Session) -> Server[Any]:
-    offered = {tool.tool_name(): tool for tool in TOOLS if not session.task_id or tool.task_token_is != "not taken"}
+def tools_for(session: Session) -> list[mcp_types.Tool]:
+    return [tool.offer(session) for tool in _offered(session).values()]
+
+
+async def use(session: Session, name: str, arguments: dict[str, Any]) -> mcp_types.CallToolResult:
+    offered, call, refused = _offered(session), None, None
+    try:
+        if (tool := offered.get(name)) is None:
+            raise ApiError("no_such_tool", f"This token has only these tools: {', '.join(offered)}.")
+        call = _parsed(tool, arguments, session)
+        page = await call.run(session)
+    except ApiError as error:
+        refused = error
+    except Exception:  # Over HTTP, the API's own faults arrive here.
+        log.exception("mcp.crashed", tool=name)
+        refused = ApiError("internal_error", "")
+    if refused:
+        page = wording.refusal(refused, name, can_claim=not session.task_id)
+    # Asking a hub that is away would only double the wait.
+    if not (refused and refused.is_transient):
+        token = call.task_token if call else str(arguments.get("task_token") or "") or None
+        try:
+            await newer.add_to(page, session, token, refused.messages if refused else [])
+        except Exception:  # The call has taken effect, so its result must reach the model.
+            log.exception("mcp.crashed", tool=name)
+    return page.result(is_error=refused is not None)
+
+
+def server_for(session: Session) -> "Server[Any]":
+    from mcp.server.lowlevel import Server  # It is large, and the built-in agent uses the tools without it.
 
     async def list_tools(_context: object, _params: object) -> mcp_types.ListToolsResult:
-        return mcp_types.ListToolsResult(tools=[tool.offer(session) for tool in offered.values()])
+        return mcp_types.ListToolsResult(tools=tools_for(session))
 
     async def call_tool(_context: object, params: mcp_types.CallToolRequestParams) -> mcp_types.CallToolResult:
-        arguments, call, refused = params.arguments or {}, None, None
-        try:
-            if (tool := offered.get(params.name)) is None:
-                raise ApiError("no_such_tool", f"This token has only these tools: {', '.join(offered)}.")
-            call = _parsed(tool, arguments, session)
-            page = await call.run(session)
-        except ApiError as error:
-            refused = error
-        except Exception:  # Over HTTP, the API's own faults arrive here.
-            log.exception("mcp.crashed", tool=params.name)
-            refused = ApiError("internal_error", "")
-        if refused:
-            page = wording.refusal(refused, params.name, can_claim=not session.task_id)
-        # Asking a hub that is away would only double the wait.
-        if not (refused and refused.is_transient):
-            token = call.task_token if call else str(arguments.get("task_token") or "") or None
-            try:
-                await newer.add_to(page, session, token, refused.messages if refused else [])
-            except Exception:  # The call has taken effect, so its result must reach the model.
-                log.exception("mcp.crashed", tool=params.name)
-        return page.result(is_error=refused is not None)
+        return await use(session, params.name, params.arguments or {})
 
     return Server(
         "letterlock",
@@ -83,6 +93,10 @@ def server_for(session: Session) -> Server[Any]:
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+
+
+def _offered(session: Session) -> dict[str, type[Tool]]:
+    return {tool.tool_name(): tool for tool in TOOLS if not session.task_id or tool.task_token_is != "not taken"}
 
 
 def _parsed(tool: type[Tool], arguments: dict[str, Any], session: Session) -> Tool:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 import mcp_types
-from mcp.server.mcpserver.utilities.func_metadata import UntitledJsonSchema
 from pydantic import Field, create_model
 from pydantic.alias_generators import to_snake
+from pydantic.json_schema import GenerateJsonSchema
 
 from letterlock.mcp.pages import Page
 from letterlock_client import routes
@@ -17,6 +17,11 @@ from letterlock_client.models import Claim, Identity, Task
 from letterlock_client.models.base import Line, Request
 
 _NOT_A_TASK_TOKEN = "`task_token` is not a token that claim_task returned. Copy it exactly; it is not the task's id."
+
+
+class _Untitled(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,7 @@ class Tool(Request):
 
     @classmethod
     def offer(cls, session: Session) -> mcp_types.Tool:
-        schema: dict[str, Any] = cls.model_json_schema(schema_generator=UntitledJsonSchema)
+        schema: dict[str, Any] = cls.model_json_schema(schema_generator=_Untitled)
         del schema["title"]
         if not session.task_id and cls.task_token_is == "required":
             description = cls.model_fields["task_token"].description
