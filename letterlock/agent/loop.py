@@ -5,6 +5,7 @@ Its own OpenAI model and MCP toolset are not used: with their SDKs, the hub and 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cache
 from typing import Any, Protocol
 
@@ -60,8 +61,10 @@ class _Model:
                 self.work.correct(part.tool_call_id, part.model_response_str())
         answer = await self.work.ask()
         calls = [ToolCallPart(it.name, "?" if it.arguments is None else it.arguments, it.id) for it in answer.calls]
-        # The hub counts the tokens. Without a count here, the library would estimate one.
-        return ModelResponse(calls or [TextPart(answer.text or "…")], usage=RequestUsage(output_tokens=1))
+        # The hub counts the tokens and their cost. Without figures here, the library would work them out too.
+        return ModelResponse(
+            calls or [TextPart(answer.text or "…")], usage=RequestUsage(output_tokens=1, cost=Decimal(0))
+        )
 
 
 async def run(work: Work, tools: Sequence[str]) -> None:
