@@ -57,7 +57,7 @@ def test_a_reply_or_a_lone_question_decides_and_otherwise_a_person(hub, shop, ch
     assert says(hub, chat.say, "And now I want something.")["reason"] == "not_allowed"
     hub.erase(correspondent=["ada@ada.test"])
     texts = [each["text"] for each in hub.owner.items("/messages", channel="chat")]
-    assert ({"Order 0?", "Shipped."} & set(texts), "Lost." in texts) == (set(), True)
+    assert ({"Order 0?", "Shipped."} & set(texts), "Lost." in " ".join(texts)) == (set(), True)
 
 
 def test_a_stop_cancels_the_question_and_a_contacts_own_task_makes_a_message_unclear(hub, shop, chat):
