@@ -62,9 +62,8 @@ class _Model:
         answer = await self.work.ask()
         calls = [ToolCallPart(it.name, "?" if it.arguments is None else it.arguments, it.id) for it in answer.calls]
         # The hub counts the tokens and their cost. Without figures here, the library would work them out too.
-        return ModelResponse(
-            calls or [TextPart(answer.text or "…")], usage=RequestUsage(output_tokens=1, cost=Decimal(0))
-        )
+        usage = RequestUsage(output_tokens=1, cost=Decimal(0))
+        return ModelResponse([*calls] if calls else [TextPart(answer.text or "…")], usage=usage)
 
 
 async def run(work: Work, tools: Sequence[str]) -> None:
@@ -79,7 +78,7 @@ async def run(work: Work, tools: Sequence[str]) -> None:
 @cache
 def _agent(tools: tuple[str, ...]) -> Agent[Work, str]:
     toolset = FunctionToolset(list(map(_tool, tools)), max_retries=MOST_SLIPS)
-    agent = Agent[Work, str](toolsets=[toolset], retries=MOST_SLIPS, deps_type=Work)  # type: ignore[type-abstract]
+    agent = Agent[Work, str](toolsets=[toolset], retries=MOST_SLIPS, deps_type=Work)
     agent.instrument = False
 
     @agent.output_validator

@@ -122,7 +122,7 @@ class Preparation:
 
     def _model(self) -> Endpoint:
         plan, questions, stored = self._plan, self._questions, self._existing.endpoint
-        if (url := self._given["model_url"] or (stored and stored.url)) is None:
+        if (url := self._given["model_url"] or (stored.url if stored else None)) is None:
             if not questions.can_ask:
                 raise Failure(f"Give --model-url URL and --model NAME, or `-- COMMAND`. Of the URLs, {_EXAMPLES}")
             terminal.remark(f"The agent needs the URL of a model's API. {_EXAMPLES}")
