@@ -96,6 +96,24 @@ def test_an_unsent_question_ends_with_its_wait_and_a_late_answer_is_never_lost(h
     assert (claim_of(shop.woken())["asks"][1]["state"], hub.attention()) == ("answered", [])
 
 
+def test_a_wait_ends_on_an_earlier_questions_first_answer_but_not_on_more_of_it(hub, shop):
+    first = shop.asks(shop.task(), "订单发货了吗" * 20, timeout=60)
+    assert first["subject"].startswith("订单发货了吗")
+    (sent,) = shop.sent()
+    hub.after(61)
+    shop.asks(shop.woken(), "Any news?")
+    shop.answers(sent)
+    lease = shop.woken()
+    assert claim_of(lease)["woken_by"]["ask"] == first["id"]
+
+    shop.asks(lease, "Is it insured?")
+    shop.answers(sent, "By van.")
+    assert shop.woken() is None
+    shop.answers(shop.sent()[-1], "It is.")
+    claim = claim_of(shop.woken())
+    assert (claim["woken_by"]["answer"], len(claim["asks"][0]["answers"])) == ("It is.", 2)
+
+
 def test_a_job_may_ask_but_only_a_contact_and_one_customer_only_so_often(hub, shop):
     job = hub.take_job(title="Stock")
     refused = job.request("POST", f"{job.path}/ask", {"contact": "bank", "text": "Hello?"})

@@ -49,6 +49,7 @@ def test_a_reply_or_a_lone_question_decides_and_otherwise_a_person(hub, shop, ch
     assert answer_to(shop.woken()) == (bob.id, "Lost.")
 
     hub.after(30)
+    assert says(hub, chat.say, "!new")["ask"] is None
     says(hub, chat.say, "Tomorrow.")
     says(hub, chat.say, "By van.")
     assert answer_to(shop.woken()) == (cy.id, "Tomorrow.\n\nBy van.")

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from email import message_from_bytes, policy
 
 import pytest
 from typer.testing import CliRunner
@@ -179,6 +180,29 @@ def test_the_gate_reads_a_fact_and_keeps_it_from_others(hub, take, room):
     assert refused == ["quotes_note", "quotes_other_conversation", "hub_token"]
     assert remember(bob, "a", "12345678:" + "t" * 35).json()["rule"] == "vault_secret"
     assert (hub.standing(bob.id)[1], hub.owner.items("/facts", address=BOB)) == ("escalated", [])
+
+
+def test_a_question_tells_nothing_remembered_and_a_fact_from_its_answer_can_be_told(hub, take):
+    warehouse, found = "wh@customer.test", "We found the crate behind the loading dock, and will send it on Friday."
+    hub.owner.patch("/agents/triage", {"contacts": {"wh": {"channel": "support", "to": warehouse}}})
+
+    def ask(text):
+        waiting = take(mail("Where is order 48213977?")).do("ask", contact="wh", text=text)
+        return hub.owner.get(f"/outbox/{waiting['waits_for']['ask']}")["state"]
+
+    done(take(mail(f"{HER_WORDS} My phone number is 0117 496 0888.")), pet=HER_FACT, phone="0117 496 0888")
+    asked = [f"She {HER_FACT}.", HER_WORDS, "Ring her on 0117 496 0888.", "Has order 48213977 left?"]
+    assert list(map(ask, asked)) == ["held", "held", "held", "queued"]
+    question = message_from_bytes(hub.deliver()[-1].raw, policy=policy.default)
+    hub.receive(signed(answer(question, f"{found} Tracking number 99887766123.", sender=warehouse)))
+    hub.after(5)
+    done(hub.agent.claim(), plan=found, parcel="Parcel 99887766123")
+
+    for sender, state in ((BOB, "held"), (ADA, "queued")):
+        lease = take(mail(sender=sender))
+        told = [lease.reply(text, interim=True)["state"] for text in (found, "Its tracking number is 99887766123.")]
+        assert told == [state] * 2
+    assert take(mail(sender=warehouse)).claim["earlier_conversations"] == []
 
 
 def test_an_operator_edits_a_fact_and_it_goes_with_its_task(hub, chats):

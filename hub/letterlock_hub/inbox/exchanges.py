@@ -19,7 +19,7 @@ from letterlock_hub.conversations import parties, quotes, threads
 from letterlock_hub.conversations.messages import ANSWER, CHATTER, IS_QUARANTINED, Message, id_sent_by, messages
 from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.errors import Conflict, NotFound
-from letterlock_hub.inbox import admission, changes
+from letterlock_hub.inbox import admission, changes, fresh_start
 from letterlock_hub.store import Transaction, is_in, param
 from letterlock_hub.tasks import asks, queueing, waits
 from letterlock_hub.tasks.asks import Ask
@@ -57,7 +57,7 @@ def match(
     tx: Transaction, channel: Channel, mailbox: str, found: Conversation | None, incoming: Incoming
 ) -> Match | None:
     """`found` is the conversation that the message continues by the usual rules."""
-    if incoming.is_context:
+    if incoming.is_context or fresh_start.command_in(incoming):
         return None
     if incoming.thread is None:
         return _of_mail(tx, channel, mailbox, found, incoming)

@@ -24,18 +24,22 @@ class Command:
     verdict: tuple[MessageStatus, str | None]
 
 
+def command_in(incoming: Incoming) -> re.Match[str] | None:
+    if incoming.thread is None or incoming.is_context or incoming.kind != "human":
+        return None
+    if not {CHOICE, FORWARDED}.isdisjoint(incoming.flags):
+        return None
+    # Slack keeps whatever starts with a slash from the bot.
+    name = re.escape(incoming.reply.sender)
+    pattern = rf"\s*+(?:{name}[\s,:]*+)?[/!]new(?:\s*{name})?(?:\s++|\Z)"
+    return re.match(pattern, incoming.fresh_text, re.IGNORECASE)
+
+
 def read(
     tx: Transaction, channel: Channel, incoming: Incoming, status: MessageStatus, reason: str | None
 ) -> Command | None:
     """A group's history is everyone's, so there only a linked operator may cut it."""
-    if incoming.thread is None or incoming.is_context or incoming.kind != "human":
-        return None
-    if not (status == "accepted" or reason == CHATTER) or not {CHOICE, FORWARDED}.isdisjoint(incoming.flags):
-        return None
-    # Slack keeps whatever starts with a slash from the bot.
-    name = re.escape(incoming.reply.sender)
-    pattern = re.compile(rf"\s*+(?:{name}[\s,:]*+)?[/!]new(?:\s*{name})?(?:\s++|\Z)", re.IGNORECASE)
-    if (found := pattern.match(incoming.fresh_text)) is None:
+    if not (status == "accepted" or reason == CHATTER) or (found := command_in(incoming)) is None:
         return None
     sender = incoming.sender
     is_granted = incoming.place == "direct" or (

@@ -42,8 +42,9 @@ _SENDERS = Statement(
 
 
 def note(tx: Transaction, channel: Channel, message: Message, incoming: Incoming) -> None:
+    """A contact's answer does not count, since its exchange is about somebody else."""
     is_private = parties.is_private(message) if incoming.thread is None else incoming.place == "direct"
-    if is_private and parties.is_proven(message) and not incoming.is_context:
+    if is_private and parties.is_proven(message) and not (incoming.is_context or message.ask_id):
         sender = addresses.sender_on(channel, message.sender_address)
         visit = Visit(message.conversation_id, sender, message.workspace_id, message.id)
         tx.run(_RENEW if message.status == "accepted" else _ADD, **vars(visit))

@@ -117,11 +117,12 @@ def hear_answer(tx: Transaction, message: Message, settle: float) -> None:
     if (ask := asks.asks.get(tx, message.ask_id)) is None or tasks.get(tx, ask.task_id) is None:
         return
     task, conversation = table.lock_by_id(tx, ask.task_id)
+    is_first = ask.answered_at is None
     asks.asks.update(tx, ask, answered_at=tx.now, unread_id=message.id, listens_until=tx.now + asks.BURST_SECONDS)
     ledger.record(tx, "task.answered", task, contact=ask.contact, action=ask.id, message=message.id)
     if task.state == "waiting":
-        # After a reminder, people still answer the first question.
-        if waking.wanted(task).contact == ask.contact:
+        # After a reminder, people still answer the first question. More about an answered one is not the next answer.
+        if is_first and waking.wanted(task).contact == ask.contact:
             came = Waking(kind="answer", ask=ask.id, messages=[message.id])
             waking.wake(tx, task, conversation, came, settle=settle)
     elif task.state not in ENDED and (row := waits.get(tx, task.id)) and row.woken_by:

@@ -1,6 +1,6 @@
 """Who will read a reply, and what is no secret from them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 
@@ -59,7 +59,9 @@ class Audience:
         self.addresses, self._jobs = seen_from.addresses, seen_from.jobs
         self.is_asked = action.asked_by_id is not None
         self._openly_to = list(self.addresses) if self.is_asked else action.content.open_recipients
-        self._channel_id = action.channel_id
+        self.is_confined = self.is_asked and self.addresses != {seen_from.origin_id}
+        """A contact reads it in a customer's stead, and knows nothing of that customer's other conversations."""
+        self._workspace_id, self._channel_id = action.workspace_id, action.channel_id
         self._room = MOST_COMPARED
 
     def has_seen(self, source: Source) -> bool:
@@ -67,6 +69,8 @@ class Audience:
 
         In a chat, its writer must take part here, and have written it in this room or be alone with us.
         """
+        if self.is_confined and source.conversation_id != self._conversation_id:
+            return False
         if self.is_their_own(source.row):
             return True
         seen_by = source.parties
@@ -87,7 +91,7 @@ class Audience:
             return set()
         if conversation and parties.is_chat(conversation):
             senders = visits.senders_in(self._tx, conversation.id)
-        elif len(self.addresses) == 1 and not self.addresses & self.known.unproven:
+        elif len(self.addresses) == 1 and not self.addresses & self._known_here.unproven:
             senders = [addresses.sender_on(channel, each) for each in self.addresses]
         else:
             senders = []
@@ -138,6 +142,16 @@ class Audience:
 
     @cached_property
     def known(self) -> Known:
+        here, room = self._known_here, LONGEST_SOURCE // 2
+        known = replace(here, words=[*here.words])
+        for words in exchanges.behind_facts(self._tx, self._workspace_id, min(self.person)) if self.person else ():
+            known.words.append(words)
+            if (room := room - len(words) - LEAST_COST) <= 0:
+                break
+        return known
+
+    @cached_property
+    def _known_here(self) -> Known:
         known, room = Known([letters(" ".join(self._openly_to))]), LONGEST_SOURCE
         conversation = conversations.get(self._tx, self._conversation_id)
         # Whoever made a first job chose what it is about.

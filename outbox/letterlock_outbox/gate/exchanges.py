@@ -1,6 +1,7 @@
 """A task's conversation and its exchanges with contacts may quote each other, and nothing else.
 
-So the gate reads a question as though it went to the customer. What the contact has been told before frees nothing.
+So the gate reads a question as though it went to a customer who knew this conversation alone. What the contact has
+been told before frees nothing.
 """
 
 from collections.abc import Collection, Iterator
@@ -9,6 +10,7 @@ from dataclasses import dataclass, field
 from letterlock_hub.conversations import parties
 from letterlock_hub.conversations.table import Conversation
 from letterlock_hub.inbox.exchanges import own_words
+from letterlock_hub.people import facts
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks import asks, task_messages
 from letterlock_hub.tasks.table import Task, tasks
@@ -49,10 +51,21 @@ def words(
     for ask in found:
         if others and (not (task := tasks.get(tx, ask.task_id)) or asks.lineage(tx, task)[-1].id in others):
             continue
-        # A reviewer who let a private passage go to the contact has not let it go to the customer.
-        if (question := actions.get(tx, ask.id)) and question.sent_at and question.passage is None:
-            yield sources.of(tx, question).letters
-        for answer in asks.answers(tx, ask):
-            beside = [answer.sender_name, *(file["blob"] for file in answer.attachments)]
-            yield " ".join(map(letters, [sources.with_files(tx, answer, own_words(answer)), *beside]))
-            yield from (part.letters for part in sources.of_files(tx, answer))
+        yield from _words_of(tx, ask)
+
+
+def behind_facts(tx: Transaction, workspace_id: str, sender: str) -> Iterator[str]:
+    """The letters of the exchanges from which a person's facts may have been learnt."""
+    for task in tasks.get_all(tx, {fact.task_id for fact in facts.of_person(tx, workspace_id, sender)}):
+        for ask in asks.of_task(tx, task):
+            yield from _words_of(tx, ask)
+
+
+def _words_of(tx: Transaction, ask: asks.Ask) -> Iterator[str]:
+    # A reviewer who let a private passage go to the contact has not let it go to the customer.
+    if (question := actions.get(tx, ask.id)) and question.sent_at and question.passage is None:
+        yield sources.of(tx, question).letters
+    for answer in asks.answers(tx, ask):
+        beside = [answer.sender_name, *(file["blob"] for file in answer.attachments)]
+        yield " ".join(map(letters, [sources.with_files(tx, answer, own_words(answer)), *beside]))
+        yield from (part.letters for part in sources.of_files(tx, answer))

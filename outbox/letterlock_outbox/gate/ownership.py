@@ -140,7 +140,7 @@ class Ownership:
         return self._have_used(used) or self._is_known(detail) or any(map(self._has_seen, used))
 
     def _have_used(self, used: list[Use]) -> bool:
-        return self._readers <= {use.person for use in used}
+        return not self._audience.is_confined and self._readers <= {use.person for use in used}
 
     def _has_seen(self, use: Use) -> bool:
         row = messages.messages.get(self._tx, use.source_id) or actions.get(self._tx, use.source_id)

@@ -5,7 +5,7 @@ it for a reply.
 """
 
 from dataclasses import dataclass, replace
-from textwrap import shorten
+from textwrap import wrap
 
 from letterlock_client.models import NewAction, Question
 from letterlock_hub import ledger
@@ -82,8 +82,8 @@ def draft(tx: Transaction, asking: Asking) -> Draft:
     if task.asks >= MOST_OF_A_TASK:
         raise LimitReached(f"A task may ask {MOST_OF_A_TASK} questions. Go on without an answer, or escalate it.")
     # A mail program would gather questions under one subject into one thread.
-    topic = shorten(wanted.text[:1000], SUBJECT_CHARACTERS, placeholder="…")
-    subject = f"{topic} [{asking.sameness[:6]}]" if channel.connector.limits.is_mail else None
+    topic, *rest = wrap(" ".join(wanted.text.split())[:1000], SUBJECT_CHARACTERS) or [""]
+    subject = f"{topic}{'…' * bool(rest)} [{asking.sameness[:6]}]" if channel.connector.limits.is_mail else None
     new = NewAction(
         channel=channel.name, to=[contact["to"]], subject=subject, text=wanted.text, attachments=wanted.attachments
     )
