@@ -15,6 +15,7 @@ _BLOCKS = {
     r"<\|(?:channel\|>\s?analysis|(?:begin|start|end)_(?:of_)?(?:thought|thinking)\|>)": (
         r"<\|channel\|>\s?final\s?<\|message\|>|<\|end_(?:of_)?(?:thought|thinking)\|>"
     ),
+    r"<\|channel>\s?thought|<channel\|>": r"<channel\|>",
     r"\[/?(?-i:THINK)\]": r"\[/THINK\]",
     r"◁/?think▷": "◁/think▷",
     r"```(?:think|thinking|thoughts?|reasoning)\b": r"\n```(?!\w)",
@@ -26,7 +27,7 @@ AMBIGUOUS_TAG = re.compile(rf"</?{_AMBIGUOUS}{_ATTRIBUTES}>", re.IGNORECASE)
 """In a file or a block of code, such a tag is somebody's XML."""
 
 _ANY_MARK = re.compile("|".join(f"(?:{mark})" for mark in _BLOCKS), re.IGNORECASE)
-_CLOSING = re.compile(r"[<\[◁]\s?/|<\|end", re.IGNORECASE)
+_CLOSING = re.compile(r"[<\[◁]\s?/|<\|end|<channel\|>", re.IGNORECASE)
 
 
 def without_reasoning(text: str | None) -> str:

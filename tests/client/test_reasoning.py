@@ -15,6 +15,8 @@ from letterlock_outbox.gate import patterns
         "◁think▷No.◁/think▷Yes.",
         "<|begin_of_thought|>No.<|end_of_thought|>Yes.",
         "<|channel|>analysis<|message|>No.<|end|><|start|>assistant<|channel|>final<|message|>Yes.",
+        "<|channel>thought\nNo.\n<channel|>Yes.",
+        "No.\n<channel|>Yes.",
         "```thinking\nNo.\n```\nYes.",
     ],
 )
