@@ -33,7 +33,7 @@ def test_a_code_lets_in_one_person_with_what_they_wrote_before(unlinked):
     assert hub.owner.get("/channels/chat")["allow"] == accepted(hub) == []
     left_over, code = pairing_code(hub), pairing_code(hub)
 
-    welcome = desk.say(code)[-1].text
+    welcome = desk.say(code.lower().replace("-", " - ", 2))[-1].text
 
     assert "Paired." in welcome
     assert "It now gets what you wrote before the code." in welcome

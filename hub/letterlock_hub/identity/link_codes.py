@@ -20,7 +20,8 @@ _ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"  # Crockford's, which has nothing
 _AS_MEANT = str.maketrans("OIL", "011")
 _PREFIX = "LETTERLOCK"
 """No customer's order number looks like this, so a message that is only such a code is never theirs."""
-_GROUP = "[-\u2010-\u2015]([0-9A-Za-z]{4})"  # A phone may turn a hyphen into a dash.
+# A phone may turn a hyphen into a dash, and typing or a wrapped line may put spaces around it.
+_GROUP = r"\s{0,2}[-\u2010-\u2015]\s{0,2}([0-9A-Za-z]{4})"
 _CODE = re.compile(f"{_PREFIX}{_GROUP * 3}", re.IGNORECASE)
 # Pasting brings formatting along, and Telegram's deep link sends /start first.
 _ALONE = re.compile(rf"(?:/start\s+)?[\W_]{{0,10}}{_CODE.pattern}[\W_]{{0,10}}", re.IGNORECASE)
