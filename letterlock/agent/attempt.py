@@ -29,6 +29,7 @@ LAST_WORDS_SECONDS = 1.0
 LONGEST_LINE = 4000
 
 _WAITS = ("wait", "ask", "expect")
+_SILENT_ENDINGS = ("complete_task", "wait")
 _SENDS = ("send_reply", "send_progress")
 
 
@@ -47,6 +48,7 @@ class Attempt:
         self._repeats = Counter[str]()
         self._superseded: set[str] = set()
         self._has_replied = self._has_spoken = self._has_failed = self._is_wrapping_up = False
+        self._has_unsent_text = self._was_reminded = False
 
     async def make(self) -> None:
         work, options = self._work, self._options
@@ -64,7 +66,7 @@ class Attempt:
     async def _run(self, manifest: str) -> None:
         work, fault = self._work, ""
         outcome: RunOutcome = "failed"
-        progress = asyncio.create_task(self._show_progress())
+        progress = asyncio.create_task(self._show_progress(self._options.progress_after))
         try:
             await loop.run(self, [tool.name for tool in self._tools])
             fault = wording.NO_ANSWER.format(model=self._model, count=self._asked, manifest=manifest)
@@ -74,6 +76,8 @@ class Attempt:
         except ModelFault as error:
             fault = as_reason(str(error))
             await self._transcript.save()  # So that the next attempt does nothing twice.
+            if error.is_outage and self._waited() >= self._options.progress_after:
+                await self._show_progress(0)
             await (work.release(back_off=True) if error.is_outage else work.fail(fault))
         except (asyncio.CancelledError, ApiError) as error:
             if not isinstance(error, ApiError) or error.code == "lease_lost":
@@ -104,6 +108,11 @@ class Attempt:
         answer = await self._endpoint.ask(self._work, self._opening, self._transcript.turns, offer, by_field=by_field)
         self._model, self._asked, self._has_failed = answer.model, self._asked + 1, False
         self._transcript.answer(answer)
+        self._has_unsent_text |= bool(answer.text.strip()) and not (offer.is_a_job or offer.may_be_silent)
+        for call in answer.calls:  # The library's own answer would name the tools that are not offered too.
+            if all(call.name != tool.name for tool in self._tools):
+                names = ", ".join(tool.name for tool in offer.tools)
+                self._transcript.result(call.id, wording.NO_SUCH_TOOL.format(names=names))
         if not answer.calls:
             self._slips += 1
             self._transcript.tell(wording.NOT_EXPLICIT)
@@ -129,6 +138,9 @@ class Attempt:
             return Result(wording.ONLY_THOUGHTS, True)
         if name == "complete_task" and work.task.conversation is None and arguments.get("result") is None:
             return Result(wording.NO_RESULT, True)
+        if name in _SILENT_ENDINGS and self._has_unsent_text and not (self._was_reminded or self._has_replied):
+            self._was_reminded = True
+            return Result(wording.UNHEARD, True)
         if name == "send_reply" and text in self._superseded:  # It has read the newer message, and stands by its words.
             arguments["anyway"] = True
         if name in _WAITS:
@@ -136,6 +148,8 @@ class Attempt:
         self._has_spoken |= name in _SENDS
         result = await self._servers.call(work, name, arguments)
         code = result.text.partition(":")[0] if result.is_error else None
+        if name in _SENDS and not result.is_error:
+            self._has_unsent_text = False
         if code == "newer_message":
             self._superseded.add(text)
             await work.refresh()
@@ -161,14 +175,20 @@ class Attempt:
         else:
             raise _Ended
 
-    async def _show_progress(self) -> None:
+    async def _show_progress(self, after: float) -> None:
         """Only in a chat, since on mail it would be a mail of its own."""
         claim = self._work.claim
         if claim.task.conversation and claim.messages and claim.medium != "email" and not claim.actions:
-            await asyncio.sleep(self._options.progress_after)
+            await asyncio.sleep(after)
             with suppress(ApiError):
                 if not self._has_spoken:
+                    self._has_spoken = True
                     await self._servers.call(self._work, "send_progress", {"text": wording.STILL_WORKING})
+
+    def _waited(self) -> float:
+        """Seconds before this claim. In an outage, each claim is too short to show progress."""
+        claim = self._work.claim
+        return (claim.now - claim.task.created_at).total_seconds() if claim.now else 0
 
     def _claim(self) -> Claim:
         """Without what only serves the agent itself."""

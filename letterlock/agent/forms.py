@@ -101,6 +101,7 @@ def read(message: dict[str, Any], form: Form, offer: Offer) -> tuple[list[Call],
         calls = [Call(_id(), call.name, call.arguments, call.extra) for call in calls]
     if not calls and not has_tools(form) and (fields := _fields(content)):
         calls = _called(fields, offer)
+        content = "" if calls else content
     return calls, without_reasoning(content)
 
 

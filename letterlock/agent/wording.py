@@ -24,6 +24,11 @@ WAIT = (
 )
 
 NOT_EXPLICIT = "That was not passed on, and nobody has seen it. Give it again, in the form that the rules ask for."
+UNHEARD = (
+    "Not done: the sender has seen none of your plain text. Send what is meant for them with `send_reply`, or with "
+    "`send_progress` before a wait. If nothing is, make this call again."
+)
+NO_SUCH_TOOL = "Unknown tool. You have: {names}."
 ONLY_THOUGHTS = "Nothing was sent: the text was empty, or held only your reasoning. Give the answer itself."
 NO_RESULT = "Nothing was done. A job needs its `result`."
 SKIPPED = "Not done, since a call before it failed or ended the task."

@@ -71,6 +71,28 @@ def test_slips_and_refusals_go_back_to_the_model(desk):
         ["only your reasoning", "Unknown tool", "not passed on", "leak_detected"], told, strict=True
     ):
         assert words in each
+    assert "send_reply" in told[1]
+    assert "fail_task" not in told[1]
+
+
+def test_plain_text_beside_an_ending_does_not_leave_the_sender_in_silence(desk):
+    done = Turn("It is refunded.", "complete_task", arguments={"no_reply": "Answered above."})
+    for ending in (done, Turn("Which order?", "wait", arguments={"signal": "order"})):
+        assert desk.work([ending, REPLY]).reason == "replied"
+        assert "sender has seen none" in desk.last_read()
+        desk.customer.writes("Thanks.")
+
+    assert desk.work([done, done]).reason == "no_reply"
+    assert desk.customer.received == ["Refunded."] * 2
+
+
+def test_a_chat_is_told_once_of_an_outage_that_lasts(chat_desk):
+    for told in ([], ["I am still working on this."], ["I am still working on this."]):
+        assert chat_desk.work(503).reason == "put_off"
+        assert [each["text"] for each in chat_desk.hub.owner.items("/outbox")] == told
+        chat_desk.hub.after(61)
+
+    assert chat_desk.work([REPLY]).reason == "replied"
 
 
 @pytest.mark.parametrize("turn", [Turn("Plain words."), Turn(tool="add_note", text="Hm.")])
