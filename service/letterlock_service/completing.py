@@ -21,7 +21,7 @@ from letterlock_hub.vault import Vault
 from letterlock_outbox.actions import answers
 from letterlock_outbox.review import pausing
 from letterlock_outbox.via import pushes
-from letterlock_outbox.writing import notices
+from letterlock_outbox.writing import notices, unsent_calls
 from letterlock_service.runtime.filters import MOST_HUNG_CALLS, ProposedCompletion
 from letterlock_service.runtime.hub import Call
 
@@ -122,6 +122,8 @@ def _end(tx: Transaction, keys: Vault, held: Held, item: _Item) -> Outcome:
         return Unavailable("A check passed while this call was under way. Repeat it.")
     verdicts.record(tx, task, "completion", item.filter_results)
     if (objection := verdicts.deciding(item.filter_results)) is None:
+        if task.asks:  # An answer to an earlier question may have woken it.
+            unsent_calls.cancel_questions(tx, task, "cancelled")
         endings.complete(tx, task, conversation, how, answered=answered)
     elif objection.outcome == "block":
         return Blocked(f"{objection.explanation} The task is still yours: mend that, or fail or escalate it.")

@@ -114,6 +114,18 @@ def test_a_wait_ends_on_an_earlier_questions_first_answer_but_not_on_more_of_it(
     assert (claim["woken_by"]["answer"], len(claim["asks"][0]["answers"])) == ("It is.", 2)
 
 
+def test_a_reminder_that_has_not_left_ends_with_its_task(hub, shop):
+    shop.asks(shop.task(), timeout=60)
+    (sent,) = shop.sent()
+    hub.after(61)
+    hub.owner.patch("/agents/triage", {"policy": {"reply": "hold"}})
+    reminder = shop.asks(shop.woken(), "Any news?")
+    shop.answers(sent)
+    shop.woken().do("complete", no_reply="It has left.")
+
+    assert (hub.action(reminder)["state"], hub.attention()) == ("cancelled", [])
+
+
 def test_a_job_may_ask_but_only_a_contact_and_one_customer_only_so_often(hub, shop):
     job = hub.take_job(title="Stock")
     refused = job.request("POST", f"{job.path}/ask", {"contact": "bank", "text": "Hello?"})

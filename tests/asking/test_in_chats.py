@@ -75,3 +75,18 @@ def test_a_stop_cancels_the_question_and_a_contacts_own_task_makes_a_message_unc
     assert unclear["reason"] == "answer_ambiguous"
     hub.owner.post(f"/messages/{unclear['id']}/admit")
     assert [each["text"] for each in own.do("heartbeat")["newer"]] == ["A walnut one."]
+
+
+def test_a_contact_whom_their_own_task_asked_is_heard_again_once_it_has_ended(hub, shop, chat):
+    says(hub, chat.say, "Order me a desk.")
+    shop.asks(hub.agent.claim(), "Which wood?")
+    shown(hub, chat)
+    assert [says(hub, chat.say, each)["reason"] for each in ("Walnut.", "Oiled.")] == ["answer"] * 2
+    shop.woken().do("complete", no_reply="Ordered.")
+
+    assert says(hub, chat.say, "And a chair.")["reason"] is None
+    shop.asks(shop.woken(), "Which colour?", timeout=60)
+    shown(hub, chat)
+    hub.after(61)
+    shop.woken().do("complete", no_reply="No answer.")
+    assert (says(hub, chat.say, "What time is it?")["reason"], hub.attention()) == (None, [])

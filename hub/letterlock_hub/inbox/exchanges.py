@@ -21,7 +21,7 @@ from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.errors import Conflict, NotFound
 from letterlock_hub.inbox import admission, changes, fresh_start
 from letterlock_hub.store import Transaction, is_in, param
-from letterlock_hub.tasks import asks, queueing, waits
+from letterlock_hub.tasks import asks, queueing, waits, waking
 from letterlock_hub.tasks.asks import Ask
 from letterlock_hub.tasks.states import ENDED
 from letterlock_hub.tasks.table import tasks
@@ -155,9 +155,18 @@ def _possible_in_chat(
         return []
     written_by = (incoming.provider_time or tx.now) + CLOCK_SKEW_SECONDS
     person, room = (asks.key(channel.id, each) for each in (incoming.sender.address, incoming.thread or ""))
-    by_task = {ask.task_id: ask for ask in asks.listening(tx, person, room) if ask.left_at and ask.left_at < written_by}
+    asked = (ask for ask in asks.listening(tx, person, room) if ask.left_at and ask.left_at < written_by)
+    by_task = {ask.task_id: ask for ask in asked if not _has_moved_on(tx, ask)}
     own = queueing.open_tasks(tx, found, lock=False) if by_task and found else []
     return [*by_task.values(), *(None for task in own if task.id not in by_task)]
+
+
+def _has_moved_on(tx: Transaction, ask: Ask) -> bool:
+    """Where the contact's own task asked them, the chat is an ordinary one again once that task goes on."""
+    if ask.origin_id != ask.conversation_id:
+        return False
+    task = tasks.get(tx, ask.task_id)
+    return task is None or task.state in ENDED or not (ask.unread_id or waking.wanted(task).ask == ask.id)
 
 
 def _named(tx: Transaction, channel: Channel, mailbox: str, names: list[str]) -> Ask | None:
