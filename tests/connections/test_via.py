@@ -11,7 +11,7 @@ import trustme
 from letterlock_hub.errors import LeaseLost
 from letterlock_outbox.via import admitting
 from letterlock_service.runtime import call_results
-from letterlock_service.via import sessions
+from letterlock_service.via import upstream
 from tests.connections.via import ALLOW_ALL, begin, call, rows, settled
 from tests.support.service import SECRET, Service
 from tests.support.waiting import until
@@ -169,7 +169,7 @@ def test_only_a_checked_address_with_a_certificate_for_the_name_is_called(sqlite
     hub, authority, tls = sqlite_hub, trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("shop.test").configure_cert(tls)
     authority.configure_trust(trust := ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
-    monkeypatch.setattr(sessions, "trust_the_system", lambda: trust)
+    monkeypatch.setattr(upstream, "trust_the_system", lambda: trust)
     lease = hub.take_job()
     with Service(tls) as service:
         for number, (host, networks, reason) in enumerate(

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
 
-from letterlock_connectors.support.trust import trust_the_system
 from letterlock_hub.connections.table import Connection
 from letterlock_service.runtime import addresses
 from letterlock_service.runtime.services import Services
@@ -33,9 +32,7 @@ async def _no_addresses(host: str) -> list[str]:
 
 
 def _new_session(resolver: AbstractResolver) -> aiohttp.ClientSession:
-    connector = aiohttp.TCPConnector(
-        resolver=resolver, use_dns_cache=False, ssl=trust_the_system(), limit=0, keepalive_timeout=KEPT_SECONDS
-    )
+    connector = aiohttp.TCPConnector(resolver=resolver, use_dns_cache=False, limit=0, keepalive_timeout=KEPT_SECONDS)
     return aiohttp.ClientSession(
         connector=connector,
         cookie_jar=aiohttp.DummyCookieJar(),

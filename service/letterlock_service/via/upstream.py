@@ -12,6 +12,7 @@ from contextlib import asynccontextmanager
 import aiohttp
 from yarl import URL
 
+from letterlock_connectors.support.trust import trust_the_system
 from letterlock_hub.connections import rules
 from letterlock_hub.connections.credentials import halves
 from letterlock_hub.connections.table import Connection
@@ -126,6 +127,7 @@ async def exchange(
             headers=sent,
             data=stream or (_in_pieces(request.body, sent) if request.body else None),
             allow_redirects=False,
+            ssl=url.scheme == "http" or trust_the_system(),  # Plain HTTP needs no authorities loaded.
             middlewares=() if is_repeatable else (_only_once,),
         )
     except (addresses.Unresolved, addresses.Refused, _NotAgain, *_BROKEN) as error:

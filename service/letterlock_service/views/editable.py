@@ -13,7 +13,6 @@ from letterlock_outbox.actions import access
 from letterlock_outbox.actions.table import Action
 from letterlock_outbox.review import rejections, staleness
 from letterlock_service import serializers
-from letterlock_service.views import preview
 
 
 class Editable(wire.Action):
@@ -33,6 +32,8 @@ class Editable(wire.Action):
 
 def of(tx: Transaction, caller: Caller, action: Action, *, in_its_thread: bool = False) -> Editable:
     """A thread has the messages already, so there only a stale action repeats them."""
+    from letterlock_service.views import preview  # Its parsers are not needed to start.
+
     shown = Editable(
         **dict(serializers.action(tx, caller, action)),
         has_own_subject=action.opens_conversation,
