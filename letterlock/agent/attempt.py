@@ -47,6 +47,7 @@ class Attempt:
         self._asked = self._slips = 0
         self._repeats = Counter[str]()
         self._superseded: set[str] = set()
+        self._last_call: str | None = None
         self._has_replied = self._has_spoken = self._has_failed = self._is_wrapping_up = False
         self._has_unsent_text = self._was_reminded = False
 
@@ -94,8 +95,7 @@ class Attempt:
                 await self._work.finish_run(manifest, end)
 
     async def ask(self) -> Answer:
-        """A reply ends the task here, and not in `use`, so that the calls beside it are made too."""
-        if self._has_replied:
+        if self._has_replied:  # The last call beside the reply was too faulty to reach `use`.
             await self._complete()
         is_looping = max(self._repeats.values(), default=0) >= MOST_REPEATS
         if not self._is_wrapping_up and (is_looping or self._asked >= loop.MOST_MODEL_CALLS - LAST_CALLS):
@@ -113,6 +113,7 @@ class Attempt:
             if all(call.name != tool.name for tool in self._tools):
                 names = ", ".join(tool.name for tool in offer.tools)
                 self._transcript.result(call.id, wording.NO_SUCH_TOOL.format(names=names))
+        self._last_call = answer.calls[-1].id if answer.calls else None
         if not answer.calls:
             self._slips += 1
             self._transcript.tell(wording.NOT_EXPLICIT)
@@ -125,6 +126,8 @@ class Attempt:
         result = Result(wording.SKIPPED, True) if self._has_failed else await self._use(call, name, arguments)
         self._has_failed = result.is_error
         self._transcript.result(call, result.text, result.images)
+        if self._has_replied and call == self._last_call:  # The calls beside a reply are made too.
+            await self._complete()
         return result.text
 
     def correct(self, call: str, words: str) -> None:

@@ -4,7 +4,6 @@ Its own OpenAI model and MCP toolset are not used: with their SDKs, the hub and 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache
 from typing import Any, Protocol
@@ -20,7 +19,9 @@ from pydantic_ai.messages import (
     ToolCallPart,
     ToolReturnPart,
 )
-from pydantic_ai.models.function import AgentInfo, FunctionModel
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.profiles import ModelProfile
+from pydantic_ai.settings import ModelSettings
 from pydantic_ai.toolsets import FunctionToolset
 from pydantic_ai.usage import RequestUsage
 
@@ -49,11 +50,25 @@ class Work(Protocol):
         """Tell the model what was wrong with a call."""
 
 
-@dataclass(frozen=True)
-class _Model:
-    work: Work
+class _Model(Model):
+    def __init__(self, work: Work) -> None:
+        """The library's own, and a profile with no window, would each load its list of prices, which takes 6 MB."""
+        self.work, self._profile = work, ModelProfile(context_window=None)
 
-    async def __call__(self, messages: list[ModelMessage], _: AgentInfo) -> ModelResponse:
+    @property
+    def model_name(self) -> str:
+        return "connection"
+
+    @property
+    def system(self) -> str:
+        return "letterlock"
+
+    async def request(
+        self,
+        messages: list[ModelMessage],
+        model_settings: ModelSettings | None,
+        model_request_parameters: ModelRequestParameters,
+    ) -> ModelResponse:
         for part in messages[-1].parts:
             if isinstance(part, RetryPromptPart) and part.tool_name:
                 self.work.correct(part.tool_call_id, part.model_response())
@@ -68,7 +83,7 @@ class _Model:
 
 async def run(work: Work, tools: Sequence[str]) -> None:
     """Return only if the model has used up its calls."""
-    model, limits = FunctionModel(_Model(work).__call__), UsageLimits(request_limit=MOST_MODEL_CALLS + 1)
+    model, limits = _Model(work), UsageLimits(request_limit=MOST_MODEL_CALLS + 1)
     try:
         await _agent(tuple(tools)).run("The task.", model=model, deps=work, usage_limits=limits, infer_name=False)
     except (OutOfCalls, UsageLimitExceeded, UnexpectedModelBehavior):

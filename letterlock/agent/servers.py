@@ -99,7 +99,7 @@ class Servers:
 
 def _at_the_hub(work: AsyncWork) -> Session:
     """As with `letterlock mcp`, the tools run here and call the API with the task token. No SDK is loaded for that."""
-    return Session(work._lease.hub, work.task.id)
+    return Session(work._lease.hub, work.task.id, is_a_workers=True)
 
 
 @asynccontextmanager

@@ -50,7 +50,7 @@ class SendReply(_Sending):
     anyway: bool = Field(False, description="Only after `newer_message`, if you have read them and the text is right.")
 
     async def run(self, session: Session) -> Page:
-        hub, _ = await self.scope(session)
+        hub = session.hub if session.is_a_workers else (await self.scope(session))[0]
         body = await self.content(hub) | self.model_dump(include={"interim", "follow_up"})
         body |= self.model_dump(include={"reply_all"}, exclude_unset=True)
         body |= given(anyway=self.anyway or None)

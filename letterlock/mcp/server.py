@@ -66,8 +66,9 @@ async def use(session: Session, name: str, arguments: dict[str, Any]) -> mcp_typ
         refused = ApiError("internal_error", "")
     if refused:
         page = wording.refusal(refused, name, can_claim=not session.task_id)
+    is_unread = session.is_a_workers and not refused and isinstance(call, sending.SendReply) and not call.interim
     # Asking a hub that is away would only double the wait.
-    if not (refused and refused.is_transient):
+    if not (is_unread or (refused and refused.is_transient)):
         token = call.task_token if call else str(arguments.get("task_token") or "") or None
         try:
             await newer.add_to(page, session, token, refused.messages if refused else [])

@@ -43,6 +43,8 @@ class Session:
     """Set under a task token."""
     claimed: dict[str, str] = field(default_factory=dict)
     """The token of each task that claim_task took."""
+    is_a_workers: bool = False
+    """The worker keeps the lease alive, and completes the task after a final reply with no further call of a model."""
 
     async def lease(self, task_token: str | None) -> Lease:
         """The task that a call is about. Its lease may be dead."""

@@ -19,6 +19,7 @@ from letterlock_service.first_agent import CONNECTION
 HAND_BACK_SECONDS = 8
 # These are otherwise loaded at their first use, which would come only after a message has settled.
 _FOR_AN_ANSWER = (
+    "letterlock.agent.serving",
     "letterlock.agent.attempt",
     "letterlock_service.via.upstream",
     "letterlock_connectors.chat.parse",
@@ -31,8 +32,6 @@ async def run(plan: Plan, url: str, token: str) -> None:
 
 
 async def _run_model(plan: Plan, url: str, token: str) -> None:
-    from letterlock.agent.serving import serve
-
     # The hub's own log leaves out the values in a library's lines, and these are meant for the person who watches.
     log = logging.getLogger("letterlock_client")
     log.handlers, log.propagate = [Remarks()], False
@@ -41,6 +40,8 @@ async def _run_model(plan: Plan, url: str, token: str) -> None:
     with importing():
         for name in _FOR_AN_ANSWER:
             await asyncio.to_thread(import_module, name)
+    from letterlock.agent.serving import serve
+
     await serve(url, [token], options)
 
 

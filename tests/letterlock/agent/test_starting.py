@@ -2,6 +2,8 @@
 
 import asyncio
 import socket
+import subprocess
+import sys
 import threading
 import time
 from contextlib import contextmanager
@@ -113,3 +115,18 @@ def test_a_command_serves_a_folder_of_tokens_and_cannot_read_it(sqlite_hub, tmp_
     with runner(hub, "--tokens", folder, "--", *command) as process:
         until(lambda: [hub.owner.get(f"/tasks/{job}")["result"] for job in jobs] == ["Closed."] * 2)
         assert f"Line 3 of {folder}/more is left out" in process.stderr.readline()
+
+
+def test_the_loop_loads_no_list_of_prices():
+    program = """
+import asyncio, sys
+from letterlock.agent import endpoint, loop
+
+class Work:
+    async def ask(self):
+        return endpoint.Answer("small", [], "Plain words.")
+
+asyncio.run(loop.run(Work(), ["send_reply"]))
+print("genai_prices" in sys.modules, "genai_prices.data" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True False\n"
