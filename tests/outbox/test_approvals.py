@@ -76,7 +76,7 @@ class TestOutreach:
             "outreach": "deny",
             "max_replies_per_hour": 30,
             "undo": 0,
-            **dict.fromkeys(("stop_notice", "escalation_notice", "failure_notice"), ""),
+            **dict.fromkeys(("stop_notice", "escalation_notice", "failure_notice", "new_notice"), ""),
         }
         body = {"channel": "support", "to": ["a@b.test"], "text": "Hi"}
         assert hub.agent.refused("POST", "/outbox", body, key="k")["code"] == "policy_denied"

@@ -30,6 +30,8 @@ def test_every_setting_secret_and_rule_has_a_field_with_a_label_and_help(name):
     assert [key for key, field in fields_of(kind.settings) if not (field.title and field.description)] == []
     assert [each.path for each in form if each.control == "json" or not (each.help and each.label[0].isupper())] == []
     rules = {*ChannelRules.model_fields, *(f"policy.{each}" for each in Policy.model_fields)} - {"settings", "policy"}
+    if name != "email":
+        rules -= {"display_name", "signature", "policy.reply_all"}
     assert rules | {f"secrets.{each}" for each in kind.secrets} <= {each.path for each in form}
 
 

@@ -127,6 +127,7 @@ async def test_every_result_about_an_open_task_lists_newer_under_one_fence(hub, 
         ("escalate", {"reason": 7}),
         ("wait", {"timeout": -1}),
         ("expect", {"sender": "a@x.test"}),
+        ("ask", {"contact": "nobody", "text": "Has it left?"}),
         ("no_such", {}),
         ("send_reply", {"text": "Today.", "anyway": True}),
     ]
