@@ -10,8 +10,6 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-import mcp_types
-
 from letterlock.agent.offering import Tool
 from letterlock.mcp import server as hubs
 from letterlock.mcp.tool import Session
@@ -36,8 +34,7 @@ class Result:
     images: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, result: mcp_types.CallToolResult) -> "Result":
-        answer = result.model_dump(by_alias=True, exclude_none=True)
+    def of(cls, answer: dict[str, Any]) -> "Result":
         parts = answer.get("content", [])
         texts = [part.get("text") or part.get("resource", {}).get("text") for part in parts]
         images = [chat.image_part(part["mimeType"], part["data"]) for part in parts if part["type"] == "image"]
@@ -60,7 +57,7 @@ class Servers:
         """A further server that does not answer is asked again for the next task."""
         if not self._tools:
             for each in hubs.tools_for(_at_the_hub(work)):
-                self._tools[each.name] = Tool(each.name, each.description or "", each.input_schema)
+                self._tools[each.name] = Tool(each.name, each.description, each.input_schema)
         for number, server in enumerate(self._further, 1):
             try:
                 if server not in self._listed:
@@ -76,7 +73,7 @@ class Servers:
         try:
             async with _session(work, server) as client:
                 answer = await client.call_tool(own_name, arguments)
-            result = Result.of(answer)
+            result = Result.of(answer.model_dump(by_alias=True, exclude_none=True))
         except Exception as error:
             result = Result(f"The call failed, and may have taken effect: {_cause(error)}", is_error=True)
         fence = fences.Fence()

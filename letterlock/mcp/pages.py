@@ -1,9 +1,7 @@
 """Fence outside text, and cut it to what suits a model's context. Whatever is left out, the page says how to read."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, Self
-
-import mcp_types
+from typing import Any, NamedTuple, Self
 
 from letterlock_client import fences, previews
 from letterlock_client.errors import ApiError
@@ -47,7 +45,7 @@ class Page:
         self._opening, self._rest, self._closing = opening, list[str](), list[str]()
         self._has_data = False
         self.room = PAGE_CHARACTERS
-        self.image: mcp_types.ImageContent | None = None
+        self.image: dict[str, str] | None = None
         self.traceparent: str | None = None
         """For the host. A model has no use for it."""
 
@@ -98,14 +96,15 @@ class Page:
         self._closing += closing
         return self
 
-    def result(self, *, is_error: bool) -> mcp_types.CallToolResult:
+    def result(self, *, is_error: bool) -> dict[str, Any]:
+        """In the JSON of MCP."""
         warning = self._fence.warning if self._has_data else ""
         text = "\n\n".join(filter(None, [*self._opening, warning, *self._rest, *self._closing]))
-        return mcp_types.CallToolResult(
-            content=[mcp_types.TextContent(text=text), *([self.image] if self.image else [])],
-            is_error=is_error,
-            _meta={"traceparent": self.traceparent} if self.traceparent else None,
-        )
+        return {
+            "content": [{"type": "text", "text": text}, *([self.image] if self.image else [])],
+            "isError": is_error,
+            "_meta": {"traceparent": self.traceparent} if self.traceparent else None,
+        }
 
 
 def _whole(message: Message) -> str:

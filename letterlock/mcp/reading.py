@@ -3,7 +3,6 @@
 import base64
 from contextlib import suppress
 
-import mcp_types
 from pydantic import Field
 
 from letterlock.mcp import wording
@@ -133,7 +132,7 @@ class ReadAttachment(_Reading):
 
     async def _image(self, hub: AsyncConnection, page: Page, number: int | None) -> None:
         content = await hub.download(routes.attachment_image(self.attachment).path, page=number)
-        page.image = mcp_types.ImageContent(data=base64.b64encode(content).decode(), mime_type=image_type(content))
+        page.image = {"type": "image", "data": base64.b64encode(content).decode(), "mimeType": image_type(content)}
         page.say(f"This is {f'page {number} of ' if number else ''}{self.attachment}. {_IMAGE_WARNING}")
 
 

@@ -3,12 +3,11 @@
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
-import mcp_types
 import structlog
 from pydantic import ValidationError
 
 from letterlock.mcp import calling, memory, newer, reading, schedules, sending, tasks, wording
-from letterlock.mcp.tool import Session, Tool
+from letterlock.mcp.tool import Listing, Session, Tool
 from letterlock_client.errors import ApiError
 
 if TYPE_CHECKING:
@@ -48,11 +47,11 @@ LONGEST_NAME = 80
 _VERSION = version("letterlock")
 
 
-def tools_for(session: Session) -> list[mcp_types.Tool]:
+def tools_for(session: Session) -> list[Listing]:
     return [tool.offer(session) for tool in _offered(session).values()]
 
 
-async def use(session: Session, name: str, arguments: dict[str, Any]) -> mcp_types.CallToolResult:
+async def use(session: Session, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
     offered, call, refused = _offered(session), None, None
     try:
         if (tool := offered.get(name)) is None:
@@ -78,13 +77,21 @@ async def use(session: Session, name: str, arguments: dict[str, Any]) -> mcp_typ
 
 
 def server_for(session: Session) -> "Server[Any]":
-    from mcp.server.lowlevel import Server  # It is large, and the built-in agent uses the tools without it.
+    # These are large, and the built-in agent uses the tools without them.
+    import mcp_types
+    from mcp.server.lowlevel import Server
+
+    def listed(tool: Listing) -> mcp_types.Tool:
+        hints = mcp_types.ToolAnnotations(read_only_hint=tool.only_reads)
+        return mcp_types.Tool(
+            name=tool.name, description=tool.description, input_schema=tool.input_schema, annotations=hints
+        )
 
     async def list_tools(_context: object, _params: object) -> mcp_types.ListToolsResult:
-        return mcp_types.ListToolsResult(tools=tools_for(session))
+        return mcp_types.ListToolsResult(tools=list(map(listed, tools_for(session))))
 
     async def call_tool(_context: object, params: mcp_types.CallToolRequestParams) -> mcp_types.CallToolResult:
-        return await use(session, params.name, params.arguments or {})
+        return mcp_types.CallToolResult.model_validate(await use(session, params.name, params.arguments or {}))
 
     return Server(
         "letterlock",

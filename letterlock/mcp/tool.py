@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
-import mcp_types
 from pydantic import Field, create_model
 from pydantic.alias_generators import to_snake
 from pydantic.json_schema import GenerateJsonSchema
@@ -22,6 +21,14 @@ _NOT_A_TASK_TOKEN = "`task_token` is not a token that claim_task returned. Copy 
 class _Untitled(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    description: str
+    input_schema: dict[str, Any]
+    only_reads: bool
 
 
 @dataclass(frozen=True)
@@ -90,7 +97,7 @@ class Tool(Request):
         return frozenset({"task_token"} if cls.task_token_is == "not taken" else ())
 
     @classmethod
-    def offer(cls, session: Session) -> mcp_types.Tool:
+    def offer(cls, session: Session) -> Listing:
         schema: dict[str, Any] = cls.model_json_schema(schema_generator=_Untitled)
         del schema["title"]
         if not session.task_id and cls.task_token_is == "required":
@@ -99,12 +106,7 @@ class Tool(Request):
             schema["required"] = ["task_token", *schema.get("required", [])]
         for name in cls.withheld(session):
             del schema["properties"][name]
-        return mcp_types.Tool(
-            name=cls.tool_name(),
-            description=" ".join(schema.pop("description").split()),
-            input_schema=schema,
-            annotations=mcp_types.ToolAnnotations(read_only_hint=cls.only_reads),
-        )
+        return Listing(cls.tool_name(), " ".join(schema.pop("description").split()), schema, cls.only_reads)
 
     async def scope(self, session: Session) -> tuple[AsyncConnection, Task | None]:
         """Act as the task, whose lease this renews, or as the agent if the call is about none."""

@@ -65,7 +65,7 @@ def test_a_model_and_why_are_shown_the_draft_and_the_guidance(sqlite_hub):
     send_back(hub, draft)
     claim = Claim.model_validate(hub.agent.claim().claim)
 
-    for shown in (str(Prompt.of(claim)), brief(claim, 0).result(is_error=False).content[0].text):
+    for shown in (str(Prompt.of(claim)), brief(claim, 0).result(is_error=False)["content"][0]["text"]):
         assert (shown.count(DRAFT), shown.count(GUIDANCE)) == (1, 1)
         assert "Write a new reply" in shown
         assert "will not be sent again" not in shown

@@ -117,16 +117,16 @@ def test_a_command_serves_a_folder_of_tokens_and_cannot_read_it(sqlite_hub, tmp_
         assert f"Line 3 of {folder}/more is left out" in process.stderr.readline()
 
 
-def test_the_loop_loads_no_list_of_prices():
+def test_the_loop_loads_neither_the_list_of_prices_nor_the_types_of_mcp():
     program = """
 import asyncio, sys
-from letterlock.agent import endpoint, loop
+from letterlock.agent import attempt, endpoint, loop
 
 class Work:
     async def ask(self):
         return endpoint.Answer("small", [], "Plain words.")
 
 asyncio.run(loop.run(Work(), ["send_reply"]))
-print("genai_prices" in sys.modules, "genai_prices.data" in sys.modules)
+print(*{"genai_prices", "genai_prices.data", "mcp_types"} & set(sys.modules))
 """
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True False\n"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "genai_prices\n"
