@@ -41,6 +41,7 @@ def read_one(tx: Transaction, caller: Caller, key: str) -> wire.Remembered:
 @requires(TASKS)
 async def remember(call: Call, key: str, new: wire.FactValue) -> wire.Remembered:
     """The gate reads it outside the write, as it does a reply."""
+    await call.read(read)  # A task that has no memory is refused without waiting for the gate's index.
     await call.hub.indexer.catch_up(call.caller.workspace_id)
     finding = await call.read(_objection, call.hub.vault, f"{key}:\n\n{wire.fact_as_text(new.value)}")
     if refusal := await call.write(_store, call.hub.vault, key, new, finding):

@@ -74,7 +74,7 @@ class Scene:
         self.hub.add_channel("front", self.address, self.owner, agent="helper", allow=allow, routes=routes)
         secrets = {"password": self.secrets[0]}
         self.hub.add_channel(f"{self.name}-back", f"back@{self.domain}", self.owner, agent="helper", secrets=secrets)
-        self._keep("channel", f"{self.name}-back", OPERATORS)
+        self._keep("channel", f"{self.name}-back", OPERATORS | {"agent"})  # `/me` lists an agent's channels.
 
     def _add_webhook(self):
         path = f"{self.name}-webhook-path"
