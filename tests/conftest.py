@@ -34,6 +34,7 @@ RARELY_ON_POSTGRESQL = (
     *("tests/letterlock/mcp/", "tests/letterlock/runner/", "tests/workers/plugins/"),
     *("tests/conversation/test_every_medium", "tests/hub/long_work/test_histories"),
     "tests/packaging/test_upgrade_from_release.py::test_a_mailbox",
+    *("tests/promises/test_schema", "tests/ops/backup/test_files", "tests/compatibility/test_digests"),
     "tests/connections/test_held_oversight.py::test_the_",
     "tests/connections/test_held_oversight.py::test_a_push_and",
     "tests/connections/test_held_endings.py::test_a_get_",
@@ -57,7 +58,7 @@ SLOW = (
     *("tests/outbox/gate/test_files", "tests/outbox/gate/test_read_files"),
     # These try every combination, or many random ones.
     *("tests/conversation/test_any_order", "tests/conversation/test_every_medium"),
-    "tests/hub/long_work/test_histories",
+    *("tests/hub/long_work/test_histories", "tests/notifications/test_deciding", "tests/notifications/test_telling"),
     *("tests/promises/test_access", "tests/promises/test_model", "tests/promises/test_obedient_agent"),
 )
 # Each worker begins with one of these groups, so that none is left to run a long test alone at the end.
