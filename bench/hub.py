@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import httpx
+import psutil
 
 from bench.machine import CannotMeasure
 
@@ -50,16 +51,28 @@ class Hub:
         if claim.status_code != 200 or len(claim.json()["messages"]) != 1:
             raise CannotMeasure("The agent could not claim a task of one mail.")
 
+    @property
+    def url(self) -> str:
+        return str(self.http.base_url).removesuffix("/v1/")
+
+    def processes(self) -> list[psutil.Process]:
+        return [own := psutil.Process(self.pid), *own.children(recursive=True)]
+
+    def cpu_seconds(self) -> float:
+        return sum(sum(each.cpu_times()[:4]) for each in self.processes())
+
     def peak_megabytes(self) -> float:
-        (kibibytes,) = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{self.pid}/status").read_text())
-        return int(kibibytes) * 1024 / 1e6
+        statuses = "".join(Path(f"/proc/{each.pid}/status").read_text() for each in self.processes())
+        return sum(map(int, re.findall(r"VmHWM:\s+(\d+)", statuses))) * 1024 / 1e6
 
 
 @contextmanager
-def running(home: Path, database_url: str | None = None, **variables: str) -> Iterator[Hub]:
+def running(
+    home: Path, database_url: str | None = None, *, python: str = sys.executable, **variables: str
+) -> Iterator[Hub]:
     env = {name: value for name, value in os.environ.items() if not name.startswith(("LETTERLOCK_", "OTEL_"))}
     env |= {"LETTERLOCK_HOME": str(home), "LETTERLOCK_DATABASE_URL": database_url or "", **variables}
-    command = [sys.executable, "-m", "letterlock", "serve", "--http", "127.0.0.1:0", "--smtp", "127.0.0.1:0"]
+    command = [python, "-m", "letterlock", "serve", "--http", "127.0.0.1:0", "--smtp", "127.0.0.1:0"]
     log = home.with_suffix(".log")
     with (
         log.open("w") as errors,

@@ -1,29 +1,37 @@
-"""The source of an earlier release, to run beside this build on the same libraries."""
+"""An earlier release, installed beside this build with the libraries that it locked."""
 
 import io
-import os
 import subprocess
+import sys
 import tarfile
 import tomllib
 from pathlib import Path
 
-from bench.machine import CannotMeasure
+from bench.machine import CannotMeasure, call
 
 VERSION = "0.1.0"
 COMMIT = "e8141a4de2ba6459d1a8d2b17f3cfc8c4b38cfab"
 
+_CHECKOUT = Path(__file__).parents[1]
+_FOLDER = _CHECKOUT / ".cache" / VERSION
 
-def python_path(scratch: Path) -> str:
-    """What PYTHONPATH must be for `python -m letterlock` to be that release."""
-    packed = subprocess.run(
-        ["git", "archive", COMMIT, "--", ":!tests"], cwd=Path(__file__).parents[1], capture_output=True
-    )
+
+def python() -> str:
+    """The release's Python. The first call installs it. Run it outside the checkout, or it imports this build."""
+    if not (installed := _FOLDER / ".installed").exists():
+        _install()
+        installed.touch()
+    return str(_FOLDER / ".venv/bin/python")
+
+
+def _install() -> None:
+    packed = subprocess.run(["git", "archive", COMMIT, "--", ":!tests"], cwd=_CHECKOUT, capture_output=True)
     if packed.returncode:
         raise CannotMeasure(f"It needs a clone with the commit of {VERSION}.")
     with tarfile.open(fileobj=io.BytesIO(packed.stdout)) as archive:
-        archive.extractall(source := scratch / VERSION, filter="data")
-    write_metadata((source / "pyproject.toml").read_text(), source)  # Or it would load this build's connectors.
-    return os.pathsep.join([str(source), str(source / "client")])
+        archive.extractall(_FOLDER, filter="data")
+    options = ("--quiet", "--frozen", "--no-dev", "--no-editable", "--compile-bytecode")
+    call(Path(sys.executable).with_name("uv"), "sync", *options, "--project", _FOLDER, "--python", sys.executable)
 
 
 def write_metadata(pyproject: str, folder: Path) -> None:

@@ -65,7 +65,7 @@ def run(scratch: Path) -> list[str]:
     times = defaultdict(list)
     with ExitStack() as stack:
         provider = stack.enter_context(LocalSmtpServer())
-        old = stack.enter_context(hub.running(scratch / "old", PYTHONPATH=release.python_path(scratch)))
+        old = stack.enter_context(hub.running(scratch / "old", python=release.python()))
         new = stack.enter_context(hub.running(scratch / "new"))
         if "audience" in old.http.get(str(old.http.base_url.join("/openapi.json"))).raise_for_status().text:
             raise CannotMeasure(f"The hub that was to be {release.VERSION} is this build.")
