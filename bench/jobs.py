@@ -1,10 +1,10 @@
-"""Enqueue, claim and complete, beside two other queues: jobs a second, and how soon an idle queue starts one."""
+"""Enqueue, claim and complete, beside pgqueuer: jobs a second, and how soon an idle queue starts one."""
 
 import asyncio
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, ExitStack
+from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -12,75 +12,90 @@ from statistics import median
 
 import uvloop
 
-from bench import hub, postgres, queues
+from bench import effort, hub, postgres, queues, targets
 from bench.machine import CannotMeasure
 from bench.queues import AT_ONCE, Queue, Started
 
-ROUNDS = 5
-JOBS = 2000
-WARM_UP_JOBS = 200
-IDLE_JOBS = 40
 IDLE_SECONDS = 0.05
+DATABASES = ("SQLite", "PostgreSQL")
 
-Opener = Callable[[Started], AbstractAsyncContextManager[Queue]]
+_Starts = asyncio.Queue[tuple[int, float]]
+
+
+@dataclass
+class Contender:
+    name: str
+    open: Callable[[Started], AbstractAsyncContextManager[Queue]]
+    hub_cpu: Callable[[], float] = float
+    database_cpu: Callable[[], float] = float
+    rates: list[float] = field(default_factory=list)
+    delays: list[float] = field(default_factory=list)
+    costs: list[list[float]] = field(default_factory=list)
+    """For each round, the seconds of `cpu` that a job took."""
+
+    def cpu(self) -> tuple[float, float, float]:
+        return time.process_time(), self.hub_cpu(), self.database_cpu()
 
 
 def run(scratch: Path) -> list[str]:
-    slow, quick = (f"{name} {version(name)}" for name in ("procrastinate", "pgqueuer"))
-    ours = on_sqlite, on_postgres = "Letterlock on SQLite", "Letterlock on PostgreSQL"
+    jobs, idle_jobs = effort.size(4000, quick=2000), effort.size(40, quick=15)
+    peer, *ours = compare(scratch, size=1, jobs=jobs, idle_jobs=idle_jobs)
+    print("\n| Queue | Idle start, median | To pgqueuer |\n|---|---|---|")
+    for each in (peer, *ours):
+        print(
+            f"| {each.name} | {median(each.delays) * 1000:.1f} ms | {median(each.delays) / median(peer.delays):.2f} |"
+        )
+    missed = []
+    for database, each in zip(DATABASES, ours, strict=True):
+        missed += targets.judge(f"jobs {database}", median(each.rates) / median(peer.rates))
+        missed += targets.judge(f"idle start {database}", median(each.delays) / median(peer.delays))
+    return missed
+
+
+def compare(scratch: Path, *, size: int, jobs: int, idle_jobs: int = 0) -> list[Contender]:
+    """Print the rates and the costs. Return pgqueuer, and then Letterlock on each of the `DATABASES`."""
+    rounds = effort.size(5, quick=3)
     with ExitStack() as stack:
         theirs, own = (stack.enter_context(postgres.running(scratch / name)) for name in ("theirs", "ours"))
-        contenders: dict[str, Opener] = {
-            slow: partial(queues.of_procrastinate, theirs),
-            quick: partial(queues.of_pgqueuer, theirs),
-            on_sqlite: partial(queues.of_letterlock, stack.enter_context(hub.running(scratch / "on-sqlite"))),
-            on_postgres: partial(queues.of_letterlock, stack.enter_context(hub.running(scratch / "on-postgres", own))),
-        }
-        rates, delays = defaultdict[str, list[float]](list), defaultdict[str, list[float]](list)
-        for name in in_turns(list(contenders)):
-            rate, idle = uvloop.run(_round(contenders[name]))
-            rates[name].append(rate)
-            delays[name] += idle
-    rate_of, delay_of = ({name: median(each) for name, each in found.items()} for found in (rates, delays))
-    print(f"{ROUNDS} rounds of {JOBS:,} jobs, {AT_ONCE} at once, and of {IDLE_JOBS} jobs one by one.\n")
-    print("| Queue | Jobs/s, median | Range | To procrastinate | To pgqueuer | Idle start, median | To pgqueuer |")
+        their_cpu, own_cpu = (partial(postgres.cpu_seconds, scratch / name) for name in ("theirs", "ours"))
+        peer = partial(queues.of_pgqueuer, theirs, size=size)
+        contenders = [Contender(f"pgqueuer {version('pgqueuer')}", peer, database_cpu=their_cpu)]
+        for database, url in zip(DATABASES, (None, own), strict=True):
+            running = stack.enter_context(hub.running(scratch / f"on-{database.lower()}", url))
+            opener = partial(queues.of_letterlock, running, size=size)
+            contenders.append(Contender(f"Letterlock on {database}", opener, running.cpu_seconds))
+        contenders[-1].database_cpu = own_cpu
+        for contender in effort.in_turns(contenders, rounds):
+            uvloop.run(one_round(contender, jobs, idle_jobs))
+    print(f"{rounds} rounds of {jobs:,} jobs, from {AT_ONCE} producers that enqueue {size} a call.\n")
+    print("| Queue | Jobs/s, median | Range | To pgqueuer | CPU for a job: the client | The hub | PostgreSQL |")
     print("|---|---|---|---|---|---|---|")
-    for name in contenders:
-        rate, delay = rate_of[name], delay_of[name]
+    for each in contenders:
+        rate, costs = median(each.rates), map(median, zip(*each.costs, strict=True))
         print(
-            f"| {name} | {rate:,.0f} | {min(rates[name]):,.0f} to {max(rates[name]):,.0f} | {rate / rate_of[slow]:.2f}"
-            f" | {rate / rate_of[quick]:.2f} | {delay * 1000:.1f} ms | {delay / delay_of[quick]:.2f} |"
+            f"| {each.name} | {rate:,.0f} | {min(each.rates):,.0f} to {max(each.rates):,.0f}"
+            f" | {rate / median(contenders[0].rates):.2f} |",
+            *(f"{cost * 1000:.3f} ms |" if cost else "|" for cost in costs),
         )
-    return [
-        *(
-            f"{name} does {rate_of[name] / rate_of[slow]:.2f} times procrastinate's jobs, not {least}"
-            for name, least in zip(ours, (2, 1), strict=True)
-            if rate_of[name] < least * rate_of[slow]
-        ),
-        *(f"{name} starts a job later than pgqueuer" for name in ours if delay_of[name] > delay_of[quick]),
-    ]
+    return contenders
 
 
-def in_turns(names: list[str]) -> list[str]:
-    """Each name once in every round, and none always first."""
-    return [names[(number + place) % len(names)] for number in range(ROUNDS) for place in range(len(names))]
-
-
-async def _round(opener: Opener) -> tuple[float, list[float]]:
-    starts = asyncio.Queue[tuple[int, float]]()
-    async with opener(lambda number: starts.put_nowait((number, time.perf_counter()))) as queue:
-        await flood(queue, starts, WARM_UP_JOBS)
-        rate, delays = JOBS / await flood(queue, starts, JOBS), []
-        for number in range(IDLE_JOBS):
+async def one_round(contender: Contender, jobs: int, idle_jobs: int = 0) -> None:
+    starts = _Starts()
+    async with contender.open(lambda number: starts.put_nowait((number, time.perf_counter()))) as queue:
+        await _flood(queue, starts, jobs // 10)  # To warm up.
+        before = contender.cpu()
+        contender.rates.append(jobs / await _flood(queue, starts, jobs))
+        contender.costs.append([(now - then) / jobs for now, then in zip(contender.cpu(), before, strict=True)])
+        for number in range(idle_jobs):
             await asyncio.sleep(IDLE_SECONDS)
             began = time.perf_counter()
             await queue.enqueue(number)
-            delays.append((await starts.get())[1] - began)
+            contender.delays.append((await starts.get())[1] - began)
         await _drained(queue)
-    return rate, delays
 
 
-async def flood(queue: Queue, starts: asyncio.Queue[tuple[int, float]], count: int) -> float:
+async def _flood(queue: Queue, starts: _Starts, count: int) -> float:
     """Seconds until the last job is recorded as done."""
     numbers, began = iter(range(0, count, queue.size)), time.perf_counter()
 

@@ -3,14 +3,25 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 from bench.machine import call, free_ports, program
 
 
 def version() -> str:
     return call(program("pg_ctl", "postgresql"), "--version").split()[2]
+
+
+def cpu_seconds(folder: Path) -> float:
+    """Of the server that runs in this folder, with all its processes."""
+    server, seconds = psutil.Process(int((folder / "postmaster.pid").read_text().split()[0])), 0.0
+    for each in (server, *server.children()):
+        with suppress(psutil.NoSuchProcess):
+            seconds += sum(each.cpu_times()[:4])
+    return seconds
 
 
 @contextmanager
