@@ -18,6 +18,7 @@ from letterlock_ops.home import open_hub
 from letterlock_ops.telemetry import readings
 from letterlock_outbox.actions import access as outbox_access
 from letterlock_service import attention
+from letterlock_workers import sweeps
 from tests.support.hub import hub_settings
 
 OWNER, AGENT = (Caller("wsp_1", role, "name", "id", "hash") for role in ("owner", "agent"))
@@ -40,6 +41,7 @@ READS = {
     "due schedules": lambda tx, _: firing.due(tx, 1),
     "schedules of a conversation": lambda tx, who: visibility.page(tx, who, wire.ScheduleFilter(conversation="c")),
     "expired jobs": lambda tx, _: expiry.overdue(tx),
+    "an idle sweep": lambda tx, _: sweeps.what_is_due(tx),
     "attention": lambda tx, _: attention.items(tx, OWNER, wire.AttentionFilter()),
     "metrics of the hub": lambda tx, _: readings.read(tx, None, readings.read(tx, None, None)),
     "metrics of a workspace": lambda tx, _: readings.read(tx, "wsp_1", readings.read(tx, "wsp_1", None)),
@@ -56,6 +58,7 @@ SMALL = (
     "holds",
     "node_plugins",
     "operator_links",
+    "secrets",
 )
 
 
@@ -88,6 +91,7 @@ def test_it_does_not_walk_the_workspace(database, read, who):
         for step in cursor.steps
         if "_of_workspace" in step or (step.startswith("SCAN") and ("INDEX" not in step or "autoindex" in step))
         if not any(table in step for table in SMALL) and not step.endswith(" AND id=?)")
+        if not step.startswith(("SCAN CONSTANT ROW", "SCAN anon_"))  # A subquery's own steps are listed too.
     ]
     assert cursor.steps
     assert walks == []

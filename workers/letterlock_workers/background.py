@@ -38,11 +38,10 @@ class BackgroundLoops:
             "deliver": partial(self._delivery_worker.start, "deliver"),
             "probe": partial(self._delivery_worker.start, "probe"),
             "post": self._webhooks.start,
-            "sweep": self._sweeper.start,
         }
 
     def enqueue_with(self, queue: Enqueue) -> None:
-        self._delivery_worker.enqueue = self._webhooks.enqueue = self._sweeper.enqueue = queue
+        self._delivery_worker.enqueue = self._webhooks.enqueue = queue
 
     async def run(self) -> None:
         """Cancelling it begins nothing new. What is in flight goes on until `stop`."""

@@ -4,10 +4,10 @@ import asyncio
 
 import structlog
 
-from letterlock_hub import rotation
+from letterlock_hub import backfill, rotation
 from letterlock_hub.cluster import node_locks, plugins
 from letterlock_hub.schedules import firing
-from letterlock_hub.store import Store, Transaction
+from letterlock_hub.store import Store, Transaction, any_rows
 from letterlock_hub.tasks import confidences, endings, expiry, lifecycle, locks, waits
 from letterlock_hub.vault import Vault
 from letterlock_hub.webhooks import posting
@@ -16,7 +16,6 @@ from letterlock_outbox.via import admitting, pushes
 from letterlock_outbox.writing import notices
 from letterlock_service import asking
 from letterlock_service.runtime.sequencing import sequence_events
-from letterlock_workers.enqueueing import Enqueue, keep_here
 
 log = structlog.get_logger(__name__)
 
@@ -24,38 +23,41 @@ INTERVAL_SECONDS = 0.5
 EXPIRY_BATCHES = 20
 """In one sweep. A great many jobs may expire at once, and the other deadlines must not wait for them all."""
 
+_IS_ANY_DUE = any_rows(
+    endings.EXPIRED,
+    expiry.OVERDUE,
+    waits.OVERDUE,
+    firing.DUE,
+    reconcile.OVERDUE,
+    attempts.EXPIRED,
+    admitting.OVERDUE,
+    pushes.STRANDED,
+    confidences.LAPSED,
+    node_locks.LAPSED,
+)
+
 
 class Sweeper:
     def __init__(self, store: Store, vault: Vault, node: str) -> None:
         self._store, self._vault, self._node = store, vault, node
-        self._wanted = asyncio.Event()
-        self.enqueue: Enqueue = keep_here
 
     async def run(self) -> None:
         await free_stranded_locks(self._store)
-        async with asyncio.TaskGroup() as group:
-            group.create_task(self._sweep_when_wanted())
-            while True:
-                if not await self.enqueue("sweep"):
-                    self.start()
-                await asyncio.sleep(INTERVAL_SECONDS)
+        while True:
+            await self.look()
+            await asyncio.sleep(INTERVAL_SECONDS)
 
-    def start(self) -> None:
-        self._wanted.set()
+    async def look(self) -> None:
+        await sweep(self._store, self._vault, self._node)
 
-    async def _sweep_when_wanted(self) -> None:
-        while await self._wanted.wait():
-            self._wanted.clear()
-            await self._clear_up_after_the_dead()
-            await sweep(self._store, self._vault)
 
-    async def _clear_up_after_the_dead(self) -> None:
-        dead: dict[str, list[str]] = {}  # A node has a lock for each of its roles.
-        for lock in await self._store.read(node_locks.named, node_locks.PRESENT, lapsed=True):
-            if lock.node != self._node and (in_flight := await self._store.write(_take_for_dead, lock)) is not None:
-                dead.setdefault(lock.node, []).extend(in_flight)
-        for node, in_flight in dead.items():
-            log.warning("node.died", node=node, in_flight=in_flight)
+async def _clear_up_after_the_dead(store: Store, own: str) -> None:
+    dead: dict[str, list[str]] = {}  # A node has a lock for each of its roles.
+    for lock in await store.read(node_locks.named, node_locks.PRESENT, lapsed=True):
+        if lock.node != own and (in_flight := await store.write(_take_for_dead, lock)) is not None:
+            dead.setdefault(lock.node, []).extend(in_flight)
+    for node, in_flight in dead.items():
+        log.warning("node.died", node=node, in_flight=in_flight)
 
 
 def _take_for_dead(tx: Transaction, presence: node_locks.NodeLock) -> list[str] | None:
@@ -81,7 +83,23 @@ async def free_stranded_locks(store: Store) -> None:
         await store.write(lifecycle.settle_lock, job)
 
 
-async def sweep(store: Store, vault: Vault) -> None:
+def what_is_due(tx: Transaction) -> tuple[bool, bool]:
+    """Whether a deadline has passed, and whether events wait for their places. It is all that an idle sweep reads."""
+    return bool(tx.scalar(_IS_ANY_DUE, now=tx.now)), backfill.is_due(tx)
+
+
+async def sweep(store: Store, vault: Vault, node: str | None = None) -> None:
+    """As a node, it also clears up after the others that have died."""
+    has_deadlines, has_events = await store.read(what_is_due)
+    if has_deadlines:
+        if node:
+            await _clear_up_after_the_dead(store, node)
+        await _act_on_deadlines(store, vault)
+    if has_deadlines or has_events:
+        await sequence_events(store, vault)
+
+
+async def _act_on_deadlines(store: Store, vault: Vault) -> None:
     # A transaction each, so that no two conversations are locked together.
     while tasks := await store.read(endings.expired):
         await asyncio.gather(*(store.write(notices.expire, vault, task) for task in tasks))
@@ -105,4 +123,3 @@ async def sweep(store: Store, vault: Vault) -> None:
         await asyncio.gather(*(store.write(pushes.give_up_stranded, push.id) for push in stranded))
     if await store.read(confidences.lapsed):
         await store.write(confidences.drop_lapsed)
-    await sequence_events(store, vault)

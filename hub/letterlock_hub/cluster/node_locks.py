@@ -32,6 +32,7 @@ _c = locks.c
 _THAT = (_c.name == param("name"), _c.fence == param("fence"))
 _OF_NODE = locks.query(_c.node == param("node"))
 _NAMED = locks.query(_c.name.startswith(param("prefix")))
+LAPSED = locks.query(_c.name.startswith(PRESENT), _c.expires_at <= param("now"))
 # It keeps the row from being deleted, as a takeover does, and not from being renewed.
 _STANDS = Statement(sa.select(_c.name).where(*_THAT).with_for_update(read=True, key_share=True))
 _RENEW = Statement(sa.update(locks.sql).where(*_THAT).values(expires_at=param("until")))

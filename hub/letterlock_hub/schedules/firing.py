@@ -25,12 +25,12 @@ GRACE_SECONDS = 60
 """A time counts as missed once it is longer ago than this."""
 
 _c = schedules.c
-_DUE = schedules.query(is_in(_c.state, "active"), _c.next_at <= param("now"), order_by=[_c.next_at], limit=SWEEP_BATCH)
+DUE = schedules.query(is_in(_c.state, "active"), _c.next_at <= param("now"), order_by=[_c.next_at], limit=SWEEP_BATCH)
 
 
 def due(tx: Transaction, by: float | None) -> tuple[list[Schedule], float]:
     """Pass the time that it returns to the next call, so that frequent schedules cannot keep one sweep going."""
-    return tx.all(_DUE, now=by or tx.now), by or tx.now
+    return tx.all(DUE, now=by or tx.now), by or tx.now
 
 
 def fire_if_due(tx: Transaction, seen: Schedule) -> None:

@@ -2,7 +2,7 @@
 
 from letterlock_hub.store.base import Clock, Store
 from letterlock_hub.store.sets import RowWrite, among, packed
-from letterlock_hub.store.statements import NOW, Query, Statement, is_in, param
+from letterlock_hub.store.statements import NOW, Query, Statement, any_rows, is_in, param
 from letterlock_hub.store.tables import Missing, Table, as_indexed, belongs_to, metadata, partial_index
 from letterlock_hub.store.transaction import Digest, Transaction
 
@@ -18,6 +18,7 @@ __all__ = [
     "Table",
     "Transaction",
     "among",
+    "any_rows",
     "as_indexed",
     "belongs_to",
     "is_in",

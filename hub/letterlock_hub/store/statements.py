@@ -5,7 +5,7 @@ strings, numbers and bytes.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import sqlalchemy as sa
 from sqlalchemy.sql.compiler import SQLCompiler
@@ -32,6 +32,13 @@ class Query(Statement, Generic[Row]):
     def __init__(self, clause: sa.ClauseElement, load: Callable[[Sequence[Any]], Row]) -> None:
         super().__init__(clause)
         self.load = load
+
+
+def any_rows(*queries: Statement) -> Statement:
+    """One statement that tells whether any of the queries would find a row."""
+    # Directly under EXISTS, PostgreSQL drops a query's order, and with it the reason to use its index.
+    subqueries = (cast("sa.Select[Any]", each._clause).subquery() for each in queries)
+    return Statement(sa.select(sa.or_(*(sa.exists().select_from(each) for each in subqueries))))
 
 
 def param(name: str) -> sa.BindParameter[Any]:

@@ -18,7 +18,7 @@ from letterlock_hub.vault import Vault, secrets
 OWNER = "claims"
 
 _HAS_LAPSED = (secrets.c.owner_id == sa.literal(OWNER), secrets.c.expires_at <= param("now"))
-_LAPSED = secrets.query(*_HAS_LAPSED, limit=1)
+LAPSED = secrets.query(*_HAS_LAPSED, limit=1)
 _DROP = Statement(sa.delete(secrets.sql).where(*_HAS_LAPSED))
 
 
@@ -49,7 +49,7 @@ def of(tx: Transaction, keys: Vault, lease_id: str | None) -> Confided:
 
 
 def lapsed(tx: Transaction) -> bool:
-    return tx.first(_LAPSED, now=tx.now) is not None
+    return tx.first(LAPSED, now=tx.now) is not None
 
 
 def drop_lapsed(tx: Transaction) -> None:

@@ -22,7 +22,7 @@ CLAIMS_IN_PLACE = 100
 SWEEP_BATCH = 100
 
 _RUNNING = is_in(tasks.c.state, "running")
-_EXPIRED = tasks.query(
+EXPIRED = tasks.query(
     _RUNNING, tasks.c.lease_expires_at <= param("now"), order_by=[tasks.c.lease_expires_at], limit=SWEEP_BATCH
 )
 
@@ -93,7 +93,7 @@ def escalate(tx: Transaction, task: Task, conversation: Conversation | None, why
 
 
 def expired(tx: Transaction) -> list[Task]:
-    return tx.all(_EXPIRED, now=tx.now)
+    return tx.all(EXPIRED, now=tx.now)
 
 
 def expire(tx: Transaction, task: Task, conversation: Conversation | None) -> None:

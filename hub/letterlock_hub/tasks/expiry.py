@@ -7,12 +7,12 @@ from letterlock_hub.tasks.table import MAY_EXPIRE, Task, tasks
 SWEEP_BATCH = 100
 
 _LATE = (as_indexed(MAY_EXPIRE), tasks.c.expires_at <= param("now"))
-_OVERDUE = tasks.query(*_LATE, order_by=[tasks.c.expires_at], limit=SWEEP_BATCH)
+OVERDUE = tasks.query(*_LATE, order_by=[tasks.c.expires_at], limit=SWEEP_BATCH)
 _STILL_LATE = tasks.query(*_LATE, tasks.c.id == param("id"), lock=True)
 
 
 def overdue(tx: Transaction) -> list[Task]:
-    return tx.all(_OVERDUE, now=tx.now)
+    return tx.all(OVERDUE, now=tx.now)
 
 
 def expire(tx: Transaction, seen: Task) -> None:

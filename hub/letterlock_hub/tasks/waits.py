@@ -22,7 +22,7 @@ from letterlock_hub.tasks.waking import WaitRow, waits
 MOST_WAITS = 1000
 SWEEP_BATCH = 100
 
-_OVERDUE = tasks.query(
+OVERDUE = tasks.query(
     is_in(tasks.c.state, "waiting"), tasks.c.due_at <= param("now"), order_by=[tasks.c.due_at], limit=SWEEP_BATCH
 )
 _LISTENING = waits.query(
@@ -142,7 +142,7 @@ def give_up_answer(tx: Transaction, ask: Ask) -> None:
 
 
 def overdue(tx: Transaction) -> list[Task]:
-    return tx.all(_OVERDUE, now=tx.now)
+    return tx.all(OVERDUE, now=tx.now)
 
 
 def time_out(tx: Transaction, seen: Task) -> Task | None:

@@ -41,7 +41,7 @@ _HAS_EXPIRED = (
         channels.c.id == actions.c.channel_id, channels.c.paused | (channels.c.resumed_at + actions.c.expires_in > NOW)
     ),
 )
-_EXPIRED = actions.query(*_HAS_EXPIRED, order_by=[actions.c.expires_at], limit=SWEEP_BATCH)
+EXPIRED = actions.query(*_HAS_EXPIRED, order_by=[actions.c.expires_at], limit=SWEEP_BATCH)
 _IF_EXPIRED = actions.query(actions.c.id == param("action"), *_HAS_EXPIRED)
 
 
@@ -222,7 +222,7 @@ def go_on(tx: Transaction, action: Action, proof: Proof | None = None) -> None:
 
 
 def expired(tx: Transaction) -> list[Action]:
-    return tx.all(_EXPIRED, now=tx.now)
+    return tx.all(EXPIRED, now=tx.now)
 
 
 def expire(tx: Transaction, action_id: str) -> None:

@@ -27,7 +27,7 @@ from letterlock_outbox.delivery.attempts import Attempt
 from letterlock_outbox.delivery.schedule import PROBE_PAUSES, TO_PROBE
 
 _SENDING = is_in(actions.c.state, "sending")
-_OVERDUE = actions.query(_SENDING, actions.c.deadline <= param("now"), limit=attempts.SWEEP_BATCH)
+OVERDUE = actions.query(_SENDING, actions.c.deadline <= param("now"), limit=attempts.SWEEP_BATCH)
 _OF_NODE = actions.query(_SENDING, actions.c.node == param("node"))
 
 PROBES_BEFORE_A_RESEND = 3
@@ -38,7 +38,7 @@ _IS_DUE = Statement(
 
 
 def overdue(tx: Transaction) -> list[Action]:
-    return tx.all(_OVERDUE, now=tx.now)
+    return tx.all(OVERDUE, now=tx.now)
 
 
 def stop_waiting(tx: Transaction, seen: Action, reason: Reason) -> None:

@@ -48,7 +48,7 @@ ALARM = "Its call to {} held a secret from the vault, and was refused. Consider 
 _ENCODING = "content-encoding"
 _c = calls.c
 _REFUSALS = Statement(sa.select(sa.func.count()).where(_c.task_id == param("task"), is_in(_c.state, "denied")))
-_ABANDONED = calls.query(is_in(_c.state, "sending"), _c.deadline <= param("now"), limit=100)
+OVERDUE = calls.query(is_in(_c.state, "sending"), _c.deadline <= param("now"), limit=100)
 
 
 @dataclass(frozen=True)
@@ -197,7 +197,7 @@ def cut_off(tx: Transaction, keys: Vault, call: CallRow, finding: Finding) -> Le
 
 
 def abandoned(tx: Transaction) -> list[CallRow]:
-    return tx.all(_ABANDONED, now=tx.now)
+    return tx.all(OVERDUE, now=tx.now)
 
 
 def give_up(tx: Transaction, call: CallRow) -> None:

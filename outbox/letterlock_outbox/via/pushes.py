@@ -21,7 +21,7 @@ _STATE_OF_ITS_TASK = (
     .correlate(actions.sql)
     .scalar_subquery()
 )
-_STRANDED = actions.query(
+STRANDED = actions.query(
     is_in(_c.notice, PUSH), is_in(_c.state, *_UNSENT), is_in(_STATE_OF_ITS_TASK, *sorted(ENDED)), limit=100
 )
 
@@ -47,7 +47,7 @@ def supersede(tx: Transaction, task: Task, passing: Action) -> None:
 
 def stranded(tx: Transaction) -> list[Action]:
     """A task may fail, or be answered by a person, with a push still to make."""
-    return tx.all(_STRANDED)
+    return tx.all(STRANDED)
 
 
 def give_up_stranded(tx: Transaction, push_id: str) -> None:
