@@ -10,14 +10,14 @@ from pydantic_core import to_json
 from letterlock_client import routes
 from letterlock_client.connection import AsyncConnection
 from letterlock_client.errors import ApiError
-from letterlock_client.models import Batch, CompletionOutcome
+from letterlock_client.models import Batch, ItemOutcome
 from letterlock_client.work import AsyncWork
 
 GATHER_SECONDS = 0.05
 MOST_AT_ONCE = 100
 LARGEST_RESULT_BYTES = 4096
 
-_Waiting = tuple[AsyncWork, Any, asyncio.Future[CompletionOutcome | None]]
+_Waiting = tuple[AsyncWork, Any, asyncio.Future[ItemOutcome | None]]
 
 
 class Completions:
@@ -47,10 +47,10 @@ class Completions:
             self._alone -= 1
             self._flush()
 
-    async def _join(self, work: AsyncWork, result: Any) -> CompletionOutcome | None:
+    async def _join(self, work: AsyncWork, result: Any) -> ItemOutcome | None:
         """None means that it must be sent alone."""
         loop = asyncio.get_running_loop()
-        outcome: asyncio.Future[CompletionOutcome | None] = loop.create_future()
+        outcome: asyncio.Future[ItemOutcome | None] = loop.create_future()
         self._line.append((work, result, outcome))
         if len(self._line) >= MOST_AT_ONCE:
             self._flush()
@@ -72,14 +72,14 @@ class Completions:
         self._flush()
 
     async def _send_all(self, line: list[_Waiting]) -> None:
-        outcomes: list[CompletionOutcome] = []
+        outcomes: list[ItemOutcome] = []
         try:
             # If the whole call fails, each is repeated alone, which is safe and finds whose fault it was.
             with suppress(ApiError):
                 if len(line) > 1:
                     items = [{"token": work.claim.token, "result": result} for work, result, _ in line]
                     answer = await self._hub.with_patience(0).call(routes.complete_tasks(items=items))
-                    outcomes = Batch[CompletionOutcome].model_validate(answer).items
+                    outcomes = Batch[ItemOutcome].model_validate(answer).items
         finally:
             for position, (_, _, outcome) in enumerate(line):
                 if not outcome.done():

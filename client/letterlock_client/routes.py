@@ -48,6 +48,7 @@ _get, _post, _put, _patch, _delete = (partial(Route, method) for method in ("GET
 
 create_task = _post("/tasks", "NewTask")
 create_tasks = _post("/tasks/batch", "NewTasks")
+create_each = _post("/tasks/each", "Creations")
 create_chain = _post("/tasks/chain", "NewChain")
 tasks = _get("/tasks")
 task = _get("/tasks/{}")

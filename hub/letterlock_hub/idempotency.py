@@ -15,6 +15,7 @@ from letterlock_client.keys import LAPSING
 from letterlock_client.units import DAY
 from letterlock_hub.errors import Erased, KeyRequired, KeyReused
 from letterlock_hub.store import Statement, Table, Transaction, param
+from letterlock_hub.store.sets import among, packed
 
 LONGEST_KEY = 255
 
@@ -29,9 +30,10 @@ class UsedKey:
     lapses_at: float | None = None
 
 
-used_keys = Table("idempotency_keys", UsedKey, key=["scope_id", "key_digest"], added_from="lapses_at")
+used_keys = Table("idempotency_keys", UsedKey, key=["scope_id", "key_digest"], added_from="lapses_at", in_sets=True)
 
 _c = used_keys.c
+_AMONG = used_keys.query(_c.scope_id == param("scope"), among(_c.key_digest, "keys"))
 # Of two calls at once, the second deletes nothing, and so its insert meets the first one's row.
 _FORGET_LAPSED = Statement(
     sa.delete(used_keys.sql).where(
@@ -65,10 +67,7 @@ class Key:
         return cls(scope_id, _digest(f"{type(body).__name__}:{key}"), _digest(canonical), bool(LAPSING.fullmatch(key)))
 
     def earlier_subject(self, tx: Transaction) -> str | None:
-        used = self._used(tx)
-        if used and used.body_digest != self.body_digest:
-            raise KeyReused if used.body_digest else Erased
-        return used.subject_id if used else None
+        return UsedKeys(tx, self.scope_id, [self]).earlier_subject(self)
 
     def same_call(self, tx: Transaction) -> str | None:
         """As `earlier_subject`, but another body is simply another call."""
@@ -84,17 +83,40 @@ class Key:
         if used := used_keys.get(tx, self.scope_id, self.key_digest):
             used_keys.delete(tx, used)
 
-    def use(self, tx: Transaction, subject_id: str) -> None:
+    def use(self, tx: Transaction, subject_id: str) -> UsedKey:
         if self.lapses:
             tx.run(_FORGET_LAPSED, scope=self.scope_id, key=self.key_digest, now=tx.now)
         lapses_at = tx.now + DAY if self.lapses else None
-        used_keys.insert(tx, UsedKey(self.scope_id, self.key_digest, self.body_digest, subject_id, lapses_at))
+        return used_keys.insert(tx, UsedKey(self.scope_id, self.key_digest, self.body_digest, subject_id, lapses_at))
 
     def _used(self, tx: Transaction) -> UsedKey | None:
-        used = used_keys.get(tx, self.scope_id, self.key_digest)
-        if used and self.lapses and used.lapses_at is None:  # An older node stored it, at a time that is not known.
+        return UsedKeys(tx, self.scope_id, [self]).get(self)
+
+
+class UsedKeys:
+    """What is stored under some keys of one scope, read with one query."""
+
+    def __init__(self, tx: Transaction, scope_id: str, keys: list[Key]) -> None:
+        if len(keys) > 1:
+            rows = tx.all(_AMONG, scope=scope_id, keys=packed(key.key_digest for key in keys))
+        else:
+            rows = [row for key in keys if (row := used_keys.get(tx, scope_id, key.key_digest))]
+        self._tx, self._rows = tx, {row.key_digest: row for row in rows}
+
+    def get(self, key: Key) -> UsedKey | None:
+        tx, used = self._tx, self._rows.get(key.key_digest)
+        if used and key.lapses and used.lapses_at is None:  # An older node stored it, at a time that is not known.
             used_keys.update(tx, used, lapses_at=tx.now + DAY)
         return used if used and (used.lapses_at is None or tx.now < used.lapses_at) else None
+
+    def earlier_subject(self, key: Key) -> str | None:
+        used = self.get(key)
+        if used and used.body_digest != key.body_digest:
+            raise KeyReused if used.body_digest else Erased
+        return used.subject_id if used else None
+
+    def add(self, key: Key, subject_id: str) -> None:
+        self._rows[key.key_digest] = key.use(self._tx, subject_id)
 
 
 def forget(tx: Transaction, task_id: str, subject_id: str) -> None:

@@ -18,7 +18,7 @@ from letterlock_service.runtime.hub import Call
 
 # Each begins with a write that checks the token again, and so may take its caller from the cache.
 _SINGLE = (tasks.create_task, tasks.claim_task, tasks.heartbeat, tasks.complete_task)
-_ENDPOINTS = (*_SINGLE, tasks.create_tasks, tasks.claim_tasks, tasks.complete_tasks)
+_ENDPOINTS = (*_SINGLE, tasks.create_tasks, tasks.create_each, tasks.claim_tasks, tasks.complete_tasks)
 _OPTIONS = signature(APIRouter.add_api_route).parameters
 
 

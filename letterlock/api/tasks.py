@@ -25,7 +25,18 @@ from letterlock_hub import access
 from letterlock_hub.errors import HubError
 from letterlock_hub.identity.caller import TASKS
 from letterlock_hub.tasks import jobs, manifests, notes
-from letterlock_service import claims, completing, polls, results, runs, schedules, serializers, task_admin, work
+from letterlock_service import (
+    claims,
+    completing,
+    creating,
+    polls,
+    results,
+    runs,
+    schedules,
+    serializers,
+    task_admin,
+    work,
+)
 from letterlock_service.files import previews
 from letterlock_service.runtime.hub import Call
 from letterlock_service.views import task as task_view
@@ -102,6 +113,12 @@ async def create_tasks(
     return wire.Batch(items=[serializers.task(task) for task in made])
 
 
+@router.post("/tasks/each")
+async def create_each(call: AsAnyButViewer, body: wire.Creations) -> wire.Batch[wire.ItemOutcome]:
+    """Queue up to 1,000 jobs as separate calls would. Each has its own key and its own outcome, in the same order."""
+    return wire.Batch(items=[_outcome(each) for each in await creating.create_each(call, body.items)])
+
+
 @router.post(
     "/tasks/chain", status_code=201, responses={200: {"model": wire.Page[wire.Task], "description": "Made earlier."}}
 )
@@ -168,15 +185,16 @@ async def complete_task(call: AsTask, id: str, body: wire.Completion | None = No
 
 
 @router.post("/tasks/complete-batch")
-async def complete_tasks(call: AsAgent, body: wire.Completions) -> wire.Batch[wire.CompletionOutcome]:
+async def complete_tasks(call: AsAgent, body: wire.Completions) -> wire.Batch[wire.ItemOutcome]:
     """End up to 1,000 of the agent's tasks, each by its task token. Each has its own outcome, in the same order."""
-    return wire.Batch(items=[_outcome(each) for each in await completing.complete_batch(call, body.items)])
+    ended = await completing.complete_batch(call, body.items)
+    return wire.Batch(items=[_outcome(each, brief=body.brief) for each in ended])
 
 
-def _outcome(ended: completing.Outcome) -> wire.CompletionOutcome:
+def _outcome(ended: completing.Outcome, *, brief: bool = False) -> wire.ItemOutcome:
     if isinstance(ended, HubError):
-        return wire.CompletionOutcome(task=None, error=problem_of(ended))
-    return wire.CompletionOutcome(task=serializers.task(ended), error=None)
+        return wire.ItemOutcome(task=None, error=problem_of(ended))
+    return wire.ItemOutcome(task=None if brief else serializers.task(ended), error=None)
 
 
 @router.post("/tasks/{id}/release")

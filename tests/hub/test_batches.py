@@ -3,6 +3,7 @@
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
+from uuid import uuid4
 
 import pytest
 import sqlalchemy as sa
@@ -90,11 +91,12 @@ def test_a_larger_batch_runs_no_more_statements(hub, monkeypatch):
     def statements(count):
         ran.clear()
         create(hub.owner, *[{"agent": "triage"}] * count)
-        assert codes(complete(hub.agent, *tokens(claim(hub.agent, instructions="Be brief.")))) == ["done"] * count
+        hub.agent.post("/tasks/each", {"items": [{"task": {}, "key": uuid4().hex} for _ in range(count)]})
+        assert codes(complete(hub.agent, *tokens(claim(hub.agent, instructions="Be brief.")))) == ["done"] * 2 * count
         return len(ran)
 
     statements(2)
-    assert statements(50) == statements(2)
+    assert statements(40) == statements(2)
 
 
 def test_writes_in_sets_keep_the_order_that_matters(hub):
@@ -220,3 +222,32 @@ def test_batches_at_once_share_no_task_and_meet_in_no_deadlock(hub, monkeypatch)
     assert sorted(each["task"]["id"] for batch in batches for each in batch) == ids
     assert len(hub.owner.items("/events", type="task.completed")) == 90
     assert len(claim(hub.agent)) == 45 + 90
+
+
+def test_separate_jobs_in_one_call_each_have_their_own_key_trace_and_outcome(hub):
+    earlier, trace = hub.agent.post("/tasks", {"input": 0}, key="earlier"), f"00-{'a' * 32}-{'b' * 16}-01"
+    items = [
+        {"task": {"input": 0}, "key": "earlier"},
+        {"task": {"input": 1}, "key": "twice", "traceparent": trace},
+        {"task": {"priority": "high"}, "key": "refused"},
+        {"task": {"input": 1}, "key": "twice"},
+        {"task": {"input": 2}, "key": "twice"},
+        {"task": {"depends_on": ["tsk_none"]}, "key": "refused"},
+        {"task": {"input": 3}},
+    ]
+
+    found = hub.agent.post("/tasks/each", {"items": items})["items"]
+
+    reused = "idempotency_key_reused"
+    assert codes(found) == ["ready", "ready", "invalid_request", "ready", reused, "not_found", "ready"]
+    assert (found[0]["task"], found[1]["task"]) == (earlier, found[3]["task"])
+    assert found[2]["error"] == hub.agent.refused("POST", "/tasks", items[2]["task"])
+    assert hub.agent.post("/tasks", {"input": 1}, key="twice") == found[1]["task"]
+    hub.agent.post("/tasks", {"input": 4}, key="refused")
+    claimed = claim(hub.agent)
+    assert [(each["task"]["input"], each["traceparent"]) for each in claimed] == [
+        (number, trace if number == 1 else None) for number in (0, 1, 3, 4)
+    ]
+    brief = hub.agent.post("/tasks/complete-batch", {"items": tokens(claimed), "brief": True})["items"]
+    assert brief == [{"task": None, "error": None}] * 4
+    assert {task["state"] for task in hub.owner.items("/tasks")} == {"done"}

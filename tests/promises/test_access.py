@@ -93,6 +93,7 @@ ROUTES = [
     Route("POST /tasks", REVIEWERS | AGENT | TASK, {"agent": "helper"}),
     Route("POST /tasks", REVIEWERS | AGENT, {"agent": "billing"}),
     Route("POST /tasks/batch", REVIEWERS | AGENT | TASK, {"tasks": [{"agent": "helper", "parent": "{task}"}]}),
+    Route("POST /tasks/each", REVIEWERS | AGENT | TASK, {"items": [{"task": {"agent": "helper"}}]}),
     Route("POST /tasks/claim-batch", AGENT),
     Route("POST /tasks/complete-batch", AGENT, {"items": [{"token": "llt_0"}]}, changes=False),
     Route("GET /tasks/{task}?wait=0.001", ANYONE, shows="task"),

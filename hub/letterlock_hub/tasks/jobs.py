@@ -6,7 +6,7 @@ from typing import NamedTuple
 from letterlock_client.models import NewChain, NewTask, NewTasks
 from letterlock_hub import traces
 from letterlock_hub.errors import Erased, Forbidden, HubError, Invalid, LimitReached
-from letterlock_hub.idempotency import Key
+from letterlock_hub.idempotency import Key, UsedKeys
 from letterlock_hub.identity import principals
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
@@ -24,36 +24,62 @@ class Added(NamedTuple):
     is_new: bool
 
 
+class Order(NamedTuple):
+    """What one call asks for."""
+
+    new: NewTask | NewTasks | NewChain
+    key: str | None
+    traceparent: str | None
+
+    @property
+    def wanted(self) -> list[NewTask]:
+        return [self.new] if isinstance(self.new, NewTask) else self.new.tasks
+
+
 def add(tx: Transaction, caller: Caller, new: NewTask | NewTasks | NewChain, key_header: str | None) -> Added:
+    return add_each(tx, caller, [Order(new, key_header, tx.traceparent)])[0]
+
+
+def add_each(tx: Transaction, caller: Caller, orders: list[Order]) -> list[Added]:
+    """All of them, or none."""
     own = leases.require_lease(tx, caller)[0] if caller.task_id else None
     scope = f"{own.id}/{own.round}" if own else caller.principal_id
-    key = None if key_header is None else Key.of(scope, key_header, new)
-    if key and (earlier := key.earlier_subject(tx)):
-        ids = earlier.split()
-        known = {job.id: job for job in tasks.get_all(tx, ids)}
-        if len(known) < len(ids):
-            raise Erased
-        return Added([known[job_id] for job_id in ids], is_new=False)
-    wanted, made = [new] if isinstance(new, NewTask) else new.tasks, list[Task]()
-    chain = made if isinstance(new, NewChain) else []
+    keys = [None if each.key is None else Key.of(scope, each.key, each.new) for each in orders]
+    used = UsedKeys(tx, scope, [key for key in keys if key])
     person = (caller.principal_id, caller.name) if caller.is_operator else (None, None)
     if own and (inherited := responsible.responsible_for(tx, own)):
         person = (inherited.id, inherited.name)
     agent_named = cache(partial(_agent, tx, caller))
+    wanted = [each for order in orders for each in order.wanted]
     if (named := {task_id for each in wanted for task_id in each.depends_on}) and (len(named) > 1 or len(wanted) > 1):
         links.lock_all_needed(tx, caller, named)
-    with tx.in_sets(len(wanted)):
-        for position, each in enumerate(wanted):
+
+    def fulfil(order: Order, key: Key | None) -> Added:
+        if key and (earlier := used.earlier_subject(key)):
+            return Added(_made_earlier(tx, earlier.split()), is_new=False)
+        tx.traceparent, made = order.traceparent, list[Task]()
+        chain = made if isinstance(order.new, NewChain) else []
+        for position, each in enumerate(order.wanted):
             try:
                 needed = links.lock_needed(tx, caller, [*each.depends_on, *(job.id for job in chain[-1:])])
                 job = blank(tx, caller.workspace_id, agent_named(each.agent))
                 job.responsible_id, job.responsible = person
                 made.append(_add(tx, caller, job, each, own, needed, chain[0] if chain else None))
             except HubError as error:
-                raise (error if each is new else error.within(f"tasks[{position}]")) from None
-    if key:
-        key.use(tx, " ".join(job.id for job in made))
-    return Added(made, is_new=True)
+                raise (error if each is order.new else error.within(f"tasks[{position}]")) from None
+        if key:
+            used.add(key, " ".join(job.id for job in made))
+        return Added(made, is_new=True)
+
+    with tx.in_sets(len(wanted)):
+        return list(map(fulfil, orders, keys))
+
+
+def _made_earlier(tx: Transaction, ids: list[str]) -> list[Task]:
+    known = {job.id: job for job in tasks.get_all(tx, ids)}
+    if len(known) < len(ids):
+        raise Erased
+    return [known[job_id] for job_id in ids]
 
 
 def _add(
