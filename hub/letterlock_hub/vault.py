@@ -9,6 +9,7 @@ import hmac
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from pydantic_core import to_json
 
@@ -76,7 +77,13 @@ class Vault:
 
     def digest(self, *parts: object) -> str:
         """A digest of JSON values that nobody without the key can forge, or test a guess against."""
-        return hmac.digest(self._digest_key, to_json(parts), "sha256").hex()
+        (keyed := self._keyed.copy()).update(to_json(parts))
+        return keyed.hexdigest()
+
+    @cached_property
+    def _keyed(self) -> hmac.HMAC:
+        """A copy of it costs less than setting up the key again, which also gives up the GIL."""
+        return hmac.new(self._digest_key, digestmod="sha256")
 
     def key_in_use(self, tx: Transaction) -> str:
         """Its fingerprint. The key in use is the one that the digest key is encrypted under."""

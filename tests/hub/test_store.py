@@ -1,6 +1,7 @@
 """The seam between the rules and the two databases."""
 
 import asyncio
+import sqlite3
 import threading
 from contextlib import closing
 
@@ -39,6 +40,43 @@ def test_a_transaction_that_fails_takes_no_other_with_it_and_wakes_nobody(hub):
     assert hub.run(woken()) is False
     assert [type(future.exception(30)) for future in futures] == [type(None), Conflict, type(None)]
     assert {each["name"] for each in hub.owner.items("/workspaces")} == {"default", "a", "c"}
+
+
+def test_a_transaction_that_fails_at_the_head_of_its_group_leaves_nothing_and_the_next_commits(hub):
+    def refuse(tx):
+        add_workspace(tx, "b")
+        raise Conflict("No.")
+
+    began, gate = threading.Event(), threading.Event()
+    hub.store.submit_write(lambda tx: began.set() or gate.wait(30))
+    began.wait(30)
+    futures = [hub.store.submit_write(refuse), hub.store.submit_write(lambda tx: add_workspace(tx, "a"))]
+    gate.set()
+
+    assert [type(future.exception(30)) for future in futures] == [Conflict, type(None)]
+    assert {each["name"] for each in hub.owner.items("/workspaces")} == {"default", "a"}
+
+
+def test_reads_in_turn_share_one_thread_and_a_brief_one_needs_none(tmp_path):
+    async def threads(read):
+        return {await read(lambda tx: threading.current_thread()) for _ in range(10)}
+
+    with closing(SqliteStore(tmp_path / "hub.db")) as store:
+        (reader,) = asyncio.run(threads(store.read))
+        assert asyncio.run(threads(store.read_briefly)) == {threading.current_thread()} != {reader}
+    assert not reader.is_alive()
+
+
+def test_a_brief_read_leaves_the_wait_for_a_locked_file_to_a_thread(tmp_path):
+    async def read_while_locked(store, other):
+        asyncio.get_running_loop().call_soon(other.close)
+        return await store.read_briefly(lambda tx: tx.scalar(Statement(sa.text("SELECT count(*) FROM sqlite_master"))))
+
+    with closing(SqliteStore(tmp_path / "hub.db")) as store:
+        store._connection.close()  # Only the sole user of a file in WAL mode can lock readers out.
+        other = sqlite3.connect(tmp_path / "hub.db", isolation_level=None)
+        other.executescript("PRAGMA locking_mode=EXCLUSIVE; CREATE TABLE one (id)")
+        assert asyncio.run(read_while_locked(store, other)) == 1
 
 
 def test_the_database_itself_refuses_two_turns_in_one_conversation(hub):

@@ -2,13 +2,12 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from letterlock_hub.store.spans import Tracer
+from letterlock_hub.store.threads import AnyFuture
 from letterlock_hub.store.transaction import Digest, Transaction
 from letterlock_hub.store.wakeups import Waiter, Wakeups
 
@@ -17,8 +16,6 @@ Arguments = ParamSpec("Arguments")
 Clock = Callable[[], float]
 Work = Callable[[Transaction], Result]
 Rule = Callable[Concatenate[Transaction, Arguments], Result]
-AnyFuture = Future[Any] | asyncio.Future[Any]
-Outcome = tuple[Any, Exception | None]
 
 
 class Store(ABC):
@@ -30,12 +27,22 @@ class Store(ABC):
         self.digest: Digest | None = None
 
     @abstractmethod
-    def submit_write(self, work: Work[Result]) -> Future[Result]:
-        """The result is there only once the work is durably committed. If the work raises, it changed nothing."""
+    def _start_write(self, work: Work[Any], future: AnyFuture) -> None: ...
 
     @abstractmethod
+    def _start_read(self, work: Work[Any], future: AnyFuture) -> None: ...
+
+    def submit_write(self, work: Work[Result]) -> Future[Result]:
+        """The result is there only once the work is durably committed. If the work raises, it changed nothing."""
+        future: Future[Result] = Future()
+        self._start_write(work, future)
+        return future
+
     def submit_read(self, work: Work[Result]) -> Future[Result]:
         """The work sees one snapshot, and holds up no writer."""
+        future: Future[Result] = Future()
+        self._start_read(work, future)
+        return future
 
     @abstractmethod
     def close(self) -> None:
@@ -55,7 +62,9 @@ class Store(ABC):
     async def write(
         self, rule: Rule[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
-        return await asyncio.wrap_future(self.submit_write(lambda tx: rule(tx, *args, **kwargs)))
+        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self._start_write(lambda tx: rule(tx, *args, **kwargs), future)
+        return await future
 
     async def write_piggybacked(self, topic: str, waiter: Waiter, seconds: float, work: Work[Result]) -> Result | None:
         """Wait in the topic's line. If a commit of this process wakes the topic, the work joins it and saves a sync.
@@ -73,20 +82,16 @@ class Store(ABC):
         return None if was_not_taken else await result
 
     async def read(self, rule: Rule[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        return await asyncio.wrap_future(self.submit_read(lambda tx: rule(tx, *args, **kwargs)))
+        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self._start_read(lambda tx: rule(tx, *args, **kwargs), future)
+        return await future
 
+    async def read_briefly(
+        self, rule: Rule[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        """For a rule that finds a few small rows by an index, whatever is stored, and may be run twice.
 
-def answer(futures: Sequence[AnyFuture], outcomes: Sequence[Outcome]) -> None:
-    """Hand the outcomes of a commit back to their callers, with one turn of each caller's loop."""
-    by_loop = defaultdict[asyncio.AbstractEventLoop | None, list[tuple[AnyFuture, Outcome]]](list)
-    for future, outcome in zip(futures, outcomes, strict=True):
-        by_loop[None if isinstance(future, Future) else future.get_loop()].append((future, outcome))
-    for loop, answers in by_loop.items():
-        with suppress(RuntimeError):  # The loop has closed.
-            loop.call_soon_threadsafe(_settle, answers) if loop else _settle(answers)
-
-
-def _settle(answers: list[tuple[AnyFuture, Outcome]]) -> None:
-    for future, (result, refusal) in answers:
-        if not future.cancelled():
-            future.set_result(result) if refusal is None else future.set_exception(refusal)
+        On SQLite it runs on the caller's loop, since handing it to a thread costs several times as much as it does.
+        It then gives other coroutines no turn.
+        """
+        return await self.read(rule, *args, **kwargs)

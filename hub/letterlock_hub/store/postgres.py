@@ -5,7 +5,6 @@ loser's work is run again and finds the winner's row. So is work that finds a ro
 """
 
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -16,9 +15,10 @@ from psycopg.conninfo import make_conninfo
 from sqlalchemy.dialects.postgresql import psycopg as psycopg_dialect
 
 from letterlock_hub.errors import Unavailable
-from letterlock_hub.store.base import Clock, Outcome, Result, Store, Work, answer
+from letterlock_hub.store.base import Clock, Result, Store, Work
 from letterlock_hub.store.pipeline import Pipeline
 from letterlock_hub.store.tables import Missing
+from letterlock_hub.store.threads import AnyFuture, Outcome, Pool, answer
 from letterlock_hub.store.transaction import Transaction
 
 WRITERS = 6
@@ -81,19 +81,19 @@ class PostgresStore(Store):
         self._url = make_conninfo(url, connect_timeout=CONNECT_SECONDS)
         self._clock = clock
         self._idle: dict[str, list[Pipeline]] = {_WRITE: [], _READ: []}
-        self._writers = ThreadPoolExecutor(WRITERS, "store-write")
-        self._readers = ThreadPoolExecutor(READERS, "store-read")
+        self._writers = Pool(WRITERS, "store-write")
+        self._readers = Pool(READERS, "store-read")
         self._found_silent_at = 0.0
 
-    def submit_write(self, work: Work[Result]) -> Future[Result]:
-        return self._writers.submit(self._run, work, _WRITE, time.monotonic())
+    def _start_write(self, work: Work[Any], future: AnyFuture) -> None:
+        self._writers.submit(future, self._run, work, _WRITE, time.monotonic())
 
-    def submit_read(self, work: Work[Result]) -> Future[Result]:
-        return self._readers.submit(self._run, work, _READ, time.monotonic())
+    def _start_read(self, work: Work[Any], future: AnyFuture) -> None:
+        self._readers.submit(future, self._run, work, _READ, time.monotonic())
 
     def close(self) -> None:
-        self._writers.shutdown()
-        self._readers.shutdown()
+        self._writers.close()
+        self._readers.close()
         for idle in self._idle.values():
             while idle:
                 idle.pop().close()

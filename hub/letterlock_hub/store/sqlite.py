@@ -1,7 +1,7 @@
 """SQLite: one writer thread with group commit, and a few readers beside it.
 
-Transactions that arrive together share one sync of the disk. Each has a savepoint, so one that fails
-takes no other with it.
+Transactions that arrive together share one sync of the disk. Each but the first has a savepoint, so one
+that fails takes no other with it.
 """
 
 import asyncio
@@ -9,8 +9,7 @@ import queue
 import sqlite3
 import threading
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,16 +17,22 @@ from sqlalchemy.dialects.sqlite import pysqlite
 
 from letterlock_hub.errors import Unavailable
 from letterlock_hub.store import compaction
-from letterlock_hub.store.base import AnyFuture, Arguments, Clock, Outcome, Result, Rule, Store, Work, answer
+from letterlock_hub.store.base import Arguments, Clock, Result, Rule, Store, Work
 from letterlock_hub.store.spans import Span
+from letterlock_hub.store.threads import AnyFuture, Outcome, Pool, answer, may_begin
 from letterlock_hub.store.transaction import Transaction
 
 LARGEST_GROUP = 64
 READERS = 4
 BUSY_SECONDS = 10
 
-_DIALECT = pysqlite.dialect(paramstyle="named")
+# The driver gives up the GIL for each parameter that it binds by name.
+_DIALECT = pysqlite.dialect(paramstyle="qmark")
 _Job = tuple[Work[Any], AnyFuture]
+
+# Without an adapter, the driver searches for one at each such value, and raises and drops two errors as it does.
+sqlite3.register_adapter(type(None), dict[None, None]().get)
+sqlite3.register_adapter(bool, int)
 
 
 class SqliteStore(Store):
@@ -37,32 +42,29 @@ class SqliteStore(Store):
         self._clock = clock or time.time
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._idle_readers: list[sqlite3.Connection] = []
-        self._readers = ThreadPoolExecutor(READERS, "store-read")
+        self._idle_brief_readers: list[sqlite3.Connection] = []
+        self._readers = Pool(READERS, "store-read")
         self._closed = False
         self._writing = threading.Lock()
         self._connection = self._connect("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "cache_size=-8000")
         self._writer = threading.Thread(target=self._write_groups, name="store-write", daemon=True)
         self._writer.start()
 
-    def submit_write(self, work: Work[Result]) -> Future[Result]:
+    def _start_write(self, work: Work[Any], future: AnyFuture) -> None:
         if self._closed:
             raise Unavailable()
-        future: Future[Result] = Future()
         self._jobs.put((work, future))
-        return future
 
-    async def write(
+    def _start_read(self, work: Work[Any], future: AnyFuture) -> None:
+        self._readers.submit(future, self._read, work, self._idle_readers)
+
+    async def read_briefly(
         self, rule: Rule[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
-        """A whole group's callers are answered in one turn of their loop."""
-        if self._closed:
-            raise Unavailable()
-        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
-        self._jobs.put((lambda tx: rule(tx, *args, **kwargs), future))
-        return await future
-
-    def submit_read(self, work: Work[Result]) -> Future[Result]:
-        return self._readers.submit(self._read, work)
+        if not self._closed:
+            with suppress(Unavailable):  # If the file is locked, a thread does the waiting.
+                return self._read(lambda tx: rule(tx, *args, **kwargs), self._idle_brief_readers, seconds=0)
+        return await self.read(rule, *args, **kwargs)
 
     def has_room_to_compact(self) -> bool:
         return compaction.has_room(self._path)
@@ -86,8 +88,8 @@ class SqliteStore(Store):
         self._closed = True
         self._jobs.put(None)
         self._writer.join()
-        self._readers.shutdown()
-        for connection in (*self._idle_readers, self._connection):
+        self._readers.close()
+        for connection in (*self._idle_readers, *self._idle_brief_readers, self._connection):
             connection.close()
 
     def empty_log(self) -> bool:
@@ -100,9 +102,9 @@ class SqliteStore(Store):
         except sqlite3.Error as error:
             raise Unavailable() from error
 
-    def _connect(self, *pragmas: str) -> sqlite3.Connection:
+    def _connect(self, *pragmas: str, seconds: float = BUSY_SECONDS) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            self._path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, cached_statements=512
+            self._path, timeout=seconds, isolation_level=None, check_same_thread=False, cached_statements=512
         )
         # The size limit hands back the disk that a burst of large mail made the log take.
         for pragma in (*pragmas, "secure_delete=ON", "temp_store=MEMORY", "journal_size_limit=67108864"):
@@ -111,17 +113,17 @@ class SqliteStore(Store):
         connection.create_function("lower", 1, lambda text: text and text.lower(), deterministic=True)
         return connection
 
-    def _read(self, work: Work[Result]) -> Result:
+    def _read(self, work: Work[Result], idle: list[sqlite3.Connection], seconds: float = BUSY_SECONDS) -> Result:
         try:
             try:
-                connection = self._idle_readers.pop()
+                connection = idle.pop()
             except IndexError:
-                connection = self._connect("query_only=ON")
+                connection = self._connect("query_only=ON", seconds=seconds)
             try:
                 return work(Transaction(connection.execute("BEGIN"), _DIALECT, self._clock(), self.tracer, self.digest))
             finally:
                 connection.rollback()
-                self._idle_readers.append(connection)
+                idle.append(connection)
         except sqlite3.Error as error:
             if _is_the_databases_fault(error):
                 raise Unavailable() from error
@@ -132,7 +134,7 @@ class SqliteStore(Store):
             group = [self._jobs.get()]
             while len(group) < LARGEST_GROUP and not self._jobs.empty():
                 group.append(self._jobs.get())
-            if jobs := [job for job in group if job and _may_begin(job[1])]:
+            if jobs := [job for job in group if job and may_begin(job[1])]:
                 outcomes = self._commit(jobs)
                 answer([future for _, future in jobs], outcomes)
                 del outcomes
@@ -147,7 +149,8 @@ class SqliteStore(Store):
         try:
             with self._writing, self._connection:
                 cursor = self._connection.execute("BEGIN IMMEDIATE")
-                outcomes = [self._attempt(cursor, work, topics, spans) for work, _ in group]
+                outcomes = [self._attempt(cursor, group[0][0], topics, spans, is_first=True)]
+                outcomes += [self._attempt(cursor, work, topics, spans) for work, _ in group[1:]]
                 group += self.wakeups.take_piggybacks(topics)
                 outcomes += [self._attempt(cursor, work, topics, spans) for work, _ in group[len(outcomes) :]]
         except sqlite3.Error as error:
@@ -161,25 +164,26 @@ class SqliteStore(Store):
             tracer.committed(spans)
         return outcomes
 
-    def _attempt(self, cursor: sqlite3.Cursor, work: Work[Any], topics: set[str], spans: list[Span]) -> Outcome:
+    def _attempt(
+        self, cursor: sqlite3.Cursor, work: Work[Any], topics: set[str], spans: list[Span], *, is_first: bool = False
+    ) -> Outcome:
+        """A savepoint copies each page that is changed. The first of a group needs none, as nothing else is lost."""
         tx = Transaction(cursor, _DIALECT, self._clock(), self.tracer, self.digest)
-        cursor.execute("SAVEPOINT job")
+        if not is_first:
+            cursor.execute("SAVEPOINT job")
         try:
             result = work(tx)
         except Exception as error:
             if _is_the_databases_fault(error):
                 raise  # A full disk or an I/O error may have rolled back the whole group.
-            cursor.execute("ROLLBACK TO job")
-            cursor.execute("RELEASE job")
+            for undo in ("ROLLBACK", "BEGIN IMMEDIATE") if is_first else ("ROLLBACK TO job", "RELEASE job"):
+                cursor.execute(undo)
             return None, error
-        cursor.execute("RELEASE job")
+        if not is_first:
+            cursor.execute("RELEASE job")
         topics |= tx.topics
         spans += tx.spans
         return result, None
-
-
-def _may_begin(future: AnyFuture) -> bool:
-    return future.set_running_or_notify_cancel() if isinstance(future, Future) else not future.cancelled()
 
 
 def _is_the_databases_fault(error: Exception) -> bool:

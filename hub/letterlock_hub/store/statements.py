@@ -4,28 +4,46 @@ That is twice as fast as executing through Core, and skips its type processors: 
 strings, numbers and bytes.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any, Generic, TypeVar, cast
 
 import sqlalchemy as sa
 from sqlalchemy.sql.compiler import SQLCompiler
 
 Row = TypeVar("Row")
+Bind = Callable[[Mapping[str, Any]], Any]
 
 
 class Statement:
     def __init__(self, clause: sa.ClauseElement) -> None:
         self._clause = clause
-        self._compiled: dict[str, tuple[str, dict[str, Any]]] = {}
+        self._compiled: dict[str, tuple[str, Bind]] = {}
 
-    def compile(self, dialect: sa.Dialect) -> tuple[str, dict[str, Any]]:
-        """Return the SQL, and the values that were fixed when the statement was built."""
+    def compile(self, dialect: sa.Dialect) -> tuple[str, Bind]:
+        """Return the SQL, and what turns named values into the driver's parameters."""
         if (known := self._compiled.get(dialect.name)) is None:
             compiled = self._clause.compile(dialect=dialect)
             assert isinstance(compiled, SQLCompiler)
             fixed = {name: bind.effective_value for bind, name in compiled.bind_names.items() if not bind.required}
-            known = self._compiled[dialect.name] = (compiled.string, fixed)
+            known = self._compiled[dialect.name] = (compiled.string, _binder(compiled.positiontup, fixed))
         return known
+
+
+def _binder(order: Sequence[str] | None, fixed: dict[str, Any]) -> Bind:
+    """`fixed` has the values that were given when the statement was built."""
+    if order is None:
+        return lambda values: {**fixed, **values}
+    pick = tuple_of(itemgetter, order)
+    return (lambda values: pick({**fixed, **values})) if fixed else pick
+
+
+def tuple_of(getter: Callable[..., Callable[[Any], Any]], names: Sequence[Any]) -> Callable[[Any], tuple[Any, ...]]:
+    """An `itemgetter` or an `attrgetter` that gives a tuple for fewer than two names too."""
+    if len(names) != 1:
+        return getter(*names) if names else lambda _: ()
+    only = getter(*names)
+    return lambda source: (only(source),)
 
 
 class Query(Statement, Generic[Row]):

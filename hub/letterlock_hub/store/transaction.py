@@ -101,8 +101,8 @@ class Transaction:
 
     def run_many(self, statement: Statement, rows: Iterable[Mapping[str, Any]]) -> None:
         self._run_sets()
-        sql, fixed = statement.compile(self._dialect)
-        self._cursor.executemany(sql, [{**fixed, **values} for values in rows])
+        sql, bind = statement.compile(self._dialect)
+        self._cursor.executemany(sql, list(map(bind, rows)))
 
     def tuples(self, statement: Statement, /, **values: Any) -> list[tuple[Any, ...]]:
         rows: list[tuple[Any, ...]] = self._execute(statement, values).fetchall()
@@ -129,10 +129,11 @@ class Transaction:
             if self.database == "postgresql" and len(rows) > 1:
                 self._cursor.execute(write.for_a_set(self._dialect), {"rows": packed(rows)})
             else:
-                self._cursor.executemany(write.compile(self._dialect)[0], rows)
+                sql, bind = write.compile(self._dialect)
+                self._cursor.executemany(sql, map(bind, rows))
 
     def _execute(self, statement: Statement, values: dict[str, Any]) -> Any:
         if self._sets:
             self._run_sets()
-        sql, fixed = statement.compile(self._dialect)
-        return self._cursor.execute(sql, {**fixed, **values} if fixed else values)
+        sql, bind = statement.compile(self._dialect)
+        return self._cursor.execute(sql, bind(values))

@@ -45,7 +45,7 @@ class Hub(Services):
     async def call_as(self, token: str, traceparent: str | None = None, *, from_cache: bool = False) -> "Call":
         """A cached token may have been revoked since. `Call.write` checks that, and `Call.read` does not."""
         if not (caller := self.callers.get(tokens.fingerprint(token)) if from_cache else None):
-            self.remember(caller := await self.store.read(authenticate, token))
+            self.remember(caller := await self.store.read_briefly(authenticate, token))
         await self.traffic.results.seen_by(caller)
         return Call(self, caller, traceparent)
 
