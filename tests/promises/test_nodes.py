@@ -57,8 +57,9 @@ def test_any_node_takes_any_part_of_a_trip_with_redis_well_flushed_frozen_or_gon
             trip(first, second, "Frozen.")
         nodes.redis.stop()
         trip(first, second, "Gone.")
+        connected = {each: each.log.count("redis.connected") for each in workers}
         nodes.redis.start()
-        until(lambda: nodes.redis.command("DBSIZE") != ":0")
+        until(lambda: all(each.log.count("redis.connected") > before for each, before in connected.items()))
         trip(first, second, "Back.")
         until(lambda: len(set(endpoint.accepted)) == 5)
 

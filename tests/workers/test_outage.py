@@ -10,6 +10,7 @@ from structlog.testing import capture_logs
 from letterlock_hub.errors import Unavailable
 from letterlock_hub.store.wakeups import Wakeups
 from letterlock_workers import pubsub
+from letterlock_workers.duty import Duty
 from letterlock_workers.outage import QUIET_SECONDS, Outage, is_outage
 from tests.support.proxy import Proxy
 from tests.support.redis import Redis
@@ -50,9 +51,8 @@ def test_a_redis_that_refuses_this_node_is_one_line(monkeypatch, refusal):
 
     async def try_often(url):
         store, node = SimpleNamespace(wakeups=Wakeups()), SimpleNamespace(name="nod_here")
-        task = asyncio.create_task(
-            pubsub.PubSub(SimpleNamespace(redis_url=url, redis_prefix="hub", store=store, node=node)).run()
-        )
+        services = SimpleNamespace(redis_url=url, redis_prefix="hub", store=store, node=node)
+        task = asyncio.create_task(pubsub.PubSub(services, Duty(store.wakeups, node.name)).run())
         while proxy.connections < 5:  # noqa: ASYNC110
             await asyncio.sleep(0.01)
         task.cancel()

@@ -1,7 +1,7 @@
-"""`letterlock worker`: jobs go through arq, so that workers share them. This is the only module that imports arq.
+"""`letterlock worker`, which shares its jobs through arq once one worker is not enough. No other module imports arq.
 
-The database says what is due, and each worker looks there. So a job that is lost is queued again, one that runs twice
-does nothing the second time, and without Redis each worker runs what it finds.
+arq polls Redis and takes a dozen commands for a job, so until then the worker on duty starts each job itself. The
+database says what is due. So a job that is lost is queued again, and one that runs twice does nothing the second time.
 """
 
 import asyncio
@@ -19,6 +19,7 @@ from letterlock_connectors.support.stopping import stoppable
 from letterlock_service.runtime.services import Services
 from letterlock_workers import local
 from letterlock_workers.background import BackgroundLoops, meanwhile
+from letterlock_workers.duty import CHANGED
 from letterlock_workers.pubsub import CONNECTING, FAULTS, RETRY_SECONDS
 
 POLL_SECONDS = 0.025
@@ -38,15 +39,18 @@ async def running(services: Services, node: str) -> AsyncIterator[None]:
     async with local.present(services, node, ["worker"]) as background_loops:
         queue = Queue(services, background_loops)
         background_loops.enqueue_with(queue.offer)
-        async with meanwhile(
-            {"background": background_loops.run, **({"arq": queue.run} if services.redis_url else {})}
-        ):
-            yield
+        background_loops.duty.is_available = True
+        try:
+            async with meanwhile({"background": background_loops.run, "arq": queue.run_while_shared}):
+                yield
+        finally:
+            background_loops.duty.is_available = False  # The others hear it when this one gives up its locks.
 
 
 class Queue:
     def __init__(self, services: Services, background_loops: BackgroundLoops) -> None:
         self._services, self._name = services, f"{services.redis_prefix}:jobs"
+        self._duty = background_loops.duty
         self._functions = [_as_job(name, start) for name, start in background_loops.jobs.items()]
         self._redis: ArqRedis | None = None
         """Set while this worker is taking jobs."""
@@ -60,6 +64,12 @@ class Queue:
         except Exception:  # Not only `FAULTS`: a pool that is closed meanwhile raises others.
             return False
         return True
+
+    async def run_while_shared(self) -> None:
+        with self._services.store.wakeups.listen(CHANGED) as waiter:
+            while True:
+                async with meanwhile({"arq": self.run} if self._duty.is_shared else {}):
+                    await waiter.wait(None)
 
     async def run(self) -> None:
         while True:

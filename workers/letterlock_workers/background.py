@@ -14,6 +14,7 @@ from letterlock_service.runtime.services import Services
 from letterlock_service.via import approved
 from letterlock_workers import notifier, sweeps, typing
 from letterlock_workers.delivery import DeliveryWorker
+from letterlock_workers.duty import CHANGED, Duty
 from letterlock_workers.enqueueing import Enqueue
 from letterlock_workers.outage import is_outage, outage
 from letterlock_workers.plugins.reloader import Reloader
@@ -24,11 +25,12 @@ log = structlog.get_logger(__name__)
 Loops = Mapping[str, Callable[[], Awaitable[None]]]
 
 RESTART_SECONDS = 1.0
+STANDBY_SECONDS = 5.0
 
 
 class BackgroundLoops:
-    def __init__(self, services: Services) -> None:
-        self._services, store, node = services, services.store, services.node.name
+    def __init__(self, services: Services, duty: Duty) -> None:
+        self._services, self.duty, store, node = services, duty, services.store, services.node.name
         make_call = partial(approved.make, services)
         self._delivery_worker = DeliveryWorker(store, services.credentials, node, services.stop, make_call=make_call)
         self.reloader = Reloader(services, self._delivery_worker)
@@ -54,13 +56,27 @@ class BackgroundLoops:
         }
         await keep_running(
             {
-                "delivery": self._delivery_worker.run,
-                "webhooks": self._webhooks.run,
-                "sweeps": self._sweeper.run,
+                "duty": self._on_duty_or_standing_by,
                 "eraser": Eraser(services).run,
                 "upkeep": lambda: services.node.alone("upkeep", lambda _: keep_running(upkeep)),
             }
         )
+
+    async def _on_duty_or_standing_by(self) -> None:
+        on_duty = {"delivery": self._delivery_worker.run, "webhooks": self._webhooks.run, "sweeps": self._sweeper.run}
+        with self._services.store.wakeups.listen(CHANGED) as waiter:
+            while True:
+                async with meanwhile(on_duty if (was_mine := self.duty.is_mine) else {"standby": self._stand_by}):
+                    while self.duty.is_mine == was_mine:
+                        await waiter.wait(None)
+
+    async def _stand_by(self) -> None:
+        """The worker on duty may reach Redis and not the database."""
+        while True:
+            await asyncio.sleep(STANDBY_SECONDS)
+            await self._delivery_worker.dispatch()
+            await self._webhooks.dispatch()
+            await self._sweeper.look()
 
     async def stop(self) -> None:
         await asyncio.gather(self._delivery_worker.stop(), self._webhooks.stop(self._services.stop.seconds_left()))

@@ -70,15 +70,15 @@ class DeliveryWorker:
     async def run(self) -> None:
         with self._store.wakeups.listen(table.DUE) as waiter:
             while True:
-                seconds = await self._dispatch()
+                seconds = await self.dispatch()
                 await waiter.wait(min(seconds or SAFETY_NET_SECONDS, SAFETY_NET_SECONDS))
 
     async def drain(self) -> None:
         """Try everything that is due, and return when nothing is."""
-        await self._dispatch()
+        await self.dispatch()
         while self._in_flight:
             await asyncio.gather(*self._in_flight.values())
-            await self._dispatch()
+            await self.dispatch()
 
     async def stop(self, seconds: float | None = None) -> None:
         """Give the sends in flight a while to end. One that may have left by then becomes unknown."""
@@ -155,7 +155,7 @@ class DeliveryWorker:
             work = self.deliver if job == "deliver" else self.probe
             self._in_flight[action_id] = asyncio.create_task(self._run_job(work, channel_id, action_id))
 
-    async def _dispatch(self) -> float | None:
+    async def dispatch(self) -> float | None:
         busy = dict(self._busy) | dict.fromkeys(self._held_back, SENDS_PER_CHANNEL)
         due = await self._store.read(schedule.due, busy)
         for job, found in (("deliver", due.actions), ("probe", due.probes)):

@@ -15,6 +15,7 @@ from letterlock_service.runtime.node import COMPANY, Role
 from letterlock_service.runtime.services import Services
 from letterlock_workers import sweeps
 from letterlock_workers.background import BackgroundLoops, Loops, meanwhile
+from letterlock_workers.duty import Duty
 from letterlock_workers.outage import outage
 from letterlock_workers.supervisor import Supervisor
 
@@ -44,6 +45,7 @@ async def present(services: Services, name: str, roles: Sequence[Role]) -> Async
     if in_flight := await services.store.write(sweeps.clear_up_after, name):
         log.warning("node.died", node=name, in_flight=in_flight)
     await node.look()
+    duty = Duty(services.store.wakeups, name)
     async with AsyncExitStack() as stack:
         shown = {"node": partial(node.be, "node"), "keys": partial(_show_keys, services)}
         looks = {"polling": partial(_poll_without_redis, services), "outage": partial(outage.watch, services.store)}
@@ -51,8 +53,8 @@ async def present(services: Services, name: str, roles: Sequence[Role]) -> Async
         if services.redis_url:
             from letterlock_workers.pubsub import PubSub
 
-            await stack.enter_async_context(meanwhile({"pubsub": PubSub(services).run}))
-        stack.push_async_callback((background_loops := BackgroundLoops(services)).stop)
+            await stack.enter_async_context(meanwhile({"pubsub": PubSub(services, duty).run}))
+        stack.push_async_callback((background_loops := BackgroundLoops(services, duty)).stop)
         await background_loops.reloader.join()
         stack.push_async_callback(background_loops.reloader.leave)
         loops: Loops = {"reloader": background_loops.reloader.run, **{role: partial(node.be, role) for role in roles}}

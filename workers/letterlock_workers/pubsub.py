@@ -10,6 +10,7 @@ from redis.exceptions import RedisError
 
 from letterlock_connectors.support.stopping import stoppable
 from letterlock_service.runtime.services import Services
+from letterlock_workers.duty import Duty
 
 log = structlog.get_logger(__name__)
 
@@ -23,10 +24,10 @@ _EVERYTHING = "*"
 
 
 class PubSub:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, duty: Duty) -> None:
         self._url, self._channel = services.redis_url or "", f"{services.redis_prefix}:wake"
         self._wakeups, self._node = services.store.wakeups, services.node.name
-        self._loop = asyncio.get_running_loop()
+        self._duty, self._loop = duty, asyncio.get_running_loop()
         self._unsent: set[str] = set()
         self._has_unsent = asyncio.Event()
 
@@ -50,6 +51,7 @@ class PubSub:
                 was_reached = False
             finally:
                 self._wakeups.relay = None
+                self._duty.hear_nobody()
             await asyncio.sleep(RETRY_SECONDS)
 
     async def _exchange(self, redis: Redis, inbox: Any) -> None:
@@ -67,6 +69,7 @@ class PubSub:
                     self._wakeups.notify_all()
                     continue
                 sender, *topics = message["data"].decode(errors="replace").split(" ")
+                self._duty.hear(sender, topics)
                 if sender != self._node:
                     self._wakeups.notify_all() if _EVERYTHING in topics else self._wakeups.publish(topics)
 
@@ -84,4 +87,4 @@ class PubSub:
             pulse.cancel()
             self._has_unsent.clear()
             topics, self._unsent = self._unsent, set()
-            await redis.publish(self._channel, " ".join([self._node, *topics]))
+            await redis.publish(self._channel, " ".join([self._node, *self._duty.signs(), *topics]))

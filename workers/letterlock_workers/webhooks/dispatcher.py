@@ -39,12 +39,12 @@ class Dispatcher:
     async def run(self) -> None:
         with self._store.wakeups.listen(DUE, ledger.SEQUENCED) as waiter:
             while True:
-                due = await self._dispatch()
+                due = await self.dispatch()
                 await waiter.wait(min(due.seconds_to_next, SAFETY_NET_SECONDS))
 
     async def drain(self) -> None:
         """Try everything that is due, and return when nothing is."""
-        while (due := await self._dispatch()).behind or due.deliveries or self._in_flight:
+        while (due := await self.dispatch()).behind or due.deliveries or self._in_flight:
             await asyncio.gather(*self._tasks())
 
     async def stop(self, seconds: float = STOP_SECONDS) -> None:
@@ -72,7 +72,7 @@ class Dispatcher:
         if delivery_id not in (tasks := self._in_flight.setdefault(webhook_id, {})):
             tasks[delivery_id] = asyncio.create_task(self._run_job(webhook_id, delivery_id))
 
-    async def _dispatch(self) -> schedule.Due:
+    async def dispatch(self) -> schedule.Due:
         busy = {webhook_id: frozenset(tasks) for webhook_id, tasks in self._in_flight.items()}
         due = await self._store.read(schedule.due, busy)
         for webhook_id, delivery_id in due.deliveries:
