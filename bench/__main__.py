@@ -13,6 +13,7 @@ from bench.machine import CannotMeasure, hardware
 # Each is a module here. Its `run` takes a scratch folder, prints its figures, and returns the targets that it missed.
 MAIN = ("jobs", "batches", "ingest", "imap", "trips", "gate-index", "start", "disk")
 OTHERS = (
+    "nodes",
     "large-mail",
     "gate",
     "files",

@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,7 @@ from bench.machine import CannotMeasure
 
 DOMAIN = "hub.test"
 MAILBOX = f"help@{DOMAIN}"
+SERVE = ("serve", "--http", "127.0.0.1:0", "--smtp", "127.0.0.1:0")
 
 
 @dataclass
@@ -70,10 +71,31 @@ class Hub:
 def running(
     home: Path, database_url: str | None = None, *, python: str = sys.executable, **variables: str
 ) -> Iterator[Hub]:
+    with started(home, database_url, SERVE, python, **variables) as (pid, printed):
+        (token,) = re.findall(r"LETTERLOCK_TOKEN=(\S+)", printed)
+        with reaching(pid, printed, token) as hub:
+            hub.agent_token = hub.call("POST", "/agents", json={"name": "triage"})["token"]
+            channel = {"name": "support", "kind": "email", "agent": "triage", "allow": ["*"]}
+            hub.call("POST", "/channels", json=channel | {"settings": {"address": MAILBOX, "verify_sender": False}})
+            yield hub
+
+
+@contextmanager
+def reaching(pid: int, printed: str, token: str) -> Iterator[Hub]:
+    ((url, smtp_port),) = re.findall(r"API at (\S+), SMTP at \S+:(\d+)", printed)
+    headers = {"Authorization": f"Bearer {token}"}
+    with httpx.Client(base_url=f"{url}/v1", headers=headers, timeout=60, trust_env=False) as http:
+        yield Hub(pid, int(smtp_port), http)
+
+
+@contextmanager
+def started(
+    home: Path, database_url: str | None, arguments: Sequence[str], python: str, **variables: str
+) -> Iterator[tuple[int, str]]:
+    """Yield the id of a node's process, and what it printed until it was ready."""
     env = {name: value for name, value in os.environ.items() if not name.startswith(("LETTERLOCK_", "OTEL_"))}
     env |= {"LETTERLOCK_HOME": str(home), "LETTERLOCK_DATABASE_URL": database_url or "", **variables}
-    command = [python, "-m", "letterlock", "serve", "--http", "127.0.0.1:0", "--smtp", "127.0.0.1:0"]
-    log = home.with_suffix(".log")
+    command, log = [python, "-m", "letterlock", *arguments], home.with_suffix(".log")
     with (
         log.open("w") as errors,
         subprocess.Popen(
@@ -81,22 +103,15 @@ def running(
         ) as process,
     ):
         try:
-            token, url, smtp_port = _announced(process, log)
-            headers = {"Authorization": f"Bearer {token}"}
-            with httpx.Client(base_url=f"{url}/v1", headers=headers, timeout=60, trust_env=False) as http:
-                hub = Hub(process.pid, int(smtp_port), http)
-                hub.agent_token = hub.call("POST", "/agents", json={"name": "triage"})["token"]
-                channel = {"name": "support", "kind": "email", "agent": "triage", "allow": ["*"]}
-                hub.call("POST", "/channels", json=channel | {"settings": {"address": MAILBOX, "verify_sender": False}})
-                yield hub
+            yield process.pid, _announced(process, log)
         finally:
             process.terminate()
 
 
-def _announced(process: subprocess.Popen[str], log: Path) -> tuple[str, ...]:
+def _announced(process: subprocess.Popen[str], log: Path) -> str:
     printed = ""
     for line in process.stdout or ():
         printed += line
-        if ready := re.search(r"LETTERLOCK_TOKEN=(\S+).*API at (\S+), SMTP at \S+:(\d+)", printed, re.DOTALL):
-            return ready.groups()
+        if " is ready" in line:
+            return printed
     raise CannotMeasure(f"The hub did not start: {log.read_text().strip()}")

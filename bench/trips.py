@@ -82,6 +82,15 @@ class Load:
         await asyncio.to_thread(self._check, provider, customers)
         return Measured(trips, seconds, cpu)
 
+    async def alone(self, provider: Provider) -> float:
+        """Seconds until one customer has their answer."""
+        customer, began = next(self._customers), time.perf_counter()
+        await asyncio.wait_for(provider.ask(customer, self._questions[customer]), PATIENCE_SECONDS)
+        seconds = time.perf_counter() - began
+        await self._all_tasks_end()
+        await asyncio.to_thread(self._check, provider, [customer])
+        return seconds
+
     def _cpu_seconds(self) -> float:
         return sum(node.cpu_seconds() for node in self.nodes)
 
