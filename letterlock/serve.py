@@ -14,7 +14,6 @@ import uvicorn
 
 from letterlock.api.app import create_app
 from letterlock.api.protocol import BoundedProtocol
-from letterlock.console import app as console
 from letterlock_connectors.email.smtp_in.listener import Listener, ListenerLimits
 from letterlock_hub.store import Clock
 from letterlock_ops import database, home, key_source, listening, overdue, private
@@ -160,8 +159,7 @@ class _HttpServer(uvicorn.Server):
 
 def _start_api(hub: Hub, settings: Settings, sock: socket.socket) -> Callable[[], Awaitable[None]]:
     """Return what stops it."""
-    app = create_app(hub, public_url=hub.public_url, settings=settings)
-    console.install(app)
+    app = create_app(hub, "letterlock.console.app", public_url=hub.public_url, settings=settings)
     config = uvicorn.Config(
         app,
         http=BoundedProtocol,

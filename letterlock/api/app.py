@@ -6,39 +6,22 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from letterlock.api import (
-    calls,
-    channels,
-    connections,
-    conversations,
-    files,
-    hooks,
-    identity,
-    lean,
-    links,
-    mcp,
-    metrics,
-    notifications,
-    outbox,
-    oversight,
-    people,
-    plugins,
-    problems,
-    retention,
-    schedules,
-    steps,
-    via,
-    webhooks,
-)
+from letterlock.api import lean, problems, routing
 from letterlock_client.models import Problem
 from letterlock_hub import vault
 from letterlock_ops import private
 from letterlock_ops.settings import Settings
-from letterlock_ops.telemetry.readings import Meter
 from letterlock_service.runtime.hub import Hub
 
+# A request imports them in this order until one has its route.
+_MODULES = (
+    *("steps", "schedules", "outbox", "via", "mcp", "calls", "conversations", "people", "files", "hooks", "oversight"),
+    *("channels", "connections", "identity", "notifications", "links", "webhooks", "retention", "plugins", "metrics"),
+)
 
-def create_app(hub: Hub, *, public_url: str = "", settings: Settings | None = None) -> FastAPI:
+
+def create_app(hub: Hub, *more: str, public_url: str = "", settings: Settings | None = None) -> FastAPI:
+    """`more` names other modules that have routes."""
     app = FastAPIOffline(
         title="Letterlock",
         summary="An inbox and outbox for AI agents.",
@@ -52,34 +35,33 @@ def create_app(hub: Hub, *, public_url: str = "", settings: Settings | None = No
         # Naming a default also keeps FastAPI from describing a 422 that we never send.
         responses={"default": {"model": Problem, "description": "An error."}},
     )
-    app.state.hub, app.state.meter = hub, Meter()
+    app.state.hub = hub
     app.state.private_paths = private.paths(settings) if settings else None
     problems.install(app)
-    via.install(app)  # Routes are tried in order, so the busiest come first.
-    lean.install(app)
-    work = (mcp, steps, schedules, outbox, calls, conversations, people, files, hooks, oversight)
-    setup = (channels, connections, identity, notifications, links, webhooks, retention, plugins, metrics)
-    for module in (*work, *setup):
-        app.include_router(module.router)
+    lean.install(app)  # Routes are tried in order, so the busiest come first.
+    health = routing.Router(tag="health")
 
-    @app.get("/healthz", tags=["health"])
+    @health.get("/healthz")
     async def healthz() -> dict[str, str]:
         """The process is alive."""
         return {"status": "ok"}
 
-    @app.get("/readyz", tags=["health"])
+    @health.get("/readyz")
     async def readyz() -> dict[str, str]:
         """The database answers."""
         await hub.store.read(vault.has_key)
         return {"status": "ok"}
 
-    generate = app.openapi
-    app.openapi = lambda: app.openapi_schema or _completed(generate())  # type: ignore[method-assign]
+    routing.add(app, health.declared)
+    routing.add_later(app, [*(f"letterlock.api.{name}" for name in _MODULES), *more])
+    app.openapi = lambda: app.openapi_schema or _described(app)  # type: ignore[method-assign]
     return app
 
 
-def _completed(schema: dict[str, Any]) -> dict[str, Any]:
+def _described(app: FastAPI) -> dict[str, Any]:
     """Add what FastAPI cannot see: the bearer scheme, who may call, and the media type of errors."""
+    schema = FastAPI.openapi(routing.complete(app))
+    schema["paths"] = dict(sorted(schema["paths"].items(), key=lambda each: not each[0].startswith("/v1/")))
     schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     for operation in (operation for path in schema["paths"].values() for operation in path.values()):
         content = operation["responses"]["default"]["content"]

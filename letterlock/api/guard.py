@@ -3,9 +3,10 @@
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, get_args
 
-from fastapi import APIRouter, Depends, Header, Query, Request, Response, params
+from fastapi import Depends, Header, Query, Request, Response, params
 from fastapi.routing import APIRoute
 
+from letterlock.api.routing import Router
 from letterlock.web import MOST_JSON_BYTES, BoundedRequest
 from letterlock_client import models as wire
 from letterlock_client import tracing
@@ -97,5 +98,5 @@ def token_of(request: Request) -> str:
     return token.strip()
 
 
-def guarded_router(tag: str) -> APIRouter:
-    return APIRouter(prefix="/v1", tags=[tag], route_class=GuardedRoute)
+def guarded_router(tag: str) -> Router:
+    return Router("/v1", tag=tag, route_class=GuardedRoute)

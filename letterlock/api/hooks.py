@@ -1,8 +1,9 @@
 """The route by which providers push events. They have no token: the channel's connector checks their signature."""
 
 import structlog
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
+from letterlock.api.routing import Router
 from letterlock.web import BoundedRequest
 from letterlock_connectors.contract import HookRequest, TakesHooks
 from letterlock_connectors.loading.missing import MissingKind
@@ -13,7 +14,7 @@ from letterlock_workers.sink import ChannelSink
 
 log = structlog.get_logger(__name__)
 
-router = APIRouter(prefix="/v1", tags=["channels"])
+router = Router("/v1", tag="channels")
 
 MOST_BYTES = 2**20
 

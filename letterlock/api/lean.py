@@ -3,14 +3,12 @@
 Jobs run 1.5 times as fast as through plain routes.
 """
 
-from inspect import signature
-
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.dependencies.utils import request_params_to_args
 from fastapi.exceptions import RequestValidationError
 from starlette.requests import ClientDisconnect
 
-from letterlock.api import tasks
+from letterlock.api import routing, tasks
 from letterlock.api.guard import GuardedRoute, Handler
 from letterlock.web import LARGE_BYTES
 from letterlock_hub.errors import HubError
@@ -19,16 +17,11 @@ from letterlock_service.runtime.hub import Call
 # Each begins with a write that checks the token again, and so may take its caller from the cache.
 _SINGLE = (tasks.create_task, tasks.claim_task, tasks.heartbeat, tasks.complete_task)
 _ENDPOINTS = (*_SINGLE, tasks.create_tasks, tasks.create_each, tasks.claim_tasks, tasks.complete_tasks)
-_OPTIONS = signature(APIRouter.add_api_route).parameters
 
 
 def install(app: FastAPI) -> None:
-    """Put the routes for tasks on the app's own router, since those of an included router are matched twice."""
-    for route in tasks.router.routes:
-        options = {name: getattr(route, name) for name in _OPTIONS if hasattr(route, name)}
-        app.router.add_api_route(
-            **options, route_class_override=LeanRoute if options["endpoint"] in _ENDPOINTS else GuardedRoute
-        )
+    lean = {"route_class_override": LeanRoute}
+    routing.add(app, (each | lean if each["endpoint"] in _ENDPOINTS else each for each in tasks.router.declared))
 
 
 class LeanRoute(GuardedRoute):

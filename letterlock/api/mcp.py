@@ -3,11 +3,12 @@
 import asyncio
 from pkgutil import resolve_name
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from letterlock.api.guard import AsAgentOrTask, GuardedRoute, token_of
+from letterlock.api.routing import Router
 
-router = APIRouter(route_class=GuardedRoute, include_in_schema=False)
+router = Router(route_class=GuardedRoute)
 
 
 @router.post("/mcp")

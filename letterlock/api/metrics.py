@@ -3,15 +3,17 @@
 import asyncio
 from pkgutil import resolve_name
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from letterlock.api.guard import token_of
+from letterlock.api.routing import Router
 from letterlock_hub.errors import Forbidden
+from letterlock_ops.telemetry.readings import Meter
 from letterlock_service.runtime.hub import Hub
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
-router = APIRouter(include_in_schema=False)
+router = Router()
 
 
 @router.get("/metrics")
@@ -24,7 +26,9 @@ async def get_metrics(request: Request) -> Response:
         if not caller.is_operator:
             raise Forbidden(f"This token's role is {caller.role}. Use an operator's, or none for the hub's totals.")
         workspace_id = caller.workspace_id
-    reading = await request.app.state.meter.reading(hub.store, workspace_id)
+    if not hasattr(state := request.app.state, "meter"):
+        state.meter = Meter()
+    reading = await state.meter.reading(hub.store, workspace_id)
 
     def page() -> object:
         return resolve_name("letterlock_ops.telemetry.metrics:page")(reading, with_names=workspace_id is not None)

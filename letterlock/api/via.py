@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
-from fastapi import FastAPI, Request
+from fastapi import Request
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
@@ -34,10 +34,6 @@ _GIT_SERVICE = re.compile(r"/(git-(?:upload|receive)-pack)$")
 _FINAL_FAILURES = ("address_refused", "tls_failed", "bad_credential", "bad_answer")
 
 
-def install(app: FastAPI) -> None:
-    app.router.routes.append(Route(PREFIX + "{target:path}", _Via(), name="via", include_in_schema=False))
-
-
 class _Via:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
@@ -51,6 +47,9 @@ class _Via:
                 )
         except HubError as error:
             await (client.break_off() if client.has_begun else _refuse(request, client, error))
+
+
+ROUTES = [Route(PREFIX + "{target:path}", _Via(), name="via", include_in_schema=False)]
 
 
 class _Client:

@@ -1,15 +1,13 @@
 """`letterlock init`, `serve` and `worker`. They import the server only when they run."""
 
-import gc
 import json
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from letterlock import loading
 from letterlock.cli.failure import Failure
 from letterlock.cli.options import AsJson, DatabaseUrl, Home, RedisUrl
 
@@ -66,7 +64,7 @@ def serve(
     """Run the API, the SMTP listener and the workers. Each setting is also a LETTERLOCK_* variable."""
     flags = dict(locals())
     del flags["require_init"], flags["trial"]
-    with importing():
+    with loading.of_the_server():
         import uvloop
 
         from letterlock.serve import serve
@@ -112,7 +110,7 @@ def worker(
         if not loaded.pulse_file.exists() or time.time() - loaded.pulse_file.stat().st_mtime > loaded.node_seconds:
             raise Failure(f"No worker of {loaded.home} has reached its database in {loaded.node_seconds:g} seconds.")
         return
-    with importing():
+    with loading.for_good():
         import uvloop
 
         from letterlock.worker import work
@@ -120,17 +118,6 @@ def worker(
 
     logs.configure_server(loaded.log_level, loaded.log_format)
     uvloop.run(work(loaded, lambda: typer.echo("The worker is ready.")))
-
-
-@contextmanager
-def importing() -> Iterator[None]:
-    """What is imported stays for good, and searching it for garbage again and again takes a fifth of a start."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _announce(serving: "Serving") -> None:

@@ -1,6 +1,6 @@
 """Put the pages together."""
 
-from fastapi import FastAPI
+from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
 from letterlock.console import (
@@ -29,9 +29,5 @@ _MODULES = (
     *(sign_in, consent, attention, remedies, calls, chat, conversations, messages, people, sharing),
     *(board, schedules, channels, connections, agents, notifications, outcomes, live),
 )
-ROUTES = [route for module in _MODULES for route in module.pages.routes]
-
-
-def install(app: FastAPI) -> None:
-    app.router.routes.extend(ROUTES)
-    app.mount("/static/{edition}", StaticFiles(packages=[("letterlock.console", "static")]))
+PAGES = [route for module in _MODULES for route in module.pages.routes]
+ROUTES = [*PAGES, Mount("/static/{edition}", StaticFiles(packages=[("letterlock.console", "static")]))]

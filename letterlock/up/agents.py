@@ -9,10 +9,10 @@ from contextlib import suppress
 from importlib import import_module
 from tempfile import TemporaryFile
 
+from letterlock import loading
 from letterlock.agent.options import Options
 from letterlock.cli.failure import Failure
 from letterlock.cli.run import Remarks
-from letterlock.cli.server import importing
 from letterlock.up.plan import Plan
 from letterlock_service.first_agent import CONNECTION
 
@@ -37,7 +37,7 @@ async def _run_model(plan: Plan, url: str, token: str) -> None:
     log.handlers, log.propagate = [Remarks()], False
     assert plan.model
     options = Options(CONNECTION, plan.model, plan.fallback_model, plan.instructions_text, plan.mcp, plan.context)
-    with importing():
+    with loading.for_good():
         for name in _FOR_AN_ANSWER:
             await asyncio.to_thread(import_module, name)
     from letterlock.agent.serving import serve

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from letterlock import loading
 from letterlock.agent.options import DEFAULT_CONTEXT, LEAST_CONTEXT
 from letterlock.cli import channels, server
 from letterlock.cli.commands import group, taking
@@ -68,7 +69,7 @@ def up(
     given = {name: value for name, value in locals().items() if name not in ("others", "clear", "as_json")}
     unwind_when_ended()
     fields = channels.channel_fields(**{name: others.pop(name) for name in _OF_A_CHANNEL})
-    with server.importing():
+    with loading.of_the_server():
         from letterlock.up.starting import Options, start
 
     require_init = others.pop("require_init")

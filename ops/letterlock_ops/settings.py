@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import BeforeValidator, Field, HttpUrl, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from letterlock_connectors.support.described import Described
 from letterlock_hub.errors import CannotStart
 from letterlock_hub.validation import invalid
 from letterlock_service.runtime.converters import PATTERN, SOUND, Converter
@@ -38,7 +39,7 @@ def _address_or_off(value: Any) -> Any:
     return None if value == "off" else _address(value, "127.0.0.1:2525, or off")
 
 
-class Settings(BaseSettings, use_attribute_docstrings=True):
+class Settings(BaseSettings, Described):
     model_config = SettingsConfigDict(env_prefix="LETTERLOCK_", env_ignore_empty=True, hide_input_in_errors=True)
 
     home: Path = Field(default_factory=lambda: Path("~/.letterlock"))

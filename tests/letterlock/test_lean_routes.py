@@ -6,7 +6,7 @@ import httpx
 import pytest
 from fastapi import Depends, FastAPI
 
-from letterlock.api import lean, problems, tasks
+from letterlock.api import lean, problems, routing, tasks
 from letterlock.api.guard import guarded_router
 
 BODIES = [b"", b"{}", b"null", b"[", b"[]", b'{"unknown": 1}', b'{"result": NaN}', b"\xef\xbb\xbf{}", b'{"wait": -1}']
@@ -53,5 +53,6 @@ def test_a_route_for_tasks_keeps_its_own_options(monkeypatch):
     router.post("/tasks", dependencies=[guard], deprecated=True)(tasks.create_task)
     monkeypatch.setattr(tasks, "router", router)
     lean.install(app)
+    routing.complete(app)
 
     assert (app.routes[-1].dependencies, app.routes[-1].deprecated) == ([guard], True)

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from fastapi.routing import iter_route_contexts
 
 from letterlock.api.app import create_app
+from letterlock.api.routing import complete
 from letterlock_hub.identity.tokens import fingerprint, mint
 from letterlock_hub.store import Statement, metadata, param
 from tests.promises.scene import OPERATORS, OWNER, REVIEWERS, ROLES, Scene
@@ -246,7 +247,7 @@ MOUNTS = ["/static-offline-docs", "/v1/via/{target:path}"]
 
 
 def test_every_route_has_a_line():
-    served = [(route.path, route.methods) for route in iter_route_contexts(create_app(None).routes)]
+    served = [(route.path, route.methods) for route in iter_route_contexts(complete(create_app(None)).routes)]
     assert [path for path, methods in served if not methods] == MOUNTS
     unknown = {(method, path) for path, methods in served for method in methods or () if method != "HEAD"}
     tried = [("GET", path) for path in PUBLIC] + [("POST", HOOK), ("POST", "/mcp")]  # See tests/letterlock/mcp.

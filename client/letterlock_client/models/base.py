@@ -93,7 +93,7 @@ Open = Annotated[Known, _AnyText]
 
 
 class Request(BaseModel):
-    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True, allow_inf_nan=False, defer_build=True)
 
 
 class Nothing(Request):
@@ -103,7 +103,7 @@ class Nothing(Request):
 class Answer(BaseModel):
     """Unknown fields are ignored and unknown values accepted, so that a client keeps working with a newer hub."""
 
-    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True, defer_build=True)
 
 
 Item = TypeVar("Item")

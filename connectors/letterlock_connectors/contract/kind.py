@@ -5,23 +5,24 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import ConfigDict
 
 from letterlock_connectors.contract.outgoing import Outgoing, Part, Sender
 from letterlock_connectors.contract.receiving import ChannelFault, Receiver, Sink
+from letterlock_connectors.support.described import Described
 
 
 class NotInstalled(Exception):
     """For a kind's `__init__` to raise if its SDK is an extra that is absent. Its text is one line with the cure."""
 
 
-class Settings(BaseModel):
+class Settings(Described):
     """The base of a channel's `settings`. Operators can read them, so they hold no secret.
 
     The console shows a field's docstring as its help. A validator's message must not repeat the value that it refuses.
     """
 
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from letterlock.console.app import ROUTES
+from letterlock.console.app import PAGES
 from letterlock_hub.errors import Forbidden
 from letterlock_hub.identity.sign_ins import SECONDS
 from letterlock_service import setup
@@ -49,7 +49,7 @@ FIELDS |= {"expires_in": "60", "outreach_per_day": "1", "tries": "0", "every": "
 
 
 def private_routes(scene=None):
-    for route in ROUTES:
+    for route in PAGES:
         if route.path not in PUBLIC and route.path not in ("/live", "/sign-out"):
             thing = scene.things.get(THINGS.get(route.path.split("/")[1]), "email") if scene else "x"
             yield (

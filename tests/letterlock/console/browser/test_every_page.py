@@ -7,7 +7,7 @@ from html import escape
 import pytest
 from playwright.sync_api import expect
 
-from letterlock.console.app import ROUTES
+from letterlock.console.app import PAGES
 from tests.support.chat_page import Chatter, add_chat
 from tests.support.mail import answer, mail
 
@@ -123,7 +123,7 @@ def test_markup_stays_text_and_axe_finds_nothing_serious(hub, open_page, axe, si
     for path in ["/", "/conversations", "/board", "/schedules", "/search?q=img", *things]:
         page.goto(path)
         expect(page.locator("main")).to_contain_text("<img data-planted src=x onerror=alert(1)>{{7*7}}")
-    pages = [route for route in ROUTES if route.name.endswith("_page")]
+    pages = [route for route in PAGES if route.name.endswith("_page")]
     assert [
         each.path for each in pages if not any(each.path_regex.match(path.partition("?")[0]) for path in paths)
     ] == []
