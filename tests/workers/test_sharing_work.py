@@ -8,12 +8,12 @@ import pytest
 
 from letterlock_connectors.contract import Accepted, Deferred, Unknown
 from letterlock_hub.channels import table
+from letterlock_hub.channels.relays import SENDS_AT_ONCE
 from letterlock_hub.cluster import node_locks
 from letterlock_hub.errors import Unavailable
 from letterlock_hub.tasks import offers
 from letterlock_ops import home
 from letterlock_outbox.delivery import attempts, schedule
-from letterlock_outbox.delivery.schedule import SENDS_PER_CHANNEL
 from letterlock_service import claims
 from letterlock_service.runtime.credentials import CredentialStore
 from letterlock_service.runtime.node import Lost, Node
@@ -100,17 +100,19 @@ def test_one_node_at_a_time_renews_a_channels_tokens(hub):
 
 
 def test_a_job_that_runs_on_many_nodes_sends_once_and_a_channels_limit_holds_for_all_together(hub):
-    actions = [hub.take().reply()["id"] for _ in range(SENDS_PER_CHANNEL + 2)]
-    stalls = [hub.provider.stall("stored") for _ in range(SENDS_PER_CHANNEL)]
+    actions = [hub.take().reply()["id"] for _ in range(SENDS_AT_ONCE + 2)]
+    stalls = [hub.provider.stall("stored") for _ in range(SENDS_AT_ONCE)]
     couriers = [DeliveryWorker(hub.store, hub.services.credentials, f"node-{number}") for number in range(3)]
 
     jobs = [hub.start(delivery_worker.deliver(action)) for action in actions for delivery_worker in couriers]
-    until(lambda: sum(not job.done() for job in jobs) == len(hub.provider.received) == SENDS_PER_CHANNEL)
+    until(lambda: sum(not job.done() for job in jobs) == len(hub.provider.received) == SENDS_AT_ONCE)
     assert len(hub.owner.items("/outbox", state="queued")) == 2
     for stall in stalls:
         stall.release()
     for job in jobs:
         job.result(30)
+    for delivery_worker in couriers:
+        hub.run(delivery_worker.stop())
 
     assert len({each.message["Message-ID"] for each in hub.deliver()}) == len(hub.provider.received) == len(actions)
 
@@ -165,9 +167,9 @@ def test_one_workspaces_flood_to_a_stuck_provider_holds_up_no_other_workspaces_t
     other = hub.add_workspace("other")
     agent = hub.add_agent("triage", other)
     hub.add_channel("support", "help@other.test", other)
-    for _ in range(3 * SENDS_PER_CHANNEL):
+    for _ in range(3 * SENDS_AT_ONCE):
         hub.take().reply()
-    stalls = [hub.provider.stall("stored") for _ in range(SENDS_PER_CHANNEL)]
+    stalls = [hub.provider.stall("stored") for _ in range(SENDS_AT_ONCE)]
     sending = hub.start(hub.delivery_worker.run())
     until(lambda: all(stall.reached.is_set() for stall in stalls))
 
@@ -175,7 +177,7 @@ def test_one_workspaces_flood_to_a_stuck_provider_holds_up_no_other_workspaces_t
     reply = agent.claim().reply()
 
     until(lambda: other.get(f"/outbox/{reply['id']}")["state"] == "sent")
-    assert len(hub.owner.items("/outbox", state="queued")) == 2 * SENDS_PER_CHANNEL
+    assert len(hub.owner.items("/outbox", state="queued")) == 2 * SENDS_AT_ONCE
     sending.cancel()
     for stall in stalls:
         stall.release()
@@ -209,7 +211,7 @@ def test_a_node_keeps_its_name_and_a_copy_of_its_home_gets_another(tmp_path):
 def test_many_doubts_on_one_channel_hold_up_no_look_on_another(sqlite_hub):
     hub = sqlite_hub
     sales = hub.add_channel("sales", "sales@hub.test")
-    for to in ["help@hub.test"] * (SENDS_PER_CHANNEL + 1) + ["sales@hub.test"]:
+    for to in ["help@hub.test"] * (SENDS_AT_ONCE + 1) + ["sales@hub.test"]:
         hub.receive(mail(to=to), to=[to])
         attempt = write(hub, attempts.begin, hub.agent.claim().reply()["id"], "node")
         write(hub, attempts.finish, attempt, Unknown("no_answer", "It hung up."))
@@ -217,4 +219,4 @@ def test_many_doubts_on_one_channel_hold_up_no_look_on_another(sqlite_hub):
 
     channels = [channel for channel, _ in hub.run(hub.store.read(schedule.due, {})).probes]
 
-    assert (len(channels), channels.count(sales["id"])) == (SENDS_PER_CHANNEL + 1, 1)
+    assert (len(channels), channels.count(sales["id"])) == (SENDS_AT_ONCE + 1, 1)

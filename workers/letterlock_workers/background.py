@@ -32,7 +32,14 @@ class BackgroundLoops:
     def __init__(self, services: Services, duty: Duty) -> None:
         self._services, self.duty, store, node = services, duty, services.store, services.node.name
         make_call = partial(approved.make, services)
-        self._delivery_worker = DeliveryWorker(store, services.credentials, node, services.stop, make_call=make_call)
+        self._delivery_worker = DeliveryWorker(
+            store,
+            services.credentials,
+            node,
+            services.stop,
+            make_call=make_call,
+            is_alone=lambda: not services.node.sees_another("node"),
+        )
         self.reloader = Reloader(services, self._delivery_worker)
         self._webhooks = Dispatcher(services, node)
         self._sweeper = sweeps.Sweeper(store, services.vault, node)

@@ -14,6 +14,7 @@ from letterlock_connectors.contract import (
     CancelledUnsent,
     ChannelFault,
     Deferred,
+    KeepsConnections,
     Outcome,
     Part,
     Prepares,
@@ -22,18 +23,19 @@ from letterlock_connectors.contract import (
     Sender,
     Unknown,
 )
+from letterlock_hub.channels.relays import SENDS_AT_ONCE
 from letterlock_hub.channels.table import Channel
 from letterlock_hub.errors import Unavailable
 from letterlock_hub.store import Missing, Store
 from letterlock_outbox.actions import table
 from letterlock_outbox.delivery import attempts, reconcile, schedule
 from letterlock_outbox.delivery.attempts import Attempt
-from letterlock_outbox.delivery.schedule import SENDS_PER_CHANNEL
 from letterlock_outbox.via import making
 from letterlock_outbox.via.making import CallAttempt, CallOutcome
 from letterlock_service.runtime.credentials import CredentialStore
 from letterlock_service.runtime.shutdown import Stop
 from letterlock_workers.enqueueing import Enqueue, keep_here
+from letterlock_workers.windows import Windows
 
 log = structlog.get_logger(__name__)
 
@@ -58,11 +60,14 @@ class DeliveryWorker:
         stop: Stop | None = None,
         *,
         make_call: MakeCall = _leave_to_another,
+        is_alone: Callable[[], bool] = lambda: True,
     ) -> None:
         """`make_call` is handed in, so that nothing which reads a note is imported on the way to a channel."""
         self._store, self._credentials, self._node, self._make_call = store, credentials, node, make_call
         self._in_flight: dict[str, asyncio.Task[None]] = {}
         self._busy: Counter[str] = Counter()
+        self._probing: Counter[str] = Counter()
+        self._windows = Windows(is_alone)
         self._held_back: frozenset[str] = frozenset()
         self._stop, self._stopping = stop or Stop(), False
         self.enqueue: Enqueue = keep_here
@@ -89,6 +94,7 @@ class DeliveryWorker:
             for send in late:
                 send.cancel()
             await asyncio.gather(*late, return_exceptions=True)
+        await self._windows.close_connections()
 
     @asynccontextmanager
     async def holding_back(self, channel_ids: Collection[str]) -> AsyncIterator[None]:
@@ -98,6 +104,7 @@ class DeliveryWorker:
             with self._store.wakeups.listen(table.DUE) as waiter:
                 while self._held_back & self._busy.keys():
                     await waiter.wait(None)
+            await self._windows.close_connections()  # They are objects of the code that is about to go.
             yield
         finally:
             self._held_back = frozenset()
@@ -110,7 +117,7 @@ class DeliveryWorker:
             if action_id.startswith("cal_"):
                 attempt = await self._store.write(making.begin, action_id, self._node)
             else:
-                attempt = await self._store.write(attempts.begin, action_id, self._node)
+                attempt = await self._store.write(attempts.begin, action_id, self._node, self._windows.sizes())
         except Unavailable:
             await self._write_with_retries(lambda: self._store.write(attempts.never_began, action_id, self._node))
             raise
@@ -121,7 +128,7 @@ class DeliveryWorker:
             if isinstance(attempt, CallAttempt):
                 outcome = await self._make_call(attempt)
             else:
-                outcome = await self._send(attempt, began)
+                outcome = await self._send_in_window(attempt, began)
         except CancelledUnsent:
             outcome = Deferred("hub_stopped", "The hub stopped before any of it was sent.")
             raise
@@ -144,29 +151,32 @@ class DeliveryWorker:
         await self._store.write(reconcile.finish_attempt, probe, proof, can_reconcile=can_reconcile)
 
     def sender_of(self, channel: Channel) -> Sender:
-        return channel.connector.sender(channel.settings, self._credentials.of(channel))
+        sender = channel.connector.sender(channel.settings, self._credentials.of(channel))
+        if isinstance(sender, KeepsConnections):
+            sender.pool = self._windows.of(channel).pool
+        return sender
 
     def start(self, job: str, channel_id: str, action_id: str) -> None:
         """Begin to `deliver` or `probe` an action, unless this process is at it already."""
         is_stopping = self._stopping or self._stop.has_begun()
-        has_room = self._busy[channel_id] < SENDS_PER_CHANNEL and channel_id not in self._held_back
-        if has_room and not is_stopping and action_id not in self._in_flight:
+        has_room = job == "deliver" or self._probing[channel_id] < SENDS_AT_ONCE  # The database counts the sends.
+        if has_room and not (is_stopping or channel_id in self._held_back or action_id in self._in_flight):
             self._busy[channel_id] += 1
-            work = self.deliver if job == "deliver" else self.probe
-            self._in_flight[action_id] = asyncio.create_task(self._run_job(work, channel_id, action_id))
+            if job == "probe":
+                self._probing[channel_id] += 1
+            self._in_flight[action_id] = asyncio.create_task(self._run_job(job, channel_id, action_id))
 
     async def dispatch(self) -> float | None:
-        busy = dict(self._busy) | dict.fromkeys(self._held_back, SENDS_PER_CHANNEL)
-        due = await self._store.read(schedule.due, busy)
+        due = await self._store.read(schedule.due, self._windows.sizes(), self._held_back)
         for job, found in (("deliver", due.actions), ("probe", due.probes)):
             for channel_id, action_id in found:
                 if action_id not in self._in_flight and not await self.enqueue(job, channel_id, action_id):
                     self.start(job, channel_id, action_id)
         return due.seconds_to_next
 
-    async def _run_job(self, job: Callable[[str], Awaitable[None]], channel_id: str, action_id: str) -> None:
+    async def _run_job(self, job: str, channel_id: str, action_id: str) -> None:
         try:
-            await job(action_id)
+            await (self.deliver if job == "deliver" else self.probe)(action_id)
         except Missing:
             log.info("action.gone", action=action_id)  # Erased while this waited, or was frozen.
         except Exception:
@@ -175,7 +185,17 @@ class DeliveryWorker:
         finally:
             del self._in_flight[action_id]
             self._busy -= Counter([channel_id])
+            if job == "probe":
+                self._probing -= Counter([channel_id])
             self._store.wakeups.publish([table.DUE])
+
+    async def _send_in_window(self, attempt: Attempt, began: float) -> Outcome:
+        window = self._windows.of(attempt.channel)
+        window.busy += 1
+        try:
+            return window.learn(await self._send(attempt, began), attempt.alongside)
+        finally:
+            window.busy -= 1
 
     async def _send(self, attempt: Attempt, began: float) -> Outcome:
         deadline = asyncio.get_running_loop().time() + attempt.channel.connector.limits.send_seconds

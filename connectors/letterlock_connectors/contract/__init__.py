@@ -40,6 +40,7 @@ from letterlock_connectors.contract.outgoing import (
     Sender,
     Unknown,
 )
+from letterlock_connectors.contract.pool import KeepsConnections, Pool, Relay, UsesRelay
 from letterlock_connectors.contract.receiving import ChannelFault, Cursor, Receiver, Sink
 
 __all__ = [
@@ -66,6 +67,7 @@ __all__ = [
     "HookResponse",
     "Incoming",
     "Invitation",
+    "KeepsConnections",
     "Kind",
     "Limits",
     "MessageKind",
@@ -74,12 +76,14 @@ __all__ = [
     "Outgoing",
     "Part",
     "Person",
+    "Pool",
     "Prepares",
     "ReadsPatterns",
     "Receiver",
     "Reconciles",
     "Reference",
     "Refused",
+    "Relay",
     "ReplyPath",
     "Sender",
     "Settings",
@@ -87,4 +91,5 @@ __all__ = [
     "TakesHooks",
     "Types",
     "Unknown",
+    "UsesRelay",
 ]

@@ -88,6 +88,8 @@ class Deferred:
     retry_after: float | None = None
     whole_channel: bool = False
     """Every send of the channel would fare the same, as with a wrong password. None is tried until `retry_after`."""
+    too_many: bool = False
+    """The provider wants fewer sends at once. If there were others, this one is tried again as soon as it has room."""
 
 
 @dataclass(frozen=True, slots=True)

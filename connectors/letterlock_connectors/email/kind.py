@@ -11,12 +11,14 @@ from letterlock_connectors.contract import (
     Outgoing,
     Part,
     Receiver,
+    Relay,
     Sender,
     Sink,
 )
 from letterlock_connectors.email import patterns
 from letterlock_connectors.email.address import stored_form
 from letterlock_connectors.email.settings import GUIDE, EmailSettings
+from letterlock_connectors.email.smtp_out.relays import relay_for
 from letterlock_connectors.email.smtp_out.threads import message_id
 
 
@@ -111,6 +113,9 @@ class EmailKind:
         from letterlock_connectors.oauth import consent
 
         await consent.take(settings.oauth, credentials, redirected_to)
+
+    def relay(self, settings: EmailSettings) -> Relay | None:
+        return relay_for(settings)
 
     def sender(self, settings: EmailSettings, credentials: Credentials) -> Sender:
         from letterlock_connectors.email.smtp_out.sender import SmtpSender

@@ -88,6 +88,8 @@ class EmailSettings(Settings):
     """The login for `smtp`, if it is not `username`. It goes with the `smtp_password` secret, if that is set."""
     smtp_login: bool = Field(True, title="Log in to SMTP")
     """False for a relay that wants none, where the secrets are for `imap` alone."""
+    smtp_connections: int | None = Field(None, ge=1, le=100, title="SMTP connections")
+    """The most connections that the SMTP server allows at once. By default, the hub finds that out."""
     ca_file: str | None = Field(None, title="Certificate authorities")
     """A PEM file of the authorities to trust for `smtp` and `imap`, in place of the system's."""
     verify_sender: bool = Field(True, title="Verify senders")
@@ -136,6 +138,9 @@ class EmailSettings(Settings):
     @property
     def imap_server(self) -> Server | None:
         return Server.from_url(self.imap, "imap") if self.imap else None
+
+    def smtp_user(self, mailbox: str) -> str:
+        return (self.smtp_username or self.username or mailbox).lower()
 
     def is_at_microsoft(self, server: Server | None) -> bool:
         """For `server` or `imap_server`."""

@@ -58,12 +58,14 @@ class Attempt:
     amends: tuple[str, ...] | None
     """The provider's names for the sent part that this one rewords or removes."""
     removes: bool
+    alongside: int = 0
+    """How many other sends its relay had in flight when it began."""
 
 
-def begin(tx: Transaction, action_id: str, node: str) -> Attempt | None:
+def begin(tx: Transaction, action_id: str, node: str, windows: schedule.Windows | None = None) -> Attempt | None:
     """Mark the action as sending. Return None if it is not to be sent now, as when another caller was first."""
     action, conversation = table.lock(tx, action_id)
-    if not schedule.is_due(tx, action):
+    if (alongside := schedule.take_place(tx, action, windows or {})) is None:
         return None
     channel = channels.get(tx, action.channel_id)
     if channel is None:
@@ -72,7 +74,7 @@ def begin(tx: Transaction, action_id: str, node: str) -> Attempt | None:
         progress.reword_earlier(tx, channel, conversation, action)
         part = start(tx, action, node, channel.connector.limits.send_seconds)
         invite(tx, channel, conversation, action)
-        return attempt_of(tx, channel, conversation, action, part)
+        return attempt_of(tx, channel, conversation, action, part, alongside)
     return None
 
 
@@ -99,7 +101,7 @@ def invite(tx: Transaction, channel: Channel, conversation: Conversation, action
 
 
 def attempt_of(
-    tx: Transaction, channel: Channel, conversation: Conversation, action: Action, part: StoredPart
+    tx: Transaction, channel: Channel, conversation: Conversation, action: Action, part: StoredPart, alongside: int = 0
 ) -> Attempt:
     message = parts.outgoing(tx, conversation, action, with_bytes=True)
     if conversation.thread and not (action.context or action.is_notification) and (action.amends_id or part.number > 1):
@@ -108,7 +110,7 @@ def attempt_of(
         message = replace(message, context=channel.connector.context_after(message, first))
     amends = tuple(parts.parts.must_get(tx, action.amends_id, part.target).remote_ids) if part.target else None
     call = Part(part.payload, tuple(part.remote_ids), is_text=part.is_text)
-    return Attempt(action.id, action.tries, part.number, channel, message, call, amends, part.removes)
+    return Attempt(action.id, action.tries, part.number, channel, message, call, amends, part.removes, alongside)
 
 
 def is_current(tx: Transaction, action_id: str, number: int) -> bool:
@@ -163,6 +165,11 @@ def record(
             schedule.rest(tx, conversation, outcome.rest)
     elif not is_open:
         return
+    elif isinstance(outcome, Deferred) and outcome.too_many:
+        # The hub tried too many at once, which is no reason for this one to back off or to lose its place.
+        parts.mark_current(tx, action, "queued")
+        next_try_at = tx.now + outcome.retry_after if outcome.retry_after else action.next_try_at
+        move(tx, action, "defer", connector_reason(outcome.reason), outcome.detail, next_try_at=next_try_at)
     elif isinstance(outcome, Deferred):
         _defer(tx, action, connector_reason(outcome.reason), outcome.detail, outcome.retry_after)
     elif isinstance(outcome, Refused):

@@ -4,19 +4,26 @@ A conversation's actions go in order, one at a time. Those that are held, unknow
 and nor does one that waits only for recipients whom the provider put off.
 """
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 
+from letterlock_connectors.contract import Relay
+from letterlock_hub.channels.relays import SENDS_AT_ONCE, relay_of
 from letterlock_hub.channels.table import Channel, channels
 from letterlock_hub.conversations.table import Conversation
 from letterlock_hub.store import NOW, Statement, Transaction, is_in, param
 from letterlock_outbox.actions import table
 from letterlock_outbox.actions.table import IS_PUSH, Action, actions
 
-SENDS_PER_CHANNEL = 4
-"""At once, on all nodes together."""
+WITH_FILES_AT_ONCE = 4
+"""For one relay, however wide its window, since a send holds its files in memory."""
+
+Windows = Mapping[str, int]
+"""How many sends each relay may have at once on all nodes together, by its name. One that is absent starts afresh."""
 
 _c = actions.c
 _other = actions.sql.alias("other").c
@@ -36,17 +43,35 @@ _MAY_GO = (
         _other.late == "[]",
     ),
 )
+_HAS_FILES = _c.attachments != "[]"
+_through = channels.sql.alias("through")
+_RELAY = (_through.c.workspace_id, _through.c.kind, _through.c.config)
+
+
+def _with_relays(by_channel: sa.Select[Any]) -> Statement:
+    """Put what `relay_of` takes in the place of the channel's id, which is the first column."""
+    channel_id, *more = (rows := by_channel.subquery()).c
+    return Statement(
+        sa.select(channel_id, *_RELAY, *more).select_from(rows.outerjoin(_through, _through.c.id == channel_id))
+    )
+
+
 _CHANNEL_TIMES = sa.select(
     _c.channel_id, sa.func.min(_c.next_try_at), sa.func.min(_c.next_try_at).filter(_c.next_try_at > NOW)
 ).group_by(_c.channel_id)
-_CHANNELS = Statement(_CHANNEL_TIMES.where(_QUEUED))
-_SENDING = Statement(
-    sa.select(_c.channel_id, sa.func.count()).where(is_in(_c.state, "sending")).group_by(_c.channel_id)
+_CHANNELS = _with_relays(_CHANNEL_TIMES.where(_QUEUED))
+_SENDING = _with_relays(
+    sa.select(_c.channel_id, sa.func.count(), sa.func.count().filter(_HAS_FILES))
+    .where(is_in(_c.state, "sending"))
+    .group_by(_c.channel_id)
 )
-_SENDING_ON = Statement(sa.select(sa.func.count()).where(is_in(_c.state, "sending"), _c.channel_id == param("channel")))
-_DUE_ON_CHANNEL = Statement(
-    sa.select(_c.id).where(_c.channel_id == param("channel"), *_MAY_GO).order_by(_c.next_try_at).limit(param("most"))
+_due_on_channel = (
+    sa.select(_c.id, _HAS_FILES)
+    .where(_c.channel_id == param("channel"), *_MAY_GO)
+    .order_by(_c.next_try_at)
+    .limit(param("most"))
 )
+_DUE_ON_CHANNEL, _DUE_WITHOUT_FILES = Statement(_due_on_channel), Statement(_due_on_channel.where(~_HAS_FILES))
 PROBE_PAUSES = (3, 10, 30, 120, 600, 3600)
 TO_PROBE = (is_in(_c.state, "unknown"), _c.probes <= len(PROBE_PAUSES))
 _IN_DOUBT = Statement(_CHANNEL_TIMES.where(*TO_PROBE))
@@ -54,9 +79,9 @@ _PROBES_ON_CHANNEL = Statement(
     sa.select(_c.id)
     .where(_c.channel_id == param("channel"), *TO_PROBE, _c.next_try_at <= NOW)
     .order_by(_c.next_try_at)
-    .limit(SENDS_PER_CHANNEL)
+    .limit(SENDS_AT_ONCE)
 )
-_IS_DUE = Statement(sa.select(_c.id).where(_c.id == param("action"), *_MAY_GO))
+_IS_DUE = _with_relays(sa.select(_c.channel_id).where(_c.id == param("action"), *_MAY_GO))
 _REST = Statement(
     sa.update(actions.sql)
     .where(_c.conversation_id == param("conversation"), _QUEUED, _c.next_try_at < param("until"))
@@ -77,29 +102,67 @@ class Due:
     seconds_to_next: float | None
 
 
-def due(tx: Transaction, busy: Mapping[str, int]) -> Due:
-    """Name a few actions of each channel that has room, so that one slow provider holds up no other."""
+class _Load:
+    """The sends in flight on all nodes."""
+
+    def __init__(self, tx: Transaction, windows: Windows) -> None:
+        self._windows = windows
+        self.of_channel: Counter[str] = Counter()
+        self.of_relay: Counter[str] = Counter()
+        self._with_files: Counter[str] = Counter()
+        for *channel, count, with_files in tx.tuples(_SENDING):
+            self.add(channel[0], relay_of(*channel), count, with_files)
+
+    def add(self, channel_id: str, relay: Relay, count: int, with_files: int) -> None:
+        self.of_channel[channel_id] += count
+        self.of_relay[relay.name] += count
+        self._with_files[relay.name] += with_files
+
+    def room(self, relay: Relay) -> int:
+        return min(self._windows.get(relay.name, SENDS_AT_ONCE), relay.connections) - self.of_relay[relay.name]
+
+    def admits(self, relay: Relay, has_files: bool) -> bool:
+        return self.room(relay) > 0 and not (has_files and self._with_files[relay.name] >= WITH_FILES_AT_ONCE)
+
+
+def due(tx: Transaction, windows: Windows, held_back: Collection[str] = ()) -> Due:
+    """Name the actions that their relays have room for, so that one slow provider holds up no other.
+
+    Of the channels that share a relay, the one with the fewest sends goes first, and then the one that waited longest.
+    """
+    load, queued = _Load(tx, windows), tx.tuples(_CHANNELS, now=tx.now)
+    waiting: list[tuple[int, float, str, str, Relay, bool]] = []
+    for *channel, earliest, _ in queued:
+        channel_id, relay = channel[0], relay_of(*channel)
+        if earliest <= tx.now and load.room(relay) > 0 and channel_id not in held_back:
+            statement = _DUE_ON_CHANNEL if load.admits(relay, has_files=True) else _DUE_WITHOUT_FILES
+            rows = tx.tuples(statement, channel=channel_id, now=tx.now, most=load.room(relay))
+            for place, (action_id, has_files) in enumerate(rows, load.of_channel[channel_id]):
+                waiting.append((place, earliest, channel_id, action_id, relay, bool(has_files)))
     found: list[tuple[str, str]] = []
-    sending = dict(tx.tuples(_SENDING))
-    for channel_id, earliest, _ in (queued := tx.tuples(_CHANNELS, now=tx.now)):
-        room = SENDS_PER_CHANNEL - sending.get(channel_id, 0)
-        if earliest <= tx.now and room > 0 and busy.get(channel_id, 0) < SENDS_PER_CHANNEL:
-            rows = tx.tuples(_DUE_ON_CHANNEL, channel=channel_id, now=tx.now, most=room)
-            found += [(channel_id, action_id) for (action_id,) in rows]
+    for _, _, channel_id, action_id, relay, has_files in sorted(waiting):
+        if load.admits(relay, has_files):
+            load.add(channel_id, relay, 1, has_files)
+            found.append((channel_id, action_id))
     probes: list[tuple[str, str]] = []
     for channel_id, earliest, _ in (in_doubt := tx.tuples(_IN_DOUBT, now=tx.now)):
         if earliest <= tx.now:
             probes += [(channel_id, each) for (each,) in tx.tuples(_PROBES_ON_CHANNEL, channel=channel_id, now=tx.now)]
-    waits = (later - tx.now for _, _, later in (*queued, *in_doubt) if later is not None)
+    waits = (later - tx.now for *_, later in (*queued, *in_doubt) if later is not None)
     return Due(found, probes, min(waits, default=None))
 
 
-def is_due(tx: Transaction, action: Action) -> bool:
-    """Whether it may be tried now. If so, its channel keeps room for it until this transaction ends."""
-    if tx.scalar(_IS_DUE, action=action.id, now=tx.now) is None:
-        return False
-    tx.exclude_others(f"sends of {action.channel_id}")
-    return bool(tx.scalar(_SENDING_ON, channel=action.channel_id) < SENDS_PER_CHANNEL)
+def take_place(tx: Transaction, action: Action, windows: Windows) -> int | None:
+    """Return how many sends its relay has in flight, or None if the action may not be tried now.
+
+    The relay keeps room for it until this transaction ends.
+    """
+    if not (rows := tx.tuples(_IS_DUE, action=action.id, now=tx.now)):
+        return None
+    relay = relay_of(*rows[0])
+    tx.exclude_others(f"sends of {relay.name}")
+    load = _Load(tx, windows)
+    return load.of_relay[relay.name] if load.admits(relay, bool(action.attachments)) else None
 
 
 def rest(tx: Transaction, conversation: Conversation, seconds: float) -> None:

@@ -66,7 +66,7 @@ class _Lapsed(Exception):
 def begin(tx: Transaction, call_id: str, node: str, *, as_push: bool = False) -> CallAttempt | None:
     """Mark the call as sending. Return None if it is not to be made now, as when another caller was first."""
     action, _ = table.lock(tx, call_id)
-    is_due = action.state == "queued" and action.is_push if as_push else schedule.is_due(tx, action)
+    is_due = action.state == "queued" and action.is_push if as_push else schedule.take_place(tx, action, {}) is not None
     if not is_due or attempts.fail_if_expired(tx, action):
         return None
     call, request = calls.must_get(tx, call_id), held_calls.must_get(tx, call_id)

@@ -1,6 +1,5 @@
 """Sending through providers whose SMTP servers each have a way of their own."""
 
-import asyncio
 import json
 import threading
 from contextlib import closing
@@ -10,7 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from letterlock_connectors.contract import Accepted, CancelledUnsent, Outgoing, Part
+from letterlock_connectors.contract import Accepted, Outgoing, Part
 from letterlock_connectors.email.kind import EmailKind
 from letterlock_connectors.email.login import smtp_login_for
 from letterlock_connectors.email.settings import EmailSettings
@@ -89,26 +88,6 @@ async def test_a_login_that_is_put_off_is_no_wrong_password(reply, reason, rest)
         server.refuse("auth", reply)
         outcome = await send(settings_for(server), {"password": "right"})
     assert (outcome.reason, outcome.retry_after, "password" in outcome.detail) == (reason, rest, False)
-
-
-@pytest.mark.parametrize("is_stopped", [False, True])
-async def test_microsoft_gets_three_connections_at_once(is_stopped):
-    with LocalSmtpServer(most_connections=3) as server:
-        stalls = [server.stall("body") for _ in range(3)]
-        settings = settings_for(server, smtp_login=False, **MICROSOFT)
-        sends = [asyncio.create_task(send(settings, {})) for _ in range(3)]
-        for stall in stalls:
-            assert await asyncio.to_thread(stall.reached.wait, 30)
-        fourth = asyncio.create_task(send(settings, {}))
-        assert not (await asyncio.wait([fourth], timeout=0.2))[0]
-        if is_stopped:
-            fourth.cancel()
-            with pytest.raises(CancelledUnsent):
-                await fourth
-        for stall in stalls:
-            stall.release()
-        assert await asyncio.gather(*sends) == [Accepted()] * 3
-        assert is_stopped or await fourth == Accepted()
 
 
 class _PostmarksApi(BaseHTTPRequestHandler):

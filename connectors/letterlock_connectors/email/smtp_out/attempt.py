@@ -1,16 +1,14 @@
-"""Connect, log in and do one thing on the channel's SMTP server, within a deadline.
+"""Do one thing on the channel's SMTP server within a deadline, on a kept connection or else on a new one.
 
-If the server turns a token down, at whatever stage, it is all done once more with a fresh one. That doubles
-nothing, since only the server's own refusal counts as turning it down.
+It is done once more if a kept connection turns out to be stale, and once more with a fresh token if the server turns
+one down, at whatever stage. That doubles nothing, since both are known only while the server cannot hold the mail.
 """
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
-from dataclasses import dataclass
-from weakref import WeakValueDictionary
+from dataclasses import dataclass, field
 
-from letterlock_connectors.contract import CancelledUnsent, Credentials, Deferred, Outcome
+from letterlock_connectors.contract import Accepted, CancelledUnsent, Credentials, Deferred, Outcome, Pool
 from letterlock_connectors.email.address import wire_form
 from letterlock_connectors.email.login import Login, smtp_login_for
 from letterlock_connectors.email.settings import EmailSettings, Server
@@ -19,10 +17,8 @@ from letterlock_connectors.support.stopping import stoppable
 
 Operation = Callable[[Submission], Awaitable[Outcome]]
 
-MICROSOFT_CONNECTIONS = 3
-"""For one mailbox. With a fourth, Exchange Online may refuse them all."""
-
-_rooms: WeakValueDictionary[tuple[object, Server, str], asyncio.Semaphore] = WeakValueDictionary()
+IDLE_SECONDS = 5.0
+"""An idle connection takes up a place at the relay, and a router may forget it in silence."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,23 +29,31 @@ class Attempt:
     deadline: float
     """By the event loop's clock."""
     command_seconds: float
+    pool: Pool = field(default_factory=Pool)
 
     async def carry_out(self, mailbox: str, operation: Operation) -> tuple[Outcome, Submission]:
-        """Return what came of it, and the closed submission, which knows how far it got."""
-        outcome, submission = await self._once(wire_form(mailbox), operation, None)
-        if isinstance(outcome, Deferred) and outcome.reason == "token_rejected":
-            return await self._once(wire_form(mailbox), operation, submission.login)
+        """Return what came of it, and the submission, which knows how far it got."""
+        mailbox = wire_form(mailbox)
+        try:
+            kept = await self.pool.take(self._key(mailbox))
+        except asyncio.CancelledError:
+            raise CancelledUnsent from None
+        submission = kept.reused_for(mailbox) if kept else Submission(self.server, mailbox, self.command_seconds)
+        outcome = await self._once(submission, operation)
+        if submission.is_stale and not _is_token_rejected(outcome):
+            submission = Submission(self.server, mailbox, self.command_seconds)
+            outcome = await self._once(submission, operation)
+        if _is_token_rejected(outcome):
+            rejected, submission = submission.login, Submission(self.server, mailbox, self.command_seconds, True)
+            outcome = await self._once(submission, operation, rejected)
         return outcome, submission
 
-    async def _once(self, mailbox: str, operation: Operation, rejected: Login | None) -> tuple[Outcome, Submission]:
-        submission = Submission(self.server, mailbox, self.command_seconds, is_second_try=rejected is not None)
+    async def _once(self, submission: Submission, operation: Operation, rejected: Login | None = None) -> Outcome:
         outcome: Outcome | None = None
-        held = AsyncExitStack()
+        mailbox, may_keep = submission.mailbox, False
 
         async def converse() -> None:
             nonlocal outcome
-            if self.settings.is_at_microsoft(self.server):
-                await held.enter_async_context(self._room(mailbox))
             outcome = (
                 await submission.open(self.settings.ca_file)
                 or await submission.log_in(smtp_login_for(self.settings, self.credentials, mailbox, rejected=rejected))
@@ -60,6 +64,7 @@ class Attempt:
         try:
             async with asyncio.timeout_at(self.deadline):
                 await stoppable(converse())
+            may_keep = isinstance(outcome, Accepted) and submission.can_carry_more
         except asyncio.CancelledError:
             if isinstance(outcome or submission.broken(ConnectionAbortedError()), Deferred):
                 raise CancelledUnsent from None
@@ -68,13 +73,15 @@ class Attempt:
         except Exception as error:
             outcome = outcome or submission.broken(error)
         finally:
-            submission.close()
-            await held.aclose()
+            if not (may_keep and self.pool.keep(self._key(mailbox), submission, IDLE_SECONDS)):
+                await submission.aclose()
         assert outcome is not None
-        return outcome, submission
+        return outcome
 
-    def _room(self, mailbox: str) -> asyncio.Semaphore:
-        """Shared by the channels of this process that log in as one user."""
-        user = (self.settings.smtp_username or self.settings.username or mailbox).lower()
-        key = asyncio.get_running_loop(), self.server, user
-        return _rooms.setdefault(key, asyncio.Semaphore(MICROSOFT_CONNECTIONS))
+    def _key(self, mailbox: str) -> object:
+        """The secret is read for every mail, and `Submission.log_in` compares it."""
+        return self.server, self.settings.ca_file, mailbox.rpartition("@")[2], self.settings.smtp_user(mailbox)
+
+
+def _is_token_rejected(outcome: Outcome) -> bool:
+    return isinstance(outcome, Deferred) and outcome.reason == "token_rejected"

@@ -5,7 +5,16 @@ from dataclasses import dataclass, replace
 
 import structlog
 
-from letterlock_connectors.contract import Accepted, Credentials, Deferred, Outcome, Outgoing, Part, Refused
+from letterlock_connectors.contract import (
+    Accepted,
+    Credentials,
+    Deferred,
+    KeepsConnections,
+    Outcome,
+    Outgoing,
+    Part,
+    Refused,
+)
 from letterlock_connectors.email.address import is_fit
 from letterlock_connectors.email.settings import EmailSettings
 from letterlock_connectors.email.smtp_out.attempt import Attempt
@@ -17,8 +26,8 @@ from letterlock_connectors.email.smtp_out.submission import Submission
 log = structlog.get_logger(__name__)
 
 
-@dataclass(frozen=True, repr=False)
-class SmtpSender:
+@dataclass(repr=False)
+class SmtpSender(KeepsConnections):
     settings: EmailSettings
     credentials: Credentials
     total_seconds: float
@@ -42,7 +51,7 @@ class SmtpSender:
         except Exception as error:
             return Refused("compose_failed", explain("compose_failed", type(error).__name__))
 
-        attempt = Attempt(self.settings, self.credentials, server, deadline, self.command_seconds)
+        attempt = Attempt(self.settings, self.credentials, server, deadline, self.command_seconds, self.pool)
         outcome, _ = await attempt.carry_out(message.mailbox, lambda each: self._submit(each, mail, recipients))
         return outcome
 

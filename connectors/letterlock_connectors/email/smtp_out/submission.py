@@ -1,4 +1,4 @@
-"""One connection to an SMTP server, taken stage by stage so that each failure can be judged.
+"""One connection to an SMTP server, taken stage by stage so that each failure can be judged. It can carry many mails.
 
 Until the server's 354 nothing has left, so every failure is certain. After it, only the server's own answer
 settles the matter, and anything else is `Unknown`. No login crosses an unencrypted link beyond loopback.
@@ -7,9 +7,10 @@ settles the matter, and anything else is `Unknown`. No login crosses an unencryp
 import asyncio
 import re
 import ssl
+import time
 from collections.abc import Awaitable
 from contextlib import suppress
-from typing import Literal, cast
+from typing import Literal, Self, cast
 
 from aiosmtplib import SMTP, SMTPException, SMTPHeloError, SMTPResponse, SMTPResponseException, SMTPServerDisconnected
 
@@ -24,6 +25,9 @@ from letterlock_connectors.support.trust import trust_anyone, trust_for_mail, tr
 
 SHORT_REST_SECONDS = 60.0
 QUOTA_REST_SECONDS = 3600.0
+MOST_MAILS = 100
+LONGEST_USE_SECONDS = 300.0
+"""Of one connection, as in Postfix. A new one may reach a better server, and proves the login again."""
 
 # After these, every other send of the channel would fare the same.
 _CHANNEL_RESTS = {
@@ -34,6 +38,8 @@ _CHANNEL_RESTS = {
 }
 _LOGIN_CODES = (530, 534, 535)
 _NO_ROOM = "4.3.2"  # Microsoft's, for one connection too many.
+_TOO_MANY = re.compile(r"^4\.(3\.2|4\.5) |throttl|too many (\w+ ){0,2}connections", re.IGNORECASE)
+_CONNECTION_SPENT = re.compile(r"(message|mail|transaction|recipient)s\b.{0,40}\b(connection|session)", re.IGNORECASE)
 _LAPSED_TOKEN = re.compile(r"5\.7\.(0|3|8|57) .*(authentica|token|credential|expired)", re.IGNORECASE | re.DOTALL)
 _OVER_QUOTA = re.compile(r"^5\.4\.5 .*(quota|limit)|SubmissionQuotaExceeded")  # Gmail's, and Microsoft's.
 _SES_REPLY = re.compile(r"Ok ([0-9a-f]{16}-[0-9a-f-]{36}-[0-9]{6})")
@@ -45,12 +51,15 @@ Stage = Literal["connect", "login", "send"]
 class Submission:
     """Each step returns an outcome if the attempt ends there."""
 
-    def __init__(self, server: Server, mailbox: str, command_seconds: float, *, is_second_try: bool = False) -> None:
+    def __init__(self, server: Server, mailbox: str, command_seconds: float, is_second_try: bool = False) -> None:
         self.server = server
         self.mailbox = mailbox
         self.login: Login | None = None
         self.stage: Stage = "connect"
         self.encrypted = server.implicit_tls
+        self.is_stale = False
+        """It was kept, and what ended the attempt says nothing of how a new connection would fare."""
+        self._mails, self._opened_at = 0, time.monotonic()
         self._is_second_try = is_second_try
         self._if_broken = "connect_failed"
         self._body_pending = False
@@ -64,7 +73,18 @@ class Submission:
             timeout=command_seconds,
         )
 
+    @property
+    def can_carry_more(self) -> bool:
+        is_worn = self._mails >= MOST_MAILS or time.monotonic() > self._opened_at + LONGEST_USE_SECONDS
+        return self._client.is_connected and not is_worn
+
+    def reused_for(self, mailbox: str) -> Self:
+        self.mailbox, self._is_second_try = mailbox, False
+        return self
+
     async def open(self, ca_file: str | None) -> Outcome | None:
+        if self._mails:
+            return None
         client = self._client
         self._if_broken = "ca_file_unreadable"
         trust = await asyncio.to_thread(trust_only, ca_file) if ca_file else None
@@ -96,8 +116,11 @@ class Submission:
 
     async def log_in(self, wanted: Awaitable[Login | None]) -> Outcome | None:
         self.stage, self._if_broken = "login", "credentials_unavailable"
-        login = self.login = await wanted
-        self._if_broken = "connection_lost"
+        former, login = self.login, await wanted
+        self.login, self._if_broken = login, "connection_lost"
+        if self._mails:
+            self.is_stale = login != former or not self._client.is_connected
+            return self._deferred("connection_lost", "") if self.is_stale else None
         if login is None:
             return None
         client = self._client
@@ -113,7 +136,8 @@ class Submission:
             # Only a 5xx judges the login. Gmail answers 454 to a right password that is used too often.
             refused = "token_rejected" if login.is_token else "auth_failed"
             put_off = "server_busy" if error.message.startswith(_NO_ROOM) else "auth_deferred"
-            return self._deferred(refused if error.code >= 500 else put_off, f"{error.code} {error.message}")
+            said = f"{error.code} {error.message}"
+            return self._deferred(refused if error.code >= 500 else put_off, said, too_many=put_off == "server_busy")
         return None
 
     async def run_trial(self) -> Outcome:
@@ -138,13 +162,14 @@ class Submission:
             options += ["SMTPUTF8", "BODY=8BITMIME"] if client.supports_extension("8bitmime") else ["SMTPUTF8"]
         reply = await self._command(f"MAIL FROM:<{self.mailbox}>", *options)
         if not _is_success(reply):
+            self.is_stale = self._mails > 0  # Relays end a connection's share of mails here, each in its own words.
             return self._declined(reply, "too_large" if reply.code == 552 else "sender_refused")
 
         declined: dict[str, SMTPResponse] = {}
         fit = list(filter(is_fit, recipients))
         for recipient in fit:
             reply = await self._command(f"RCPT TO:<{wire_form(recipient)}>")
-            if reply.code == 421 or self._of_the_account(reply):  # Not about this recipient.
+            if reply.code == 421 or self._is_spent(reply) or self._of_the_account(reply):  # Not about this recipient.
                 return self._declined(reply, "recipient_refused")
             if not _is_success(reply):
                 declined[recipient] = reply
@@ -165,7 +190,7 @@ class Submission:
         client.protocol.write(mail)
         reply = await client.protocol.read_response(timeout=body_seconds)
         if _is_success(reply):
-            self._body_pending = False
+            self._body_pending, self._mails = False, self._mails + 1
             remainder = Part({"recipients": later}, recipients=tuple(later)) if later else None
             return Accepted(relay_ids(self.server.host, reply.message), tuple(never), remainder)
         if not 400 <= reply.code < 600:
@@ -185,9 +210,13 @@ class Submission:
             return Unknown("no_answer", explain("no_answer", said, self.login))
         if self._if_broken == "connect_failed" and isinstance(error.__cause__, ssl.SSLError):
             return self._deferred("tls_failed", said)
-        return self._deferred(self._if_broken, said)
+        self.is_stale = self._mails > 0
+        # A server that is full says so in its greeting, or hangs up without one.
+        is_put_off = isinstance(error, SMTPResponseException) and 400 <= error.code < 500
+        is_full = self.stage == "connect" and (is_put_off or isinstance(error.__cause__, SMTPServerDisconnected))
+        return self._deferred(self._if_broken, said, too_many=is_full)
 
-    def close(self) -> None:
+    async def aclose(self) -> None:
         """Say QUIT without waiting for the answer, as Postfix does."""
         if self._body_pending:
             # A plain close would go on uploading a mail that we have given up on.
@@ -210,11 +239,18 @@ class Submission:
         return await self._client.execute_command(*(word.encode() for word in words))
 
     def _declined(self, reply: SMTPResponse, reason: str) -> Deferred | Refused:
+        self.is_stale |= self._is_spent(reply)
         if of_the_account := self._of_the_account(reply):
             return self._deferred(of_the_account, str(reply))
         if _is_permanent(reply):
             return Refused(reason, explain(reason, str(reply), self.login))
-        return self._deferred("server_busy", str(reply))
+        too_many = reply.code == 421 or bool(_TOO_MANY.search(reply.message))
+        return self._deferred("server_busy", str(reply), too_many=too_many)
+
+    def _is_spent(self, reply: SMTPResponse) -> bool:
+        """Whether the server refuses to take more on a connection that has carried mail."""
+        is_refusal = self._mails > 0 and reply.code >= 400
+        return is_refusal and (reply.code == 421 or bool(_CONNECTION_SPENT.search(reply.message)))
 
     def _of_the_account(self, reply: SMTPResponse) -> str | None:
         """Name the fault, if a refusal is about the login or the account and so no fault of this mail."""
@@ -228,9 +264,11 @@ class Submission:
         sounds_lapsed = not self._is_second_try and _LAPSED_TOKEN.match(reply.message)
         return "token_rejected" if reply.code in _LOGIN_CODES or sounds_lapsed else None
 
-    def _deferred(self, reason: str, evidence: str) -> Deferred:
+    def _deferred(self, reason: str, evidence: str, *, too_many: bool = False) -> Deferred:
         rest = _CHANNEL_RESTS.get(reason)
-        return Deferred(reason, explain(reason, evidence, self.login), rest, whole_channel=rest is not None)
+        return Deferred(
+            reason, explain(reason, evidence, self.login), rest, rest is not None, too_many and rest is None
+        )
 
 
 def _is_success(reply: SMTPResponse) -> bool:

@@ -63,6 +63,7 @@ class LocalSmtpServer:
 
     With `tokens`, which judges a user name and an access token, it demands XOAUTH2.
     With `most_connections`, it refuses mail as Exchange Online does while more than that many are open.
+    With `most_greeted`, it turns a connection away as Postfix does while that many others are open.
     `on_mail` runs in the server's thread, before the mail appears in `received`. Each cue fires once, in order.
     """
 
@@ -75,6 +76,7 @@ class LocalSmtpServer:
     size_limit: int = 32 * 2**20
     on_mail: Callable[[Received], object] | None = None
     most_connections: int | None = None
+    most_greeted: int | None = None
 
     def __post_init__(self) -> None:
         if self.implicit_tls and self.tls is None:
@@ -82,6 +84,9 @@ class LocalSmtpServer:
         self.received: list[Received] = []
         self.logins: list[str] = []
         """The user name of each attempt to log in, right or wrong."""
+        self.connections = 0
+        """How many it has had in all."""
+        self._open: set[_Connection] = set()
         self._cues: list[_Cue] = []
         self._changed = threading.Condition()
         self._running: tuple[threading.Thread, Future[None]] | None = None
@@ -89,6 +94,10 @@ class LocalSmtpServer:
     @property
     def url(self) -> str:
         return f"{'smtps' if self.implicit_tls else 'smtp'}://127.0.0.1:{self.port}"
+
+    @property
+    def open_connections(self) -> int:
+        return len(self._open)
 
     @property
     def is_cued(self) -> bool:
@@ -167,7 +176,7 @@ class LocalSmtpServer:
             runner.run(self._serve(listener, stopping))
 
     async def _serve(self, listener: socket.socket, stopping: Future[None]) -> None:
-        connections: set[_Connection] = set()
+        self._open = connections = set()
         server = await asyncio.get_running_loop().create_server(
             lambda: _Connection(self, connections), sock=listener, ssl=self.tls if self.implicit_tls else None
         )
@@ -200,6 +209,7 @@ class _Connection(SMTP):
         self._greeted = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._owner.connections += self not in self._connections  # STARTTLS makes it a second time.
         self._connections.add(self)
         super().connection_made(transport)
 
@@ -231,6 +241,9 @@ class _Connection(SMTP):
     async def push(self, status: AnyStr) -> None:
         greeting, self._greeted = not self._greeted, True  # aiosmtpd has no hook for the greeting.
         reply = await self.cue("connect") if greeting else None
+        if greeting and len(self._connections) > (self._owner.most_greeted or len(self._connections)):
+            self._connections.discard(self)
+            reply = "421 4.7.0 localhost Error: too many connections from 127.0.0.1"
         await (super().push(reply) if reply else super().push(status))
 
     async def smtp_DATA(self, arg: str) -> None:
