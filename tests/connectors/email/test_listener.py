@@ -1,5 +1,4 @@
 import asyncio
-import logging
 import socket
 import ssl
 from contextlib import asynccontextmanager
@@ -174,11 +173,46 @@ async def test_a_malformed_address_is_refused_for_good():
 
 
 @on_both_loops
+async def test_the_forms_of_a_path_that_mail_servers_send():
+    senders = {
+        "FROM: <ada@example.com> size=10 body=7bit": "ada@example.com",
+        "from:ada@example.com SMTPUTF8": "ada@example.com",
+        "FROM:<@relay.test,@other.test:ada@example.com>": "ada@example.com",
+        'FROM:<"ada"@example.com>': "ada@example.com",
+        'FROM:<"ada > b"@[192.0.2.1]>': '"ada > b"@[192.0.2.1]',
+        "FROM:< SRS0=a/b+c=x.test=o'neil@example.com >": "SRS0=a/b+c=x.test=o'neil@example.com",
+        "FROM:<MAILER-DAEMON>": "MAILER-DAEMON",
+        "FROM:<> SIZE=10": "",
+    }
+    refusals = {"": "501", "FROM:": "501", "FROM:<> SIZE=x": "501", "FROM:<> BODY=X": "501", "FROM:<> RET=FULL": "555"}
+    async with serving() as hub:
+        client = await hub.connect()
+        assert {each: (await client.say(f"MAIL {each}"))[:3] for each in refusals} == refusals
+        assert (await client.say("RCPT TO:<help@hub.test>")).startswith("503")
+        for argument in senders:
+            lines = (f"MAIL {argument}", "MAIL FROM:<>", "RCPT TO:<>", "RCPT TO:help@hub.test", "DATA", ".")
+            assert [(await client.say(line))[:3] for line in lines] == ["250", "503", "550", "250", "354", "250"]
+        client.writer.write(b"GET / HTTP/1.1\r\n" * 9)
+        assert [line[:3] for line in (await client.reader.read()).splitlines()] == [b"500"] * 4 + [b"502"]
+    assert [envelope.sender for envelope in hub.office.taken] == list(senders.values())
+
+
+@on_both_loops
+async def test_what_is_sent_ahead_during_a_commit_stays_with_the_client():
+    async with serving() as hub:
+        client = await hub.hold_a_commit()
+        opening = b"MAIL FROM:<ada@example.com>\r\nRCPT TO:<help@hub.test>\r\nDATA\r\n"
+        client.writer.write(opening + of_size(24_000_000) + b".\r\nQUIT\r\n")
+        for _ in range(30):
+            await hub.connect()
+        assert client.writer.transport.get_write_buffer_size() > 5_000_000
+        hub.office.may_commit.set()
+        assert (await client.reader.read()).endswith(b"250 2.0.0 Accepted\r\n221 2.0.0 Bye\r\n")
+    assert len(hub.office.taken[1].content) == 24_000_000
+
+
+@on_both_loops
 async def test_a_failure_of_ours_is_temporary_and_says_nothing_of_its_cause():
-    records = []
-    handler = logging.Handler()
-    handler.emit = records.append
-    logging.getLogger("mail.log").addHandler(handler)
     async with serving() as hub:
         client = await hub.connect()
         await client.begin()
@@ -191,11 +225,9 @@ async def test_a_failure_of_ours_is_temporary_and_says_nothing_of_its_cause():
         hub.office.error = None
         await client.say("RSET")
         assert (await client.send()).startswith("250")
-    logging.getLogger("mail.log").removeHandler(handler)
     assert [reply[:9] for reply in replies] == ["451 4.3.0"] * 2
     assert [entry["error"] for entry in logs] == ["RuntimeError"] * 2
     assert "example.com" not in f"{replies}{logs}"
-    assert records == []
 
 
 @on_both_loops

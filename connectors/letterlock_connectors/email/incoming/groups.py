@@ -11,12 +11,15 @@ from letterlock_connectors.contract import Person
 from letterlock_connectors.email.mime.headers import Headers
 
 _POSTING_ADDRESS = re.compile(r"(?:mailto:|^list )([^\s<>;,?]+@[^\s<>;,?]+)")
+_NAMING_A_GROUP = {"list-post", "mailing-list", "x-beenthere", "x-ms-exchange-group-expansion-loop", "list-id"}
 _ROBOT = re.compile(r"[-+](?:owners?|request|bounces|admin|confirm|help|noreply|subscribe|unsubscribe)(?:\+[^@]*)?@")
 _CAMPAIGN = re.compile(r"x-(?:campaign|mailchimp|mc-user|csa-complaints|mailjet-campaign|sfmc-stack|original-list-)")
 
 
 def addresses(headers: Headers) -> list[str]:
     """The addresses of the groups that a mail says it came through."""
+    if headers.fields.keys().isdisjoint(_NAMING_A_GROUP):
+        return []
     posting = (
         found for name in ("list-post", "mailing-list") for found in _POSTING_ADDRESS.findall(headers.text(name))
     )

@@ -47,6 +47,9 @@ _CODE_PAGES = {
     54936: "gb18030",
     65001: "utf-8",
 }
+_READ_ASCII_ALIKE = (None, "ascii", "utf-8", "cp1252")
+# ISO 2022, HZ and UTF-16 write other characters with ASCII's bytes.
+_SHIFTS = (b"\x1b", b"~{", b"\0")
 # Windows writes a few characters that these codecs lack, such as a circled digit. Each should cost itself, and not
 # hand the whole text to the library's last resorts, which fit any bytes.
 _NEVER_INSTEAD = {
@@ -61,6 +64,8 @@ def to_text(data: bytes, *charsets: str, html: bool = False) -> str:
         return ""
     labels = list(filter(_codec, charsets))
     named = _codec(labels[0]) if labels else None
+    if named in _READ_ASCII_ALIKE and data.isascii() and not any(mark in data for mark in _SHIFTS):
+        return data.decode()  # Most mail. A guess would take longer than all the rest of its parsing.
     decoded = _decoder()(
         data,
         # Old programs write "iso-8859-1" on anything, and any bytes fit it.

@@ -33,7 +33,7 @@ class Listener:
         tls: ssl.SSLContext | None = None,
         limits: ListenerLimits = _DEFAULT_LIMITS,
     ) -> None:
-        if not hostname:  # aiosmtpd would ask DNS, and block, for every connection.
+        if not hostname:
             raise ValueError("The SMTP listener needs a host name.")
         if limits.held_bytes < limits.message_bytes:
             raise ValueError("held_bytes must be at least message_bytes, or the largest mails could never arrive.")
@@ -41,7 +41,7 @@ class Listener:
         self._budget = Budget(limits.held_bytes, allowance=limits.allowance_bytes)
         self._server: asyncio.Server | None = None
         self._stopping = False
-        self._sessions: dict[Session, asyncio.Task[None]] = {}
+        self._sessions: set[Session] = set()
         self._per_peer: Counter[str] = Counter()
 
     async def start(self, sock: socket.socket) -> None:
@@ -58,11 +58,11 @@ class Listener:
             self._server.close()
         for session in self._sessions:
             session.stop()
-        if self._sessions:
-            _, late = await asyncio.wait(self._sessions.values(), timeout=self._limits.stop_seconds)
-            for attendant in late:
-                attendant.cancel()
-            await asyncio.gather(*late, return_exceptions=True)
+        if dialogues := [session.dialogue for session in self._sessions]:
+            await asyncio.wait(dialogues, timeout=self._limits.stop_seconds)
+            for session in self._sessions:
+                session.abandon()
+            await asyncio.wait(dialogues)
 
     def _admit(self, transport: asyncio.Transport) -> None:
         address = transport.get_extra_info("peername")  # None when the client has already left.
@@ -75,6 +75,7 @@ class Listener:
             _turn_away(transport, "421 4.7.0 Too many connections, try again later")
         else:
             session = Session(
+                transport,
                 self._smtp_handler,
                 peer=peer,
                 hostname=self._hostname,
@@ -83,21 +84,14 @@ class Listener:
                 budget=self._budget,
             )
             self._per_peer[peer] += 1
-            self._sessions[session] = asyncio.create_task(self._attend(session, session.serve(transport)))
+            self._sessions.add(session)
+            session.dialogue.add_done_callback(lambda _: self._release(session))
 
-    async def _attend(self, session: Session, dialogue: asyncio.Task[None]) -> None:
-        try:
-            await asyncio.wait([dialogue])
-            if session.commit is not None:
-                await asyncio.wait([session.commit])
-        except asyncio.CancelledError:
-            session.abandon()
-            raise
-        finally:
-            del self._sessions[session]
-            self._per_peer[session.peer] -= 1
-            if not self._per_peer[session.peer]:
-                del self._per_peer[session.peer]
+    def _release(self, session: Session) -> None:
+        self._sessions.remove(session)
+        self._per_peer[session.peer] -= 1
+        if not self._per_peer[session.peer]:
+            del self._per_peer[session.peer]
 
 
 class _PendingConnection(asyncio.Protocol):

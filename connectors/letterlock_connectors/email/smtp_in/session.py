@@ -1,18 +1,14 @@
-"""One SMTP connection: aiosmtpd's dialogue, with its unsafe and its slow parts replaced.
+"""The dialogue of one SMTP connection.
 
 250 follows the commit and nothing else. Every failure of ours is temporary, so the client keeps the mail.
 """
 
 import asyncio
-import logging
-import re
 import ssl
-from collections import defaultdict
-from typing import Any, cast
 
 import structlog
-from aiosmtpd.smtp import SMTP
 
+from letterlock_connectors.email.smtp_in import paths
 from letterlock_connectors.email.smtp_in.handler import (
     Envelope,
     ListenerLimits,
@@ -21,25 +17,27 @@ from letterlock_connectors.email.smtp_in.handler import (
     TooManyCopies,
 )
 from letterlock_connectors.email.smtp_in.transfer import Budget, Transfer
+from letterlock_connectors.email.smtp_in.wire import Wire
 from letterlock_connectors.support.text import one_line
 
 log = structlog.get_logger(__name__)
-logging.getLogger("mail.log").setLevel(logging.CRITICAL + 1)  # aiosmtpd logs addresses and tracebacks.
 
-_COMMANDS = ("HELO", "EHLO", "STARTTLS", "MAIL", "RCPT", "DATA", "RSET", "NOOP", "VRFY", "QUIT")
-_PLAIN_PATH = re.compile(r"<([\w.+=-]+@[\w.-]+)>\s*(.*)", re.ASCII)
-_EVERYTHING = 2**31
-_TRY_LATER = "451 4.3.0 Temporary failure, try again later"
-_REFUSALS = {"too_large": "552 5.3.4 Message too large", "no_room": "452 4.3.1 Too busy, try again later"}
+MOST_UNKNOWN_COMMANDS = 5
 STOPPING = "421 4.3.2 Shutting down, try again later"
 
+_OK = "250 2.0.0 OK"
+_TRY_LATER = "451 4.3.0 Temporary failure, try again later"
+_REFUSALS = {"too_large": "552 5.3.4 Message too large", "no_room": "452 4.3.1 Too busy, try again later"}
 
-class Session(SMTP):
-    line_length_limit = 16 * 1024  # Sizes the read buffer. DATA is not read by line, so its lines have no limit.
-    command_size_limits = defaultdict(lambda: 1024)  # noqa: RUF012 (aiosmtpd reads it from the class)
 
+class _Goodbye(Exception):
+    """Its text is the last reply."""
+
+
+class Session:
     def __init__(
         self,
+        transport: asyncio.Transport,
         smtp_handler: SmtpHandler,
         *,
         peer: str,
@@ -48,211 +46,181 @@ class Session(SMTP):
         limits: ListenerLimits,
         budget: Budget,
     ) -> None:
-        super().__init__(
-            None,
-            hostname=hostname,
-            ident="ESMTP",
-            data_size_limit=limits.message_bytes,
-            enable_SMTPUTF8=True,
-            loop=asyncio.get_running_loop(),
-        )
-        self._handle_hooks["RCPT"] = self._add_recipient
         self._smtp_handler, self._tls, self._limits, self._budget = smtp_handler, tls, limits, budget
-        self.peer = peer
-        self.commit: asyncio.Task[str] | None = None
-        self._encrypted = self._handshaking = self._stopping = False
-        self._commands = 0
-        self._active_at = self.loop.time()
-
-    def __dir__(self) -> list[str]:
-        # aiosmtpd finds commands by inspecting every attribute for each connection. This is cheap, and has no AUTH.
-        return [f"smtp_{command}" for command in _COMMANDS]
-
-    def serve(self, transport: asyncio.Transport) -> asyncio.Task[None]:
-        """Take over a new connection, and return the task that lasts as long as its dialogue."""
-        transport.set_protocol(self)
-        self.connection_made(transport)
-        assert self._handler_coroutine is not None
-        self._handler_coroutine.add_done_callback(self._clean_up)
-        return self._handler_coroutine
+        self.peer, self._hostname = peer, hostname
+        self._loop = asyncio.get_running_loop()
+        self._wire = Wire(transport, self._leave)
+        self._helo: str | None = None
+        self._sender: str | None = None
+        self._recipients: list[str] = []
+        self._is_committing = self._is_leaving = False
+        self._commands = self._unknown_commands = 0
+        self._active_at = self._loop.time()
+        self._timer = self._loop.call_later(limits.idle_seconds, self._check_idle)
+        self.dialogue = self._loop.create_task(self._converse())
+        """It lasts until the connection has closed, and its last commit has ended."""
+        self.dialogue.add_done_callback(self._clean_up)
 
     def stop(self) -> None:
         """Say 421: now, or after the answer to a commit in flight."""
-        self._stopping = True
-        if self.commit is None:
-            self._hang_up(STOPPING)
+        self._is_leaving = True
+        if not self._is_committing:
+            self.abandon()
 
-    def abandon(self) -> None:
-        """Give up on a commit that does not end. The client has no 250, so it will send the mail again."""
-        if self.commit is not None:
-            self.commit.cancel()
-        self._hang_up(STOPPING)
+    def abandon(self, reply: str = STOPPING) -> None:
+        """Also give up on a commit. The client has no 250, so it will send the mail again."""
+        if not self.dialogue.cancelling() and self.dialogue.cancel():
+            self._wire.say(reply)
 
-    def _hang_up(self, reply: str) -> None:
-        if not self._handshaking:
-            self._say(reply)
-        self.transport = None
-        assert self._handler_coroutine is not None
-        self._handler_coroutine.cancel()
+    def _leave(self) -> None:
+        self._is_leaving = True
+        if not self._is_committing:
+            self.dialogue.cancel()
 
     def _clean_up(self, dialogue: asyncio.Task[None]) -> None:
         if not dialogue.cancelled() and (error := dialogue.exception()):
             log.debug("smtp.connection_broke", peer=self.peer, error=type(error).__name__)
-        assert self._timeout_handle is not None
-        self._timeout_handle.cancel()
-        transport = self._writer.transport
-        if self._handshaking or (not transport.is_closing() and transport.get_write_buffer_size()):
-            transport.abort()  # Closing would wait for a client that does not read.
-        elif not transport.is_closing():
-            transport.close()
-
-    def _say(self, reply: str | bytes) -> None:
-        if self.transport is not None and not self.transport.is_closing():
-            self._writer.write((reply.encode() if isinstance(reply, str) else reply) + b"\r\n")
-
-    async def push(self, status: str | bytes) -> None:
-        self._commands += 1
-        if self._commands > self._limits.commands:
-            self._hang_up("421 4.7.0 Too many commands without a mail")
-            raise asyncio.CancelledError
-        self._say(status)  # No need to drain: `commands` bounds what a client can leave unread for each mail.
-
-    async def handle_exception(self, error: Exception) -> str:
-        if self.transport is None or self.transport.is_closing():
-            self.transport = None
-        else:
-            log.error("smtp.command_failed", peer=self.peer, error=type(error).__name__)
-        return _TRY_LATER
-
-    def _reset_timeout(self, duration: float | None = None) -> None:
-        # Noting the time is much cheaper than a new timer for each command.
-        self._active_at = self.loop.time()
-        if self._timeout_handle is None:
-            self._timeout_handle = self.loop.call_later(self._limits.idle_seconds, self._check_idle)
+        self._timer.cancel()
+        self._wire.close()
 
     def _check_idle(self) -> None:
-        left = self._limits.idle_seconds - (0 if self.commit else self.loop.time() - self._active_at)
+        # Noting the time is much cheaper than a new timer for each command.
+        left = self._limits.idle_seconds - (0 if self._is_committing else self._loop.time() - self._active_at)
         if left > 0:
-            self._timeout_handle = self.loop.call_later(left, self._check_idle)
+            self._timer = self._loop.call_later(left, self._check_idle)
         else:
-            self._hang_up("421 4.4.2 Idle for too long")
+            self.abandon("421 4.4.2 Idle for too long")
 
-    def _getaddr(self, arg: str) -> tuple[str | None, str | None]:
-        if plain := _PLAIN_PATH.fullmatch(arg):
-            return plain[1], plain[2]
-        try:
-            address, rest = super()._getaddr(arg)
-        except Exception:  # The standard library's parser fails in many ways on a malformed address.
-            return None, None
-        return (address, rest) if address is not None and address.isprintable() else (None, None)
+    async def _converse(self) -> None:
+        wire = self._wire
+        wire.say(f"220 {self._hostname} ESMTP")
+        while not self._is_leaving:
+            line = await wire.line()
+            try:
+                if reply := await self._answer(line):
+                    wire.say(reply)
+            except paths.Refused as refusal:
+                wire.say(str(refusal))
+            except _Goodbye as goodbye:
+                wire.say(str(goodbye))
+                return
+            except Exception as error:  # Its text may name a person.
+                log.error("smtp.command_failed", peer=self.peer, error=type(error).__name__)
+                wire.say(_TRY_LATER)
+        wire.say(STOPPING)
 
-    async def smtp_EHLO(self, hostname: str) -> None:
-        if not hostname:
-            return await self.push("501 Syntax: EHLO hostname")
-        assert self.session is not None
-        self._set_rset_state()  # type: ignore[no-untyped-call]
-        self.session.host_name, self.session.extended_smtp = hostname, True
-        offers = [self.hostname, f"SIZE {self._limits.message_bytes}", "8BITMIME", "SMTPUTF8"]
-        if self._tls and not self._encrypted:
+    async def _answer(self, line: bytes | None) -> str | None:
+        self._commands += 1  # It also bounds the replies that a client can leave unread for each mail.
+        if self._commands > self._limits.commands:
+            raise _Goodbye("421 4.7.0 Too many commands without a mail")
+        if not line:
+            return "500 5.5.2 The line is empty or too long"
+        self._active_at = self._loop.time()
+        command, _, rest = line.partition(b" ")
+        argument = rest.strip().decode(errors="surrogateescape")
+        match command.upper():
+            case b"MAIL":
+                return self._mail(argument)
+            case b"RCPT":
+                return await self._rcpt(argument)
+            case b"DATA":
+                return await self._data(argument)
+            case b"EHLO" | b"HELO" as greeting:
+                return self._greet(argument, is_extended=greeting == b"EHLO")
+            case b"STARTTLS":
+                return await self._start_tls(argument)
+            case b"RSET":
+                self._reset()
+                return _OK
+            case b"NOOP":
+                return _OK
+            case b"VRFY":
+                return "252 2.0.0 Send some mail and see"
+            case b"QUIT":
+                raise _Goodbye("221 2.0.0 Bye")
+        self._unknown_commands += 1
+        if self._unknown_commands >= MOST_UNKNOWN_COMMANDS:
+            raise _Goodbye("502 5.5.1 Too many unknown commands")
+        return "500 5.5.1 Unknown command"
+
+    def _reset(self) -> None:
+        self._sender, self._recipients = None, []
+
+    def _greet(self, name: str, *, is_extended: bool) -> str:
+        if not name:
+            return "501 5.5.4 Give your host name"
+        self._reset()
+        self._helo = one_line(name.encode(errors="replace").decode())[:255]
+        if not is_extended:
+            return f"250 {self._hostname}"
+        offers = [self._hostname, f"SIZE {self._limits.message_bytes}", "8BITMIME", "SMTPUTF8"]
+        if self._tls and not self._wire.is_encrypted:
             offers.append("STARTTLS")
-        return await self.push("".join(f"250-{offer}\r\n" for offer in offers) + "250 PIPELINING")
+        return "".join(f"250-{offer}\r\n" for offer in offers) + "250 PIPELINING"
 
-    async def smtp_VRFY(self, arg: str) -> None:
-        await self.push("252 2.0.0 Send some mail and see")
-
-    async def smtp_STARTTLS(self, arg: str) -> None:
-        # aiosmtpd's own reaches into asyncio's TLS classes, which uvloop does not use.
-        if arg or self._tls is None or self._encrypted:
-            return await self.push("502 5.5.1 STARTTLS is not available")
-        self._say("220 2.0.0 Ready to start TLS")
-        self._handshaking = True
-        # What came in the clear must not pass for encrypted, so the old reader goes, with all that it holds.
-        self._reader = asyncio.StreamReader(self.line_length_limit, self.loop)
+    async def _start_tls(self, argument: str) -> str | None:
+        if argument or self._tls is None or self._wire.is_encrypted:
+            return "502 5.5.1 STARTTLS is not available"
+        self._wire.say("220 2.0.0 Ready to start TLS")
+        self._helo = None
+        self._reset()
         try:
-            transport = await self.loop.start_tls(self._writer.transport, self, self._tls, server_side=True)
+            await self._wire.start_tls(self._tls)
         except OSError as error:
             log.info("smtp.tls_failed", peer=self.peer, error=type(error).__name__)
-            transport = None
-        self.transport = transport
-        if transport is not None:
-            self._reader.set_transport(transport)
-            cast(Any, self._writer)._transport = transport
-            self._handshaking, self._encrypted = False, True
-            self.session = self._create_session()
-            self._set_rset_state()  # type: ignore[no-untyped-call]
+            self._is_leaving = True
         return None
 
-    def data_received(self, data: bytes) -> None:
-        self._reader.feed_data(data)
+    def _mail(self, argument: str) -> str:
+        if self._helo is None:
+            return "503 5.5.1 Send EHLO first"
+        if self._sender is not None:
+            return "503 5.5.1 A mail has begun already"
+        self._sender = paths.sender(argument, self._limits.message_bytes)
+        return "250 2.1.0 OK"
 
-    def eof_received(self) -> bool:
-        return False
-
-    async def _add_recipient(self, _server: SMTP, _session: object, envelope: Any, address: str, _: object) -> str:
-        recipient = address.lower()
-        if recipient not in envelope.rcpt_tos:
-            if len(envelope.rcpt_tos) >= self._limits.recipients:
+    async def _rcpt(self, argument: str) -> str:
+        if self._sender is None:
+            return "503 5.5.1 Send MAIL first"
+        if (recipient := paths.recipient(argument)) not in self._recipients:
+            if len(self._recipients) >= self._limits.recipients:
                 return "452 4.5.3 Too many recipients"
             if not await self._smtp_handler.knows(recipient):
                 return "550 5.1.1 No such mailbox"
-            envelope.rcpt_tos.append(recipient)
+            self._recipients.append(recipient)
         return "250 2.1.5 OK"
 
-    async def smtp_DATA(self, arg: str) -> None:
-        if self.envelope is None or not self.envelope.rcpt_tos:
-            return await self.push("503 5.5.1 No valid recipient yet")
-        if arg:
-            return await self.push("501 Syntax: DATA")
-        self._say("354 End data with <CR><LF>.<CR><LF>")
+    async def _data(self, argument: str) -> str:
+        if not self._recipients:
+            return "503 5.5.1 No valid recipient yet"
+        if argument:
+            return "501 5.5.4 Syntax: DATA"
+        await self._wire.drain()
+        self._wire.say("354 End data with <CR><LF>.<CR><LF>")
         transfer = Transfer(limit=self._limits.message_bytes, budget=self._budget)
         try:
             await self._receive(transfer)
-        except BaseException:
+            if transfer.refusal:
+                log.info("smtp.mail_refused", peer=self.peer, reason=transfer.refusal)
+                return _REFUSALS[transfer.refusal]
+            return await self._commit(transfer.content())
+        finally:
             transfer.release()
-            raise
-        if transfer.refusal:
-            log.info("smtp.mail_refused", peer=self.peer, reason=transfer.refusal)
-            reply = _REFUSALS[transfer.refusal]
-        else:
-            self.commit = self.loop.create_task(self._commit(self._sealed(transfer.content()), transfer))
-            reply = await asyncio.shield(self.commit)
-            self.commit = None
-            self._reset_timeout()
-        self._set_post_data_state()  # type: ignore[no-untyped-call]
-        self._say(reply)
-        if self._stopping:
-            self._hang_up(STOPPING)
-        elif self._writer.transport.get_write_buffer_size():
-            await self._writer.drain()
-        return None
+            self._reset()
+            self._active_at = self._loop.time()
 
     async def _receive(self, transfer: Transfer) -> None:
         progress = 0
-        while chunk := await self._reader.read(_EVERYTHING):
-            rest = transfer.feed(chunk)
-            if (progress := progress + len(chunk)) >= self._limits.progress_bytes or rest is not None:
-                progress = 0
-                self._reset_timeout()
-            if rest is not None:
-                if rest:  # Pipelined commands. The reader is empty, so they keep their place.
-                    self._reader.feed_data(rest)
-                return
-        raise ConnectionResetError
+        while (rest := transfer.feed(chunk := await self._wire.chunk())) is None:
+            if (progress := progress + len(chunk)) >= self._limits.progress_bytes:
+                progress, self._active_at = 0, self._loop.time()
+        self._wire.put_back(rest)
 
-    def _sealed(self, content: bytes) -> Envelope:
-        assert self.envelope is not None
-        assert self.session is not None
-        sender = self.envelope.mail_from or ""
-        return Envelope(
-            sender="" if sender == "<>" else sender,
-            recipients=tuple(self.envelope.rcpt_tos),
-            content=content,
-            peer=self.peer,
-            helo=one_line((self.session.host_name or "").encode(errors="replace").decode())[:255],
-            tls=self._encrypted,
-        )
-
-    async def _commit(self, envelope: Envelope, transfer: Transfer) -> str:
+    async def _commit(self, content: bytes) -> str:
+        recipients, is_encrypted = tuple(self._recipients), self._wire.is_encrypted
+        envelope = Envelope(self._sender or "", recipients, content, self.peer, self._helo or "", is_encrypted)
+        self._wire.flush()
+        self._is_committing = True
         try:
             await self._smtp_handler.take(envelope)
         except TooManyCopies:
@@ -264,6 +232,6 @@ class Session(SMTP):
             log.error("smtp.commit_failed", peer=self.peer, error=type(error).__name__)
             return _TRY_LATER
         finally:
-            transfer.release()
+            self._is_committing = False
         self._commands = 0
         return "250 2.0.0 Accepted"
