@@ -226,6 +226,7 @@ def _left_behind(tx: Transaction, caller: Caller, channel: Channel, old: str | N
 def _check_agents(tx: Transaction, caller: Caller) -> None:
     for channel in table.of_workspace(tx, caller.workspace_id):
         health.check_agents(tx, channel)
+    tx.wake(table.CHANGED)  # On `*@domain`, each agent has a mailbox.
 
 
 def _end_leases(tx: Transaction, principal: Principal) -> None:

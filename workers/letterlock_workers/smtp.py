@@ -1,8 +1,10 @@
 """Stand between the SMTP listener and the store. A mail is committed for all of its recipients, or for none."""
 
 import asyncio
+import time
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import structlog
@@ -16,13 +18,14 @@ from letterlock_connectors.email.smtp_in.listener import Envelope
 from letterlock_connectors.email.verification import patience
 from letterlock_connectors.email.verification.proof import DNS_FAILED
 from letterlock_hub.channels import health, routing
-from letterlock_hub.channels.table import Channel
-from letterlock_hub.inbox import stakes
+from letterlock_hub.channels.table import CHANGED, Channel
+from letterlock_hub.inbox import receiving, stakes
 from letterlock_hub.inbox.verdicts import FilterResult
 from letterlock_hub.store import Transaction
 from letterlock_hub.vault import Vault
 from letterlock_service import intake
 from letterlock_service.runtime.services import Services
+from letterlock_workers.batches import Batches
 
 if TYPE_CHECKING:
     from letterlock_connectors.email.verification.verify import Proof
@@ -30,6 +33,8 @@ if TYPE_CHECKING:
 log = structlog.get_logger(__name__)
 
 REMEMBERED_RECIPIENTS = 1000
+REMEMBER_SECONDS = 5.0
+"""A change to a channel makes the handler forget at once. This is for when word of it is lost."""
 MOST_STORED_CHARACTERS = 50 * 2**20
 """Each mailbox has its own copy of a mail's text, though not of its files or its raw bytes."""
 
@@ -38,7 +43,7 @@ _Place = tuple[Channel, str]
 
 
 class RecipientChanged(Exception):
-    """Its channel changed after RCPT. The sender is told to try again, and gets the right answer then."""
+    """Its channel changed after RCPT. If the mailbox has gone, the sender tries again, and is refused at RCPT then."""
 
 
 @dataclass(frozen=True)
@@ -57,16 +62,32 @@ class SmtpHandler:
         self._services = services
         self._large = asyncio.Lock()
         self._deferrals = patience.Deferrals()
-        # What RCPT found, to prepare the mail by. The commit looks again.
-        self._found: dict[str, _Place] = {}
+        self._batches = Batches[list[_Delivery]](partial(services.store.write, _deliver_all, services.vault))
+        self._found: dict[str, tuple[_Place, float]] = {}
+        """Where recipients were found, and until when that is believed. The commit looks again."""
+        services.store.wakeups.call_on(CHANGED, self._forget)
 
     async def knows(self, recipient: str) -> bool:
-        return await self._look_up(recipient) is not None
+        return await self._place_of(recipient) is not None
 
     async def take(self, envelope: Envelope) -> None:
+        try:
+            try:
+                await self._take(envelope)
+            except RecipientChanged:
+                self._forget()
+                await self._take(envelope)
+        except (TooManyCopies, SenderUnchecked):
+            raise
+        except Exception:
+            self._forget()
+            log.exception("mail.not_stored")
+            raise
+
+    async def _take(self, envelope: Envelope) -> None:
         places = {}
         for recipient in envelope.recipients:
-            if (place := self._found.get(recipient) or await self._look_up(recipient)) is None:
+            if (place := await self._place_of(recipient)) is None:
                 raise RecipientChanged
             places[recipient] = place
         # Before the lock below, so that a slow DNS server holds up no other mail.
@@ -85,11 +106,7 @@ class SmtpHandler:
                 message = for_channel(proven, channel.settings, mailbox)
                 filter_results = await intake.judge(self._services, channel, mailbox, message)
                 deliveries.append(_Delivery(recipient, channel, mailbox, message, filter_results, lacks_proof))
-            try:
-                await self._services.store.write(_deliver, self._services.vault, deliveries)
-            except Exception:
-                log.exception("mail.not_stored")
-                raise
+            await self._batches.commit(deliveries, size * len(deliveries))
 
     async def _lacks(self, proof: "Proof", channel: Channel, mailbox: str, mail: Incoming) -> bool:
         """Say whether DNS has kept a proof from a mail that needs one. Raise while the sender should try again."""
@@ -105,13 +122,18 @@ class SmtpHandler:
             raise SenderUnchecked
         return True
 
-    async def _look_up(self, recipient: str) -> _Place | None:
-        place = await self._services.store.read(_locate, recipient)
-        if place is None or len(self._found) >= REMEMBERED_RECIPIENTS:
-            self._found.pop(recipient if place is None else next(iter(self._found)), None)
-        if place:
-            self._found[recipient] = place
+    async def _place_of(self, recipient: str) -> _Place | None:
+        found, now = self._found, time.monotonic()  # A look-up that a change overtakes goes into the forgotten one.
+        if (known := found.get(recipient)) and now < known[1]:
+            return known[0]
+        if place := await self._services.store.read(_locate, recipient):
+            if len(found) >= REMEMBERED_RECIPIENTS:
+                found.clear()
+            found[recipient] = place, now + REMEMBER_SECONDS
         return place
+
+    def _forget(self) -> None:
+        self._found = {}
 
 
 async def _proofs(envelope: Envelope, channels: dict[str, Channel]) -> dict[str, "Proof"]:
@@ -123,9 +145,15 @@ async def _proofs(envelope: Envelope, channels: dict[str, Channel]) -> dict[str,
     return {channel.id: proof for channel, proof in zip(verifying, proofs, strict=True)}
 
 
+def _deliver_all(tx: Transaction, keys: Vault, mails: list[list[_Delivery]]) -> None:
+    with receiving.together(tx, keys, [(each.channel, each.mailbox, each.message) for mail in mails for each in mail]):
+        for deliveries in mails:
+            _deliver(tx, keys, deliveries)
+
+
 def _deliver(tx: Transaction, keys: Vault, deliveries: list[_Delivery]) -> None:
     for each in deliveries:
-        if (place := _locate(tx, each.recipient)) is None:
+        if (place := tx.once(_locate, each.recipient)) is None:
             raise RecipientChanged
         channel, mailbox = place
         if (channel.id, channel.revision, mailbox) != (each.channel.id, each.channel.revision, each.mailbox):

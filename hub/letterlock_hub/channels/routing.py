@@ -49,7 +49,7 @@ def _default_agent(tx: Transaction, channel: Channel, mailbox: str) -> str | Non
     if "*" not in channel.account:
         return channel.rules.agent
     name = mailbox.rpartition("@")[0]
-    if principals.named(tx, channel.workspace_id, "agent", name):
+    if tx.once(principals.named, channel.workspace_id, "agent", name):
         return name
     named = (route.agent for route in channel.rules.routes if route.to and matches(route.to, mailbox))
     return channel.rules.agent or next(named, None)

@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 from typing import TypedDict
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import insert
 
 from letterlock_connectors.contract import File
 from letterlock_hub import ledger
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.ids import new_id
-from letterlock_hub.store import Statement, Table, Transaction, param
+from letterlock_hub.store import RowWrite, Table, Transaction, param
 
 
 @dataclass
@@ -50,9 +49,11 @@ class Listed(TypedDict):
 
 
 blobs = Table("blobs", Blob, key=["workspace_id", "digest"])
-attachments = Table("attachments", Attachment, sa.Index("attachments_by_blob", "blob", "uploader_id", "task_id"))
+attachments = Table(
+    "attachments", Attachment, sa.Index("attachments_by_blob", "blob", "uploader_id", "task_id"), in_sets=True
+)
 
-_KEEP = Statement(insert(blobs.sql).on_conflict_do_nothing())
+_KEEP = RowWrite(blobs.sql, blobs.c.keys(), if_new=True)
 _SAME_UPLOAD = (attachments.c.blob == param("blob"), attachments.c.uploader_id == param("uploader"))
 _UPLOADED = attachments.query(*_SAME_UPLOAD, attachments.c.task_id.is_(None))
 _UPLOADED_IN_TASK = attachments.query(*_SAME_UPLOAD, attachments.c.task_id == param("task"))

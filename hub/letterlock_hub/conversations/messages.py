@@ -111,6 +111,7 @@ messages = Table(
     partial_index("messages_unreadable", "workspace_id", where=_UNREADABLE),
     partial_index("messages_of_ask", "ask_id", where="ask_id IS NOT NULL"),
     added_from="refers_to_id",
+    in_sets=True,
 )
 
 _c = messages.c

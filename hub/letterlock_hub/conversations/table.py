@@ -50,6 +50,7 @@ conversations = Table(
     partial_index("conversations_by_thread", "channel_id", "thread", where="thread IS NOT NULL", unique=True),
     partial_index("conversations_paused", "workspace_id", where="paused"),
     added_from="history_from",
+    in_sets=True,
 )
 
 # Spelled as in the partial index: SQLite would not take `paused = 1` for the same condition.

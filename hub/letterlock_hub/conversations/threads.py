@@ -11,18 +11,18 @@ from dataclasses import dataclass
 from itertools import chain
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import insert
 
 from letterlock_connectors.contract import Incoming, Person
 from letterlock_hub.conversations import messages, subjects
 from letterlock_hub.conversations.messages import Envelope, Message
 from letterlock_hub.conversations.table import NO_AGENT, Conversation, conversations
-from letterlock_hub.store import Statement, Table, Transaction, param
+from letterlock_hub.store import RowWrite, Statement, Table, Transaction, among_digests, param
 
 # Strangers can reuse an id, but only after the conversation that had it first.
 MOST_CANDIDATES = 20
 MOST_CITERS = 10
 SUBJECT_SECONDS = 90 * 86400
+DIGEST_BYTES = 20
 _DIRECT = "direct\0"
 SENT = "sent\0"
 """Goes before the key of a message that the account has sent, since a copy to self comes in too."""
@@ -42,7 +42,13 @@ class ThreadKey:
 # A key outlives an erased conversation or action for a while: finding it at once would take an index.
 thread_keys = Table("thread_keys", ThreadKey, key=["digest", "conversation_id"])
 
-_REMEMBER = Statement(insert(thread_keys.sql).on_conflict_do_nothing())
+_TABLE = thread_keys.sql.name
+_REMEMBER = RowWrite(thread_keys.sql, thread_keys.c.keys(), if_new=True)
+_ANY_OF = Statement(
+    sa.select(thread_keys.c.digest, sa.func.min(thread_keys.c.conversation_id))
+    .where(among_digests(thread_keys.c.digest, "digests", DIGEST_BYTES))
+    .group_by(thread_keys.c.digest)
+)
 _CITED = thread_keys.query(
     thread_keys.c.digest == param("digest"), order_by=[thread_keys.c.conversation_id], limit=MOST_CANDIDATES
 )
@@ -62,6 +68,20 @@ def remember(tx: Transaction, conversation: Conversation, ids: Iterable[str], ac
     for name in ids:
         digest = scoped_digest(conversation.channel_id, conversation.mailbox, name)
         tx.run(_REMEMBER, **vars(ThreadKey(digest, conversation.id, action_id, conversation.position)))
+        tx.absent.discard((_TABLE, digest))
+
+
+def look_ahead(tx: Transaction, mails: Iterable[tuple[str, str, Incoming]]) -> None:
+    """For a batch, with each mail's channel and mailbox. One query spares `continued` those that would find nothing."""
+    wanted = {
+        scoped_digest(channel_id, mailbox, name)
+        for channel_id, mailbox, mail in mails
+        for name in chain(_citations(mailbox, mail), _subjects_answered(mail))
+    }
+    found: dict[bytes, str] = dict(tx.tuples(_ANY_OF, digests=b"".join(wanted))) if wanted else {}
+    tx.absent.update((_TABLE, digest) for digest in wanted.difference(found))
+    if len(continuing := set(found.values())) > 1:  # In the order that every batch uses.
+        conversations.get_all(tx, continuing, lock=True)
 
 
 def continued(
@@ -70,7 +90,7 @@ def continued(
     """Return the conversation, locked, and the action of ours that the message cites, if it does."""
     if message.thread is not None:
         return of_thread(tx, channel_id, message.thread), None
-    keys = keys_of(tx, channel_id, mailbox, chain(message.cites, _roots(mailbox, message)))
+    keys = keys_of(tx, channel_id, mailbox, _citations(mailbox, message))
     for key in keys:
         if not ((seen := conversations.get(tx, key.conversation_id)) and _takes_part(seen, message.sender)):
             continue
@@ -142,16 +162,18 @@ def action_named(tx: Transaction, channel_id: str, mailbox: str, ids: Iterable[s
 
 def keys_of(tx: Transaction, channel_id: str, mailbox: str, ids: Iterable[str]) -> Iterator[ThreadKey]:
     for name in ids:
-        yield from tx.all(_CITED, digest=scoped_digest(channel_id, mailbox, name))
+        if (_TABLE, digest := scoped_digest(channel_id, mailbox, name)) not in tx.absent:
+            yield from tx.all(_CITED, digest=digest)
 
 
 def scoped_digest(channel_id: str, mailbox: str, name: str) -> bytes:
     """A key of fixed size for a name that an outsider chose."""
-    return hashlib.sha256(f"{channel_id}\0{mailbox}\0{name}".encode()).digest()[:20]
+    return hashlib.sha256(f"{channel_id}\0{mailbox}\0{name}".encode()).digest()[:DIGEST_BYTES]
 
 
-def _roots(mailbox: str, mail: Incoming) -> Iterator[str]:
+def _citations(mailbox: str, mail: Incoming) -> Iterator[str]:
     """A root counts only as cited by someone who is on this mail: thousands may answer the same newsletter."""
+    yield from mail.cites
     others = [address for address in (*mail.to, *mail.cc) if address != mailbox][:MOST_CITERS]
     yield from (_root(cited, person) for cited in _ends(mail.cites) for person in (mail.sender.address, *others))
     yield from (_root(own, person) for own in mail.ids for person in others)  # The root itself may come late.
@@ -173,10 +195,15 @@ def _subject(name: str, recipient: str) -> str:
     return f"subject\0{name}\0{recipient}"
 
 
+def _subjects_answered(mail: Incoming) -> list[str]:
+    return [_subject(name, mail.sender.address) for name in subjects.of_received(mail.subject)]
+
+
 def _by_subject(tx: Transaction, channel_id: str, mailbox: str, mail: Incoming) -> Conversation | None:
     """The one recent conversation in which we wrote to the sender under this subject. Of two, neither."""
-    for name in subjects.of_received(mail.subject):
-        digest = scoped_digest(channel_id, mailbox, _subject(name, mail.sender.address))
+    for name in _subjects_answered(mail):
+        if (_TABLE, digest := scoped_digest(channel_id, mailbox, name)) in tx.absent:
+            continue
         if found := tx.all(_RECENT, digest=digest, since=tx.now - SUBJECT_SECONDS):
             return found[0] if len(found) == 1 and _takes_part(found[0], mail.sender) else None
     return None

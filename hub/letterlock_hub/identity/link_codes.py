@@ -72,6 +72,8 @@ def stands_alone(text: str) -> bool:
 
 def found_in(tx: Transaction, keys: Vault, workspace_id: str, text: str) -> list[LinkCode]:
     """The workspace's codes that the text holds, expired or not."""
+    if _PREFIX.lower() not in text.lower():  # Ten times as fast as the pattern, and every mail is searched.
+        return []
     typed = ("".join(groups) for groups in _CODE.findall(text)[:MOST_IN_A_MESSAGE])
     return [code for each in typed if (code := link_codes.get(tx, _digest(keys, workspace_id, each)))]
 

@@ -1,6 +1,7 @@
 """Take a message in: store it once, place it in its conversation, and make it work or say why not."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from letterlock_client.models import MessageStatus
 from letterlock_connectors.contract import Incoming
@@ -32,7 +33,28 @@ from letterlock_hub.vault import Vault
 
 CanStop = Callable[[Transaction, Conversation, str, float], bool]
 
+MOST_BYTES_IN_SETS = 2 * 2**20
+"""A set holds further copies of what it writes, and gains nothing for large rows."""
+
 _DELETED: tuple[MessageStatus, str] = ("ignored", "deleted")
+
+
+@contextmanager
+def together(tx: Transaction, keys: Vault, batch: Sequence[tuple[Channel, str, Incoming]]) -> Iterator[None]:
+    """While these messages are received in turn, look up and write in sets.
+
+    Mails that open conversations then take the same few statements, however many they are.
+    """
+    is_small = sum(len(message.raw) for _, _, message in batch) <= MOST_BYTES_IN_SETS
+    with tx.in_sets(len(batch) if is_small else 1):
+        mails = [(channel, mailbox, mail) for channel, mailbox, mail in batch if mail.thread is None]
+        if is_small and len(mails) > 1:
+            for workspace_id in sorted({channel.workspace_id for channel, _, _ in mails}):
+                tx.once(expectations.lock_to_receive, workspace_id)
+            fingerprints = (threads.scoped_digest(channel.id, mailbox, mail.key) for channel, mailbox, mail in mails)
+            tombstones.look_ahead(tx, keys, fingerprints)
+            threads.look_ahead(tx, ((channel.id, mailbox, mail) for channel, mailbox, mail in mails))
+        yield
 
 
 def receive(
@@ -47,7 +69,7 @@ def receive(
     """Return None if it brings no new words. `can_stop` says whether a sender has anything open to stop."""
     is_mail = incoming.thread is None
     if is_mail:
-        expectations.lock(tx, channel.workspace_id, to_receive=True)
+        tx.once(expectations.lock_to_receive, channel.workspace_id)
     fingerprint = threads.scoped_digest(channel.id, mailbox, incoming.key)
     is_deleted = not is_mail and changes.was_deleted(tx, channel, fingerprint)
     if stored := tombstones.known_as(tx, keys, fingerprint):

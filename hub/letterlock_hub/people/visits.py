@@ -10,7 +10,7 @@ from letterlock_hub.channels.table import Channel
 from letterlock_hub.conversations import parties
 from letterlock_hub.conversations.messages import Message
 from letterlock_hub.people import addresses
-from letterlock_hub.store import Statement, Table, Transaction, param
+from letterlock_hub.store import RowWrite, Statement, Table, Transaction, param
 
 
 @dataclass
@@ -30,7 +30,7 @@ visits = Table(
 )
 
 _NEW = insert(visits.sql).values({name: param(name) for name in visits.c.keys()})  # noqa: SIM118  # `c` yields columns.
-_ADD = Statement(_NEW.on_conflict_do_nothing())
+_ADD = RowWrite(visits.sql, visits.c.keys(), if_new=True)
 _RENEW = Statement(
     _NEW.on_conflict_do_update(
         index_elements=["conversation_id", "sender"], set_={"message_id": _NEW.excluded.message_id}
@@ -47,7 +47,7 @@ def note(tx: Transaction, channel: Channel, message: Message, incoming: Incoming
     if is_private and parties.is_proven(message) and not (incoming.is_context or message.ask_id):
         sender = addresses.sender_on(channel, message.sender_address)
         visit = Visit(message.conversation_id, sender, message.workspace_id, message.id)
-        tx.run(_RENEW if message.status == "accepted" else _ADD, **vars(visit))
+        tx.run(_RENEW if message.status == "accepted" and message.position > 1 else _ADD, **vars(visit))
 
 
 def senders_in(tx: Transaction, conversation_id: str) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from pydantic_core import to_json
+from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -32,6 +33,26 @@ def among(column: sa.ColumnElement[str], name: str) -> sa.ColumnElement[bool]:
     return _Among(column, param(name))
 
 
+class _AmongDigests(FunctionElement[bool]):
+    inherit_cache = True
+
+
+@compiles(_AmongDigests)
+def _as_slices(element: _AmongDigests, compiler: SQLCompiler, **options: Any) -> str:
+    column, joined, length = (compiler.process(each, **options) for each in element.clauses)
+    if compiler.dialect.name == "sqlite":
+        starts = f"SELECT 1 UNION ALL SELECT n + {length} FROM starts WHERE n + {length} < length({joined})"
+        return f"{column} IN (WITH RECURSIVE starts(n) AS ({starts}) SELECT substr({joined}, n, {length}) FROM starts)"
+    joined = f"CAST({joined} AS bytea)"
+    slices = f"SELECT substr({joined}, n, {length}) FROM generate_series(1, length({joined}), {length}) AS n"
+    return f"{column} = ANY(ARRAY({slices})) {PLAN_EACH_TIME}"
+
+
+def among_digests(column: sa.ColumnElement[bytes], name: str, length: int) -> sa.ColumnElement[bool]:
+    """As `among`, for bytes of one length, which JSON cannot hold. The statement takes them joined."""
+    return _AmongDigests(column, param(name), sa.literal_column(str(length)))
+
+
 def packed(values: Iterable[Any]) -> str:
     return to_json(list(values), inf_nan_mode="strings").decode()
 
@@ -46,8 +67,11 @@ def one_row(table: sa.Table, names: Sequence[str], key: Sequence[str] = ()) -> s
 class RowWrite(Statement):
     """A write of `one_row`, of which `Transaction.in_sets` may run many as one."""
 
-    def __init__(self, table: sa.Table, names: Sequence[str], key: Sequence[str] = ()) -> None:
-        super().__init__(one_row(table, names, key))
+    def __init__(self, table: sa.Table, names: Sequence[str], key: Sequence[str] = (), *, if_new: bool = False) -> None:
+        """With `if_new`, an insert passes over a row that is there already."""
+        super().__init__(insert(table).on_conflict_do_nothing() if if_new else one_row(table, names, key))
+        self._on_conflict = " ON CONFLICT DO NOTHING" * if_new
+        self._binary = [name for name in names if isinstance(table.c[name].type, sa.LargeBinary)]
         self.table, self.key = table, [f"key_{name}" for name in key]
         self._columns = dict(zip([*names, *self.key], [*names, *key], strict=True))
         self.choices = [name for name in names if key and isinstance(table.c[name].type, Choice)]
@@ -68,7 +92,14 @@ class RowWrite(Statement):
                 self._for_a_set = f"UPDATE {table.name} SET {changes} FROM {rows} WHERE {where} {PLAN_EACH_TIME}"
             else:
                 self._for_a_set = f"INSERT INTO {table.name} ({', '.join(names)}) SELECT * FROM {rows}"
+                self._for_a_set += self._on_conflict
         return self._for_a_set
+
+    def packed(self, rows: list[dict[str, Any]]) -> str:
+        """The `rows` of `for_a_set`."""
+        for row in rows if self._binary else ():
+            row |= {name: "\\x" + row[name].hex() for name in self._binary if row[name] is not None}
+        return packed(rows)
 
 
 class Sets:
@@ -90,4 +121,5 @@ class Sets:
 
     def take(self) -> list[tuple[RowWrite, list[dict[str, Any]]]]:
         taken, self._open = self._open, {}
-        return [(write, list(rows.values())) for write, rows in taken.values()]
+        referred_to_first = sorted(taken.values(), key=lambda waiting: bool(waiting[0].table.foreign_keys))
+        return [(write, list(rows.values())) for write, rows in referred_to_first]

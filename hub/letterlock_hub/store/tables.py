@@ -54,7 +54,7 @@ class Table(Generic[Row]):
     ) -> None:
         """The columns from `added_from` on came by migration. The database has their defaults, for older releases.
 
-        `in_sets` is for `Transaction.in_sets`. No such table may refer to another.
+        `in_sets` is for `Transaction.in_sets`. A table that another such table refers to may itself refer to none.
         """
         self._in_sets = in_sets
         self._row = row

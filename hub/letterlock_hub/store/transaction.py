@@ -3,17 +3,18 @@
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVarTuple
 
 import sqlalchemy as sa
 
-from letterlock_hub.store.sets import RowWrite, Sets, packed
+from letterlock_hub.store.sets import RowWrite, Sets
 from letterlock_hub.store.spans import Span, Tracer
 from letterlock_hub.store.statements import Query, Row, Statement, param
 
 _ADVISORY_LOCK = Statement(sa.select(sa.func.pg_advisory_xact_lock(sa.cast(param("key"), sa.BigInteger))))
 _SHARED_LOCK = Statement(sa.select(sa.func.pg_advisory_xact_lock_shared(sa.cast(param("key"), sa.BigInteger))))
 
+Given = TypeVarTuple("Given")
 Digest = Callable[..., str]
 """The vault's keyed digest."""
 
@@ -28,7 +29,9 @@ class Transaction:
     __slots__ = (
         "_cursor",
         "_dialect",
+        "_looked_up",
         "_sets",
+        "absent",
         "actor",
         "digest",
         "kept",
@@ -45,6 +48,9 @@ class Transaction:
         self._cursor = cursor
         self._dialect = dialect
         self._sets: Sets | None = None
+        self._looked_up: dict[tuple[Any, ...], Any] = {}
+        self.absent: set[tuple[str, bytes]] = set()
+        """Keys, each with its table's name, that a batch has looked for at once and not found."""
         self.now = round(now, 6)
         """The database's clock, in seconds since the epoch."""
         self.actor = "hub"
@@ -72,6 +78,7 @@ class Transaction:
     def run(self, statement: Statement, /, **values: Any) -> None:
         """On PostgreSQL it goes with the next query, or with the commit, and fails only then."""
         if self._sets is None or not isinstance(statement, RowWrite):
+            self._looked_up.clear()
             self._execute(statement, values)
         elif not self._sets.add(statement, values):
             self._run_sets()
@@ -93,14 +100,30 @@ class Transaction:
         finally:
             self._run_sets()
             self._sets = None
+            self._looked_up.clear()
+            self.absent.clear()
+
+    def once(self, look_up: Callable[["Transaction", *Given], Row], /, *given: *Given) -> Row:
+        """Within `in_sets`, ask only once what each row would ask alike, such as an agent's priority.
+
+        It may read no table that is `in_sets`. After a write to any other, it is asked again.
+        """
+        if self._sets is None:
+            return look_up(self, *given)
+        if (key := (look_up, *given)) not in self._looked_up:
+            self._looked_up[key] = look_up(self, *given)
+        found: Row = self._looked_up[key]
+        return found
 
     def changed(self, statement: Statement, /, **values: Any) -> int:
         """Run it now, and return the number of rows changed."""
+        self._looked_up.clear()
         count: int = self._execute(statement, values).rowcount
         return count
 
     def run_many(self, statement: Statement, rows: Iterable[Mapping[str, Any]]) -> None:
         self._run_sets()
+        self._looked_up.clear()
         sql, bind = statement.compile(self._dialect)
         self._cursor.executemany(sql, list(map(bind, rows)))
 
@@ -122,12 +145,12 @@ class Transaction:
     def exclude_others(self, name: str, *, shared: bool = False) -> None:
         """Wait for every other transaction that named this, unless both share it. For rules with no one row to lock."""
         if self.database == "postgresql":  # SQLite has a single writer anyway.
-            self.run(_SHARED_LOCK if shared else _ADVISORY_LOCK, key=zlib.crc32(name.encode()))
+            self._execute(_SHARED_LOCK if shared else _ADVISORY_LOCK, {"key": zlib.crc32(name.encode())})
 
     def _run_sets(self) -> None:
         for write, rows in self._sets.take() if self._sets else ():
             if self.database == "postgresql" and len(rows) > 1:
-                self._cursor.execute(write.for_a_set(self._dialect), {"rows": packed(rows)})
+                self._cursor.execute(write.for_a_set(self._dialect), {"rows": write.packed(rows)})
             else:
                 sql, bind = write.compile(self._dialect)
                 self._cursor.executemany(sql, map(bind, rows))

@@ -43,8 +43,14 @@ class Wakeups:
         self._lock = threading.Lock()
         self._waiters: dict[str, set[Waiter]] = {}
         self._lines: dict[str, dict[Waiter, Piggyback | None]] = {}
+        self._callbacks: dict[str, list[Callable[[], None]]] = {}
         self.relay: Callable[[Collection[str]], None] | None = None
         """Tells the other nodes. It is called from any thread."""
+
+    def call_on(self, topic: str, callback: Callable[[], None]) -> None:
+        """For a cache. The callback runs in any thread, and before a commit of this process is answered."""
+        with self._lock:
+            self._callbacks.setdefault(topic, []).append(callback)
 
     @contextmanager
     def listen(self, *topics: str) -> Iterator[Waiter]:
@@ -104,7 +110,7 @@ class Wakeups:
     def notify_all(self) -> None:
         """For when word from other nodes may have been lost."""
         with self._lock:
-            topics = [*self._waiters, *self._lines]
+            topics = [*self._waiters, *self._lines, *self._callbacks]
         self.publish(topics)
 
     def publish(self, topics: Iterable[str]) -> None:
@@ -112,6 +118,8 @@ class Wakeups:
         with self._lock:
             waiters: set[Waiter] = set()
             for topic in topics:
+                for callback in self._callbacks.get(topic, ()):
+                    callback()
                 waiters.update(self._waiters.get(topic, ()), _firsts(self._lines.get(topic, {})).values())
             for waiter in waiters:
                 waiter.notify()

@@ -39,6 +39,7 @@ _EXPECTING = waking.waits.query(
     sa.exists().where(tasks.c.id == _w.id, tasks.c.agent == param("agent")),
     order_by=[_w.began_at, _w.id],
 )
+_ANY_EXPECTING = waking.waits.query(_w.workspace_id == param("workspace"), _w.expects.is_not(None), limit=1)
 _recent = messages.sql.alias("recent").c
 _RECENT = (
     sa.select(_recent.id)
@@ -61,9 +62,13 @@ _CAME_EARLY = Query(
 )
 
 
-def lock(tx: Transaction, workspace_id: str, *, to_receive: bool = False) -> None:
+def lock(tx: Transaction, workspace_id: str, *, shared: bool = False) -> None:
     """Take it before any other lock. It keeps a mail and its expectation from committing unseen by each other."""
-    tx.exclude_others(f"expectations:{workspace_id}", shared=to_receive)
+    tx.exclude_others(f"expectations:{workspace_id}", shared=shared)
+
+
+def lock_to_receive(tx: Transaction, workspace_id: str) -> None:
+    lock(tx, workspace_id, shared=True)
 
 
 def begin(tx: Transaction, task: Task, own: Conversation | None, how: Expectation) -> None:
@@ -91,7 +96,7 @@ def begin(tx: Transaction, task: Task, own: Conversation | None, how: Expectatio
 
 def task_for(tx: Transaction, channel: Channel, conversation: Conversation, message: Message) -> Task | None:
     """Return, locked, the task that has expected a new mail the longest, and still may."""
-    if not _qualifies(channel, conversation, message):
+    if not (_qualifies(channel, conversation, message) and tx.once(_any_expects, channel.workspace_id)):
         return None
     sender = expected_senders.patterns_for(message.sender_address)
     for row in tx.all(_EXPECTING, workspace=channel.workspace_id, agent=conversation.agent, **sender):
@@ -108,6 +113,10 @@ def match(tx: Transaction, task: Task, message: Message) -> None:
     if own is None:  # A conversation's task counts only what it is to answer.
         queueing.grow(tx, task, 0, message.characters)
     waking.wake(tx, task, own, Waking(kind="expected", messages=[message.id]))
+
+
+def _any_expects(tx: Transaction, workspace_id: str) -> bool:
+    return tx.first(_ANY_EXPECTING, workspace=workspace_id) is not None
 
 
 def _why_it_may_not(tx: Transaction, task: Task, own: Conversation | None) -> str | None:

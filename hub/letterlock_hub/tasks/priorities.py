@@ -23,7 +23,7 @@ def under(tx: Transaction, task: Task, agent: str) -> int:
     """The priority that the task has as that agent's."""
     if task.conversation_id is None:
         return task.priority
-    return principals.priority_of(tx, task.workspace_id, agent) or 0
+    return tx.once(principals.priority_of, task.workspace_id, agent) or 0
 
 
 def refresh(tx: Transaction, workspace_id: str, agent: str) -> None:
