@@ -1,86 +1,109 @@
-"""Complete jobs together. A completion waits only while another call is under way, and never for long."""
+"""Send calls that are made at the same moment as one request. Each keeps its own outcome, and a lone call goes at once.
+
+A batch is tried once. If it fails as a whole, each of its calls goes on alone, with its own patience and its own error.
+So a call must be safe to repeat.
+"""
 
 import asyncio
 import contextvars
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
 from typing import Any
 
-from pydantic_core import to_json
-
 from letterlock_client import routes
-from letterlock_client.connection import AsyncConnection
+from letterlock_client.connection import AsyncConnection, encoded
 from letterlock_client.errors import ApiError
-from letterlock_client.models import Batch, ItemOutcome
-from letterlock_client.work import AsyncWork
+from letterlock_client.models import Batch, ItemOutcome, Task
 
-GATHER_SECONDS = 0.05
-MOST_AT_ONCE = 100
-LARGEST_RESULT_BYTES = 4096
+GATHER_SECONDS = 0.02
+"""The longest that a call waits for those that are under way."""
+MOST_AT_ONCE = 200
+LARGEST_ITEM_BYTES = 64 * 1024
+FULL_BYTES = 256 * 1024
+"""With one more item, a body is still well below what the hub or a proxy takes."""
 
-_Waiting = tuple[AsyncWork, Any, asyncio.Future[ItemOutcome | None]]
+_Outcomes = Batch[ItemOutcome]
+_Outcome = ItemOutcome | ApiError | None
+"""None means that the call must go alone."""
 
 
-class Completions:
-    def __init__(self, hub: AsyncConnection) -> None:
-        self._hub = hub
-        self._line: list[_Waiting] = []
-        self._timer: asyncio.TimerHandle | None = None
-        self._alone = 0
-        self._batches: set[asyncio.Task[None]] = set()
+class Batcher:
+    def __init__(self, hub: AsyncConnection, route: routes.Route, *, abreast: int, **fields: Any) -> None:
+        """While `abreast` requests are under way, further calls gather. `fields` go beside the `items`."""
+        self._hub, self._patience, self._path, self._abreast = hub.with_patience(0), hub.patience, route.path, abreast
+        self._opening = encoded(fields | {"items": []}).removesuffix(b"]}")
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._line: list[tuple[bytes, asyncio.Future[_Outcome]]] = []
+        self._bytes = self._under_way = 0
+        self._departure: asyncio.Handle | None = None
+        self._sending: set[asyncio.Task[None]] = set()
 
-    async def send(self, work: AsyncWork, result: Any) -> None:
-        """As `work.complete`, with the same errors."""
-        if work.task.conversation:  # The gate and the filters may take long over it.
-            await work.complete(result)
-            return
-        is_busy = self._alone or self._batches
-        if is_busy and len(to_json(result)) <= LARGEST_RESULT_BYTES and (outcome := await self._join(work, result)):
-            if problem := outcome.error:
-                fields = [(each.field, each.problem) for each in problem.errors]
-                raise ApiError(problem.code, problem.detail, problem.status, fields)
-            work._lease.task, work._lease.ended = outcome.task or work.task, True
-            return
-        self._alone += 1
+    async def send(self, item: dict[str, Any], alone: Callable[[], Awaitable[Task]]) -> Task | None:
+        """Return the item's task, if the hub shows it. A cancelled call is not sent, unless it has left."""
+        content = encoded(item)
+        if len(content) > LARGEST_ITEM_BYTES or not self._takes(asyncio.get_running_loop()):
+            return await alone()
+        outcome = await self._join(content)
+        if isinstance(outcome, ItemOutcome):
+            if (problem := outcome.error) is None:
+                return outcome.task
+            fields = [(each.field, each.problem) for each in problem.errors]
+            outcome = ApiError(problem.code, problem.detail, problem.status, fields)
+        if outcome and not (outcome.is_transient and self._patience):
+            raise outcome
+        self._under_way += 1
         try:
-            await work.complete(result)
+            return await alone()
         finally:
-            self._alone -= 1
-            self._flush()
+            self._arrived()
 
-    async def _join(self, work: AsyncWork, result: Any) -> ItemOutcome | None:
-        """None means that it must be sent alone."""
+    def _takes(self, loop: asyncio.AbstractEventLoop) -> bool:
+        """The line belongs to one event loop, and a client may outlive that."""
+        if self._loop is None or (self._loop is not loop and self._loop.is_closed()):
+            self._loop, self._line, self._bytes, self._under_way = loop, [], 0, 0
+        return self._loop is loop
+
+    def _join(self, content: bytes) -> asyncio.Future[_Outcome]:
         loop = asyncio.get_running_loop()
-        outcome: asyncio.Future[ItemOutcome | None] = loop.create_future()
-        self._line.append((work, result, outcome))
-        if len(self._line) >= MOST_AT_ONCE:
-            self._flush()
-        elif self._timer is None:
-            self._timer = loop.call_later(GATHER_SECONDS, self._flush)
-        return await outcome
+        outcome: asyncio.Future[_Outcome] = loop.create_future()
+        self._line.append((content, outcome))
+        self._bytes += len(content)
+        if len(self._line) >= MOST_AT_ONCE or self._bytes >= FULL_BYTES:
+            self._depart()
+        elif len(self._line) == 1:
+            is_busy = self._under_way >= self._abreast
+            self._departure = loop.call_later(GATHER_SECONDS, self._depart) if is_busy else loop.call_soon(self._depart)
+        return outcome
 
-    def _flush(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        line, self._line, self._timer = [each for each in self._line if not each[2].done()], [], None
-        if line:
-            # In no one task's trace.
-            self._batches.add(batch := asyncio.create_task(self._send_all(line), context=contextvars.Context()))
-            batch.add_done_callback(self._sent)
+    def _depart(self) -> None:
+        if self._departure:
+            self._departure.cancel()
+        line = [each for each in self._line if not each[1].done()]
+        self._line, self._bytes, self._departure = [], 0, None
+        if len(line) == 1:
+            line[0][1].set_result(None)
+        elif line:
+            self._under_way += 1
+            # In no one call's trace.
+            self._sending.add(sending := asyncio.create_task(self._send_all(line), context=contextvars.Context()))
+            sending.add_done_callback(self._sending.discard)
 
-    def _sent(self, batch: asyncio.Task[None]) -> None:
-        self._batches.discard(batch)
-        self._flush()
+    def _arrived(self) -> None:
+        self._under_way -= 1
+        if self._line and self._under_way < self._abreast:
+            self._depart()
 
-    async def _send_all(self, line: list[_Waiting]) -> None:
-        outcomes: list[ItemOutcome] = []
+    async def _send_all(self, line: list[tuple[bytes, asyncio.Future[_Outcome]]]) -> None:
+        outcomes: list[_Outcome] = []
         try:
-            # If the whole call fails, each is repeated alone, which is safe and finds whose fault it was.
-            with suppress(ApiError):
-                if len(line) > 1:
-                    items = [{"token": work.claim.token, "result": result} for work, result, _ in line]
-                    answer = await self._hub.with_patience(0).call(routes.complete_tasks(items=items))
-                    outcomes = Batch[ItemOutcome].model_validate(answer).items
+            body = self._opening + b",".join(content for content, _ in line) + b"]}"
+            outcomes += (await self._hub.post_encoded(_Outcomes, self._path, body)).items
+        except ApiError as error:
+            if error.is_transient:
+                outcomes += [ApiError(error.code, error.detail, error.status) for _ in line]
+        except (RuntimeError, ValueError):  # The client is closed, or the answer is odd. Each will hear of it alone.
+            pass
         finally:
-            for position, (_, _, outcome) in enumerate(line):
+            for position, (_, outcome) in enumerate(line):
                 if not outcome.done():
-                    outcome.set_result(outcomes[position] if outcomes else None)
+                    outcome.set_result(outcomes[position] if len(outcomes) == len(line) else None)
+            self._arrived()

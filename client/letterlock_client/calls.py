@@ -1,11 +1,12 @@
 """What the synchronous and the asynchronous connection share: making a request, and reading its answer."""
 
+import json
 import os
 import re
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import httpx
 
@@ -18,6 +19,17 @@ LARGEST_PAGE = 1000
 LONGEST_TEXT_PAGE = 1_000_000
 
 
+class Answered(Protocol):
+    @property
+    def status_code(self) -> int: ...
+
+    @property
+    def content(self) -> bytes: ...
+
+
+_Answered = TypeVar("_Answered", bound=Answered)
+
+
 class Address:
     """Where a hub is. The default is `LETTERLOCK_URL`."""
 
@@ -26,14 +38,27 @@ class Address:
         self.url = str(self._base).rstrip("/")
 
     @property
+    def is_https(self) -> bool:
+        return self._base.scheme == "https"
+
+    @property
+    def _obeys_proxies(self) -> bool:
+        """A proxy cannot reach our loopback, and must not be shown the token for trying."""
+        return self.is_https or not is_loopback(self._base.host)
+
+    @property
+    def may_use_proxy(self) -> bool:
+        from urllib.request import getproxies
+
+        return self._obeys_proxies and not getproxies().keys().isdisjoint((self._base.scheme, "all"))
+
+    @property
     def http_options(self) -> dict[str, Any]:
-        is_https = self._base.scheme == "https"
         return {
             "base_url": f"{self.url}/v1",
             # Loading the root certificates takes longer than a call does. An empty context trusts no one.
-            "verify": True if is_https else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-            # A proxy cannot reach our loopback, and must not be shown the token for trying.
-            "trust_env": is_https or not is_loopback(self._base.host),
+            "verify": True if self.is_https else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+            "trust_env": self._obeys_proxies,
         }
 
     @contextmanager
@@ -41,13 +66,19 @@ class Address:
         try:
             yield
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-            raise ApiError("unreachable", f"Cannot reach the hub at {self.url}: {error}.") from error
+            raise self.unreachable(error) from error
         except httpx.RequestError as error:
-            detail = f"The hub at {self.url} gave no answer ({type(error).__name__}). The call may have taken effect."
-            raise ApiError("no_answer", detail) from error
+            raise self.no_answer(error) from error
 
-    def successful(self, response: httpx.Response) -> httpx.Response:
-        if response.is_success:
+    def unreachable(self, cause: object) -> ApiError:
+        return ApiError("unreachable", f"Cannot reach the hub at {self.url}: {cause}.")
+
+    def no_answer(self, error: Exception) -> ApiError:
+        detail = f"The hub at {self.url} gave no answer ({type(error).__name__}). The call may have taken effect."
+        return ApiError("no_answer", detail)
+
+    def successful(self, response: _Answered) -> _Answered:
+        if 200 <= response.status_code < 300:
             return response
         problem = self.json(response)
         try:
@@ -58,13 +89,13 @@ class Address:
         except (AttributeError, KeyError, TypeError):
             raise self._not_a_hub(response) from None
 
-    def json(self, response: httpx.Response) -> Any:
+    def json(self, response: Answered) -> Any:
         try:
-            return None if response.status_code == 204 else response.json()
+            return None if response.status_code == 204 else json.loads(response.content)
         except ValueError:
             raise self._not_a_hub(response) from None
 
-    def _not_a_hub(self, response: httpx.Response) -> ApiError:
+    def _not_a_hub(self, response: Answered) -> ApiError:
         # A proxy answers so while the hub behind it restarts.
         code = "no_answer" if response.status_code in (502, 503, 504) else "bad_answer"
         return ApiError(code, f"{self.url} answered with HTTP {response.status_code}, and not as a hub does.")

@@ -1,14 +1,14 @@
 """An agent's or an operator's typed calls. The URL and the token default to `LETTERLOCK_URL` and `LETTERLOCK_TOKEN`."""
 
 import asyncio
-import uuid
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from letterlock_client import files, jobs, results, retention, routes
+from letterlock_client import files, jobs, keys, results, retention, routes
 from letterlock_client import models as wire
+from letterlock_client.batching import Batcher
 from letterlock_client.blocking import Blocking, background_loop, blocking
 from letterlock_client.calls import given, id_of
 from letterlock_client.connection import AsyncConnection
@@ -24,6 +24,7 @@ class AsyncClient(files.ReadsFiles, KeepsSchedules):
     def __init__(self, url: str | None = None, token: str | None = None, *, patience: float = PATIENCE_SECONDS) -> None:
         """While the hub is away, a call is repeated for `patience` seconds. That never makes a second job or send."""
         self._hub = AsyncConnection(url, token, patience=patience)
+        self._creations = Batcher(self._hub, routes.create_each, abreast=2)
 
     async def __aenter__(self) -> Self:
         return self
@@ -50,8 +51,8 @@ class AsyncClient(files.ReadsFiles, KeepsSchedules):
         """Nothing renews this lease but `heartbeat`. For that and more, use a `Worker`."""
         terms = jobs.terms(lease=lease, requires=requires, secrets=secrets, instructions=instructions)
         call = routes.claim_task(wait=wait, titles=jobs.names(titles), **terms)
-        found = await self._hub.call(call, wait=wait)
-        return AsyncWork(self._hub, wire.Claim.model_validate(found), lease) if found else None
+        found = await self._hub.poll(wire.Claim, call, wait=wait)
+        return AsyncWork(self._hub, found, lease) if found else None
 
     async def create_task(
         self,
@@ -76,7 +77,8 @@ class AsyncClient(files.ReadsFiles, KeepsSchedules):
         more |= {"title": title, "input": input, "agent": agent, "parent": parent, "time_limit": time_limit}
         more |= {"run_at": run_at, "delay": delay, "priority": priority, "expires_in": expires_in}
         more |= {"retry": retry, "lock": lock}
-        return await self._once(wire.Task, jobs.one(depends_on=depends_on, requires=requires, **more), key)
+        call = jobs.one(depends_on=depends_on, requires=requires, **more)
+        return await jobs.create(self._hub, self._creations, call, key or keys.fresh())
 
     async def create_tasks(
         self,
@@ -300,14 +302,14 @@ class AsyncClient(files.ReadsFiles, KeepsSchedules):
 
     async def request(self, method: str, path: str, body: Any = None, *, key: str | None = None) -> Any:
         """Any other route under /v1, in plain JSON."""
-        return await self._hub.request(method, path, body, key=key or uuid.uuid4().hex)
+        return await self._hub.request(method, path, body, key=key or keys.fresh())
 
     async def _ask(self, answer: type[_Answer], call: routes.Call) -> _Answer:
-        return answer.model_validate(await self._hub.call(call))
+        return await self._hub.ask(answer, call)
 
     async def _once(self, answer: type[_Answer], call: routes.Call, key: str | None) -> _Answer:
         """The key lets the call be repeated while the hub is away."""
-        return answer.model_validate(await self._hub.call(call, key=key or uuid.uuid4().hex))
+        return await self._hub.ask(answer, call, key=key or keys.fresh())
 
 
 class Client(Blocking[AsyncClient]):

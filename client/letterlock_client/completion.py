@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from letterlock_client import handlers, routes
-from letterlock_client.batching import Completions
+from letterlock_client.batching import Batcher
 from letterlock_client.errors import ApiError
 from letterlock_client.redaction import as_reason
 from letterlock_client.work import AsyncWork, Work
@@ -27,10 +27,15 @@ async def check(work: AsyncWork, checks: Mapping[str, Checker], result: Any) -> 
             await work.check(name, *await _verdict(checks[name], work, result))
 
 
-async def complete(work: AsyncWork, result: Any, completions: Completions) -> None:
+async def complete(work: AsyncWork, result: Any, completions: Batcher) -> None:
     """A job's result is its whole point, so it must be JSON. After a reply, any value will do."""
     try:
-        await completions.send(work, handlers.kept(result) if work.task.conversation else to_jsonable_python(result))
+        if work.task.conversation:  # Alone, since the gate and the filters may take long over it.
+            await work.complete(handlers.kept(result))
+        else:
+            plain = to_jsonable_python(result)  # Once, since it may hold an iterator.
+            await completions.send({"token": work.claim.token, "result": plain}, lambda: work.complete(plain))
+            work._lease.ended = True
     except ApiError as error:
         if error.code == "lease_lost":
             raise

@@ -1,25 +1,32 @@
 """One token's connection to a hub, in plain JSON. Paths are those under /v1, and every failure is an `ApiError`."""
 
 import asyncio
-import copy
+import json
 import logging
 import time
 from collections.abc import Iterator
 from random import random
-from typing import IO, Any, Self
+from typing import IO, TYPE_CHECKING, Any, Self, TypeVar
 
 import httpx
-from pydantic_core import to_jsonable_python
+from pydantic_core import ValidationError, to_json, to_jsonable_python
 
 from letterlock_client import routes, tracing
 from letterlock_client.backoff import backoff
 from letterlock_client.calls import LARGEST_PAGE, LONGEST_TEXT_PAGE, TIMEOUT_SECONDS, Address, bearer, given, keyed
 from letterlock_client.errors import ApiError
+from letterlock_client.transport import Request, Response, transport_to
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 log = logging.getLogger("letterlock_client")
 
 FIRST_PAUSE_SECONDS = 0.05
 LONGEST_PAUSE_SECONDS = 2.0
+
+_JSON = {"Content-Type": "application/json"}
+_Model = TypeVar("_Model", bound="BaseModel")
 
 
 class Connection:
@@ -108,9 +115,7 @@ class AsyncConnection:
     ) -> None:
         self._bearer, self._hub, self._timeout, self._patience = bearer(token), Address(url), timeout, patience
         self.url, self.transport = self._hub.url, transport
-        # Without a bound, so that long polls cannot keep a heartbeat waiting for a connection.
-        limits = httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=4)
-        self._http = httpx.AsyncClient(transport=transport, limits=limits, **self._hub.http_options)
+        self._carrier = transport_to(self._hub, transport)
 
     async def __aenter__(self) -> Self:
         return self
@@ -119,30 +124,40 @@ class AsyncConnection:
         await self.close()
 
     async def close(self) -> None:
-        await self._http.aclose()
+        await self._carrier.close()
 
     def using(self, token: str) -> Self:
         """The same sockets under another token. Closing either closes both."""
-        other = copy.copy(self)
-        other._bearer = bearer(token)
-        return other
+        return self._with(_bearer=bearer(token))
 
     @property
     def token(self) -> str:
         return self._bearer["Authorization"].removeprefix("Bearer ")
 
+    @property
+    def patience(self) -> float:
+        return self._patience
+
     def with_patience(self, seconds: float) -> Self:
         """The same sockets, with another patience."""
-        other = copy.copy(self)
-        other._patience = seconds
-        return other
+        return self._with(_patience=seconds)
 
     async def call(self, call: routes.Call, *, key: str | None = None, wait: float = 0) -> Any:
-        parts = to_jsonable_python(call.parts)
-        return self._hub.json(await self._send(call.method, call.path, key=key, wait=wait, **parts))
+        return self._hub.json(await self._make(call, key, wait))
+
+    async def ask(self, model: type[_Model], call: routes.Call, *, key: str | None = None, wait: float = 0) -> _Model:
+        return self._parsed(model, await self._make(call, key, wait))
+
+    async def poll(self, model: type[_Model], call: routes.Call, *, wait: float) -> _Model | None:
+        """As `ask`, for a route that answers 204 if nothing came in time."""
+        answer = await self._make(call, None, wait)
+        return None if answer.status_code == 204 else self._parsed(model, answer)
+
+    async def post_encoded(self, model: type[_Model], path: str, body: bytes) -> _Model:
+        return self._parsed(model, await self._send(self._request("POST", path, body)))
 
     async def get(self, path: str, **query: Any) -> Any:
-        return self._hub.json(await self._send("GET", path, params=to_jsonable_python(given(**query))))
+        return await self.call(routes.Call("GET", path, given(**query)))
 
     async def post(self, path: str, body: Any = None, *, key: str | None = None, wait: float = 0) -> Any:
         return await self.request("POST", path, body, key=key, wait=wait)
@@ -150,40 +165,64 @@ class AsyncConnection:
     async def request(
         self, method: str, path: str, body: Any = None, *, key: str | None = None, wait: float = 0
     ) -> Any:
-        return self._hub.json(await self._send(method, path, json=to_jsonable_python(body), key=key, wait=wait))
+        content = None if body is None else encoded(body)
+        return self._hub.json(await self._send(self._request(method, path, content, key, wait)))
 
-    async def exchange(self, url: str, body: Any, *, timeout: httpx.Timeout) -> httpx.Response:
-        """POST once to a whole URL of the hub's, such as a connection's, and return its answer. httpx's errors pass."""
-        headers = self._bearer | tracing.headers()
-        return await self._http.post(url, json=body, headers=headers, timeout=timeout)
+    async def exchange(self, url: str, body: Any, *, timeout: float) -> httpx.Response:
+        """POST once to a whole URL of the hub's, such as a connection's, and return its answer, whatever its status."""
+        answer = await self._carrier.send(self._request("POST", "", encoded(body))._replace(url=url, timeout=timeout))
+        kind = {"content-type": answer.headers.get("content-type", "")}
+        return httpx.Response(answer.status_code, headers=kind, content=answer.content)
 
     async def upload(self, filename: str, content: bytes) -> Any:
-        return self._hub.json(await self._send("POST", routes.upload.path, files={"file": (filename, content)}))
+        form = httpx.Request("POST", self.url, files={"file": (filename, content)})
+        request = self._request("POST", routes.upload.path, form.read())
+        request.headers["Content-Type"] = form.headers["Content-Type"]
+        return self._hub.json(await self._send(request))
 
     async def download(self, path: str, **query: Any) -> bytes:
-        return (await self._send("GET", path, params=given(**query))).content
+        return (await self._make(routes.Call("GET", path, given(**query)), None, 0)).content
 
     async def stream_to(self, file: IO[bytes], path: str, body: Any, *, wait: float = 0) -> int:
         """POST, once, and write the answer as it comes. Return its size."""
-        request = self._http.stream("POST", path, json=body, headers=self._bearer, timeout=self._timeout + wait)
-        with self._hub.reaching():
-            async with request as answer:
-                if not answer.is_success:
-                    await answer.aread()
-                size = 0
-                async for chunk in self._hub.successful(answer).aiter_bytes():
-                    size += await asyncio.to_thread(file.write, chunk)
-                return size
+        size = 0
 
-    async def _send(
-        self, method: str, path: str, *, key: str | None = None, wait: float = 0, **parts: Any
-    ) -> httpx.Response:
-        parts |= {"headers": self._bearer | keyed(key) | tracing.headers(), "timeout": self._timeout + wait}
+        async def write(chunk: bytes) -> None:
+            nonlocal size
+            size += await asyncio.to_thread(file.write, chunk)
+
+        request = self._request("POST", path, encoded(body), wait=wait)
+        self._hub.successful(await self._carrier.send(request._replace(sink=write)))
+        return size
+
+    def _with(self, **changes: Any) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), **changes)
+        return other
+
+    def _parsed(self, model: type[_Model], answer: Response) -> _Model:
+        try:
+            return model.model_validate_json(answer.content)
+        except ValidationError:  # What is not even JSON is an `ApiError`.
+            return model.model_validate(self._hub.json(answer))
+
+    async def _make(self, call: routes.Call, key: str | None, wait: float) -> Response:
+        if "json" in call.parts:
+            return await self._send(self._request(call.method, call.path, encoded(call.fields), key, wait))
+        query = f"?{httpx.QueryParams(to_jsonable_python(call.fields))}" if call.fields else ""
+        return await self._send(self._request(call.method, call.path + query, None, key, wait))
+
+    def _request(
+        self, method: str, path: str, content: bytes | None, key: str | None = None, wait: float = 0
+    ) -> Request:
+        headers = self._bearer | keyed(key) | tracing.headers() | ({} if content is None else _JSON)
+        return Request(method, f"{self.url}/v1/{path.lstrip('/')}", headers, content, self._timeout + wait)
+
+    async def _send(self, request: Request) -> Response:
         failures, gives_up_at = 0, None
         while True:
             try:
-                with self._hub.reaching():
-                    answer = self._hub.successful(await self._http.request(method, path, **parts))
+                answer = self._hub.successful(await self._carrier.send(request))
                 if gives_up_at is not None:
                     log.warning("The hub answers again.")
                 return answer
@@ -195,3 +234,11 @@ class AsyncConnection:
                 if failures == 1:
                     log.warning("%s Trying again.", error.detail)
             await asyncio.sleep(pause)
+
+
+def encoded(body: Any) -> bytes:
+    """Raises `ValueError` for what JSON cannot hold."""
+    content = to_json(body)
+    if b"NaN" in content or b"Infinity" in content:  # Perhaps only within a string.
+        json.dumps(to_jsonable_python(body), allow_nan=False)
+    return content

@@ -3,8 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from letterlock_client import routes
-from letterlock_client.calls import given, id_of
+from pydantic_core import to_jsonable_python
+
+from letterlock_client import routes, tracing
+from letterlock_client.batching import Batcher
+from letterlock_client.calls import given, id_of, keyed
+from letterlock_client.connection import AsyncConnection
 from letterlock_client.models import NewTask, Task
 
 Job = NewTask | Mapping[str, Any] | str
@@ -25,6 +29,16 @@ def names(checks: Sequence[str] | None) -> list[str] | None:
 
 def one(*, depends_on: Iterable[Task | str] | None = None, requires: Sequence[str] | None, **more: Any) -> routes.Call:
     return routes.create_task(depends_on=ids(depends_on), requires=names(requires), **more)
+
+
+async def create(hub: AsyncConnection, creations: Batcher, call: routes.Call, key: str) -> Task:
+    """Together with whatever other jobs are made at this moment."""
+    keyed(key)  # A key that no header can hold is refused, whichever way the call goes.
+    call = call._replace(fields=to_jsonable_python(call.fields))  # Once, since it may hold an iterator.
+    item = {"task": call.fields, "key": key, **tracing.headers()}
+    made = await creations.send(item, lambda: hub.ask(Task, call, key=key))
+    assert made
+    return made
 
 
 def chain(jobs: Iterable[Job], **shared: Any) -> routes.Call:
@@ -48,4 +62,6 @@ def _fields(job: Job) -> dict[str, Any]:
         return {"title": job}
     if isinstance(job, NewTask):
         return job.model_dump(exclude_unset=True)
-    return given(**{**job, "depends_on": ids(job.get("depends_on")), "requires": names(job.get("requires"))})
+    if "depends_on" in job or "requires" in job:
+        job = {**job, "depends_on": ids(job.get("depends_on")), "requires": names(job.get("requires"))}
+    return given(**job)

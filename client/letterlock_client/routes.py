@@ -4,7 +4,7 @@
 input reads the same from every entry point.
 """
 
-from functools import partial
+from functools import cache, partial
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -32,16 +32,23 @@ class Route(NamedTuple):
 
     def __call__(self, /, *ids: str, **fields: Any) -> Call:
         """`ids` fill the path. A field that is None is left out, except that PUT and PATCH send it to clear a value."""
-        if any(id in ("", ".", "..") or "/" in id for id in ids):  # It could lead to another route.
-            raise ApiError("bad_id", "An id or name is empty, or is a path. Check it.")
-        first, *rest = self.path.split("{}")
-        path = first + "".join(quote(id, safe="") + following for id, following in zip(ids, rest, strict=True))
+        path, *rest = self.path.split("{}")
+        for id, following in zip(ids, rest, strict=True):
+            if id in ("", ".", "..") or "/" in id:  # It could lead to another route.
+                raise ApiError("bad_id", "An id or name is empty, or is a path. Check it.")
+            path += quote(id, safe="") + following
         if fields and self.method not in ("GET", "DELETE"):
-            declared = resolve_name(f"letterlock_client.models:{self.model}").model_fields
-            if unknown := sorted(fields.keys() - declared.keys()):
-                raise TypeError(f"{self.model} has no field {unknown[0]!r}.")
-            fields = {declared[name].alias or name: value for name, value in fields.items()}
+            names = _names_on_the_wire(self.model)
+            if unknown := fields.keys() - names.keys():
+                raise TypeError(f"{self.model} has no field {min(unknown)!r}.")
+            fields = {names[name]: value for name, value in fields.items()}
         return Call(self.method, path, fields if self.method in ("PUT", "PATCH") else given(**fields))
+
+
+@cache
+def _names_on_the_wire(model: str) -> dict[str, str]:
+    declared = resolve_name(f"letterlock_client.models:{model}").model_fields
+    return {name: field.alias or name for name, field in declared.items()}
 
 
 _get, _post, _put, _patch, _delete = (partial(Route, method) for method in ("GET", "POST", "PUT", "PATCH", "DELETE"))

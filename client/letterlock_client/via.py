@@ -15,8 +15,9 @@ from letterlock_client.errors import ApiError
 if TYPE_CHECKING:
     from letterlock_client.models import UsableConnection
 
-TIMEOUT = httpx.Timeout(600, connect=10)
+ANSWER_SECONDS = 600.0
 """A model may think for minutes before its first byte."""
+TIMEOUT = httpx.Timeout(ANSWER_SECONDS, connect=10)
 
 _Either = TypeVar("_Either", httpx.Client, httpx.AsyncClient)
 

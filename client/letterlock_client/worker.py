@@ -13,7 +13,7 @@ from contextlib import ExitStack, suppress
 from typing import Any, TypeVar
 
 from letterlock_client import completion, handlers, jobs, routes, tracing, undo
-from letterlock_client.batching import Completions
+from letterlock_client.batching import Batcher
 from letterlock_client.claiming import Claimer, until
 from letterlock_client.connection import AsyncConnection
 from letterlock_client.endings import GiveUp, PutOff, Suspended
@@ -115,7 +115,7 @@ class Worker:
             raise ValueError('This worker has no handler. Pass one, or register one with @worker.task("title").')
         self._loop = asyncio.get_running_loop()
         async with AsyncConnection(self._url, self._token, patience=self._lease if once else math.inf) as hub:
-            self._completions = Completions(hub)
+            self._completions = Batcher(hub, routes.complete_tasks, abreast=1, brief=True)
             working = asyncio.create_task(self._work(hub, wait if once else None))
             try:
                 await until(self._stopping, working)

@@ -8,8 +8,6 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
-import httpx
-
 from letterlock.agent import forms, window
 from letterlock.agent.forms import Call, Form
 from letterlock.agent.offering import Offer
@@ -127,9 +125,9 @@ class Endpoint:
         hub = work._lease.hub
         url = f"{via.base_url(hub.url, self._connection)}/chat/completions"
         try:
-            answer = await hub.exchange(url, forms.cleaned(body, storable), timeout=via.TIMEOUT)
-        except httpx.RequestError as error:
-            raise ModelFault(f"The model gave no answer ({type(error).__name__}).", is_outage=True) from None
+            answer = await hub.exchange(url, forms.cleaned(body, storable), timeout=via.ANSWER_SECONDS)
+        except ApiError as error:
+            raise ModelFault(f"The model gave no answer ({error.code}).", is_outage=True) from None
         if refusal := Refusal.of(answer):
             raise self._of_the_hub(refusal, answer.status_code)
         if not answer.is_success:
