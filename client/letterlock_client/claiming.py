@@ -10,7 +10,7 @@ from letterlock_client import routes
 from letterlock_client.calls import given
 from letterlock_client.connection import AsyncConnection
 from letterlock_client.errors import ApiError
-from letterlock_client.models import Claim
+from letterlock_client.models import Batch, Claim
 from letterlock_client.work import AsyncWork
 
 log = logging.getLogger("letterlock_client")
@@ -18,6 +18,8 @@ log = logging.getLogger("letterlock_client")
 MOST_AT_ONCE = 100
 LAST_ANSWER_SECONDS = 4.0
 ASK_AGAIN_SECONDS = 0.1
+
+_Claims = Batch[Claim]
 
 
 class Claimer:
@@ -27,7 +29,7 @@ class Claimer:
         self._is_plentiful = False
 
     async def next(self, room: int, wait: float, titles: list[str] | None) -> list[AsyncWork]:
-        """At most `room` tasks. It asks for several only if the last claim got all that it asked for."""
+        """At most `room` tasks. It asks for several only if the last claim got several, or all that it asked for."""
         limit = min(room, MOST_AT_ONCE) if self._is_plentiful else 1
         asking = asyncio.create_task(self._ask(limit, wait, titles))
         try:
@@ -37,15 +39,15 @@ class Claimer:
             found = asking.result() if asking.done() else []
         finally:
             asking.cancel()
-        self._is_plentiful = len(found) == limit
-        return [AsyncWork(self._hub, Claim.model_validate(each), self._terms["lease"]) for each in found]
+        self._is_plentiful = len(found) >= min(limit, 2)
+        return [AsyncWork(self._hub, each, self._terms["lease"]) for each in found]
 
-    async def _ask(self, limit: int, wait: float, titles: list[str] | None) -> list[Any]:
+    async def _ask(self, limit: int, wait: float, titles: list[str] | None) -> list[Claim]:
         terms = self._terms | given(wait=wait, titles=titles)
         try:
             if limit > 1:
-                return list((await self._hub.call(routes.claim_tasks(limit=limit, **terms), wait=wait))["items"])
-            found = await self._hub.call(routes.claim_task(**terms), wait=wait)
+                return (await self._hub.ask(_Claims, routes.claim_tasks(limit=limit, **terms), wait=wait)).items
+            found = await self._hub.poll(Claim, routes.claim_task(**terms), wait=wait)
         except ApiError as error:
             if error.status != 500:
                 raise

@@ -35,28 +35,30 @@ class Lease:
         self._deadline = time.monotonic() + claim.task.time_limit
         self._dies_at = min(time.monotonic() + seconds, self._deadline)
         self._updates = 0
+        self.unattended = min(POLL_GAP_SECONDS, seconds / 3)
+        """The seconds after which `keep` must be called."""
 
     async def end(self, route: routes.Route, /, **fields: Any) -> Task:
-        self.task = Task.model_validate(await self.hub.call(route(self.task.id, **fields)))
+        self.task = await self.hub.ask(Task, route(self.task.id, **fields))
         self.ended = True
         await self.clients.close()
         return self.task
 
     async def reread(self) -> Claim:
-        claim = Claim.model_validate(await self.hub.call(routes.claim(self.task.id)))
+        claim = await self.hub.ask(Claim, routes.claim(self.task.id))
         self.newer, self._updates = claim.newer, self._updates + 1
         return claim
 
     async def files(self, wait: float) -> list[FilePreview]:
         """It returns in time for the next heartbeat."""
         wait = min(wait, POLL_SECONDS, self._seconds / 3)
-        return Claim.model_validate(await self.hub.call(routes.claim(self.task.id, wait=wait))).files
+        return (await self.hub.ask(Claim, routes.claim(self.task.id, wait=wait))).files
 
     async def renew(self) -> None:
         """Raises `lease_lost`, unless its holder ended it."""
         asked_at, updates = time.monotonic(), self._updates
         try:
-            self._hear(Heartbeat.model_validate(await self.hub.call(routes.heartbeat(self.task.id))).newer, updates)
+            self._hear((await self.hub.ask(Heartbeat, routes.heartbeat(self.task.id))).newer, updates)
         except ApiError as error:
             if error.code != "lease_lost" or not (await self.hub.call(routes.me()))["ended_by"]:
                 raise
@@ -78,14 +80,16 @@ class Lease:
             await asyncio.Event().wait()
 
     async def _renew_in_time(self) -> None:
+        pause = self._seconds / 3 - self.unattended
         while not self.ended:
             async with asyncio.timeout(self._dies_at - time.monotonic()):
-                await asyncio.sleep(self._seconds / 3)
+                await asyncio.sleep(pause)
                 await self._renew_despite_faults()
+            pause = self._seconds / 3
 
     async def _listen(self, handling: asyncio.Future[Any]) -> None:
         failures = 0
-        await asyncio.sleep(POLL_GAP_SECONDS)
+        await asyncio.sleep(POLL_GAP_SECONDS - self.unattended)
         while not (self.ended or handling.done()):
             known, updates = [message.id for message in self.newer[:MOST_KNOWN]], self._updates
             try:

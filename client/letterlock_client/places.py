@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from contextlib import suppress
 
 from letterlock_client.models import Claim
 
@@ -14,44 +13,41 @@ MOST_AHEAD = 100
 _WEIGHT_OF_THE_LATEST = 0.2
 
 
+class Place:
+    def __init__(self, places: "Places", *, is_routine: bool) -> None:
+        self._places: Places | None = places
+        self._is_routine, self._taken_at = is_routine, time.monotonic()
+
+    def leave(self) -> None:
+        """Only the first call counts."""
+        if places := self._places:
+            self._places = None
+            places._vacate(time.monotonic() - self._taken_at, is_routine=self._is_routine)
+
+
 class Places:
     def __init__(self, concurrency: int, lease: float) -> None:
-        self._concurrency, self._lease = concurrency, lease
-        self._free = asyncio.Semaphore(concurrency)
-        self._waiting: set[asyncio.Timeout] = set()
+        self._concurrency, self._lease, self._free = concurrency, lease, concurrency
+        self._line: dict[asyncio.Future[bool], asyncio.TimerHandle] = {}
+        """Those that wait for a place, oldest first. Each is told whether it got one."""
         self._quick_in_a_row = 0
         self._seconds_each = 0.0
 
     def room(self, held: int) -> int:
         """How many tasks to claim now. While enough are in line, it lets room gather for a larger batch."""
         room = self._concurrency + (ahead := self.ahead) - held
-        return 0 if self._waiting and room < ahead / 2 else max(room, 0)
+        return 0 if self._line and room < ahead / 2 else max(room, 0)
 
-    async def take(self, claim: Claim, *, may_wait: bool) -> float | None:
-        """Return the time at which the task got a place, or None if it should be handed back."""
-        if not is_routine(claim):
+    async def take(self, claim: Claim, *, may_wait: bool) -> Place | None:
+        """None means that the task should be handed back."""
+        if not (routine := is_routine(claim)):
             self.slow_down()
-        if not self._free.locked():
-            await self._free.acquire()
-            return time.monotonic()
-        if may_wait:
-            with suppress(TimeoutError):
-                # Nothing renews the lease meanwhile, and the time limit is running.
-                async with asyncio.timeout(min(LATE_SECONDS, self._lease / 3, claim.task.time_limit / 10)) as limit:
-                    self._waiting.add(limit)
-                    try:
-                        await self._free.acquire()
-                    finally:
-                        self._waiting.discard(limit)
-                return time.monotonic()
-        self.slow_down()
-        return None
-
-    def leave(self, claim: Claim, taken_at: float) -> None:
-        seconds = min(time.monotonic() - taken_at, SOON_SECONDS)
-        self._seconds_each += (seconds - self._seconds_each) * _WEIGHT_OF_THE_LATEST
-        self._quick_in_a_row = self._quick_in_a_row + 1 if seconds < SOON_SECONDS and is_routine(claim) else 0
-        self._free.release()
+        if self._free:
+            self._free -= 1
+        elif not (may_wait and await self._queue(claim)):
+            self.slow_down()
+            return None
+        return Place(self, is_routine=routine)
 
     def slow_down(self) -> None:
         """Claim nothing ahead until jobs have proved quick again."""
@@ -59,9 +55,28 @@ class Places:
 
     def turn_away(self) -> None:
         """End the wait of every task that is in line."""
-        for limit in self._waiting:
-            if not limit.expired():
-                limit.reschedule(0)
+        for turn in list(self._line):
+            self._tell(turn, False)
+
+    def _queue(self, claim: Claim) -> asyncio.Future[bool]:
+        # Nothing renews the lease meanwhile, and the time limit is running.
+        seconds, loop = min(LATE_SECONDS, self._lease / 3, claim.task.time_limit / 10), asyncio.get_running_loop()
+        turn: asyncio.Future[bool] = loop.create_future()
+        self._line[turn] = loop.call_later(seconds, self._tell, turn, False)
+        return turn
+
+    def _tell(self, turn: asyncio.Future[bool], has_a_place: bool) -> None:
+        self._line.pop(turn).cancel()
+        if not turn.cancelled():
+            turn.set_result(has_a_place)
+
+    def _vacate(self, seconds: float, *, is_routine: bool) -> None:
+        self._seconds_each += (min(seconds, SOON_SECONDS) - self._seconds_each) * _WEIGHT_OF_THE_LATEST
+        self._quick_in_a_row = self._quick_in_a_row + 1 if seconds < SOON_SECONDS and is_routine else 0
+        if self._line:
+            self._tell(next(iter(self._line)), True)
+        else:
+            self._free += 1
 
     @property
     def ahead(self) -> int:

@@ -2,8 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 
 _TRACEPARENT = re.compile(
     r"(?!ff)(?P<version>[0-9a-f]{2})-(?!0{32})(?P<trace>[0-9a-f]{32})-(?!0{16})(?P<span>[0-9a-f]{16})"
@@ -30,15 +29,14 @@ def headers() -> dict[str, str]:
     return {"traceparent": f"00-{span.trace_id:032x}-{span.span_id:016x}-{span.trace_flags:02x}"}
 
 
-@contextmanager
-def within(traceparent: str | None) -> Iterator[None]:
+def within(traceparent: str | None) -> AbstractContextManager[object]:
     """The program's spans become children of this one. Without OpenTelemetry it does nothing."""
-    with ExitStack() as stack:
-        if traceparent:
-            with suppress(ImportError):
-                from opentelemetry import context
-                from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+    if traceparent:
+        with suppress(ImportError):
+            from opentelemetry import context
+            from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-                parent = TraceContextTextMapPropagator().extract({"traceparent": traceparent}, context.get_current())
-                stack.callback(context.detach, context.attach(parent))
-        yield
+            parent = TraceContextTextMapPropagator().extract({"traceparent": traceparent}, context.get_current())
+            (stack := ExitStack()).callback(context.detach, context.attach(parent))
+            return stack
+    return nullcontext()

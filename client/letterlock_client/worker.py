@@ -9,7 +9,7 @@ import math
 import signal
 import threading
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from letterlock_client import completion, handlers, jobs, routes, tracing, undo
@@ -23,6 +23,7 @@ from letterlock_client.places import Places, is_routine
 from letterlock_client.redaction import as_reason, blank_traceback
 from letterlock_client.refusals import Refusal
 from letterlock_client.units import DRAIN_SECONDS
+from letterlock_client.watch import STOP_SECONDS, Watch
 from letterlock_client.work import AsyncWork, Work
 
 log = logging.getLogger("letterlock_client")
@@ -32,8 +33,7 @@ Handler = Callable[[Work], Any] | Callable[[AsyncWork], Awaitable[Any]]
 _Registered = TypeVar("_Registered", bound=Handler)
 
 POLL_SECONDS = 30.0
-STOP_SECONDS = 4.0
-"""For a stopped handler to clean up, and again for handing its task back."""
+LULL_SECONDS = 0.1
 
 
 class Worker:
@@ -131,6 +131,7 @@ class Worker:
         self._closing, self._stopping, self._has_room = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._places = Places(self._concurrency, self._lease)
         self._held: set[asyncio.Task[None]] = set()
+        self._watches: set[Watch] = set()
         self._loop = None
 
     def _begin_to_stop(self, *, drain: bool) -> None:
@@ -140,6 +141,8 @@ class Worker:
         self._places.turn_away()
         if not drain:
             self._stopping.set()
+            for watch in self._watches:
+                watch.cut_short()
             return
         if self._held and self._drain:
             log.warning("Stopping. Running tasks have %g s to finish, or until another signal.", self._drain)
@@ -153,8 +156,8 @@ class Worker:
                 await self._has_room.wait()
                 continue
             titles = None if self._handler else list(self._by_title)
-            # Only free places are worth a wait, since what comes after a lull may not be quick.
-            wait = once if once is not None else 0 if self._places.ahead else POLL_SECONDS
+            # Only free places are worth a long wait, since what comes after a lull may not be quick.
+            wait = once if once is not None else LULL_SECONDS if self._places.ahead else POLL_SECONDS
             if not (claimed := await claimer.next(room, wait, titles)):
                 self._places.slow_down()
             may_wait = all(is_routine(work.claim) for work in claimed)
@@ -164,6 +167,7 @@ class Worker:
                 holding.add_done_callback(self._let_go)
             if once is not None:
                 break
+            await asyncio.sleep(0)  # So that the handlers start before the next claim is written.
         await self._finish()
 
     def _let_go(self, holding: asyncio.Task[None]) -> None:
@@ -175,26 +179,25 @@ class Worker:
             await asyncio.wait(self._held)
 
     async def _hold(self, work: AsyncWork, *, may_wait: bool) -> None:
-        claim = work.claim
-        taken_at = None if self._closing.is_set() else await self._places.take(claim, may_wait=may_wait)
-        if taken_at is None or self._closing.is_set():
-            await _hand_back(work, unstarted=True)
-            return
-        with ExitStack() as place:
-            place.callback(self._places.leave, claim, taken_at)
-            await self._attempt(work, place.close)
+        place = None if self._closing.is_set() else await self._places.take(work.claim, may_wait=may_wait)
+        try:
+            if place is None or self._closing.is_set():
+                await _hand_back(work, unstarted=True)
+            else:
+                await self._attempt(work, place.leave)
+        finally:
+            if place:
+                place.leave()
 
     async def _attempt(self, work: AsyncWork, leave_place: Callable[[], None]) -> None:
         handling = asyncio.create_task(self._handle(work))
-        keeping = asyncio.create_task(work._lease.keep(handling))
+        self._watches.add(watch := Watch(work._lease, handling))
         try:
-            await until(self._stopping, handling, keeping)
+            await watch.handler()
             if handling.done():
                 leave_place()
-                ending = asyncio.create_task(self._end(work, handling))
-                await until(self._stopping, ending, keeping)
-                await _give_a_moment(ending)
-            elif keeping.done():
+                await watch.ending(self._end(work, handling))
+            elif watch.is_lost:
                 log.warning("The lease on %s is lost, so its handler is stopped.", work.task.id)
                 handling.cancel()
                 await until(self._stopping, handling)  # It keeps its place among `concurrency` until it ends.
@@ -204,7 +207,8 @@ class Worker:
                 await _give_a_moment(handling)
                 await _hand_back(work)
         finally:
-            keeping.cancel()
+            self._watches.discard(watch)
+            watch.close()
             await work._lease.clients.close()
 
     async def _handle(self, work: AsyncWork) -> Any:
@@ -215,7 +219,8 @@ class Worker:
         own = self._by_title.get(work.task.title) if work.task.conversation is None else None
         if (handler := own or self._handler) is None:
             raise PutOff
-        await work.wait_for_files(min(CONVERTING_SECONDS, work.task.time_limit / 2))
+        if work.claim.files:
+            await work.wait_for_files(min(CONVERTING_SECONDS, work.task.time_limit / 2))
         try:
             result = await handlers.call(handler, work)
         except ApiError as error:
