@@ -80,7 +80,7 @@ class Mail(Provider):
         address, lines = f"{customer}@customer{customer}.test", text.replace(". ", ".\r\n")
         mail = (
             f"From: Customer <{address}>\r\nTo: {MAILBOX}\r\nSubject: {' '.join(text.split(maxsplit=5)[1:5])}\r\n"
-            f"Message-ID: <question.{address}>\r\n\r\n{lines}\r\n.\r\n"
+            f"Message-ID: <question.{address}>\r\nContent-Type: text/plain; charset=utf-8\r\n\r\n{lines}\r\n.\r\n"
         )
         connection = await self._idle.get()
         for line in (f"MAIL FROM:<{address}>\r\n", f"RCPT TO:<{MAILBOX}>\r\n", "DATA\r\n", mail):

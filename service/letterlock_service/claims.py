@@ -15,7 +15,7 @@ from letterlock_hub.channels import mailboxes
 from letterlock_hub.channels.table import channels
 from letterlock_hub.conversations import parties
 from letterlock_hub.conversations.messages import LAST_POSITION, Message
-from letterlock_hub.conversations.table import conversations
+from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.errors import NotFound
 from letterlock_hub.identity import principals, workspaces
 from letterlock_hub.identity.caller import Caller
@@ -180,10 +180,11 @@ def build_claim(
     woken_by = waking.woken_by(tx, task)
     if is_fresh and task.conversation_id and regrouping.is_mixed(tx, task, own) and not answers.of_task(tx, task):
         own = regrouping.sort_out(tx, task, own)
+    conversation = conversations.must_get(tx, task.conversation_id) if task.conversation_id else None
     if not is_fresh:
         responsible.as_of_now(tx, [task])
-    elif task.conversation_id:
-        responsible.refresh(tx, task)
+    elif conversation:
+        responsible.refresh_from(tx, task, conversation, task_messages.addressed(tx, task, own))
     if is_fresh:
         asks.mark_read(tx, task)
     if is_fresh and tx.tracer:
@@ -200,7 +201,7 @@ def build_claim(
         is_last_attempt=endings.is_last_attempt(task, terms.retry),
         completion_kept=bool(lease.proposed),
         messages=[serializers.message(message) for message in own],
-        **_surroundings(tx, holder, task, own, is_woken=woken_by is not None),
+        **_surroundings(tx, holder, task, conversation, own, is_woken=woken_by is not None),
         expected=list(map(serializers.message, matches.of_task(tx, task))) if woken_by and task.conversation_id else [],
         refused=corrections.refused(task),
         sent_back=[serializers.sent_back(action) for action in sent_back],
@@ -226,21 +227,29 @@ def build_claim(
     return built
 
 
-def _surroundings(tx: Transaction, holder: Caller, task: Task, own: list[Message], *, is_woken: bool) -> dict[str, Any]:
+def _surroundings(
+    tx: Transaction,
+    holder: Caller,
+    task: Task,
+    conversation: Conversation | None,
+    own: list[Message],
+    *,
+    is_woken: bool,
+) -> dict[str, Any]:
     """What a claim says of the task's conversation, and the notes."""
     noted = [serializers.note(note) for note in notes.latest_for_agents(tx, task)]
-    if task.conversation_id is None:
+    if conversation is None:
         return {"history": [], "notes": noted}
-    conversation, channel = conversations.must_get(tx, task.conversation_id), channels.get(tx, task.channel_id)
+    channel = channels.get(tx, task.channel_id)
     mailbox = None if conversation.mailbox == conversation.channel_id else conversation.mailbox
-    asked = own or task_messages.addressed(tx, task)
+    addressed = task_messages.addressed(tx, task, own)
+    asked = own or addressed
     readers = task_messages.readers(tx, conversation, task, own)
     found: dict[str, Any] = {
         "medium": channel and channel.kind,
         "address": mailbox or (asked and asked[-1].reply.get("sender")) or None,
         "signature": (channel and mailboxes.letterhead(tx, channel, holder.principal_id).signature) or None,
     }
-    addressed = task_messages.addressed(tx, task) if task.firing and own else asked
     if isinstance(recalled := recall.of_messages(tx, task, conversation, channel, addressed), recall.Recalled):
         found |= {"can_remember": True, "memory": recalled.memory, "earlier_conversations": recalled.earlier}
     found["session"] = sessions.of(conversation, task, readers, has_memory="memory" in found)

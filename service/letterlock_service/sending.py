@@ -59,8 +59,10 @@ async def show(call: Call, action_id: str) -> wire.Action:
 
 async def _commit(call: Call, change: Callable[[Transaction, Caller], submit.Outcome]) -> Submitted:
     def request(tx: Transaction, caller: Caller) -> Submitted | Refusal:
-        if not isinstance(outcome := change(tx, caller), Refusal):
-            return Submitted(serializers.action(tx, caller, outcome.action), isinstance(outcome, submit.Stored))
+        if isinstance(outcome := change(tx, caller), submit.Stored):
+            return Submitted(serializers.action(tx, caller, outcome.action, outcome.planned), is_new=True)
+        if isinstance(outcome, Repeated):
+            return Submitted(serializers.action(tx, caller, outcome.action), is_new=False)
         if isinstance(outcome.error, LeakDetected) and caller.task_id:  # The gate may have escalated the task.
             notices.after_attempt(tx, call.hub.vault, *table.lock_by_id(tx, caller.task_id))
         return outcome

@@ -153,7 +153,8 @@ def manifest(row: Manifest) -> wire.Manifest:
     return _as(wire.Manifest, row, task=row.task_id)
 
 
-def action(tx: Transaction, caller: Caller, row: Action) -> wire.Action:
+def action(tx: Transaction, caller: Caller, row: Action, planned: list[parts.StoredPart] | None = None) -> wire.Action:
+    """`planned` are its parts, if the caller has them."""
     answers: list[Message] = []
     newer: list[Message] = []
     # Its author may have lost the conversation to another agent since.
@@ -182,7 +183,7 @@ def action(tx: Transaction, caller: Caller, row: Action) -> wire.Action:
         amendment=row.amendment_id,
         rewrite=row.rewrite_id,
         approval=row.approver and {"by": row.approver, "at": row.approved_at},
-        parts=[vars(part) for part in parts.of(tx, row)],
+        parts=[vars(part) for part in planned or parts.of(tx, row)],
         next_try_at=row.next_try_at if row.state == "queued" else None,
         expires_at=row.expires_at if row.state in ("queued", "sending") else None,
     )

@@ -12,7 +12,7 @@ from letterlock_client.models import NewAction, RefusedReply
 from letterlock_hub import ledger
 from letterlock_hub.channels.table import Channel, channels
 from letterlock_hub.conversations.messages import IS_ACCEPTED, Message, messages
-from letterlock_hub.conversations.table import conversations
+from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.errors import LeaseLost, NewerMessage, Refusal
 from letterlock_hub.store import Statement, Transaction, is_in, paging, param
 from letterlock_hub.tasks import queueing, regrouping, steps, task_messages
@@ -97,12 +97,15 @@ def listens(channel: Channel | None) -> bool:
     return channel is not None and channel.rules.on_new_message != "queue"
 
 
-def review_reply(tx: Transaction, channel: Channel, task: Task, reply: NewAction, call: str) -> Refusal | None:
+def review_reply(
+    tx: Transaction, channel: Channel, conversation: Conversation, task: Task, reply: NewAction, call: str
+) -> Refusal | None:
     """Refuse a final reply if a newer message has come.
 
     The error is `LeaseLost` if the agent keeps ignoring that. The caller must then restart the task.
     """
-    untold = newer(tx, task, channel, after=task.told_through)
+    may_have_news = task.edited or conversation.position > task.turn
+    untold = newer(tx, task, channel, after=task.told_through) if may_have_news else []
     if not reply.anyway and (refusal := _refusal(tx, channel, task, reply, call, untold)):
         return refusal
     if was_just_refused(task):

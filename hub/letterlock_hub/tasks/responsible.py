@@ -4,7 +4,7 @@ A task's row notes a person, for showing. Only `responsible_for` decides whose c
 each time: a stranger's message may have joined, a link may have ended, and the operator may have been deleted.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import sqlalchemy as sa
 
@@ -12,7 +12,7 @@ from letterlock_connectors.contract.incoming import FORWARDED
 from letterlock_hub.channels.table import channels
 from letterlock_hub.conversations.messages import Message
 from letterlock_hub.conversations.parties import is_chat
-from letterlock_hub.conversations.table import conversations
+from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.identity import operator_links
 from letterlock_hub.identity.principals import Principal, principals
 from letterlock_hub.store import Statement, Transaction, is_in, param
@@ -34,7 +34,8 @@ _RELEASE = [
 
 def responsible_for(tx: Transaction, task: Task) -> Principal | None:
     if task.conversation_id:
-        return _writer_of(tx, task)
+        conversation = conversations.get(tx, task.conversation_id)
+        return _writer_of(tx, task, conversation, lambda: task_messages.addressed(tx, task))
     if task.responsible_id is None:
         return None
     if not _inherits(task):
@@ -51,7 +52,15 @@ def name(task: Task, person: Principal | None) -> None:
 
 def refresh(tx: Transaction, task: Task) -> None:
     """Bring a locked task's row up to date."""
-    person = responsible_for(tx, task)
+    _store(tx, task, responsible_for(tx, task))
+
+
+def refresh_from(tx: Transaction, task: Task, conversation: Conversation, addressed: list[Message]) -> None:
+    """As `refresh`, for a caller that has read the task's conversation and messages."""
+    _store(tx, task, _writer_of(tx, task, conversation, lambda: addressed))
+
+
+def _store(tx: Transaction, task: Task, person: Principal | None) -> None:
     if task.responsible_id != (person and person.id):
         tasks.update(tx, task, responsible_id=person and person.id, responsible=person and person.name)
 
@@ -74,12 +83,13 @@ def _inherits(job: Task) -> bool:
     return job.responsible_id not in (None, job.creator_id) and job.schedule_id is None
 
 
-def _writer_of(tx: Transaction, task: Task) -> Principal | None:
+def _writer_of(
+    tx: Transaction, task: Task, conversation: Conversation | None, addressed: Callable[[], list[Message]]
+) -> Principal | None:
     """The operator who wrote all of its messages, and all of those that asked for its schedule."""
-    conversation = conversations.get(tx, task.conversation_id)
     if conversation is None or not is_chat(conversation):
         return None
-    written = task_messages.addressed(tx, task)
+    written = addressed()
     senders = {message.sender_address for message in written}
     if len(senders) != 1 or not all(map(_is_own_words, written)):
         return None

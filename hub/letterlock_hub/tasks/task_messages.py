@@ -57,9 +57,9 @@ def of_task(tx: Transaction, task: Task) -> list[Message]:
     return tx.all(_OF_TASK, **span(task))
 
 
-def addressed(tx: Transaction, task: Task) -> list[Message]:
+def addressed(tx: Transaction, task: Task, own: list[Message] | None = None) -> list[Message]:
     """The messages whose senders it writes to: its own, after those that asked for its schedule."""
-    return [*_asked_in(tx, task), *of_task(tx, task)]
+    return [*_asked_in(tx, task), *(of_task(tx, task) if own is None else own)]
 
 
 def still_stored(tx: Transaction, message_ids: Sequence[str]) -> list[Message]:

@@ -67,17 +67,23 @@ def require_connector(channel: Channel) -> None:
         raise CannotReply("This channel's connector does not run, so nothing was sent. Try again later, or escalate.")
 
 
-def plan(tx: Transaction, channel: Channel, conversation: Conversation, action: Action) -> None:
-    """An amendment rewords the parts that stand, one for one, then adds what is more or removes what is left."""
+def plan(tx: Transaction, channel: Channel, conversation: Conversation, action: Action) -> list[StoredPart]:
+    """For an action that has no parts yet.
+
+    An amendment rewords the parts that stand, one for one, then adds what is more or removes what is left.
+    """
     require_connector(channel)
     message = outgoing(tx, conversation, action, with_bytes=False)
     is_retraction = action.operation == "retract"
     planned = [] if is_retraction else channel.connector.split(channel.settings, message)
     old = standing(tx, action.amends_id) if action.amends_id else []
-    for part, target in zip_longest(planned, [each for each in old if each.is_text or is_retraction]):
-        append(tx, conversation, action, part or Part({}), target=target.number if target else None, removes=not part)
     if not planned and not old:
         raise Invalid(("text", "has nothing in it that this channel can show"))
+    pairs = zip_longest(planned, [each for each in old if each.is_text or is_retraction])
+    return [
+        _insert(tx, conversation, action, number, part, target.number if target else None)
+        for number, (part, target) in enumerate(pairs, 1)
+    ]
 
 
 def rehearse(tx: Transaction, channel: Channel, conversation: Conversation, action: Action) -> None:
@@ -91,21 +97,20 @@ def plan_again(tx: Transaction, channel: Channel, conversation: Conversation, ac
     plan(tx, channel, conversation, action)
 
 
-def append(
-    tx: Transaction,
-    conversation: Conversation,
-    action: Action,
-    part: Part,
-    *,
-    target: int | None = None,
-    removes: bool = False,
-) -> None:
-    number = len(of(tx, action)) + 1
-    parts.insert(
-        tx, StoredPart(action.id, number, "queued", list(part.ids), part.is_text, target, removes, part.payload)
-    )
+def append(tx: Transaction, conversation: Conversation, action: Action, part: Part) -> None:
+    _insert(tx, conversation, action, len(of(tx, action)) + 1, part, None)
+
+
+def _insert(
+    tx: Transaction, conversation: Conversation, action: Action, number: int, part: Part | None, target: int | None
+) -> StoredPart:
+    """Without a `part`, it removes its target."""
+    removes, part = part is None, part or Part({})
+    stored = StoredPart(action.id, number, "queued", list(part.ids), part.is_text, target, removes, part.payload)
+    parts.insert(tx, stored)
     # Before the send, since an answer may come sooner than its outcome is recorded.
     threads.remember(tx, conversation, part.ids, action.id)
+    return stored
 
 
 def of(tx: Transaction, action: Action) -> list[StoredPart]:

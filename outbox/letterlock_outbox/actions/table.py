@@ -225,11 +225,24 @@ def unsent_in(tx: Transaction, conversation_id: str) -> list[Action]:
     return sorted((action for action in found if action.sent_at is None), key=lambda action: action.position)
 
 
+_OF_A_PLAIN_ACTION = conversations.query(
+    conversations.c.id
+    == sa.select(actions.c.conversation_id)
+    .where(actions.c.id == param("action"), ~IS_CALL, actions.c.asked_by_id.is_(None))
+    .scalar_subquery(),
+    lock=True,
+)
+
+
 def lock(tx: Transaction, action_id: str) -> tuple[Action, Conversation]:
+    conversation = tx.first(_OF_A_PLAIN_ACTION, action=action_id) or _lock_after_its_task(tx, action_id)
+    return actions.must_get(tx, action_id), conversation
+
+
+def _lock_after_its_task(tx: Transaction, action_id: str) -> Conversation:
     seen = actions.must_get(tx, action_id)
     # A call's or a question's task may cancel it, or be woken by it. Only 0.1.0 erases a task and leaves its calls.
     task_id = seen.context["task"] if seen.is_call else seen.asked_by_id
     if task_id and (task := task_rows.tasks.get(tx, task_id)):
         task_rows.lock(tx, task.id, task.conversation_id)
-    conversation = conversations.lock(tx, seen.conversation_id)
-    return actions.must_get(tx, action_id), conversation
+    return conversations.lock(tx, seen.conversation_id)

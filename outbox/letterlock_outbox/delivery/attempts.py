@@ -237,7 +237,7 @@ def expire(tx: Transaction, action_id: str) -> None:
 
 
 def fail_if_expired(tx: Transaction, action: Action) -> bool:
-    if has_expired := tx.first(_IF_EXPIRED, action=action.id, now=tx.now) is not None:
+    if has_expired := action.expires_at <= tx.now and tx.first(_IF_EXPIRED, action=action.id, now=tx.now) is not None:
         fail(tx, action, "expired", action.detail)
     return has_expired
 
@@ -266,13 +266,15 @@ def _accept(tx: Transaction, action: Action, conversation: Conversation, part: S
     threads.remember(tx, conversation, outcome.ids, action.amends_id or action.id)
     if action.opens_conversation and (channel := channels.get(tx, action.channel_id)):
         threads.bind_thread(tx, conversation, outcome.thread, channel.connector.person_of(tuple(action.to)))
-    parts.parts.update(tx, part, remote_ids=list(dict.fromkeys([*part.remote_ids, *outcome.ids])))
+    remote_ids = list(dict.fromkeys([*part.remote_ids, *outcome.ids]))
     if part.state == "sent":
+        parts.parts.update(tx, part, remote_ids=remote_ids)
         return
-    sent.mark(tx, action, conversation, part)
+    sent.mark(tx, action, conversation, part, remote_ids=remote_ids)
     refused, late = [*action.refused, *outcome.refused], outcome.remainder.recipients if outcome.remainder else ()
     has_answered = not set(action.to) <= {*refused, *late}
-    actions.update(tx, action, refused=refused, late=list(late) if has_answered else [])
+    if outcome.refused or late or action.late:
+        actions.update(tx, action, refused=refused, late=list(late) if has_answered else [])
     if outcome.remainder:
         parts.append(tx, conversation, action, outcome.remainder)
 

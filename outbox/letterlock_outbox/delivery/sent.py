@@ -15,9 +15,9 @@ from letterlock_outbox.actions.transitions import move
 from letterlock_outbox.delivery import filing
 
 
-def mark(tx: Transaction, action: Action, conversation: Conversation, part: StoredPart) -> None:
+def mark(tx: Transaction, action: Action, conversation: Conversation, part: StoredPart, **of_part: object) -> None:
     """From its first part on, an action is a message of the conversation."""
-    parts.parts.update(tx, part, state="sent")
+    parts.parts.update(tx, part, state="sent", **of_part)
     is_first = action.sent_at is None
     if is_first:
         actions.update(tx, action, sent_at=tx.now)

@@ -51,8 +51,8 @@ _WHOM = (
     (_c.channel_id == param("channel")) & (_c.correspondent == param("correspondent")),
 )
 # Progress and notices can loop too, but must never use up the room for an answer.
-_OF_ANSWERS = [Statement(_RATE.where(whom, ~_c.progress, _c.notice.is_(None))) for whom in _WHOM]
-_OF_MESSAGES = [Statement(_RATE.where(whom, is_in(_c.operation, "send"))) for whom in _WHOM]
+_OF_ANSWERS = Statement(sa.union_all(*(_RATE.where(whom, ~_c.progress, _c.notice.is_(None)) for whom in _WHOM)))
+_OF_MESSAGES = Statement(sa.union_all(*(_RATE.where(whom, is_in(_c.operation, "send")) for whom in _WHOM)))
 _QUESTIONS = sa.select(sa.func.count().filter(_within(HOUR)), sa.func.count()).where(*_STANDING, _within(DAY))
 _QUESTIONS_TO = Statement(_QUESTIONS.where(_WHOM[1], _c.asked_by_id.is_not(None)))
 _QUESTIONS_FOR = Statement(_QUESTIONS.where(_c.id == asks.asks.c.id, asks.asks.c.asker == param("asker")))
@@ -147,8 +147,8 @@ def loop_brake(tx: Transaction, channel: Channel, action: Action) -> Hold | None
     tx.exclude_others(f"{channel.id} to {action.correspondent}")
     most = channel.max_replies_per_hour
     whom = {"conversation": action.conversation_id, "channel": channel.id, "correspondent": action.correspondent}
-    for rate in _OF_MESSAGES if action.progress or action.notice else _OF_ANSWERS:
-        ((hour, day),) = tx.tuples(rate, action=action.id, due=action.due_at, **whom)
+    rates = _OF_MESSAGES if action.progress or action.notice else _OF_ANSWERS
+    for hour, day in tx.tuples(rates, action=action.id, due=action.due_at, **whom):
         if hour >= most or day >= most * HOURS_IN_A_DAYS_LIMIT:
             count = f"{hour} in an hour" if hour >= most else f"{day} in a day"
             return Hold("loop_brake", f"This conversation or correspondent has been sent {count}. It may be a loop.")

@@ -26,6 +26,8 @@ from letterlock_outbox.writing.screening import Review
 @dataclass(frozen=True)
 class Stored:
     action: Action
+    planned: list[parts.StoredPart] | None = None
+    """Its parts, if they are at hand."""
 
 
 Outcome = Stored | Repeated | Refusal
@@ -45,17 +47,17 @@ def submit(
         return refusal
     if draft.task and not draft.action.interim:
         call = key.key_digest + key.body_digest
-        if outdated := corrections.review_reply(tx, draft.channel, draft.task, new, call):
+        if outdated := corrections.review_reply(tx, draft.channel, draft.conversation, draft.task, new, call):
             if isinstance(outdated.error, LeaseLost):
                 endings.restart(tx, draft.task, draft.conversation)
             return outdated
-    store(tx, keys, draft, reviewed)
+    planned = store(tx, keys, draft, reviewed)
     key.use(tx, draft.action.id)
     if key.lapses and draft.task is None:
         _trace_of(keys, key).use(tx, "used")
     if draft.task and key_header:
         steps.link_reply(tx, draft.task, key_header, draft.action.id)
-    return Stored(draft.action)
+    return Stored(draft.action, planned)
 
 
 def _made_an_erased_action(tx: Transaction, keys: Vault, key: Key) -> bool:
@@ -70,8 +72,8 @@ def _trace_of(keys: Vault, key: Key) -> Key:
     return replace(key, key_digest=keys.digest("lapsing key", key.key_digest), body_digest="")
 
 
-def store(tx: Transaction, keys: Vault, draft: Draft, reviewed: Review) -> None:
-    """For a draft that its review does not refuse."""
+def store(tx: Transaction, keys: Vault, draft: Draft, reviewed: Review) -> list[parts.StoredPart]:
+    """For a draft that its review does not refuse. Return its parts."""
     action, conversation = draft.action, draft.conversation
     if draft.task:
         progress.withdraw_outdated(tx, action)
@@ -91,7 +93,7 @@ def store(tx: Transaction, keys: Vault, draft: Draft, reviewed: Review) -> None:
     facts = {"task": action.task_id, "channel": action.channel, "state": action.state, "reason": action.reason}
     action.traceparent = traces.open_for(tx, "create action", action, within, **facts)
     actions.insert(tx, action)
-    parts.plan(tx, draft.channel, conversation, action)
+    planned = parts.plan(tx, draft.channel, conversation, action)
     if draft.task:
         rejections.note_rewrite(tx, draft.task, action)
     source = reviewed.finding.source_id if reviewed.finding else None
@@ -103,6 +105,7 @@ def store(tx: Transaction, keys: Vault, draft: Draft, reviewed: Review) -> None:
     verdicts.record(tx, action, "action", reviewed.filter_results)
     if not action.automatic and not action.interim:
         pausing.person_answered(tx, conversation, action.position, action.content.recipients, f"with {action.id}")
+    return planned
 
 
 def digest(keys: Vault, action: Action) -> str:
