@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from typing import Any, cast
 
 from aiohttp import web
 
@@ -54,6 +54,7 @@ class Mail(Provider):
         self.settings: dict[str, Any] = {}
         self._idle: asyncio.Queue[tuple[asyncio.StreamReader, asyncio.StreamWriter]] = asyncio.Queue()
         self._writers: list[asyncio.StreamWriter] = []
+        self._sessions: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
     async def running(self, smtp_ports: Sequence[int]) -> AsyncIterator[None]:
@@ -72,6 +73,7 @@ class Mail(Provider):
             server.close()
             for writer in self._writers:
                 writer.close()
+            await asyncio.gather(*self._sessions)
 
     def texts_for(self, customer: int) -> list[str]:
         return [quopri.decodestring(each.replace(b"\n..", b"\n.")).decode() for each in self.answers[customer]]
@@ -90,6 +92,7 @@ class Mail(Provider):
 
     async def _relay(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._writers.append(writer)
+        self._sessions.add(cast(asyncio.Task[None], asyncio.current_task()))
         writer.write(b"220 relay.test\r\n")
         customer = 0
         with suppress(ConnectionError, asyncio.IncompleteReadError):
@@ -104,7 +107,8 @@ class Mail(Provider):
                 writer.write(
                     b"250-relay.test\r\n250-PIPELINING\r\n250 8BITMIME\r\n" if verb == b"EHLO" else b"250 OK\r\n"
                 )
-            writer.write(b"221 Bye\r\n")
+            if verb:
+                writer.write(b"221 Bye\r\n")
         writer.close()
 
 

@@ -15,7 +15,7 @@ from letterlock_service.runtime.hub import Hub
 
 # A request imports them in this order until one has its route.
 _MODULES = (
-    *("steps", "schedules", "outbox", "via", "mcp", "calls", "conversations", "people", "files", "hooks", "oversight"),
+    *("steps", "schedules", "via", "mcp", "calls", "conversations", "people", "files", "hooks", "oversight"),
     *("channels", "connections", "identity", "notifications", "links", "webhooks", "retention", "plugins", "metrics"),
 )
 

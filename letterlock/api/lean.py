@@ -1,4 +1,4 @@
-"""Serve a job's busiest routes without FastAPI's solver of dependencies, and without a read for the token.
+"""Serve the busiest routes without FastAPI's solver of dependencies, and without a read for the token.
 
 Jobs run 1.5 times as fast as through plain routes.
 """
@@ -8,20 +8,21 @@ from fastapi.dependencies.utils import request_params_to_args
 from fastapi.exceptions import RequestValidationError
 from starlette.requests import ClientDisconnect
 
-from letterlock.api import routing, tasks
+from letterlock.api import outbox, routing, tasks
 from letterlock.api.guard import GuardedRoute, Handler
 from letterlock.web import LARGE_BYTES
 from letterlock_hub.errors import HubError
 from letterlock_service.runtime.hub import Call
 
 # Each begins with a write that checks the token again, and so may take its caller from the cache.
-_SINGLE = (tasks.create_task, tasks.claim_task, tasks.heartbeat, tasks.complete_task)
+_SINGLE = (tasks.create_task, tasks.claim_task, tasks.heartbeat, tasks.complete_task, outbox.submit_action)
 _ENDPOINTS = (*_SINGLE, tasks.create_tasks, tasks.create_each, tasks.claim_tasks, tasks.complete_tasks)
 
 
 def install(app: FastAPI) -> None:
     lean = {"route_class_override": LeanRoute}
-    routing.add(app, (each | lean if each["endpoint"] in _ENDPOINTS else each for each in tasks.router.declared))
+    declared = (*tasks.router.declared, *outbox.router.declared)
+    routing.add(app, (each | lean if each["endpoint"] in _ENDPOINTS else each for each in declared))
 
 
 class LeanRoute(GuardedRoute):
