@@ -7,6 +7,7 @@ those that `keys.for_a_day` makes from what is said.
 import hashlib
 import json
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -18,6 +19,8 @@ from letterlock_hub.store import Statement, Table, Transaction, param
 from letterlock_hub.store.sets import among, packed
 
 LONGEST_KEY = 255
+
+_sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 @dataclass
@@ -48,8 +51,7 @@ _FORGET_IN_TASK = Statement(
 )
 
 
-@dataclass(frozen=True)
-class Key:
+class Key(NamedTuple):
     scope_id: str
     key_digest: str
     body_digest: str
@@ -63,7 +65,7 @@ class Key:
         if not 0 < len(key) <= LONGEST_KEY:
             raise KeyRequired
         # Leaving out defaults keeps a stored digest valid when a later version adds a field.
-        canonical = json.dumps(body.model_dump(mode="json", exclude_defaults=True), sort_keys=True)
+        canonical = _sorted_json(body.model_dump(mode="json", exclude_defaults=True))
         return cls(scope_id, _digest(f"{type(body).__name__}:{key}"), _digest(canonical), bool(LAPSING.fullmatch(key)))
 
     def earlier_subject(self, tx: Transaction) -> str | None:

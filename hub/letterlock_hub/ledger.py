@@ -154,16 +154,16 @@ class Subject(Protocol):
 def record(tx: Transaction, type: str, subject: Subject, /, **data: str | int | bool | list[str] | None) -> None:
     if type in REMOVALS and tx.digest:
         data[DIGESTS] = removal(tx.digest, type, subject.id)
-    tx.run(
-        _RECORD,
-        workspace_id=subject.workspace_id,
-        type=type,
-        subject_id=subject.id,
-        scope_id=scope_of(subject),
-        actor=tx.actor,
-        data=to_json({name: value for name, value in data.items() if value is not None}).decode(),
-        at=tx.now,
-    )
+    row = {
+        "workspace_id": subject.workspace_id,
+        "type": type,
+        "subject_id": subject.id,
+        "scope_id": scope_of(subject),
+        "actor": tx.actor,
+        "data": to_json({name: value for name, value in data.items() if value is not None}).decode(),
+        "at": tx.now,
+    }
+    tx.run_with(_RECORD, row)
 
 
 def scope_of(subject: Subject) -> str:
@@ -178,8 +178,9 @@ def removal(digest: Digest, type: str, subject_id: str) -> list[str]:
 
 def lacks_digests(event: Event) -> bool:
     """An edit that was withheld changed no words, and needs none."""
-    is_withheld = event.type == EDITED and "withheld" in event.data
-    return event.type in DIGESTED and DIGESTS not in event.data and not is_withheld
+    if event.type not in DIGESTED or DIGESTS in event.data:
+        return False
+    return not (event.type == EDITED and "withheld" in event.data)
 
 
 def has_unsequenced_without_digests(tx: Transaction) -> bool:
@@ -198,27 +199,27 @@ def sequence(tx: Transaction, keys: Vault, *, wait: bool = False) -> bool:
     """
     tx.exclude_others("ledger")
     waiting = tx.all(_UNSEQUENCED)
-    if not (batch := [event for event in waiting if not (wait and _may_be_an_older_nodes(tx, event))]):
+    lacking = {event.number: event for event in waiting if lacks_digests(event)}
+    left = {number for number, event in lacking.items() if wait and _may_be_an_older_nodes(tx, event)}
+    if not (batch := [event for event in waiting if event.number not in left]):
         return False
     head, last = authentic_head(tx, keys), tx.scalar(_LAST_POSITION) or 0
     # Without a head to trust, the chain goes on from a link that can never verify.
     position, link = (head.position, head.link) if head and head.position >= last else (last, "untrusted")
     for event in batch:
-        if lacks_digests(event):
+        if event.number in lacking:
             events.update(tx, event, data={**event.data, LATE: True})
         event.position = position = position + 1
         event.link = link = link_of(keys, event, link)
     _store_head(tx, keys, position, link)
-    with tx.in_sets(len(batch)):
-        for event in batch:
-            tx.run(_SEQUENCE, key_number=event.number, position=event.position, link=event.link)
-    for name in {SEQUENCED, *(topic(event.workspace_id) for event in batch)}:
+    tx.run_set(_SEQUENCE, [{"key_number": each.number, "position": each.position, "link": each.link} for each in batch])
+    for name in (SEQUENCED, *map(topic, {event.workspace_id for event in batch})):
         tx.wake(name)
     return len(waiting) == SEQUENCE_BATCH
 
 
 def _may_be_an_older_nodes(tx: Transaction, event: Event) -> bool:
-    return event.type not in WRITINGS and lacks_digests(event) and abs(tx.now - event.at) < WAIT_FOR_AN_OLDER_NODE
+    return event.type not in WRITINGS and abs(tx.now - event.at) < WAIT_FOR_AN_OLDER_NODE
 
 
 def begin(tx: Transaction, keys: Vault) -> None:

@@ -48,24 +48,23 @@ _ForConverters = Annotated[float, Query(ge=0, le=50, description="Seconds to wai
 
 
 @router.post("/tasks/claim", response_model=wire.Claim, responses={204: {"description": "No task came in time."}})
-async def claim_task(call: AsAgent, request: Request, body: wire.ClaimRequest | None = None) -> wire.Claim | Response:
+async def claim_task(call: AsAgent, request: Request, body: wire.ClaimRequest | None = None) -> Response:
     """Lease the agent's next task. Everything else about it is then done with the `token` in the answer."""
     wanted = body or wire.ClaimRequest()
     with _departure(request) as gone:
         polls.name(call, wanted.poll, gone)
         found = await claims.wait_for_tasks(call, wanted, 1, gone)
-    return found[0] if found else Response(status_code=204)
+    return Response(found[0], media_type="application/json") if found else Response(status_code=204)
 
 
-@router.post("/tasks/claim-batch")
-async def claim_tasks(
-    call: AsAgent, request: Request, body: wire.BatchClaimRequest | None = None
-) -> wire.Batch[wire.Claim]:
+@router.post("/tasks/claim-batch", response_model=wire.Batch[wire.Claim])
+async def claim_tasks(call: AsAgent, request: Request, body: wire.BatchClaimRequest | None = None) -> Response:
     """Lease up to `limit` of the agent's next tasks, or fewer if they are large. None came in time if it is empty."""
     wanted = body or wire.BatchClaimRequest()
     with _departure(request) as gone:
         polls.name(call, wanted.poll, gone)
-        return wire.Batch(items=await claims.wait_for_tasks(call, wanted, wanted.limit, gone))
+        found = await claims.wait_for_tasks(call, wanted, wanted.limit, gone)
+    return Response(b'{"items":[%b]}' % b",".join(found), media_type="application/json")
 
 
 @router.delete("/tasks/polls/{name}", status_code=204)

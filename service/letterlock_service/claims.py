@@ -2,9 +2,9 @@
 
 import asyncio
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from pydantic_core import to_json
@@ -58,28 +58,37 @@ BATCH_BYTES = 4 * 2**20
 """A batch ends with the claim that takes it past this."""
 READ_AT_ONCE = 100
 
+# The model would make a deep copy of each of its own defaults, which takes longer than all the rest of a job's claim.
+_NO_SURROUNDINGS: dict[str, Any] = {
+    name: [] for name in ("history", "files", "newer", "unsent", "earlier_conversations")
+} | {"memory": {}}
+
 
 @dataclass(frozen=True)
 class NothingDue:
     next_due_in: float
 
 
-async def wait_for_tasks(
-    call: Call, wanted: wire.ClaimRequest, limit: int, gone: asyncio.Future[Any]
-) -> list[wire.Claim]:
-    """`gone` is done once the caller has left, who must then be given no task."""
+class Granted(NamedTuple):
+    lease: Lease
+    claim: wire.Claim
+    json: bytes
+    """Of the claim. A batch needs its size, and so it is kept for the answer."""
+
+
+async def wait_for_tasks(call: Call, wanted: wire.ClaimRequest, limit: int, gone: asyncio.Future[Any]) -> list[bytes]:
+    """Return each claim as JSON. `gone` is done once the caller has left, who must then be given no task."""
     loop = asyncio.get_running_loop()
     deadline = loop.time() + wanted.wait
     store, caller = call.hub.store, call.caller
     ready = topic(caller.workspace_id, caller.name)
 
-    def work(tx: Transaction) -> list[wire.Claim] | NothingDue:
+    def work(tx: Transaction) -> list[Granted] | NothingDue:
         tx.actor = caller.actor
         found = claim_many(tx, caller, wanted, limit, call.hub.round_robins[caller.principal_id])
-        if isinstance(found, NothingDue):
-            return found
-        confidences.keep(tx, call.hub.vault, [lease for lease, _ in found], wanted)
-        return [each for _, each in found]
+        if isinstance(found, list):
+            confidences.keep(tx, call.hub.vault, [each.lease for each in found], wanted)
+        return found
 
     with store.wakeups.listen(STOPPING) as waiter, store.wakeups.in_line(ready, waiter, frozenset(wanted.titles or ())):
         gone.add_done_callback(lambda _: waiter.notify())
@@ -91,24 +100,29 @@ async def wait_for_tasks(
                 seconds = min(left, SAFETY_NET_SECONDS, max(found.next_due_in, SHORTEST_WAIT_SECONDS))
                 found = await store.write_piggybacked(ready, waiter, seconds, work) or found
             if isinstance(found, list):
-                for each in found:
-                    call.hub.remember(leases.holder_of(caller, each))
-                # Side by side, so that no claim's lease runs out while the files of others are read.
-                if with_mail := [each for each in found if each.task.conversation or each.messages or each.asks]:
-                    await asyncio.gather(*(previews.add_to(call, each, lease=wanted.lease) for each in with_mail))
-                return found
+                return await _handed_over(call, found)
     return []
 
 
+async def _handed_over(call: Call, found: list[Granted]) -> list[bytes]:
+    for lease, each, _ in found:
+        if lease.conversation_id or len(found) == 1:  # Most jobs of a batch are completed in one, by the agent.
+            call.hub.remember(leases.holder_of(call.caller, each))
+    # Side by side, so that no claim's lease runs out while the files of others are read.
+    if with_files := [(lease, each) for lease, each, _ in found if previews.may_have_some(each)]:
+        await asyncio.gather(*(previews.add_to(call, each, lease=lease.seconds) for lease, each in with_files))
+    return [to_json(each) if each.files else json for _, each, json in found]
+
+
 def claim(tx: Transaction, caller: Caller, wanted: wire.ClaimRequest) -> wire.Claim | NothingDue:
-    return found[0][1] if isinstance(found := claim_many(tx, caller, wanted, 1), list) else found
+    return found[0].claim if isinstance(found := claim_many(tx, caller, wanted, 1), list) else found
 
 
 def claim_many(
     tx: Transaction, caller: Caller, wanted: wire.ClaimRequest, limit: int, round_robin: offers.RoundRobin | None = None
-) -> list[tuple[Lease, wire.Claim]] | NothingDue:
+) -> list[Granted] | NothingDue:
     """Checks the caller's token itself, since it may have been revoked during a long poll."""
-    found: list[tuple[Lease, wire.Claim]] = []
+    found: list[Granted] = []
     terms, size, usable = None, 0, []
     with tx.in_sets(limit):
         for task in _offered(tx, caller, wanted, round_robin, limit):
@@ -116,8 +130,9 @@ def claim_many(
                 terms = workspaces.terms_holding(tx, caller)  # Or a rotation would miss these leases.
                 usable = managing.usable_by(tx, caller) if terms.may_have_connections else []
             lease, token = leases.grant(tx, caller, task, wanted)
-            found.append((lease, built := build_claim(tx, caller, task, lease, token, terms, usable)))
-            if limit > 1 and (size := size + len(to_json(built))) >= BATCH_BYTES:
+            built = build_claim(tx, caller, task, lease, token, terms, usable)
+            found.append(Granted(lease, built, json := to_json(built)))
+            if (size := size + len(json)) >= BATCH_BYTES:
                 break
     if not found:
         principals.require_current(tx, caller)
@@ -191,7 +206,7 @@ def build_claim(
         spans.claimed(tx, task, [message.traceparent for message in own])
     has_a_past = task.claims > 1 or not is_fresh
     # A model reads this, whichever token claimed it.
-    holder = replace(caller, role="task", task_id=task.id, conversation_id=task.conversation_id)
+    holder = caller.as_task(caller.token_hash, caller.lease_id, task.id, task.conversation_id)
     answer = answers.answer_to(tx, task) if has_a_past else None
     sent_back = answers.sent_back(tx, task) if answers.to_rewrite(tx, task) else []
     built = wire.Claim(
@@ -239,7 +254,7 @@ def _surroundings(
     """What a claim says of the task's conversation, and the notes."""
     noted = [serializers.note(note) for note in notes.latest_for_agents(tx, task)]
     if conversation is None:
-        return {"history": [], "notes": noted}
+        return _NO_SURROUNDINGS | {"notes": noted}
     channel = channels.get(tx, task.channel_id)
     mailbox = None if conversation.mailbox == conversation.channel_id else conversation.mailbox
     addressed = task_messages.addressed(tx, task, own)

@@ -97,7 +97,7 @@ def test_every_claim_gets_what_the_model_says(hub, seed):
         titles = chance.choice([None, None, ["a"], ["b", "c"]])
         expected = model.next(agent, titles)[:limit]
         found = write(claims.claim_many, callers[agent], wire.ClaimRequest(titles=titles), limit)
-        assert [lease.task_id for lease, _ in (found if isinstance(found, list) else [])] == [
+        assert [each.lease.task_id for each in (found if isinstance(found, list) else [])] == [
             job.id for job in expected
         ]
         if not expected:

@@ -12,7 +12,7 @@ from letterlock_hub.errors import Conflict
 from letterlock_hub.identity.workspaces import Workspace, workspaces
 from letterlock_hub.store import Statement, is_in
 from letterlock_hub.store.sqlite import SqliteStore
-from letterlock_hub.tasks.table import tasks
+from letterlock_hub.tasks.table import Task, tasks
 from tests.support.mail import answer, mail
 
 
@@ -84,6 +84,23 @@ def test_the_database_itself_refuses_two_turns_in_one_conversation(hub):
     hub.receive(answer(first))
     with pytest.raises(Exception, match=r"(?i)unique"):
         hub.run(hub.store.write(lambda tx: tx.run(Statement(tasks.sql.update().values(state="running")))))
+
+
+@pytest.mark.parametrize("together", [1, 2], ids=["singly", "in sets"])
+def test_a_row_is_stored_whole_whichever_of_its_empty_columns_is_the_next_to_be_used(hub, monkeypatch, together):
+    monkeypatch.setattr(tasks, "_insert", None)
+    uses = [{}, {"priority": 3}, {"input": 0}, {"result": False}, {"replied": True}, {"title": "null"}, {}]
+    uses += [{"edited": ["m"]}, {"retry": []}, {"started_at": 0.0}, {"detail": ""}, {"round": 0}]
+    twice = enumerate(use for use in uses for _ in range(2))
+    rows = [Task(f"tsk_{number:02}", "wsp", "a", "done", 1, 1, 1, **use) for number, use in twice]
+
+    def store(tx):
+        with tx.in_sets(together):
+            for row in rows:
+                tasks.insert(tx, row)
+        return tasks.get_all(tx, [row.id for row in rows])
+
+    assert hub.run(hub.store.write(store)) == rows
 
 
 def test_a_read_cannot_write(hub):

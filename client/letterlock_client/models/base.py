@@ -27,16 +27,21 @@ def _not_blank(text: str) -> str:
 
 
 def _storable(value: Any) -> Any:
+    if value is None:
+        return value
     if len(to_json(value)) > MAX_JSON_BYTES:
         raise ValueError(f"must be at most {size(MAX_JSON_BYTES)} as JSON")
     level = [value]
     for _ in range(MAX_JSON_DEPTH + 1):
-        if any(isinstance(item, float) and not math.isfinite(item) for item in level):
-            raise ValueError("holds a number that is too large")
-        containers = (
-            item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)
-        )
-        if not (level := [item for container in containers for item in container]):
+        below: list[Any] = []
+        for item in level:
+            if isinstance(item, dict):
+                below += item.values()
+            elif isinstance(item, list):
+                below += item
+            elif isinstance(item, float) and not math.isfinite(item):
+                raise ValueError("holds a number that is too large")
+        if not (level := below):
             return value
     raise ValueError(f"must be nested at most {MAX_JSON_DEPTH} deep")
 

@@ -29,6 +29,11 @@ class Caller:
     def is_operator(self) -> bool:
         return self.role in OPERATORS
 
+    def as_task(self, token_hash: str, lease_id: str | None, task_id: str, conversation_id: str | None) -> "Caller":
+        """This agent, within one of its tasks."""
+        scope = (lease_id, task_id, conversation_id)
+        return Caller(self.workspace_id, "task", self.name, self.principal_id, token_hash, *scope)
+
     @property
     def actor(self) -> str:
         return f"{'operator' if self.is_operator else 'agent'}:{self.name}"

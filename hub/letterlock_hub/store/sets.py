@@ -1,6 +1,7 @@
 """One statement for a set of rows. The set travels as one value in JSON, so the SQL is the same for any size."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,7 +11,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-from letterlock_hub.store.statements import Choice, Statement, param
+from letterlock_hub.store.statements import Choice, Statement, param, tuple_of
 
 PLAN_EACH_TIME = "/* plan each time */"
 """A plan that PostgreSQL made for a set while the table was small would go on scanning the table as it grows."""
@@ -57,9 +58,15 @@ def packed(values: Iterable[Any]) -> str:
     return to_json(list(values), inf_nan_mode="strings").decode()
 
 
-def one_row(table: sa.Table, names: Sequence[str], key: Sequence[str] = ()) -> sa.ClauseElement:
-    """Insert a row or, given a `key`, change one. Parameters are named as columns, and the key's with `key_`."""
-    values = {name: param(name) for name in names}
+def one_row(
+    table: sa.Table, names: Sequence[str], key: Sequence[str] = (), constants: Mapping[str, str] = {}
+) -> sa.ClauseElement:
+    """Insert a row or, given a `key`, change one. Parameters are named as columns, and the key's with `key_`.
+
+    `constants` has the SQL for further columns of an insert.
+    """
+    values: dict[str, sa.ColumnElement[Any]] = {name: param(name) for name in names}
+    values |= {name: sa.literal_column(sql) for name, sql in constants.items()}
     where = [table.c[name] == param(f"key_{name}") for name in key]
     return table.update().where(*where).values(values) if key else table.insert().values(values).inline()
 
@@ -67,14 +74,24 @@ def one_row(table: sa.Table, names: Sequence[str], key: Sequence[str] = ()) -> s
 class RowWrite(Statement):
     """A write of `one_row`, of which `Transaction.in_sets` may run many as one."""
 
-    def __init__(self, table: sa.Table, names: Sequence[str], key: Sequence[str] = (), *, if_new: bool = False) -> None:
+    def __init__(
+        self,
+        table: sa.Table,
+        names: Sequence[str],
+        key: Sequence[str] = (),
+        constants: Mapping[str, str] = {},
+        *,
+        if_new: bool = False,
+    ) -> None:
         """With `if_new`, an insert passes over a row that is there already."""
-        super().__init__(insert(table).on_conflict_do_nothing() if if_new else one_row(table, names, key))
+        super().__init__(insert(table).on_conflict_do_nothing() if if_new else one_row(table, names, key, constants))
+        self._constants = constants
         self._on_conflict = " ON CONFLICT DO NOTHING" * if_new
         self._binary = [name for name in names if isinstance(table.c[name].type, sa.LargeBinary)]
         self.table, self.key = table, [f"key_{name}" for name in key]
         self._columns = dict(zip([*names, *self.key], [*names, *key], strict=True))
-        self.choices = [name for name in names if key and isinstance(table.c[name].type, Choice)]
+        self.key_of = tuple_of(itemgetter, self.key)
+        self.choices_of = tuple_of(itemgetter, [name for name in names if isinstance(table.c[name].type, Choice)])
         """A set changes its rows in any order, which a partial unique index allows only if all get the same state."""
         self._for_a_set = ""
 
@@ -91,8 +108,9 @@ class RowWrite(Statement):
                 where = " AND ".join(f"{table.name}.{quote(self._columns[name])} = given.{name}" for name in self.key)
                 self._for_a_set = f"UPDATE {table.name} SET {changes} FROM {rows} WHERE {where} {PLAN_EACH_TIME}"
             else:
-                self._for_a_set = f"INSERT INTO {table.name} ({', '.join(names)}) SELECT * FROM {rows}"
-                self._for_a_set += self._on_conflict
+                columns = ", ".join([*names, *map(quote, self._constants)])
+                values = ", ".join(["*", *self._constants.values()])
+                self._for_a_set = f"INSERT INTO {table.name} ({columns}) SELECT {values} FROM {rows}{self._on_conflict}"
         return self._for_a_set
 
     def packed(self, rows: list[dict[str, Any]]) -> str:
@@ -106,20 +124,21 @@ class Sets:
     """Writes that wait to be run together: for each table, those of one statement."""
 
     def __init__(self) -> None:
-        self._open: dict[sa.Table, tuple[RowWrite, dict[object, dict[str, Any]]]] = {}
+        self._open: dict[sa.Table, tuple[RowWrite, dict[object, dict[str, Any]], object]] = {}
 
     def add(self, write: RowWrite, values: dict[str, Any]) -> bool:
         """Return False if it must follow one that waits: of another kind in its table, or to the same row."""
-        waiting, rows = self._open.setdefault(write.table, (write, {}))
-        row = tuple(values[name] for name in write.key) or len(rows)
-        if waiting is not write or row in rows:
+        if (waiting := self._open.get(write.table)) is None:
+            waiting = self._open[write.table] = write, {}, write.choices_of(values)
+        kind, rows, choices = waiting
+        if kind is not write:
             return False
-        if write.choices and any(values[name] != next(iter(rows.values()), values)[name] for name in write.choices):
-            return False
-        rows[row] = values
-        return True
+        if not write.key:
+            rows[len(rows)] = values
+            return True
+        return write.choices_of(values) == choices and rows.setdefault(write.key_of(values), values) is values
 
     def take(self) -> list[tuple[RowWrite, list[dict[str, Any]]]]:
         taken, self._open = self._open, {}
         referred_to_first = sorted(taken.values(), key=lambda waiting: bool(waiting[0].table.foreign_keys))
-        return [(write, list(rows.values())) for write, rows in referred_to_first]
+        return [(write, list(rows.values())) for write, rows, _ in referred_to_first]

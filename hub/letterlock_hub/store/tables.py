@@ -7,14 +7,15 @@ except `reason`: a release may add reasons without a migration.
 import dataclasses
 import types
 import typing
-from collections.abc import Callable, Collection, Sequence
-from typing import Any, Generic, Literal
+from collections.abc import Callable, Collection, Mapping, Sequence
+from operator import attrgetter
+from typing import Any, Generic, Literal, NamedTuple
 
 import sqlalchemy as sa
 from pydantic_core import from_json, to_json
 
 from letterlock_hub.store.sets import RowWrite, among, one_row, packed
-from letterlock_hub.store.statements import Choice, Query, Row, Statement, is_in, param
+from letterlock_hub.store.statements import Choice, Query, Row, Statement, is_in, param, tuple_of
 from letterlock_hub.store.transaction import Transaction
 
 metadata = sa.MetaData(
@@ -36,10 +37,31 @@ _PLAIN: dict[Any, Any] = {
     bool: sa.Boolean(),
     bytes: sa.LargeBinary(),
 }
+# The SQL for the stored form of each default that is empty. False is looked up by its text, since it equals 0.
+_EMPTY = {"None": "NULL", "False": "false", "0": "0", "0.0": "0", "": "''"} | {
+    text: f"'{text}'" for text in ("null", "[]", "{}")
+}
 
 
 class Missing(LookupError):
     """A row that another refers to. Only erasure removes such rows, and may just have done so."""
+
+
+class _Write(NamedTuple):
+    statement: Statement
+    json: list[str]
+    """Those of its values that are to be encoded."""
+
+
+class _Insert(NamedTuple):
+    """Binds only the columns that this process has seen in use. Most of a wide row is empty, and is in the SQL."""
+
+    write: _Write
+    names: list[str]
+    values_of: Callable[[Any], tuple[Any, ...]]
+    others_of: Callable[[Any], tuple[Any, ...]]
+    defaults: tuple[Any, ...]
+    """Of the other columns."""
 
 
 class Table(Generic[Row]):
@@ -58,7 +80,7 @@ class Table(Generic[Row]):
         """
         self._in_sets = in_sets
         self._row = row
-        self._key = tuple(key)
+        self._key = {f"key_{name}": name for name in key}
         self._json: list[str] = []
         self._decoders: list[tuple[int, Callable[[Any], Any]]] = []
         hints = typing.get_type_hints(row)
@@ -69,7 +91,7 @@ class Table(Generic[Row]):
         for added in dataclasses.fields(typing.cast(Any, row))[fields.index(added_from) :] if added_from else ():
             self._give_default(added)
         self._by_key = [self.c[field] == param(f"key_{field}") for field in key]
-        self._insert = self._write(fields)
+        self._insert: _Insert | None = None
         self._get = self.query(*self._by_key)
         self._lock = self.query(*self._by_key, lock=True)
         first = self.c[key[0]]
@@ -77,10 +99,31 @@ class Table(Generic[Row]):
             self.query(among(first, "ids"), order_by=[first], lock=lock) for lock in (False, True)
         )
         self._delete = Statement(sa.delete(self.sql).where(*self._by_key))
-        self._updates: dict[tuple[str, ...], Statement] = {}
+        self._updates: dict[tuple[str, ...], _Write] = {}
 
-    def _write(self, names: Sequence[str], key: Sequence[str] = ()) -> Statement:
-        return RowWrite(self.sql, names, key) if self._in_sets else Statement(one_row(self.sql, names, key))
+    def _write(self, names: Sequence[str], key: Sequence[str] = (), constants: Mapping[str, str] = {}) -> _Write:
+        shape = (self.sql, names, key, constants)
+        statement = RowWrite(*shape) if self._in_sets else Statement(one_row(*shape))
+        return _Write(statement, [name for name in names if name in self._json])
+
+    def _insert_for(self, row: Row) -> _Insert:
+        """One that binds what the last one did, and what this row needs."""
+        names, constants, defaults = [], {}, []
+        for field in dataclasses.fields(typing.cast(Any, self._row)):
+            default, is_in_use = _default_of(field), self._insert is not None and field.name in self._insert.names
+            if is_in_use or default or getattr(row, field.name) != default or not (sql := self._sql_of(field)):
+                names.append(field.name)
+            else:
+                constants[field.name] = sql
+                defaults.append(default)
+        values_of, others_of = tuple_of(attrgetter, names), tuple_of(attrgetter, list(constants))
+        return _Insert(self._write(names, (), constants), names, values_of, others_of, tuple(defaults))
+
+    def _sql_of(self, field: dataclasses.Field[Any]) -> str | None:
+        return _EMPTY.get(str(self._stored_default(field)))
+
+    def _stored_default(self, field: dataclasses.Field[Any]) -> Any:
+        return to_json(_default_of(field)).decode() if field.name in self._json else _default_of(field)
 
     def _column(self, index: int, name: str, hint: Any) -> list[Any]:
         nullable = typing.get_origin(hint) in (types.UnionType, typing.Union)
@@ -100,8 +143,7 @@ class Table(Generic[Row]):
         return [sa.Column(name, _ID if is_id else _PLAIN[hint], nullable=nullable)]
 
     def _give_default(self, field: dataclasses.Field[Any]) -> None:
-        value = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
-        if (value := self._encode({field.name: value})[field.name]) is not None:
+        if (value := self._stored_default(field)) is not None:
             self.c[field.name].server_default = sa.DefaultClause(sa.literal(value))
 
     def load(self, stored: Sequence[Any]) -> Row:
@@ -126,7 +168,9 @@ class Table(Generic[Row]):
         return Query(select, self.load)
 
     def insert(self, tx: Transaction, row: Row) -> Row:
-        tx.run(self._insert, **self._encode(vars(row)))
+        if (insert := self._insert) is None or insert.others_of(row) != insert.defaults:
+            insert = self._insert = self._insert_for(row)
+        _run(tx, insert.write, dict(zip(insert.names, insert.values_of(row), strict=True)))
         return row
 
     def get(self, tx: Transaction, *key: Any) -> Row | None:
@@ -149,13 +193,13 @@ class Table(Generic[Row]):
     def update(self, tx: Transaction, row: Row, /, **changes: Any) -> None:
         """Change the stored row, and the object with it."""
         names = tuple(changes)
-        if (statement := self._updates.get(names)) is None:
-            statement = self._updates[names] = self._write(names, self._key)
-        tx.run(statement, **self._encode(changes), **self._key_of(row))
+        if (write := self._updates.get(names)) is None:
+            write = self._updates[names] = self._write(names, list(self._key.values()))
+        _run(tx, write, self._with_key(row, changes.copy()))
         vars(row).update(changes)
 
     def delete(self, tx: Transaction, row: Row) -> None:
-        tx.run(self._delete, **self._key_of(row))
+        tx.run(self._delete, **self._with_key(row, {}))
 
     def _existing(self, row: Row | None) -> Row:
         if row is None:
@@ -163,13 +207,22 @@ class Table(Generic[Row]):
         return row
 
     def _keyed(self, key: Sequence[Any]) -> dict[str, Any]:
-        return {f"key_{name}": value for name, value in zip(self._key, key, strict=True)}
+        return dict(zip(self._key, key, strict=True))
 
-    def _key_of(self, row: Row) -> dict[str, Any]:
-        return {f"key_{name}": getattr(row, name) for name in self._key}
+    def _with_key(self, row: Row, values: dict[str, Any]) -> dict[str, Any]:
+        for parameter, name in self._key.items():
+            values[parameter] = getattr(row, name)
+        return values
 
-    def _encode(self, values: dict[str, Any]) -> dict[str, Any]:
-        return values | {name: to_json(values[name]).decode() for name in self._json if name in values}
+
+def _run(tx: Transaction, write: _Write, values: dict[str, Any]) -> None:
+    for name in write.json:
+        values[name] = to_json(values[name]).decode()
+    tx.run_with(write.statement, values)
+
+
+def _default_of(field: dataclasses.Field[Any]) -> Any:
+    return field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
 
 
 def belongs_to(column: str, table: str) -> sa.ForeignKeyConstraint:

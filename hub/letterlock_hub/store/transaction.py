@@ -77,6 +77,10 @@ class Transaction:
 
     def run(self, statement: Statement, /, **values: Any) -> None:
         """On PostgreSQL it goes with the next query, or with the commit, and fails only then."""
+        self.run_with(statement, values)
+
+    def run_with(self, statement: Statement, values: dict[str, Any]) -> None:
+        """As `run`, without a copy of the values, which the caller gives up."""
         if self._sets is None or not isinstance(statement, RowWrite):
             self._looked_up.clear()
             self._execute(statement, values)
@@ -127,6 +131,11 @@ class Transaction:
         sql, bind = statement.compile(self._dialect)
         self._cursor.executemany(sql, list(map(bind, rows)))
 
+    def run_set(self, write: RowWrite, rows: list[dict[str, Any]]) -> None:
+        """For writes that may be made in any order."""
+        self._run_sets()
+        self._run_set(write, rows)
+
     def tuples(self, statement: Statement, /, **values: Any) -> list[tuple[Any, ...]]:
         rows: list[tuple[Any, ...]] = self._execute(statement, values).fetchall()
         return rows
@@ -136,7 +145,7 @@ class Transaction:
         return rows[0][0] if rows else None
 
     def all(self, query: Query[Row], /, **values: Any) -> list[Row]:
-        return [query.load(row) for row in self._execute(query, values).fetchall()]
+        return list(map(query.load, self._execute(query, values).fetchall()))
 
     def first(self, query: Query[Row], /, **values: Any) -> Row | None:
         rows = self._execute(query, values).fetchall()
@@ -149,11 +158,14 @@ class Transaction:
 
     def _run_sets(self) -> None:
         for write, rows in self._sets.take() if self._sets else ():
-            if self.database == "postgresql" and len(rows) > 1:
-                self._cursor.execute(write.for_a_set(self._dialect), {"rows": write.packed(rows)})
-            else:
-                sql, bind = write.compile(self._dialect)
-                self._cursor.executemany(sql, map(bind, rows))
+            self._run_set(write, rows)
+
+    def _run_set(self, write: RowWrite, rows: list[dict[str, Any]]) -> None:
+        if self.database == "postgresql" and len(rows) > 1:
+            self._cursor.execute(write.for_a_set(self._dialect), {"rows": write.packed(rows)})
+        else:
+            sql, bind = write.compile(self._dialect)
+            self._cursor.executemany(sql, map(bind, rows))
 
     def _execute(self, statement: Statement, values: dict[str, Any]) -> Any:
         if self._sets:

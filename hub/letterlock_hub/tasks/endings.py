@@ -181,7 +181,8 @@ def is_last_attempt(task: Task, of_agent: list[float] | None) -> bool:
 def _retry_schedule(task: Task, of_agent: list[float] | None) -> Sequence[float]:
     """The seconds to wait after each failure in a row. The failure after the last of them is final."""
     usual = MESSAGE_RETRY_SECONDS if task.conversation_id else JOB_RETRY_SECONDS
-    return next(each for each in (task.retry, of_agent, usual) if each is not None)
+    chosen: Sequence[float] | None = of_agent if task.retry is None else task.retry
+    return usual if chosen is None else chosen
 
 
 def _retrying_since(tx: Transaction, task: Task, in_a_row: int) -> float | None:

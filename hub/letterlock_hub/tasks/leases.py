@@ -5,6 +5,7 @@ so that its token gets `lease_lost`, and the call that ended the lease can be re
 """
 
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -25,6 +26,7 @@ CLAIMED = "claimed"
 
 _TIMES = ("due_at", "lease_expires_at", "changed_at")
 _IN_AN_ANSWER = ("state", "reason", "detail", "agent", "attempt", "round", *_TIMES, "result", "waits_for", "undo_id")
+_answer_from = attrgetter(*_IN_AN_ANSWER)
 
 
 @dataclass
@@ -121,15 +123,7 @@ def authenticate(tx: Transaction, token_hash: str) -> Caller | None:
 
 def holder_of(agent: Caller, claim: Claim) -> Caller:
     """The caller that a claim's token stands for."""
-    task, token_hash = claim.task, tokens.fingerprint(claim.token)
-    return replace(
-        agent,
-        role="task",
-        token_hash=token_hash,
-        lease_id=claim.lease,
-        task_id=task.id,
-        conversation_id=task.conversation,
-    )
+    return agent.as_task(tokens.fingerprint(claim.token), claim.lease, claim.task.id, claim.task.conversation)
 
 
 def require_alive(tx: Transaction, caller: Caller) -> None:
@@ -169,7 +163,7 @@ def renew(tx: Transaction, task: Task) -> None:
 
 def close(tx: Transaction, lease: Lease, call: str, task: Task) -> None:
     """Remember what the call that ended the lease answered."""
-    leases.update(tx, lease, ended_by=call, answer={name: getattr(task, name) for name in _IN_AN_ANSWER})
+    leases.update(tx, lease, ended_by=call, answer=dict(zip(_IN_AN_ANSWER, _answer_from(task), strict=True)))
 
 
 def ended_by(tx: Transaction, caller: Caller) -> str | None:

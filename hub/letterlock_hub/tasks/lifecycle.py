@@ -18,7 +18,7 @@ UNSTARTED = ("dependency", "lock")
 def end(tx: Transaction, task: Task, event: Ending, reason: Reason | None, **changes: Any) -> None:
     """Takes the task locked. The caller then calls `queueing.promote`."""
     _close(tx, task, event, reason, **changes)
-    ended = deque([task])  # Not by recursion: a chain may be of any length.
+    ended = deque([task] if task.has_dependents else ())  # Not by recursion: a chain may be of any length.
     while ended:
         for link in links.needing(tx, ended.popleft()):
             other, conversation = table.lock_by_id(tx, link.task_id)

@@ -58,6 +58,8 @@ def lock_graph(tx: Transaction, caller: Caller) -> None:
 
 def lock_needed(tx: Transaction, caller: Caller, ids: Sequence[str]) -> list[Task]:
     """Locked, so that none ends unnoticed between now and the commit of the link."""
+    if not ids:
+        return []
     seen = [visibility.linkable_task(tx, caller, task_id) for task_id in dict.fromkeys(ids)]
     return [table.lock(tx, task.id, task.conversation_id)[0] for task in seen]
 

@@ -28,6 +28,11 @@ LARGEST_BYTES = 10 * 2**20
 _Known = list[tuple[Attachment, FileText | None]]
 
 
+def may_have_some(claim: wire.Claim) -> bool:
+    """False for most claims, which are then spared a call of `add_to`."""
+    return bool(claim.asks) or any(each.attachments for each in (*claim.messages, *claim.newer, *claim.history))
+
+
 async def add_to(call: Call, claim: wire.Claim, *, lease: float | None = None, wait: float = 0) -> wire.Claim:
     """`lease` is the length of one that has just begun. `wait` is for converters, which take longer than the reader."""
     own = [
