@@ -14,6 +14,7 @@ from bench.machine import CannotMeasure, hardware
 MAIN = ("jobs", "batches", "ingest", "imap", "trips", "gate-index", "start", "disk")
 OTHERS = (
     "nodes",
+    "features",
     "large-mail",
     "gate",
     "files",

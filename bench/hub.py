@@ -56,6 +56,10 @@ class Hub:
     def url(self) -> str:
         return str(self.http.base_url).removesuffix("/v1/")
 
+    @property
+    def owner_token(self) -> str:
+        return self.http.headers["Authorization"].removeprefix("Bearer ")
+
     def processes(self) -> list[psutil.Process]:
         return [own := psutil.Process(self.pid), *own.children(recursive=True)]
 

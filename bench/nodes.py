@@ -78,8 +78,7 @@ async def _running(folder: Path, setup: Setup) -> AsyncIterator[tuple[trips.Load
         servers = [stack.enter_context(hub.running(folder / "first", url, python=python, **variables))]
         if setup.is_spread:
             second = stack.enter_context(hub.started(folder / "second", url, hub.SERVE, python, **variables))
-            token = servers[0].http.headers["Authorization"].removeprefix("Bearer ")
-            servers.append(stack.enter_context(hub.reaching(*second, token)))
+            servers.append(stack.enter_context(hub.reaching(*second, servers[0].owner_token)))
             for name in ("third", "fourth"):
                 others.append(stack.enter_context(hub.started(folder / name, url, ["worker"], python, **variables))[0])
             await asyncio.sleep(1.5)  # Without Redis, the servers see the workers only at their next poll.
