@@ -9,7 +9,8 @@ from operator import itemgetter
 from typing import Any, Generic, TypeVar, cast
 
 import sqlalchemy as sa
-from sqlalchemy.sql.compiler import SQLCompiler
+
+from letterlock_hub.store import shapes
 
 Row = TypeVar("Row")
 Bind = Callable[[Mapping[str, Any]], Any]
@@ -23,15 +24,12 @@ class Statement:
     def compile(self, dialect: sa.Dialect) -> tuple[str, Bind]:
         """Return the SQL, and what turns named values into the driver's parameters."""
         if (known := self._compiled.get(dialect.name)) is None:
-            compiled = self._clause.compile(dialect=dialect)
-            assert isinstance(compiled, SQLCompiler)
-            fixed = {name: bind.effective_value for bind, name in compiled.bind_names.items() if not bind.required}
-            known = self._compiled[dialect.name] = (compiled.string, _binder(compiled.positiontup, fixed))
+            sql, order, fixed = shapes.compiled(self._clause, dialect)
+            known = self._compiled[dialect.name] = (sql, _binder(order, fixed))
         return known
 
 
 def _binder(order: Sequence[str] | None, fixed: dict[str, Any]) -> Bind:
-    """`fixed` has the values that were given when the statement was built."""
     if order is None:
         return lambda values: {**fixed, **values}
     pick = tuple_of(itemgetter, order)
