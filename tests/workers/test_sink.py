@@ -4,6 +4,7 @@ import pytest
 
 from letterlock_connectors.contract import (
     Accepted,
+    Arrived,
     Bounce,
     ChannelFault,
     Cursor,
@@ -60,6 +61,23 @@ def test_a_cursor_moves_only_with_its_message_and_a_replaced_receiver_moves_noth
     with pytest.raises(Superseded):
         hub.run(sink.take(BOX, message("two"), Cursor("inbox", {"uid": 2})))
     assert (hub.run(sink.position("inbox")), len(hub.owner.items("/messages"))) == ({"uid": 1}, 1)
+
+
+def test_a_backlog_is_one_commit_with_its_cursor_and_stops_at_a_message_that_fails(hub, sink):
+    commits = []
+    sink.on_commit = lambda: commits.append(None)
+    mails = [message("one"), message("two", cites=("<one>",)), message("one"), message("three")]
+    chats = [message(f"chat {number}", thread=str(number % 2)) for number in range(4)]
+    for uid, backlog in enumerate((mails, chats[:2], chats), 1):
+        hub.run(sink.take_all([Arrived(BOX, each) for each in backlog], Cursor("inbox", {"uid": uid})))
+    assert (len(commits), len(outcomes(hub))) == (3, 4)
+
+    backlog = [message("before"), message("bad", origin={"unstorable": object()}), message("behind")]
+    with pytest.raises(ValueError, match="serialize"):
+        hub.run(sink.take_all([Arrived(BOX, each) for each in backlog], Cursor("inbox", {"uid": 4})))
+    stored = [each["text"] for each in hub.owner.items("/messages")]
+    assert stored == ["one", "two", "three", *(each.text for each in chats), "before"]
+    assert hub.run(sink.position("inbox")) == {"uid": 3}
 
 
 class TestAPersonsAnswer:

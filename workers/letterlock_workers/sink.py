@@ -2,18 +2,20 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, TypeVar
 
 import structlog
 
-from letterlock_connectors.contract import ChannelFault, Click, Cursor, Incoming, Outgoing, Part
+from letterlock_connectors.contract import Arrived, ChannelFault, Click, Cursor, Incoming, Outgoing, Part
 from letterlock_hub.channels import cursors, health, routing
 from letterlock_hub.channels.table import Channel, channels
 from letterlock_hub.cluster import node_locks
 from letterlock_hub.cluster.node_locks import NodeLock
 from letterlock_hub.conversations import threads
-from letterlock_hub.inbox import changes, stakes, tombstones
+from letterlock_hub.inbox import changes, receiving, stakes, tombstones
+from letterlock_hub.inbox.verdicts import FilterResult
 from letterlock_hub.store import Transaction
 from letterlock_hub.store.wakeups import Waiter
 from letterlock_outbox.actions import parts
@@ -64,20 +66,38 @@ class ChannelSink:
     async def take(
         self, mailbox: str, message: Incoming, cursor: Cursor | None = None, *, answers: Sequence[Incoming] = ()
     ) -> None:
+        await self.take_all([Arrived(mailbox, message, answers)], cursor)
+
+    async def take_all(self, batch: Sequence[Arrived], cursor: Cursor | None = None) -> None:
+        # No message waits while the users' filters read those behind it.
+        if len(batch) > 1 and not self._services.filters.exist_for("admission"):
+            with suppress(Exception):  # The message that is to blame fails again below, after those before it.
+                return await self._commit(partial(self._take, batch, ()), cursor)
+        for number, each in enumerate(batch, 1):
+            await self._take_alone(each, cursor if number == len(batch) else None)
+        return None
+
+    async def _take_alone(self, arrived: Arrived, cursor: Cursor | None) -> None:
+        mailbox, message = arrived.mailbox, arrived.message
         filter_results = await intake.judge(self._services, self._channel, mailbox, message)
-
-        def work(tx: Transaction, channel: Channel) -> None:
-            intake.take(tx, self._vault, channel, mailbox, message, filter_results)
-            for answer in answers:
-                intake.observe(tx, self._vault, channel, mailbox, answer)
-
         try:
-            await self._commit(work, cursor)
+            await self._commit(partial(self._take, [arrived], filter_results), cursor)
         except deciding.Declined as declined:
             why = str(declined)
             await self._commit(
                 lambda tx, ours: for_the_hub.explain(tx, self._vault, ours, mailbox, message, why), cursor
             )
+
+    def _take(
+        self, batch: Sequence[Arrived], filter_results: Sequence[FilterResult], tx: Transaction, channel: Channel
+    ) -> None:
+        with receiving.together(tx, self._vault, [(channel, each.mailbox, each.message) for each in batch]):
+            for number, each in enumerate(batch):
+                if number:  # A message that pairs an operator changes who is allowed.
+                    channel = tx.once(channels.must_get, channel.id)
+                intake.take(tx, self._vault, channel, each.mailbox, each.message, filter_results)
+                for answer in each.answers:
+                    intake.observe(tx, self._vault, channel, each.mailbox, answer)
 
     async def knows(self, key: str, mailbox: str | None = None) -> bool:
         fingerprint = threads.scoped_digest(self._channel.id, mailbox or self.mailbox, key)

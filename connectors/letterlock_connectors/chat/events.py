@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Generic
 
 from letterlock_connectors.chat.files import Offered
-from letterlock_connectors.contract import Incoming, Person, Sink
+from letterlock_connectors.contract import Arrived, Incoming, Person, Sink
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +37,11 @@ Event = Received[Offered] | Deletion | Reaction
 def unreadable(raw: bytes, prefix: str = "unreadable") -> Incoming:
     """What cannot be understood is stored raw, for a person."""
     return Incoming(raw, f"{prefix}:{hashlib.sha256(raw).hexdigest()}", Person(""), problem="event")
+
+
+def plain_messages(sink: Sink, events: Sequence[Event[Offered]]) -> list[Arrived]:
+    """Those that have nothing to fetch, for `Sink.take_all`."""
+    return [Arrived(sink.mailbox, each.message) for each in events if isinstance(each, Received) and not each.files]
 
 
 async def store(

@@ -41,11 +41,12 @@ from letterlock_connectors.contract.outgoing import (
     Unknown,
 )
 from letterlock_connectors.contract.pool import KeepsConnections, Pool, Relay, UsesRelay
-from letterlock_connectors.contract.receiving import ChannelFault, Cursor, Receiver, Sink
+from letterlock_connectors.contract.receiving import Arrived, ChannelFault, Cursor, Receiver, Sink
 
 __all__ = [
     "Accepted",
     "Amends",
+    "Arrived",
     "AsksConsent",
     "Bounce",
     "Button",

@@ -17,6 +17,15 @@ class Cursor:
     """JSON that only the connector reads."""
 
 
+@dataclass(frozen=True, slots=True)
+class Arrived:
+    """One message of a backlog. The fields are the arguments of `Sink.take`."""
+
+    mailbox: str
+    message: Incoming
+    answers: Sequence[Incoming] = ()
+
+
 class ChannelFault(Exception):
     """Why a channel cannot work just now. It shows in the channel's health."""
 
@@ -66,6 +75,12 @@ class Sink(Protocol):
 
         `answers` are what was already sent in answer to it from the account itself. They are observed in the same
         commit, so that no agent gets to answer it again.
+        """
+
+    async def take_all(self, batch: Sequence[Arrived], cursor: Cursor | None = None) -> None:
+        """As `take` for each in turn, but several times as fast. The cursor is committed with the last.
+
+        If it raises, some at the start may be stored, and the cursor has not moved.
         """
 
     async def knows(self, key: str, mailbox: str | None = None) -> bool:

@@ -19,8 +19,8 @@ from telegram import User
 from telegram.error import Conflict, TelegramError
 
 from letterlock_client.units import DAY
-from letterlock_connectors.chat.events import store
-from letterlock_connectors.contract import ChannelFault, Credentials, Cursor, Incoming, Sink
+from letterlock_connectors.chat.events import plain_messages, store
+from letterlock_connectors.contract import Arrived, ChannelFault, Credentials, Cursor, Incoming, Sink
 from letterlock_connectors.telegram import files, updates
 from letterlock_connectors.telegram.api import Api
 from letterlock_connectors.telegram.clicks import Clicks
@@ -89,12 +89,22 @@ class TelegramReceiver:
         is_done = asyncio.Event()
         looking = asyncio.create_task(self._look_ahead(clicks, is_done))
         try:
+            plain: list[Arrived] = []
             for update in batch:
+                events = list(updates.read(update, me, self._sink.since))
+                if events and len(messages := plain_messages(self._sink, events)) == len(events):
+                    plain += messages
+                    continue
+                await self._sink.take_all(plain)
+                plain, self._offset = [], update["update_id"] if plain else self._offset
                 await clicks.take(update)
-                for event in updates.read(update, me, self._sink.since):
+                for event in events:
                     await store(self._sink, event, self._with_files)
                 self._offset = update["update_id"] + 1
                 await self._report_alive()
+            if plain:
+                await self._sink.take_all(plain)
+                self._offset = batch[-1]["update_id"] + 1
             is_done.set()
             await looking  # A poll that is still on its way would cut the next one short, as a rival's does.
         finally:

@@ -16,7 +16,7 @@ from letterlock_connectors.contract import Incoming, Person
 from letterlock_hub.conversations import messages, subjects
 from letterlock_hub.conversations.messages import Envelope, Message
 from letterlock_hub.conversations.table import NO_AGENT, Conversation, conversations
-from letterlock_hub.store import RowWrite, Statement, Table, Transaction, among_digests, param
+from letterlock_hub.store import RowWrite, Statement, Table, Transaction, among, among_digests, packed, param
 
 # Strangers can reuse an id, but only after the conversation that had it first.
 MOST_CANDIDATES = 20
@@ -60,6 +60,12 @@ _RECENT = conversations.query(
 _BY_THREAD = conversations.query(
     conversations.c.channel_id == param("channel"),
     conversations.c.thread == sa.cast(param("thread"), sa.Text),
+    lock=True,
+)
+_BY_THREADS = conversations.query(
+    conversations.c.channel_id == param("channel"),
+    among(conversations.c.thread, "threads"),
+    order_by=[conversations.c.id],
     lock=True,
 )
 
@@ -125,6 +131,10 @@ def forget_subjects(tx: Transaction, conversation: Conversation, is_person: Call
 def of_thread(tx: Transaction, channel_id: str, thread: str) -> Conversation | None:
     """Return, locked, the conversation that the provider calls `thread`."""
     return tx.first(_BY_THREAD, channel=channel_id, thread=thread)
+
+
+def lock_all(tx: Transaction, channel_id: str, threads: Iterable[str]) -> None:
+    tx.all(_BY_THREADS, channel=channel_id, threads=packed(threads))
 
 
 def remember_direct_chat(tx: Transaction, conversation: Conversation, person: str) -> None:

@@ -54,6 +54,8 @@ def together(tx: Transaction, keys: Vault, batch: Sequence[tuple[Channel, str, I
             fingerprints = (threads.scoped_digest(channel.id, mailbox, mail.key) for channel, mailbox, mail in mails)
             tombstones.look_ahead(tx, keys, fingerprints)
             threads.look_ahead(tx, ((channel.id, mailbox, mail) for channel, mailbox, mail in mails))
+        if len(chats := [(channel, message.thread) for channel, _, message in batch if message.thread]) > 1:
+            _lock_chats(tx, chats)
         yield
 
 
@@ -121,6 +123,13 @@ def accept(tx: Transaction, channel: Channel, conversation: Conversation, messag
     ledger.record(tx, "message.admitted", message, task=task)
     context.show_target(tx, message)
     return Arrival(message, conversation)
+
+
+def _lock_chats(tx: Transaction, chats: Sequence[tuple[Channel, str]]) -> None:
+    """In the order of every other batch. Taken as the messages come, the locks could deadlock with one."""
+    for _, channel in sorted({channel.id: channel for channel, _ in chats}.items()):
+        changes.lock_deletions(tx, channel)
+        threads.lock_all(tx, channel.id, {thread for its, thread in chats if its.id == channel.id})
 
 
 def _take_repeat(

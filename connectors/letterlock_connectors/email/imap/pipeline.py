@@ -10,8 +10,9 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from letterlock_connectors.contract import Incoming, Sink
+from letterlock_connectors.contract import Arrived, Incoming, Sink
 from letterlock_connectors.email.imap import reading
+from letterlock_connectors.email.imap.committing import Committer
 from letterlock_connectors.email.imap.fetching import Copy
 from letterlock_connectors.email.imap.progress import Progress
 from letterlock_connectors.email.imap.proving import Prover
@@ -30,9 +31,14 @@ MAX_BYTES = 32 * 2**20
 class _Place:
     """What later mails wait for. They keep this, and not the mail's bytes."""
 
-    committed: asyncio.Event = field(default_factory=asyncio.Event)
+    in_line: asyncio.Event = field(default_factory=asyncio.Event)
+    """The mail is committed, or will be before any that is handed over later."""
     out_of_the_way: asyncio.Event = field(default_factory=asyncio.Event)
-    """The mail is committed, or has stepped aside."""
+    """The mail is in line, or has stepped aside."""
+
+    def join_the_line(self) -> None:
+        self.in_line.set()
+        self.out_of_the_way.set()
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +69,8 @@ class Pipeline:
         self._mails = self._bytes = 0
         self._room = asyncio.Event()
         self._room.set()
-        self._prover = Prover(settings, sink, is_crowded=lambda: not self._room.is_set())
+        self._committer = Committer(sink, tasks)
+        self._prover = Prover(settings, sink, self._committer.catch_up, is_crowded=lambda: not self._room.is_set())
         self._large = asyncio.Lock()
         self._latest: dict[str, _Place] = {}
         """The newest uncommitted mail of each lane, sender and message id."""
@@ -122,14 +129,13 @@ class Pipeline:
                 await ahead.out_of_the_way.wait()
             for each in awaited:
                 await each.out_of_the_way.wait()
-                if not each.committed.is_set():
+                if not each.in_line.is_set():
                     job.place.out_of_the_way.set()
-                    await each.committed.wait()
+                    await each.in_line.wait()
 
         async def run() -> None:
             await work(job, turn)
-            job.place.committed.set()
-            job.place.out_of_the_way.set()
+            job.place.join_the_line()
             for name in names:
                 if self._latest.get(name) is job.place:
                     del self._latest[name]
@@ -150,24 +156,27 @@ class Pipeline:
         # Parsed, a mail takes several times its size, so the largest go one at a time.
         async with self._large if job.size > LARGE_BYTES else nullcontext():
             mail = await _parsed(copy, reading.received)
-            # Its first copy may have been committed meanwhile. Only the inbox redeems what was set aside.
-            if job.role and await self._is_stored(mail, job.headers):
-                job.progress.finish(copy.uid)
-                return
+            if job.role:  # Its first copy may have come meanwhile. Only the inbox redeems what was set aside.
+                await self._committer.catch_up()
+                if await self._is_stored(mail, job.headers):
+                    job.progress.finish(copy.uid)
+                    return
             mail = proof.applied_to(mail) if proof else mail
             answers = [await _parsed(each, partial(reading.sent, settings=settings)) for each in job.answers]
             passed_over = reading.passed_over(copy, job.headers, has_answers=bool(answers))
-            mail = replace(mail, passed_over=passed_over or _why_set_aside(job))
+            if why := passed_over or _why_set_aside(job):
+                mail = replace(mail, passed_over=why)
             mailboxes = await reading.recipients(job.headers, settings, self._sink)
             if not mailboxes:
                 mail, mailboxes = replace(mail, problem=mail.problem or "no_mailbox"), [settings.address]
-            for mailbox in mailboxes:
-                cursor = job.progress.cursor_with(copy.uid) if mailbox == mailboxes[-1] else None
-                await self._sink.take(mailbox, for_channel(mail, settings, mailbox), cursor, answers=answers)
-        job.progress.finish(copy.uid, cursor)
+            copies = [Arrived(mailbox, for_channel(mail, settings, mailbox), answers) for mailbox in mailboxes]
+            committed = self._committer.add(copy.uid, job.progress, copies)
+            job.place.join_the_line()
+            await committed.wait()
 
     async def _observe(self, job: _Job, turn: _Turn) -> None:
         await turn()
+        await self._committer.catch_up()
         cursor = None
         async with self._large if job.size > LARGE_BYTES else nullcontext():
             for mailbox in await reading.senders(job.headers, self._settings, self._sink):

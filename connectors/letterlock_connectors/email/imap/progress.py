@@ -30,12 +30,11 @@ class Progress:
         self._open[uid] = None
         self.reached = uid
 
-    def cursor_with(self, uid: int) -> Cursor | None:
-        """Return the cursor to commit with a mail. Only the oldest open one has any, so it never runs backwards."""
-        oldest_first = iter(self._open)
-        if next(oldest_first) != uid:
+    def cursor_with(self, *uids: int) -> Cursor | None:
+        """Return the cursor to commit with mails. Only the oldest open one brings any, so it never runs backwards."""
+        if next(iter(self._open)) not in uids:
             return None
-        return self._at(next(oldest_first, self.reached + 1) - 1)
+        return self._at(next((uid for uid in self._open if uid not in uids), self.reached + 1) - 1)
 
     def finish(self, uid: int, committed: Cursor | None = None) -> None:
         del self._open[uid]

@@ -28,8 +28,15 @@ CROWDED_SECONDS = 60
 
 
 class Prover:
-    def __init__(self, settings: EmailSettings, sink: Sink, is_crowded: Callable[[], bool]) -> None:
-        self._settings, self._sink, self._is_crowded = settings, sink, is_crowded
+    def __init__(
+        self,
+        settings: EmailSettings,
+        sink: Sink,
+        catch_up: Callable[[], Awaitable[None]],
+        is_crowded: Callable[[], bool],
+    ) -> None:
+        """`catch_up` returns once the mails that have had their turn are committed."""
+        self._settings, self._sink, self._catch_up, self._is_crowded = settings, sink, catch_up, is_crowded
 
     async def prove(
         self,
@@ -62,6 +69,7 @@ class Prover:
         return proof
 
     async def _matters(self, copy: Copy, headers: Headers) -> bool:
+        await self._catch_up()
         mail = await asyncio.to_thread(reading.received, copy)
         mail = replace(mail, passed_over=reading.passed_over(copy, headers, has_answers=False))
         for mailbox in await reading.recipients(headers, self._settings, self._sink):
