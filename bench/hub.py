@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from bench.machine import CannotMeasure
 
 DOMAIN = "hub.test"
 MAILBOX = f"help@{DOMAIN}"
+QUIET_SECONDS, QUIET_CPU_SECONDS = 1.5, 0.05
 SERVE = ("serve", "--http", "127.0.0.1:0", "--smtp", "127.0.0.1:0")
 
 
@@ -65,6 +67,13 @@ class Hub:
 
     def cpu_seconds(self) -> float:
         return sum(sum(each.cpu_times()[:4]) for each in self.processes())
+
+    def wait_until_quiet(self) -> None:
+        """Until the indexes have caught up. They look for work once a second."""
+        before, after = -1.0, self.cpu_seconds()
+        while after - before > QUIET_CPU_SECONDS:
+            time.sleep(QUIET_SECONDS)
+            before, after = after, self.cpu_seconds()
 
     def peak_megabytes(self) -> float:
         statuses = "".join(Path(f"/proc/{each.pid}/status").read_text() for each in self.processes())

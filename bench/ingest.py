@@ -9,15 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
-from bench import hub, postfix, postgres
+from bench import effort, hub, postfix, postgres, targets
 from bench.machine import call, program
 
-ROUNDS = 5
-MAILS = 3000
 WARM_UP_MAILS = 300
 MAIL_BYTES = 4096
 CONNECTIONS = 20
-LEAST_RATIO = 0.8
 MOST_MEGABYTES = 150
 
 _batches = itertools.count()
@@ -30,7 +27,7 @@ class Contender:
     finish: Callable[[int], None] = lambda _: None
     """Timed: waits for the work that follows the last 250."""
     check: Callable[[int], None] = lambda _: None
-    peak_megabytes: Callable[[], float] | None = None
+    ours: hub.Hub | None = None
     rates: list[float] = field(default_factory=list)
 
     def take(self, mails: int) -> float:
@@ -44,45 +41,40 @@ class Contender:
 
 
 def run(scratch: Path) -> list[str]:
+    rounds, mails = effort.size(3, quick=1), effort.size(3000, quick=2500)
     with ExitStack() as stack:
         peer = stack.enter_context(postfix.running(scratch / "postfix"))
         database_url = stack.enter_context(postgres.running(scratch / "postgres"))
-        on_sqlite = stack.enter_context(hub.running(scratch / "on-sqlite"))
-        on_postgres = stack.enter_context(hub.running(scratch / "on-postgres", database_url))
+        hubs = {
+            "SQLite": stack.enter_context(hub.running(scratch / "on-sqlite")),
+            "PostgreSQL": stack.enter_context(hub.running(scratch / "on-postgres", database_url)),
+        }
         name = f"Postfix {postfix.version()}"
         maildir = Contender(f"{name}, delivered to a maildir", peer.maildir_port, finish=peer.wait_for_delivery)
-        ours = _letterlock("SQLite", on_sqlite)
-        contenders = [
-            Contender(f"{name}, into its hold queue", peer.hold_port, check=peer.expect_held),
-            maildir,
-            ours,
-            _letterlock(f"PostgreSQL {postgres.version()}", on_postgres),
-        ]
+        held = Contender(f"{name}, into its hold queue", peer.hold_port, check=peer.expect_held)
+        ours = {database: _letterlock(database, running) for database, running in hubs.items()}
+        contenders = [*effort.size([held], quick=[]), maildir, *ours.values()]
         for contender in contenders:
             contender.take(WARM_UP_MAILS)
-        for number in range(ROUNDS):
-            first = number % len(contenders)  # So that none always goes first.
-            for contender in contenders[first:] + contenders[:first]:
-                contender.rates.append(contender.take(MAILS))
-        on_sqlite.expect_a_claim()
-        on_postgres.expect_a_claim()
-        _report(contenders, median(maildir.rates))
-        ratio, peak = median(ours.rates) / median(maildir.rates), on_sqlite.peak_megabytes()
-    targets = {
-        f"ingest on SQLite is {ratio:.2f} times Postfix's maildir rate, not {LEAST_RATIO}": ratio >= LEAST_RATIO,
-        f"ingest on SQLite took {peak:.0f} MB, not under {MOST_MEGABYTES}": peak < MOST_MEGABYTES,
-    }
-    return [miss for miss, is_met in targets.items() if not is_met]
+        for contender in effort.in_turns(contenders, rounds):
+            contender.rates.append(contender.take(mails))
+        for running in hubs.values():
+            running.expect_a_claim()
+        print(f"Rounds: {rounds}, each of {mails:,} mails of {MAIL_BYTES:,} bytes, over {CONNECTIONS} connections.\n")
+        _report(contenders, maildir_rate := median(maildir.rates))
+        peak = hubs["SQLite"].peak_megabytes()
+    misses = [f"ingest on SQLite took {peak:.0f} MB, not under {MOST_MEGABYTES}"] * (peak >= MOST_MEGABYTES)
+    for database, contender in ours.items():
+        misses += targets.judge(f"ingest {database}", median(contender.rates) / maildir_rate)
+    return misses
 
 
 def _letterlock(database: str, running: hub.Hub) -> Contender:
-    return Contender(
-        f"Letterlock on {database}",
-        running.smtp_port,
-        finish=lambda _: running.finish_ledger(),
-        check=running.expect_new_tasks,
-        peak_megabytes=running.peak_megabytes,
-    )
+    def check(mails: int) -> None:
+        running.expect_new_tasks(mails)
+        running.wait_until_quiet()  # Its indexing is not the next one's to pay for.
+
+    return Contender(f"Letterlock on {database}", running.smtp_port, lambda _: running.finish_ledger(), check, running)
 
 
 def _send(port: int, mails: int) -> None:
@@ -94,9 +86,8 @@ def _send(port: int, mails: int) -> None:
 
 
 def _report(contenders: list[Contender], maildir_rate: float) -> None:
-    print(f"{ROUNDS} rounds of {MAILS:,} mails of {MAIL_BYTES:,} bytes, over {CONNECTIONS} connections.\n")
     print("| Server | Mails/s, median | Range | Ratio to maildir | Peak memory |\n|---|---|---|---|---|")
     for each in contenders:
         rate, spread = median(each.rates), f"{min(each.rates):,.0f} to {max(each.rates):,.0f}"
-        memory = f"{each.peak_megabytes():.0f} MB" if each.peak_megabytes else "not measured"
+        memory = f"{each.ours.peak_megabytes():.0f} MB" if each.ours else "not measured"
         print(f"| {each.name} | {rate:,.0f} | {spread} | {rate / maildir_rate:.2f} | {memory} |")

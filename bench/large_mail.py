@@ -1,4 +1,4 @@
-"""The hub's peak memory while several of the largest mails that it takes arrive at once. There is no target."""
+"""The hub's peak memory while several of the largest mails that it takes arrive at once, and are indexed."""
 
 import base64
 import random
@@ -16,10 +16,10 @@ from letterlock_connectors.email.smtp_in.handler import ListenerLimits
 
 SENDERS = 6
 MAIL_BYTES = ListenerLimits().message_bytes
+MOST_MEGABYTES = 300
 TRIES = 100
 RETRY_SECONDS = 0.5
 
-_THRESHOLD = {"MALLOC_MMAP_THRESHOLD_": "1048576"}
 _BODIES = {
     "an attachment": "Content-Type: application/pdf; name=scan.pdf\r\nContent-Transfer-Encoding: base64",
     "plain text": "Content-Type: text/plain",
@@ -27,27 +27,32 @@ _BODIES = {
 
 
 def run(scratch: Path) -> list[str]:
-    print(f"{SENDERS} mails of {MAIL_BYTES // 2**20} MiB at once, each to a fresh hub.\n")
-    print("| Database | Each mail is | Memory before | Peak memory | With the threshold |\n|---|---|---|---|---|")
+    print(f"{SENDERS} mails of {MAIL_BYTES // 2**20} MiB at once, each time to a fresh hub.\n")
+    print(
+        "| Database | Each mail is | Memory before | Peak, until stored | Peak, until indexed |\n|---|---|---|---|---|"
+    )
+    misses = []
     for database, (number, body) in product(("SQLite", "PostgreSQL"), enumerate(_BODIES)):
-        before, peak = _measure(scratch / f"{database}-{number}", database, body, {})
-        _, lower = _measure(scratch / f"{database}-{number}-threshold", database, body, _THRESHOLD)
-        print(f"| {database} | {body} | {before:.0f} MB | {peak:.0f} MB | {lower:.0f} MB |", flush=True)
-    return []
+        peaks = _measure(scratch / f"{database}-{number}", database, body)
+        print(f"| {database} | {body} | {' | '.join(f'{peak:.0f} MB' for peak in peaks)} |", flush=True)
+        if peaks[-1] > MOST_MEGABYTES:
+            misses.append(f"large mails ({body}, {database}) took {peaks[-1]:.0f} MB, not under {MOST_MEGABYTES}")
+    return misses
 
 
-def _measure(home: Path, database: str, body: str, variables: dict[str, str]) -> tuple[float, float]:
-    """Return the peak memory before the mails, and after."""
+def _measure(home: Path, database: str, body: str) -> list[float]:
     with ExitStack() as stack:
         url = None if database == "SQLite" else stack.enter_context(postgres.running(home.with_suffix(".pg")))
-        running = stack.enter_context(hub.running(home, url, **variables))
-        before = running.peak_megabytes()
+        running = stack.enter_context(hub.running(home, url))
+        peaks = [running.peak_megabytes()]
         mails = [_mail(seed, _BODIES[body]) for seed in range(SENDERS)]
         with ThreadPoolExecutor(SENDERS) as pool:
             list(pool.map(partial(_deliver, running.smtp_port), mails))
-        peak = running.peak_megabytes()
+        peaks.append(running.peak_megabytes())
         running.expect_new_tasks(SENDERS)
-    return before, peak
+        running.finish_ledger()
+        running.wait_until_quiet()
+        return [*peaks, running.peak_megabytes()]
 
 
 def _mail(seed: int, headers: str) -> bytes:
