@@ -13,15 +13,15 @@ VERSION = "0.1.0"
 COMMIT = "e8141a4de2ba6459d1a8d2b17f3cfc8c4b38cfab"
 
 _CHECKOUT = Path(__file__).parents[1]
-_FOLDER = _CHECKOUT / ".cache" / VERSION
+FOLDER = _CHECKOUT / ".cache" / VERSION
 
 
 def python() -> str:
     """The release's Python. The first call installs it. Run it outside the checkout, or it imports this build."""
-    if not (installed := _FOLDER / ".installed").exists():
+    if not (installed := FOLDER / ".installed").exists():
         _install()
         installed.touch()
-    return str(_FOLDER / ".venv/bin/python")
+    return str(FOLDER / ".venv/bin/python")
 
 
 def _install() -> None:
@@ -29,9 +29,9 @@ def _install() -> None:
     if packed.returncode:
         raise CannotMeasure(f"It needs a clone with the commit of {VERSION}.")
     with tarfile.open(fileobj=io.BytesIO(packed.stdout)) as archive:
-        archive.extractall(_FOLDER, filter="data")
+        archive.extractall(FOLDER, filter="data")
     options = ("--quiet", "--frozen", "--no-dev", "--no-editable", "--compile-bytecode")
-    call(Path(sys.executable).with_name("uv"), "sync", *options, "--project", _FOLDER, "--python", sys.executable)
+    call(Path(sys.executable).with_name("uv"), "sync", *options, "--project", FOLDER, "--python", sys.executable)
 
 
 def write_metadata(pyproject: str, folder: Path) -> None:
