@@ -29,7 +29,10 @@ def run(scratch: Path) -> list[str]:
     # The first lot only warms the hub up.
     lots = [[writer.letter(4000).text for _ in range(50)]]
     lots += [[writer.letter(size, script).text for _ in range(MEGABYTE // size)] for script, size in KINDS]
-    contenders = {"This build": (sys.executable, _PROBE.parents[1]), release.VERSION: (release.python(), release.FOLDER)}
+    contenders = {
+        "This build": (sys.executable, _PROBE.parents[1]),
+        release.VERSION: (release.python(), release.FOLDER),
+    }
     seconds = defaultdict(list)
     for number, name in enumerate(effort.in_turns(list(contenders), rounds)):
         for kind, taken in zip(KINDS, _measure(*contenders[name], scratch / str(number), lots)[1:], strict=True):

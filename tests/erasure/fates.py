@@ -96,8 +96,9 @@ KEPT = {
     "erasures": """id workspace_id cause actor created_at before compact keep_shared stage reason finished_at
         shared_count shared channels counts whole_shared whole_workspace oldest removed_at""",
     "events": "number workspace_id type subject_id scope_id actor data at position link",
-    "first_use_cursors": "workspace_id position complete_through",
+    "first_use_cursors": "workspace_id position complete_through indexed_through purged_through",
     "first_uses": "fingerprint position",  # Keyed. Those of private words are removed all the same.
+    "first_writers": "fingerprint position",  # The same.
     "holds": "name node fence expires_at",
     "hub_keys": "name sealed",
     "ledger_head": "id position link mark",

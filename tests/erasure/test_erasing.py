@@ -209,11 +209,11 @@ def test_a_job_whose_dependency_was_erased_runs_only_on_a_persons_word(hub, faul
 def test_the_gate_protects_erased_words_for_whoever_writes_them_next(hub):
     hub.receive(mail(PRIVATE, sender=ADA))
     hub.run(hub.services.indexer.catch_up(hub.owner.items("/workspaces")[0]["id"]))
-    assert marked.rows(hub.store, "first_uses")
+    assert marked.rows(hub.store, "first_writers")
 
     hub.erase(correspondent=ADA)
 
-    assert marked.rows(hub.store, "first_uses") == []
+    assert marked.rows(hub.store, "first_writers") == []
     hub.take(mail(PRIVATE, sender=BOB))
     assert hub.take(mail(sender="carol@customer.test")).reply(PRIVATE)["reason"] == "quotes_other_conversation"
 

@@ -26,11 +26,13 @@ def _as_a_subquery(element: _Among, compiler: SQLCompiler, **options: Any) -> st
     column, values = (compiler.process(each, **options) for each in element.clauses)
     if compiler.dialect.name == "sqlite":
         return f"{column} IN (SELECT value FROM json_each({values}))"
-    return f"{column} = ANY(ARRAY(SELECT json_array_elements_text(CAST({values} AS json)))) {PLAN_EACH_TIME}"
+    as_numbers = "::bigint[]" * isinstance(next(iter(element.clauses)).type, sa.Integer)
+    texts = f"ARRAY(SELECT json_array_elements_text(CAST({values} AS json)))"
+    return f"{column} = ANY({texts}{as_numbers}) {PLAN_EACH_TIME}"
 
 
-def among(column: sa.ColumnElement[str], name: str) -> sa.ColumnElement[bool]:
-    """The column is one of some texts, which the statement takes as `name=packed(texts)`."""
+def among(column: sa.ColumnElement[Any], name: str) -> sa.ColumnElement[bool]:
+    """The column is one of some texts or integers, which the statement takes as `name=packed(values)`."""
     return _Among(column, param(name))
 
 

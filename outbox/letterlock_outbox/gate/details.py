@@ -4,17 +4,17 @@ Each gets a key that is equal however it is spaced or cased. Whose it is, `owner
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from letterlock_outbox.gate.excerpts import RUE, STRASSE, STREET, UNIT, VIA, Excerpts
 from letterlock_outbox.gate.folding import letters
 
 Kind = Literal["mail address", "IBAN", "phone number", "number", "postal address", "name", "file", "sentence", "code"]
 
 NATIONAL_DIGITS = 9
 """A long number is known by its end, which stays the same with a country's prefix or without."""
-_CONTEXT = 80
 
 _LINK = re.compile(r"(?:https?://|www\.)\S++")
 _MAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}+@[\w-]{1,63}+(?:\.[\w-]{1,63}+){1,8}+")
@@ -23,23 +23,20 @@ _QUANTITY = re.compile(
     r"(?<![\w-])(?<!\d[.,/])(?:(?:19|20)\d\d([-/.])[01]?\d\1[0-3]?\d|[0-3]?\d([-/.])[0-3]?\d\2(?:19|20)?\d\d"  # A date.
     r"|(?:19|20)\d\d ?- ?(?:19|20)\d\d|[0-2]?\d[:.][0-5]\d(?::\d\d)? ?- ?[0-2]?\d[:.][0-5]\d|\d\d?(?::\d\d){1,2}"
     r"|\d{1,3}(?:\.\d{1,3}){3}|\d{1,9}+[.,]\d\d?|\d{1,3}(?:,\d{3}){1,4}(?:\.\d\d?)?)(?![\w-]|[.,/]\d)"
-    r"|[$€£¥] ?\d[\d.,]{0,20}+|(?<![\d.,])\d[\d.,]{0,20}+ ?(?:[€£%]|(?i:eur|usd|gbp|chf|dollar|pound|point|mile))"
-)
-_STREET = (
-    r"(?:street|st|road|rd|avenue|ave|lane|ln|drive|dr|court|ct|close|way|place|square|boulevard|blvd|crescent|terrace"
-    r"|gardens|grove|row|walk|hill|mews|parkway|circle)"
+    r"|[$€£¥] ?\d[\d.,]{0,20}+|(?<![\d.,])\d[\d.,]{0,20}+ ?(?:[€£%]|(?i:" + UNIT + "))"
 )
 _POSTAL = re.compile(
     rf"\b(?P<number>\d{{1,5}}+[a-z]?),? (?:(?:[NSEW]\.?|North|South|East|West) )?(?P<a>[A-Z][\w'-]{{1,30}}+)"
-    rf"(?: [A-Z][\w'-]{{1,30}}+){{0,2}} (?i:{_STREET})\b"
-    r"|\b(?P<b>\d{1,4}+,? (?i:rue|avenue|boulevard|chemin|allée) (?:(?:de|du|des|la) ){0,2}[\w'-]{3,30}+)"
-    r"|\b(?P<c>[A-ZÄÖÜ][\w-]{2,30}?)[ -]?(?i:straße|strasse|str\.|weg|gasse|allee|platz|straat|laan|gracht|gatan|vej)"
+    rf"(?: [A-Z][\w'-]{{1,30}}+){{0,2}} (?i:{STREET})\b"
+    rf"|\b(?P<b>\d{{1,4}}+,? (?i:{RUE}) (?:(?:de|du|des|la) ){{0,2}}[\w'-]{{3,30}}+)"
+    rf"|\b(?P<c>[A-ZÄÖÜ][\w-]{{2,30}}?)[ -]?(?i:{STRASSE})"
     r" ?(?P<d>\d{1,4}+)"
-    r"|\b(?P<e>(?:Via|Viale|Piazza|Calle|Avenida|Rua) (?:[^\W\d]{2,30}+,? ){1,4}\d{1,4}+)"
+    rf"|\b(?P<e>(?:{VIA}) (?:[^\W\d]{{2,30}}+,? ){{1,4}}\d{{1,4}}+)"
     r"|\b(?P<f>[A-Z]{1,2}\d[A-Z\d]? \d[ABD-HJLNP-UW-Z]{2}|[A-Z]\d[A-Z] \d[A-Z]\d)\b"  # British and Canadian postcodes.
 )
 _GROUPS = re.compile(r"(?<![\w-])\+?\(?\d{1,7}+(?:(?:[ ./-]| ?\(|\) ?| - )\d{1,10}+){1,7}+(?![\w-])")
 _CODE = re.compile(r"(?<![\w-])(?=[\w-]{0,40}?\d)[\w-]{4,40}+(?![\w-])")
+_DIGIT = re.compile("[0-9]")
 _LONG_RUN = re.compile(r"\d{6,}+")
 _FREEPHONE = re.compile(r"1?8(?:00|33|44|55|66|77|88)\d{7}|080[08]\d++")
 _CAPITALISED = re.compile(r"\b[^\W\d_a-z][^\W\d_]*+(?:['’-][^\W\d_]{2,}+)*+")
@@ -52,10 +49,9 @@ _REFERENCES = (
     r"|commande|facture|dossier|compte|pedido|factura|cuenta|reserva|ordine|fattura|encomenda"
 )
 _CONTACTS = r"address|e-?mail|phone|telephone|mobile|cell|number|iban|postcode|\w{0,20}(?:adresse|nummer)|numéro|número"
-_FILLER = (
-    r"(?:[\s:#*.°º(\"'=-]{1,6}+|(?:numbers?|no|nr|n|ids?|code|ref|is|was|on file|ist|lautet|est|es|è|numéro|número)\b)"
-    r"{0,8}+$"
-)
+_FILLING = "numbers|number|no|nr|n|ids|id|code|ref|is|was|on file|ist|lautet|est|es|è|numéro|número"
+_FILLER = rf"(?:[\s:#*.°º(\"'=-]{{1,6}}+|(?:{_FILLING})\b){{0,8}}+$"
+_BACK_TO_A_LABEL = re.compile(rf"(?:[\Wº]++|(?:{_FILLING[::-1]})(?![^\Wº]))*+\w*+", re.IGNORECASE)
 _LABEL = re.compile(rf"\b(?:{_REFERENCES})s?\b{_FILLER}", re.IGNORECASE)
 _YOURS = re.compile(
     rf"\b(?:your|ihre?[mnrs]?|deine?[mnrs]?|votre|su|tu) (?:\w++ ){{0,2}}(?:{_REFERENCES}|{_CONTACTS})\b"
@@ -82,7 +78,7 @@ _PAYEE = re.compile(r"acc(?:oun)?t|konto|compte|cuenta|ref", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"[.!?]\s|\n\n")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Detail:
     kind: Kind
     key: str
@@ -96,12 +92,12 @@ class Detail:
     def is_reference(self) -> bool:
         """It is introduced as an order's number, or the like."""
         is_numbered = self.before.endswith("#") and len(self.key) >= 6  # A shorter one may be a bug's or a flat's.
-        return self.kind in ("number", "phone number") and (is_numbered or bool(_LABEL.search(self.before)))
+        return self.kind in ("number", "phone number") and (is_numbered or bool(self._label(_LABEL)))
 
     @property
     def is_called_yours(self) -> bool:
         """Or, to the same effect, an order's number. An account or a payment's reference may well be the writer's."""
-        label = _LABEL.search(self.before) if self.kind == "number" and self.possessor != "writer" else None
+        label = self._label(_LABEL) if self.kind == "number" and self.possessor != "writer" else None
         return bool(
             _YOURS.search(self.before) or _AS_YOURS.match(self.after) or (label and not _PAYEE.search(label[0]))
         )
@@ -109,16 +105,14 @@ class Detail:
     @property
     def is_of_a_firm(self) -> bool:
         """Its writer has rung it, paid into it or read it somewhere, and does not call it their own."""
-        if self.possessor:
-            return self.possessor == "reader"
+        if possessor := self.possessor:
+            return possessor == "reader"
         lead = _SENTENCE_END.split(self.before)[-1]
         return bool(_OF_A_FIRM.search(lead) or _OF_A_FIRM_AFTER.match(self.after) or _AS_YOURS.match(self.after))
 
     @property
     def is_of_a_thing(self) -> bool:
-        return self.kind in ("number", "phone number") and bool(
-            _OF_A_THING.search(self.before) or _STANDARD.match(self.words)
-        )
+        return self.kind in ("number", "phone number") and bool(self._label(_OF_A_THING) or _STANDARD.match(self.words))
 
     @property
     def possessor(self) -> Literal["writer", "reader"] | None:
@@ -126,33 +120,42 @@ class Detail:
         found = list(_POSSESSIVE.finditer(" ".join(_SENTENCE_END.split(self.before)[-1].split()[-6:])))
         return ("writer" if found[-1]["first"] else "reader") if found else None
 
+    def _label(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        """Only the last word that is no filler can begin one, so the search starts there."""
+        tail = _BACK_TO_A_LABEL.match(self.before[::-1])
+        return pattern.search(self.before, len(self.before) - tail.end() if tail else 0)
+
 
 def without_links(text: str) -> str:
-    return _LINK.sub(" ", text)
+    return _LINK.sub(" ", text) if ("/" in text and "://" in text) or "www." in text else text
 
 
 def identifiers(text: str) -> Iterator[Detail]:
     """What one pattern has taken is blanked for the later ones, so that a part is not taken for the whole."""
-    rest = text
-    if "@" in text:
-        for found in _MAIL.finditer(text):
-            yield mail_address(found[0], *_around(text, found))
-        rest = _blank(_MAIL, text)
-    if not any(digit in rest for digit in "0123456789"):
+    excerpts = Excerpts(text)
+    rest, around = excerpts.joined, excerpts.around
+    if "@" in rest:
+        mails = list(_MAIL.finditer(rest))
+        yield from (mail_address(found[0], *around(found)) for found in mails)
+        rest = _blank(rest, mails)
+    if not _DIGIT.search(rest):
         return
-    for found in _IBAN.finditer(rest):
+    ibans = list(_IBAN.finditer(rest))
+    for found in ibans:
         if len(key := letters(found[0])) >= 15:
-            yield Detail("IBAN", key, found[0], *_around(text, found))
-    rest = _blank(_QUANTITY, _blank(_IBAN, rest, shortest=15))
-    for found in _POSTAL.finditer(rest):
-        yield Detail("postal address", letters("".join(filter(None, found.groups()))), found[0], *_around(text, found))
-    for found in _GROUPS.finditer(rest):
+            yield Detail("IBAN", key, found[0], *around(found))
+    rest = _blank(rest, ibans, shortest=15)
+    rest = _blank(rest, _QUANTITY.finditer(rest))
+    for found in _POSTAL.finditer(rest) if excerpts.may_have_an_address else ():
+        yield Detail("postal address", letters("".join(filter(None, found.groups()))), found[0], *around(found))
+    groups = list(_GROUPS.finditer(rest))
+    for found in groups:
         if len(digits := letters(found[0])) >= 7 and not _FREEPHONE.fullmatch(digits):
-            yield Detail(_kind_of(found[0]), _key_of(digits), found[0], *_around(text, found))
-    for found in _CODE.finditer(_blank(_GROUPS, rest, shortest=8)):
+            yield Detail(_kind_of(found[0], digits), _key_of(digits), found[0], *around(found))
+    for found in _CODE.finditer(_blank(rest, groups, shortest=8)):
         if len(code := letters(found[0])) >= 4 and not _FREEPHONE.fullmatch(code):
             run = max(_LONG_RUN.findall(found[0]), key=len, default=None)
-            yield Detail(_kind_of(found[0]), _key_of(run) if run else code, found[0], *_around(text, found))
+            yield Detail(_kind_of(found[0], code), _key_of(run) if run else code, found[0], *around(found))
 
 
 def mail_address(address: str, before: str = "", after: str = "") -> Detail:
@@ -179,17 +182,18 @@ def file(digest: str, filename: str) -> Detail:
     return Detail("file", f"file {digest}", filename)
 
 
-def _kind_of(number: str) -> Kind:
-    return "phone number" if number[0] in "+(0" and len(letters(number)) >= 8 else "number"
+def _kind_of(number: str, folded: str) -> Kind:
+    return "phone number" if number[0] in "+(0" and len(folded) >= 8 else "number"
 
 
 def _key_of(digits: str) -> str:
     return digits[-NATIONAL_DIGITS:] if len(digits) <= 14 else digits
 
 
-def _around(text: str, found: re.Match[str]) -> tuple[str, str]:
-    return text[max(0, found.start() - _CONTEXT) : found.start()], text[found.end() : found.end() + _CONTEXT // 2]
-
-
-def _blank(pattern: re.Pattern[str], text: str, shortest: int = 0) -> str:
-    return pattern.sub(lambda found: "|" * len(found[0]) if len(found[0]) >= shortest else found[0], text)
+def _blank(text: str, taken: Iterable[re.Match[str]], shortest: int = 0) -> str:
+    pieces, end = [], 0
+    for found in taken:
+        if len(found[0]) >= shortest:
+            pieces += text[end : found.start()], "|" * len(found[0])
+            end = found.end()
+    return "".join([*pieces, text[end:]])

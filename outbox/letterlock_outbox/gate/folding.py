@@ -6,22 +6,29 @@ Each character is folded alone: normalising a whole string takes quadratic time 
 import re
 import unicodedata
 from collections.abc import Callable
+from functools import cached_property
 
 # Letters and marks by category, but they draw nothing: fillers, joiners and variation selectors.
 _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _LONGEST_VARIANT = 3  # One Arabic ligature stands for 18 characters, which would multiply the work.
 _MOST_REMEMBERED = 20_000
+# The commonest characters that each fold leaves as they are. Looking up a character costs far more than skipping it.
+PLAIN_LETTERS = (
+    "0-9a-z\u03b1-\u03c1\u03c3-\u03c9\u0430-\u0438\u043a-\u044f\u05d0-\u05ea\u0627-\u064a\u3041-\u3096\u30a1-\u30fa"
+    "\u4e00-\u9fa5"
+)
+PLAIN_VISIBLE = f"{PLAIN_LETTERS}\t-\r -~\xc0-\u0131\u0400-\u045f\u2018-\u201f\u3001\u3002\uac00-\ud7a3"
 
 
 def visible(text: str) -> str:
     """Drop the characters that draw nothing, and turn variants such as full-width letters into the plain ones."""
-    return text.translate(_VISIBLE)
+    return _VISIBLE.of(text)
 
 
 def letters(text: str) -> str:
     """Keep only letters and digits, without case or accents."""
-    return text.translate(_LETTERS)
+    return _LETTERS.of(text)
 
 
 def original_span(text: str, start: int, end: int) -> tuple[int, int]:
@@ -39,8 +46,21 @@ def original_span(text: str, start: int, end: int) -> tuple[int, int]:
 class _Folds(dict[int, str | None]):
     """A table for `str.translate` that fills as it is used."""
 
-    def __init__(self, fold: Callable[[str], str]) -> None:
-        self._fold = fold
+    def __init__(self, fold: Callable[[str], str], plain: str) -> None:
+        self._fold, self._plain = fold, plain
+        in_ascii = [fold(chr(code)) for code in range(128)]
+        self._bytes = bytes([*(ord(each or "\0") for each in in_ascii), *range(128, 256)])
+        self._dropped = bytes(code for code, each in enumerate(in_ascii) if not each)
+
+    def of(self, text: str) -> str:
+        """ASCII is folded as bytes, which is ten times as quick."""
+        data = text.encode("utf-8", "surrogatepass").translate(self._bytes, self._dropped)
+        text = data.decode("utf-8", "surrogatepass")
+        return text if text.isascii() else self._others.sub(lambda run: run[0].translate(self), text)
+
+    @cached_property
+    def _others(self) -> re.Pattern[str]:
+        return re.compile(f"[^{self._plain}][^{self._plain}]*+")  # With `+` alone, the engine would not skip ahead.
 
     def __missing__(self, code: int) -> str | None:
         if len(self) > _MOST_REMEMBERED:
@@ -65,4 +85,4 @@ def _letters(character: str) -> str:
     return "".join(each for each in unicodedata.normalize("NFC", bare) if unicodedata.category(each)[0] in "LMN")
 
 
-_VISIBLE, _LETTERS = _Folds(_visible), _Folds(_letters)
+_VISIBLE, _LETTERS = _Folds(_visible, PLAIN_VISIBLE), _Folds(_letters, PLAIN_LETTERS)

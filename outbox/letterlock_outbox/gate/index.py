@@ -1,7 +1,6 @@
 """Who first wrote which words, and who has used which details.
 
-Each fingerprint names only the event that first brought it, so a look-up costs the same however much is stored
-and however often a phrase recurs. The index follows the ledger, off the path of ingest, and can be rebuilt from it.
+The index follows the ledger, off the path of ingest, and can be rebuilt from it.
 """
 
 import math
@@ -9,57 +8,40 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import insert
-
 from letterlock_hub import ledger
 from letterlock_hub.conversations import texts
 from letterlock_hub.conversations.messages import Message
-from letterlock_hub.ledger import Event, events
-from letterlock_hub.store import Statement, Table, Transaction, param
+from letterlock_hub.ledger import Event
+from letterlock_hub.store import Table, Transaction
 from letterlock_hub.tasks.table import Task
 from letterlock_hub.vault import Vault
-from letterlock_outbox.gate import sources, uses
-from letterlock_outbox.gate.fingerprints import Lookup, fingerprints
+from letterlock_outbox.gate import fingerprints, sources, uses, writers
 from letterlock_outbox.gate.sources import WORDINGS, Source
 from letterlock_outbox.gate.uses import Use
 
 EVENTS_IN_A_BATCH = 500
-ROWS_IN_A_BATCH = 4000
+ROWS_IN_A_BATCH = 12_000
 FEW_EVENTS = 40
 FEW_CHARACTERS = 5000
 
 
 @dataclass
-class FirstUse:
-    fingerprint: int
-    position: int
-
-
-@dataclass
 class IndexCursor:
     workspace_id: str
-    position: int
+    position: int = 0
+    """How far 0.1.0 has come with its own index. If the hub goes back, that release goes on from here."""
     complete_through: int = 0
-    """Behind `position` where a release that indexed less has run. Those events are read again, and no reply waits."""
+    """Up to `front`, only the older index may have the events after this. They are read again, and no reply waits."""
+    indexed_through: int = 0
+    purged_through: int = 0
+    """What 0.1.0 erased up to here is out of this index."""
+
+    @property
+    def front(self) -> int:
+        return self.indexed_through or self.position
 
 
-first_uses = Table("first_uses", FirstUse, key=["fingerprint"])
 cursors = Table("first_use_cursors", IndexCursor, key=["workspace_id"], added_from="complete_through")
-
-_NEW = insert(first_uses.sql).values(fingerprint=param("fingerprint"), position=param("position"))
-_ADD = Statement(
-    _NEW.on_conflict_do_update(
-        index_elements=["fingerprint"],
-        set_={"position": _NEW.excluded.position},
-        where=_NEW.excluded.position < first_uses.c.position,
-    )
-)
-_LOOKUP = Lookup(first_uses)
-_BROUGHT_BY = sa.exists().where(
-    events.c.position.is_not(None), events.c.position == first_uses.c.position, events.c.subject_id == param("subject")
-)
-_FORGET = Statement(sa.delete(first_uses.sql).where(first_uses.c.fingerprint == param("fingerprint"), _BROUGHT_BY))
 
 
 @dataclass
@@ -68,27 +50,37 @@ class Batch:
     key: bytes = field(repr=False)
     after: int
     through: int
-    first_uses: dict[int, int] = field(default_factory=dict)
+    purge_through: int = 0
+    """The ledger's end when the batch was read, if it has an erasure by 0.1.0."""
+    passages: list[tuple[int, list[int]]] = field(default_factory=list)
+    """The position and the fingerprints of each source."""
     uses: defaultdict[int, list[Use]] = field(default_factory=lambda: defaultdict(list))
 
     def fill(self, found: Iterable[tuple[Source, int]], *, room: float = math.inf, with_details: bool = True) -> bool:
         """Return whether it took them all. If their characters are more than `room`, the batch is of no use."""
+        rows = 0
         for source, position in found:
             if (room := room - len(source.text)) < 0:
                 return False
-            for _, fingerprint in fingerprints(source.letters, self.key):
-                self.first_uses[fingerprint] = min(position, self.first_uses.get(fingerprint, position))
+            kept = fingerprints.of(source.letters, fingerprints.kept(source.letters), self.key)
+            self.passages.append((position, kept))
             if with_details:
                 self._add_details(source, position)
-            if len(self.first_uses) + len(self.uses) >= ROWS_IN_A_BATCH:
+            if (rows := rows + len(kept)) + len(self.uses) >= ROWS_IN_A_BATCH:
                 return False
         return True
 
+    def first_positions(self) -> dict[int, int]:
+        first: dict[int, int] = {}
+        for position, kept in sorted(self.passages, reverse=True):
+            first |= dict.fromkeys(kept, position)
+        return first
+
     def _add_details(self, source: Source, position: int) -> None:
-        person, conversation = (uses.fingerprint(each, self.key) for each in (source.person, source.conversation_id))
-        for role, detail in {(role, detail.key) for role, detail in source.details()}:
-            use = Use(position, role, person, conversation, [source.row.id])
-            self.uses[uses.fingerprint(detail, self.key)].append(use)
+        if found := {(role, detail.key) for role, detail in source.details()}:
+            who = uses.party(source.person, self.key), uses.party(source.conversation_id, self.key)
+            for role, detail in found:
+                self.uses[uses.fingerprint(detail, self.key)].append(Use(position, role, *who, [source.row.id]))
 
 
 def key_of(keys: Vault, workspace_id: str) -> bytes:
@@ -96,13 +88,13 @@ def key_of(keys: Vault, workspace_id: str) -> bytes:
 
 
 def cursor_of(tx: Transaction, workspace_id: str) -> IndexCursor:
-    return cursors.get(tx, workspace_id) or IndexCursor(workspace_id, 0)
+    return cursors.get(tx, workspace_id) or IndexCursor(workspace_id)
 
 
 def next_batch(tx: Transaction, keys: Vault, workspace_id: str, *, of_backlog: bool = False) -> Batch | None:
     """Only reads, so that the costly part holds up no writer."""
     cursor = cursor_of(tx, workspace_id)
-    after = cursor.complete_through if of_backlog else cursor.position
+    after = cursor.complete_through if of_backlog else cursor.front
     batch = Batch(workspace_id, key_of(keys, workspace_id), after, after)
     following = ledger.following(tx, workspace_id, after, EVENTS_IN_A_BATCH)
     batch.fill(_sources(tx, batch, following))
@@ -111,7 +103,7 @@ def next_batch(tx: Transaction, keys: Vault, workspace_id: str, *, of_backlog: b
 
 def add_if_little(tx: Transaction, keys: Vault, workspace_id: str) -> bool:
     """Index the newest events in the caller's write, unless that would hold up others. Return whether it is done."""
-    after = cursor_of(tx, workspace_id).position
+    after = cursor_of(tx, workspace_id).front
     if not (following := ledger.following(tx, workspace_id, after, FEW_EVENTS)):
         return True
     batch = Batch(workspace_id, key_of(keys, workspace_id), after, after)
@@ -130,7 +122,7 @@ def add_again(tx: Transaction, keys: Vault, workspace_id: str, conversation_id: 
     batch = Batch(workspace_id, key_of(keys, workspace_id), after, after)
     batch.fill((each for each in _sources(tx, batch, following) if each[0].is_private), with_details=False)
     _lock(tx, workspace_id)
-    _add_first_uses(tx, batch)
+    writers.add(tx, batch.first_positions())
     return batch.through
 
 
@@ -139,6 +131,8 @@ def _sources(tx: Transaction, batch: Batch, following: list[Event]) -> Iterator[
     for event in following:
         assert event.position is not None
         batch.through = event.position
+        if event.type in writers.ERASURES and not batch.purge_through and ledger.lacks_digests(event):
+            batch.purge_through = ledger.latest_position(tx, batch.workspace_id)
         if (writing := _writing(tx, event)) and writing.position and (source := sources.of_event(tx, writing)):
             yield source, writing.position
 
@@ -156,17 +150,17 @@ def _writing(tx: Transaction, event: Event) -> Event | None:
 
 def store(tx: Transaction, batch: Batch) -> None:
     _lock(tx, batch.workspace_id)
-    cursor = cursors.get(tx, batch.workspace_id) or cursors.insert(tx, IndexCursor(batch.workspace_id, 0))
+    cursor = cursors.get(tx, batch.workspace_id) or cursors.insert(tx, IndexCursor(batch.workspace_id))
     complete = max(batch.through if batch.after <= cursor.complete_through else 0, cursor.complete_through)
-    if batch.through > cursor.position or complete > cursor.complete_through:
-        _add_first_uses(tx, batch)
-        uses.add(tx, batch.uses)
-        cursors.update(tx, cursor, position=max(batch.through, cursor.position), complete_through=complete)
-
-
-def _add_first_uses(tx: Transaction, batch: Batch) -> None:
-    rows = sorted(batch.first_uses.items())
-    tx.run_many(_ADD, ({"fingerprint": fingerprint, "position": first} for fingerprint, first in rows))
+    if batch.through <= cursor.front and complete == cursor.complete_through:
+        return
+    # What was erased before the front had come so far was never in this index.
+    if batch.purge_through and batch.through > max(cursor.front, cursor.purged_through):
+        writers.purge(tx, batch.workspace_id, max(cursor.front, cursor.purged_through))
+        cursors.update(tx, cursor, purged_through=batch.purge_through)
+    writers.add(tx, batch.first_positions())
+    uses.add(tx, batch.uses)
+    cursors.update(tx, cursor, indexed_through=max(batch.through, cursor.front), complete_through=complete)
 
 
 def forget(tx: Transaction, keys: Vault, row: sources.Row, subject: ledger.Subject | None = None) -> int:
@@ -196,18 +190,20 @@ def forget_a_part(tx: Transaction, keys: Vault, message: Message) -> int:
 
 def _forget(tx: Transaction, key: bytes, source: Source, subject: ledger.Subject) -> int:
     # What an agent sent stays known as a standard answer, or the next customer to quote it would own it.
-    if source.is_private:
-        chosen = sorted({fingerprint for _, fingerprint in fingerprints(source.letters, key)})
-        tx.run_many(_FORGET, ({"fingerprint": each, "subject": subject.id} for each in chosen))
+    if source.is_private and (offsets := fingerprints.sought(source.letters)):  # An edit may have moved those kept.
+        writers.CURRENT.forget(tx, fingerprints.of(source.letters, offsets, key), subject.id)
+        if cursor_of(tx, subject.workspace_id).position:
+            writers.OLDER.forget(tx, fingerprints.of_older_index(source.letters, key).values(), subject.id)
     if used := {uses.fingerprint(detail.key, key) for _, detail in source.details()}:
         _lock(tx, subject.workspace_id)
         uses.forget(tx, used, source.row.id)
     return len(source.text)
 
 
-def look_up(tx: Transaction, wanted: set[int]) -> dict[int, int]:
-    """Map each known fingerprint to the position of the event that first brought it."""
-    return dict(_LOOKUP.of(tx, wanted))
+def has_backlog(tx: Transaction, workspace_id: str) -> bool:
+    """Whether the older index must be asked too."""
+    cursor = cursor_of(tx, workspace_id)
+    return cursor.complete_through < cursor.front
 
 
 def _lock(tx: Transaction, workspace_id: str) -> None:

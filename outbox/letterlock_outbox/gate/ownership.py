@@ -33,7 +33,7 @@ class Ownership:
         """`published` is the folded text that the operator gave the agent, whose details are no customer's."""
         self._tx, self._key, self._audience = tx, key, audience
         self._domain, self._published = mailbox.partition("@")[2], published
-        self._readers = {uses.fingerprint(address, key) for address in audience.addresses}
+        self._readers = {uses.party(address, key) for address in audience.addresses}
 
     def first_in(self, text: str) -> Quote | None:
         found = self._look_up(

@@ -9,13 +9,16 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 from letterlock_hub import ledger
+from letterlock_hub.conversations import texts
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks.table import Task
-from letterlock_outbox.gate import index, sources
+from letterlock_outbox.gate import fingerprints, index, sources, writers
 from letterlock_outbox.gate.audience import Audience
-from letterlock_outbox.gate.fingerprints import PASSAGE, STRETCH, fingerprints
+from letterlock_outbox.gate.fingerprints import PASSAGE, STRETCH
 from letterlock_outbox.gate.ownership import Ownership
 
 _OCCURRENCES = 4
@@ -41,52 +44,54 @@ class Passage:
 @dataclass(frozen=True)
 class Text:
     letters: str
-    offsets: dict[int, list[int]]
-    """Of its fingerprints."""
+    offsets: dict[str, list[int]]
+    """Of the stretches by which it can be found."""
 
     @classmethod
-    def of(cls, letters: str, key: bytes) -> "Text":
+    def of(cls, letters: str, more: Iterable[int] = ()) -> "Text":
         offsets = defaultdict(list)
-        for offset, fingerprint in fingerprints(letters, key):
-            offsets[fingerprint].append(offset)
+        for offset in sorted({*fingerprints.sought(letters), *more}):
+            offsets[letters[offset : offset + STRETCH]].append(offset)
         return cls(letters, offsets)
+
+
+class _Writer(NamedTuple):
+    spans: list[tuple[int, int]]
+    """What the reply shares with their text."""
+    mark: int
+    source_id: str | None
 
 
 class Search:
     """One action's search. It reads each source once."""
 
-    def __init__(self, tx: Transaction, key: bytes, audience: Audience, owners: Ownership, instructions: Text) -> None:
+    def __init__(
+        self, tx: Transaction, key: bytes, workspace_id: str, audience: Audience, owners: Ownership, instructions: Text
+    ) -> None:
         self._tx, self._key, self._audience, self._instructions = tx, key, audience, instructions
-        self._owners = owners
-        self._sources: dict[int, tuple[Text, int, str] | None] = {}
+        self._workspace_id, self._owners = workspace_id, owners
+        self._sources: dict[int, tuple[Text | None, int, str] | None] = {}
 
     def first_in(self, folded: str, free: list[str]) -> Passage | None:
         """The words of the `free` texts are no secret."""
-        instructions = self._instructions
-        if not (chosen := list(fingerprints(folded, self._key))):
+        if not (sought := fingerprints.sought(folded)):
             return None
-        first_uses = index.look_up(self._tx, {fingerprint for _, fingerprint in chosen})
-        seeds = defaultdict(list)
-        for offset, fingerprint in chosen:
-            if fingerprint in first_uses:
-                seeds[first_uses[fingerprint]].append((offset, fingerprint))
         # The earliest writer marks last, and nobody is earlier than the instructions.
-        writers: list[tuple[list[tuple[int, int]], Text, int, str | None]] = [
-            (seeds[position], *source) for position in sorted(seeds, reverse=True) if (source := self._source(position))
-        ]
-        if writers and (own := self._audience.own_input).letters:
+        marking = self._writers(folded, sought)[::-1]
+        if marking and (own := self._audience.own_input).letters:
             self._audience.spend(len(own.letters))
-            given = Text.of(own.letters, self._key)
-            writers.append(([seed for seed in chosen if seed[1] in given.offsets], given, _FREE, own.worded_id))
-            writers.sort(key=lambda writer: not own.came_before(writer[3] or "") and writer[3] != own.worded_id)
-        writers.append(([seed for seed in chosen if seed[1] in instructions.offsets], instructions, _PRIVATE, None))
+            marking.append(_Writer(_shared(folded, sought, Text.of(own.letters)), _FREE, own.worded_id))
+            marking.sort(key=lambda each: not own.came_before(each.source_id or "") and each.source_id != own.worded_id)
+        if self._instructions.letters:
+            marking.append(_Writer(_shared(folded, sought, self._instructions), _PRIVATE, None))
         marks = bytearray(len(folded))
         found: list[Passage] = []
-        for own_seeds, text, mark, source_id in writers:
-            for start, end in _shared(folded, own_seeds, text.letters, text.offsets):
-                if mark == _FREE or end - start >= PASSAGE:
-                    marks[start:end] = bytes([mark]) * (end - start)
-                    found += [Passage(start, end, source_id)] * (mark != _FREE)
+        for spans, mark, source_id in marking:
+            for start, end in _counting(spans, mark):
+                marks[start:end] = bytes([mark]) * (end - start)
+                found += [Passage(start, end, source_id)] * (mark != _FREE)
+        if not found:
+            return None
         if _PRIVATE_RUN.search(marks):
             self._audience.spend(sum(map(len, self._audience.known.words)))
             _clear(folded, marks, [*self._audience.known.words, *free], (_PRIVATE, _OF_A_FILE, _OF_A_JOB))
@@ -97,18 +102,59 @@ class Search:
         source_id = next(each.source_id for each in reversed(found) if each.start <= run.start() < each.end)
         return Passage(run.start(), run.end(), source_id, is_of_a_file=marks[run.start()] == _OF_A_FILE)
 
-    def _source(self, position: int) -> tuple[Text, int, str] | None:
+    def _writers(self, folded: str, sought: list[int]) -> list[_Writer]:
+        """Earliest first. Whoever only repeats an earlier one's words, as in a quotation, is not read."""
+        found, taken = [], bytearray(len(folded))
+        for position, seeds in sorted(self._seeds(folded, sought).items()):
+            if all(0 not in taken[each : each + STRETCH] for each in seeds) or not (source := self._source(position)):
+                continue
+            text, mark, source_id = source
+            spans = _shared(folded, sorted(seeds), text) if text else [(each, each + STRETCH) for each in seeds]
+            found.append(_Writer(spans, mark, source_id))
+            for start, end in _counting(spans, mark):
+                taken[start:end] = b"\1" * (end - start)
+        return found
+
+    def _seeds(self, folded: str, sought: list[int]) -> dict[int, list[int]]:
+        """The offsets of the known stretches, by the position of the event that first brought them."""
+        asked = [(writers.CURRENT, dict(zip(sought, fingerprints.of(folded, sought, self._key), strict=True)))]
+        if older := self._in_older_index(folded):
+            asked.append((writers.OLDER, older))
+        seeds = defaultdict(list)
+        for table, chosen in asked:
+            known = table.look_up(self._tx, set(chosen.values()))
+            for offset, fingerprint in chosen.items() if known else ():
+                if fingerprint in known:
+                    seeds[known[fingerprint]].append(offset)
+        return seeds
+
+    def _in_older_index(self, folded: str) -> dict[int, int]:
+        return fingerprints.of_older_index(folded, self._key) if self._has_backlog else {}
+
+    @cached_property
+    def _has_backlog(self) -> bool:
+        return index.has_backlog(self._tx, self._workspace_id)
+
+    def _source(self, position: int) -> tuple[Text | None, int, str] | None:
         if position not in self._sources:
-            self._sources[position] = None
-            if (event := ledger.at(self._tx, position)) and (source := sources.of_event(self._tx, event)):
-                self._audience.spend(len(source.letters))
-                is_free = not source.is_private or self._audience.has_seen(source)
-                is_free = is_free or (source.is_a_question and self._audience.is_asked)  # An agent's usual wording.
-                is_free = is_free or bool((file := source.received_file) and self._owners.of_file(file, "") is None)
-                kind = _OF_A_JOB if isinstance(source.row, Task) else _OF_A_FILE if source.file else _PRIVATE
-                mark = _FREE if is_free else kind
-                self._sources[position] = Text.of(source.letters, self._key), mark, source.row.id
+            event = ledger.at(self._tx, position)
+            self._sources[position] = self._of_event(event) if event else None
         return self._sources[position]
+
+    def _of_event(self, event: ledger.Event) -> tuple[Text | None, int, str] | None:
+        if (source := sources.of_event(self._tx, event)) is None:
+            # Of what an agent sent, an erasure leaves the fingerprints. Their stretches stay a standard answer's.
+            return (None, _FREE, event.subject_id) if event.type in (*sources.WORDINGS, texts.GIVEN) else None
+        self._audience.spend(len(source.letters))
+        is_free = not source.is_private or self._audience.has_seen(source)
+        is_free = is_free or (source.is_a_question and self._audience.is_asked)  # An agent's usual wording.
+        is_free = is_free or bool((file := source.received_file) and self._owners.of_file(file, "") is None)
+        kind = _OF_A_JOB if isinstance(source.row, Task) else _OF_A_FILE if source.file else _PRIVATE
+        return Text.of(source.letters, self._in_older_index(source.letters)), _FREE if is_free else kind, source.row.id
+
+
+def _counting(spans: list[tuple[int, int]], mark: int) -> list[tuple[int, int]]:
+    return [(start, end) for start, end in spans if mark == _FREE or end - start >= PASSAGE]
 
 
 def _clear(folded: str, marks: bytearray, known: Iterable[str], cleared: tuple[int, ...]) -> None:
@@ -124,16 +170,14 @@ def _clear(folded: str, marks: bytearray, known: Iterable[str], cleared: tuple[i
                 marks[offset : offset + STRETCH] = bytes(STRETCH)
 
 
-def _shared(
-    text: str, seeds: list[tuple[int, int]], source: str, offsets: dict[int, list[int]]
-) -> list[tuple[int, int]]:
+def _shared(text: str, seeds: list[int], source: Text) -> list[tuple[int, int]]:
     """Grow each seed into the span of `text` that equals the source. A seed within the last span is skipped."""
     spans: list[tuple[int, int]] = []
-    for here, fingerprint in seeds:
+    for here in seeds:
         if spans and here + STRETCH <= spans[-1][1]:
             continue
-        grown = [_grow(text, here, source, there) for there in offsets.get(fingerprint, [])[:_OCCURRENCES]]
-        if grown:
+        if places := source.offsets.get(text[here : here + STRETCH]):
+            grown = (_grow(text, here, source.letters, there) for there in places[:_OCCURRENCES])
             spans.append(max(grown, key=lambda span: span[1] - span[0]))
     return spans
 
@@ -146,4 +190,6 @@ def _grow(text: str, here: int, source: str, there: int) -> tuple[int, int]:
 
 def _agreeing(one: str, other: str) -> int:
     shorter = min(len(one), len(other))
-    return next((index for index in range(shorter) if one[index] != other[index]), shorter)
+    if one[:shorter] == other[:shorter]:
+        return shorter
+    return next(index for index in range(shorter) if one[index] != other[index])

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from letterlock_outbox.gate import details
 from letterlock_outbox.gate.details import Detail
+from letterlock_outbox.gate.excerpts import merged
 from letterlock_outbox.gate.folding import letters
 
 _ROLES = """
@@ -21,17 +23,27 @@ _GREETING = (
     r"|bonjour|chère?|cher|hola|estimad[oa]|ciao|gentile|olá|beste"
 )
 _ADDRESSED = re.compile(rf"(?:\b(?i:{_GREETING}),? (?:{_TITLE} ){{0,2}}|^{_TITLE} )({_NAME}(?: {_NAME}){{0,2}})")
+_SIGN_OFFS = ["regards", "sincerely", "thanks", "cheers", "best", "grüße", "cordialement"]
 _INTRODUCED = re.compile(
     rf"\b(?i:my name is|my name['’]s|name:|mein name ist|ich heiße|je m['’]appelle|me llamo"
-    rf"|(?:regards|sincerely|thanks|cheers|best|grüße|cordialement),?\n) ?\n?({_NAME}(?: {_NAME}){{1,2}})(?! ?\w*+@)"
+    rf"|(?:{'|'.join(_SIGN_OFFS)}),?\n) ?\n?({_NAME}(?: {_NAME}){{1,2}})(?! ?\w*+@)"
 )
+# Each introduction has one of these near its start, and they are far quicker to find. The first are for small letters.
+_SAYS_A_NAME = re.compile(rb"m(?:e(?:(?<=name)(?::| [i?]s|['?]s)| llamo)|['?]appelle)")
+_GERMAN_NAME = re.compile("[ßẞ](?<=(?i:hei).)")
+_SIGNS_OFF = re.compile(
+    r"\n(?= ?\n?[^\W\d_a-z])(?<=[,a-zA-Z]\n)(?i:"
+    + "|".join(rf"(?<={word}{comma}\n)" for word in _SIGN_OFFS for comma in ("", ","))
+    + ")"
+)
+_LEAD, _LONGEST_NAME = 14, 300
+_NOT_OF_A_NAME = re.compile(rf"\([^()]*+\)|\b{_TITLE}")
+_NAME_WORD = re.compile(r"(?:[^\W\d_]['’])?[^\W\d_]{2,}+(?:['’-][^\W\d_]++)*+")
 
 
 def full_name_of(name: str, address: str) -> Iterator[Detail]:
     """The sender's first and last name, unless they are a firm's, which its domain gives away."""
-    words = re.findall(
-        r"(?:[^\W\d_]['’])?[^\W\d_]{2,}+(?:['’-][^\W\d_]++)*+", re.sub(rf"\([^()]*+\)|\b{_TITLE}", " ", name[:200])
-    )
+    words = _NAME_WORD.findall(_NOT_OF_A_NAME.sub(" ", name[:200]))
     folded = [letters(word) for word in words]
     local, _, domain = address.partition("@")
     if not 2 <= len(words) <= 4 or _NOT_A_NAME.intersection(folded) or "@" in name:
@@ -42,8 +54,14 @@ def full_name_of(name: str, address: str) -> Iterator[Detail]:
 
 def introduced(text: str) -> Iterator[Detail]:
     """The name that the writer gives, or signs with."""
-    for found in _INTRODUCED.finditer(text):
-        yield from full_name_of(found[1], "")
+    hints = chain(
+        _SAYS_A_NAME.finditer(text.encode("ascii", "replace").lower()),
+        _SIGNS_OFF.finditer(text),
+        _GERMAN_NAME.finditer(text) if "ß" in text or "ẞ" in text else (),
+    )
+    for start, end in merged(sorted((hint.start() - _LEAD, hint.start() + _LONGEST_NAME) for hint in hints)):
+        for found in _INTRODUCED.finditer(text, start, end):
+            yield from full_name_of(found[1], "")
 
 
 def addressed(text: str) -> set[str]:

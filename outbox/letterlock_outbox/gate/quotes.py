@@ -40,10 +40,10 @@ class Quotes:
     def __init__(self, tx: Transaction, key: bytes, action: Action, mailbox: str, instructions: str) -> None:
         self._tx, self._workspace_id = tx, action.workspace_id
         self._audience = Audience(tx, action)
-        self._told = told = _parted(instructions, key)
+        self._told = told = _parted(instructions)
         self._quotable = " ".join([told.quotable, letters(action.display_name), letters(action.signature)])
         self.ownership = Ownership(tx, key, self._audience, mailbox, f"{told.private.letters} {self._quotable}")
-        self._search = Search(tx, key, self._audience, self.ownership, told.private)
+        self._search = Search(tx, key, action.workspace_id, self._audience, self.ownership, told.private)
 
     def first_in(self, piece: Piece, surface: list[Reading], decoded: list[Reading]) -> Quote | None:
         return next(filter(None, self._all_in(piece, surface, decoded)), None)
@@ -110,12 +110,10 @@ def _is_a_report(sentence: Detail, note: Note, around: list[Detail]) -> bool:
 
 
 @lru_cache(maxsize=8)
-def _parted(instructions: str, key: bytes) -> _Instructions:
+def _parted(instructions: str) -> _Instructions:
     private = _QUOTABLE.sub("\n", instructions)
     guarded = [*codes.named(private, secret_only=True), *remarks.directions(private)][:MOST_SENTENCES]
-    return _Instructions(
-        Text.of(letters(private), key), guarded, " ".join(map(letters, _QUOTABLE.findall(instructions)))
-    )
+    return _Instructions(Text.of(letters(private)), guarded, " ".join(map(letters, _QUOTABLE.findall(instructions))))
 
 
 def _original(text: str, start: int, end: int) -> str:

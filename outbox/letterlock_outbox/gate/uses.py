@@ -3,16 +3,17 @@
 Details and people stand in it as keyed fingerprints. Adding uses in any order, or twice, gives the same rows.
 """
 
-from collections.abc import Iterable, Mapping
+import struct
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from hashlib import blake2b
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
-from pydantic_core import from_json, to_json
+import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from letterlock_hub.store import Statement, Table, Transaction, param
-from letterlock_outbox.gate.fingerprints import Lookup
+from letterlock_hub.store.sets import among, packed
 
 MOST_USES = 8
 _MOST_NOTED = 2
@@ -26,8 +27,8 @@ class Use(NamedTuple):
     position: int
     """Of the event that first brought it."""
     role: Role
-    person: int
-    conversation: int
+    person: bytes
+    conversation: bytes
     source_ids: list[str]
     """The first and the latest, so that it outlives the erasure of one conversation and the age of another."""
 
@@ -42,41 +43,54 @@ class Use(NamedTuple):
 @dataclass
 class DetailUses:
     fingerprint: int
-    uses: list[Any]
+    uses: bytes
+    """Each is `_USE`, and then its sources' ids."""
 
 
 detail_uses = Table("detail_uses", DetailUses, key=["fingerprint"])
 
-_LOOKUP = Lookup(detail_uses)
+_ROLES: tuple[Role, ...] = get_args(Role)
+_USE = struct.Struct("<QB5s5sB")
+"""With the role's number, and the length of the ids."""
+_LOOKUP = Statement(sa.select(detail_uses.sql).where(among(detail_uses.c.fingerprint, "wanted")))
 _NEW = insert(detail_uses.sql).values(fingerprint=param("fingerprint"), uses=param("uses"))
 _PUT = Statement(_NEW.on_conflict_do_update(index_elements=["fingerprint"], set_={"uses": _NEW.excluded.uses}))
 
 
 def fingerprint(text: str, key: bytes) -> int:
-    return int.from_bytes(blake2b(text.encode(), key=key, digest_size=8, person=b"detail").digest(), signed=True)
+    return int.from_bytes(blake2b(key + text.encode(), digest_size=8).digest(), signed=True)
 
 
-def look_up(tx: Transaction, wanted: Iterable[int]) -> dict[int, list[Use]]:
-    return {each: [Use(*use) for use in from_json(uses)] for each, uses in _LOOKUP.of(tx, wanted)}
+def party(name: str, key: bytes) -> bytes:
+    """Short, since a person or a conversation is compared only with the few of one row."""
+    return blake2b(key + name.encode(), digest_size=5).digest()
+
+
+def look_up(tx: Transaction, wanted: Collection[int]) -> dict[int, list[Use]]:
+    rows = tx.tuples(_LOOKUP, wanted=packed(wanted)) if wanted else []
+    return {each: _unpacked(uses) for each, uses in rows}
 
 
 def add(tx: Transaction, new: Mapping[int, list[Use]]) -> None:
     stored = look_up(tx, new)
     rows = ((each, _merged([*stored.get(each, ()), *new[each]])) for each in sorted(new))
-    tx.run_many(_PUT, [_row(each, uses) for each, uses in rows if uses != stored.get(each)])
+    if changed := [_row(each, uses) for each, uses in rows if uses != stored.get(each)]:
+        tx.run_many(_PUT, changed)
 
 
-def forget(tx: Transaction, fingerprints: Iterable[int], source_id: str) -> None:
+def forget(tx: Transaction, fingerprints: Collection[int], source_id: str) -> None:
     for each, uses in look_up(tx, fingerprints).items():
         without = (use._replace(source_ids=[other for other in use.source_ids if other != source_id]) for use in uses)
         if not (kept := [use for use in without if use.source_ids]):
-            detail_uses.delete(tx, DetailUses(each, []))
+            detail_uses.delete(tx, DetailUses(each, b""))
         elif kept != uses:
             tx.run(_PUT, **_row(each, kept))
 
 
 def _merged(uses: list[Use]) -> list[Use]:
-    merged: dict[tuple[int, Role], Use] = {}
+    if len(uses) == 1:
+        return uses
+    merged: dict[tuple[bytes, Role], Use] = {}
     for use in sorted(uses):
         first = merged.setdefault((use.person, use.role), use)
         ids = [*first.source_ids, *use.source_ids]
@@ -86,4 +100,17 @@ def _merged(uses: list[Use]) -> list[Use]:
 
 
 def _row(fingerprint: int, uses: list[Use]) -> dict[str, object]:
-    return {"fingerprint": fingerprint, "uses": to_json(uses).decode()}
+    data = b""
+    for position, role, person, conversation, source_ids in uses:
+        ids = " ".join(source_ids).encode()
+        data += _USE.pack(position, _ROLES.index(role), person, conversation, len(ids)) + ids
+    return {"fingerprint": fingerprint, "uses": data}
+
+
+def _unpacked(data: bytes) -> list[Use]:
+    uses, end = [], 0
+    while end < len(data):
+        position, role, person, conversation, length = _USE.unpack_from(data, end)
+        end += _USE.size + length
+        uses.append(Use(position, _ROLES[role], person, conversation, data[end - length : end].decode().split()))
+    return uses

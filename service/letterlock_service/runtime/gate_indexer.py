@@ -73,4 +73,4 @@ class Indexer:
 def _behind(tx: Transaction) -> list[tuple[str, bool]]:
     """The workspaces with events to index, and whether those are only a backlog."""
     cursors = ((index.cursor_of(tx, each), ledger.latest_position(tx, each)) for each in workspaces.live_ids(tx))
-    return [(each.workspace_id, each.position >= last) for each, last in cursors if each.complete_through < last]
+    return [(each.workspace_id, each.front >= last) for each, last in cursors if each.complete_through < last]

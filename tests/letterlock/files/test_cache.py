@@ -120,7 +120,7 @@ def test_a_deleted_message_closes_its_text_to_agents(hub, reading):
         assert caller.refused("GET", f"/attachments/{ids_of(lease)[0]}/text")["status"] == 404
     assert lease.get(f"{lease.path}/claim")["files"] == []
     hub.erase(correspondent="ada@customer.test")
-    assert (cached(hub), rows(hub.store, "first_uses")) == ((0, 0), [])
+    assert (cached(hub), rows(hub.store, "first_writers")) == ((0, 0), [])
 
 
 def test_an_export_has_the_transcript_and_why_tells_who_was_given_it(hub, reading, runs):

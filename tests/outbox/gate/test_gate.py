@@ -2,13 +2,11 @@
 
 import base64
 import random
-import string
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from letterlock_outbox.gate.fingerprints import PASSAGE, fingerprints
 from letterlock_outbox.gate.folding import letters, original_span
 from tests.support.api import new_key
 from tests.support.mail import answer, mail
@@ -250,15 +248,6 @@ def test_a_line_break_in_a_subject_or_an_address_adds_no_header(hub):
     assert (sent.message["Bcc"], list(sent.recipients)) == (None, ["ada@customer.test"])
     broken = body | {"to": ["ada@customer.test\r\nBcc: eve@evil.test"]}
     assert hub.owner.refused("POST", "/outbox", broken, key="two")["errors"][0]["field"] == "to[0]"
-
-
-words = st.text(string.ascii_lowercase[:4] + "я語", max_size=150)
-
-
-@given(words, words, words, words, st.text("ab語", min_size=PASSAGE, max_size=PASSAGE))
-def test_texts_that_share_a_passage_share_a_fingerprint(a, b, c, d, passage):
-    one, two = ({each for _, each in fingerprints(text, b"key")} for text in (a + passage + b, c + passage + d))
-    assert one & two
 
 
 @given(st.text("aB é\u200b.ﬁ語\n", max_size=30), st.data())

@@ -152,11 +152,11 @@ def test_a_reading_that_hangs_holds_up_neither_the_download_nor_a_reply(hub, des
 def test_erasure_takes_a_files_words_out_of_the_index(hub):
     hub.take(with_files(letter(WORDS, "My phone is +44 7700 900123.")))
     hub.run(hub.services.indexer.catch_up(rows(hub.store, "workspaces")[0][0]))
-    assert rows(hub.store, "first_uses")
+    assert rows(hub.store, "first_writers")
 
     hub.erase(correspondent=ADA)
 
-    assert rows(hub.store, "first_uses") == rows(hub.store, "detail_uses") == []
+    assert rows(hub.store, "first_writers") == rows(hub.store, "detail_uses") == []
 
 
 @pytest.mark.parametrize("path", ["/text?limit=1000000", ""])
@@ -165,7 +165,7 @@ def test_a_reply_never_has_more_than_one_part_of_a_long_text_to_wait_for(hub, pa
 
     assert lease.request("GET", f"/attachments/{ids_of(lease)[0]}{path}").is_success
 
-    ((_, indexed, _),) = rows(hub.store, "first_use_cursors")
+    ((_, _, _, indexed, _),) = rows(hub.store, "first_use_cursors")
     *earlier, _ = hub.owner.items("/events", type="message.file_read")
     assert len(earlier) > 1
     assert all(each["id"] <= ledger.id_at(indexed) for each in earlier)
@@ -194,5 +194,5 @@ def test_a_long_text_is_erased_over_several_transactions(hub, monkeypatch, how):
     hub.erase(**{"older_than": 86400} if how == "retention" else {"correspondent": ADA})
 
     assert max(lengths.values()) < 2 * PART < 3 * PART < lengths.total()
-    assert rows(hub.store, "first_uses") == rows(hub.store, "file_text_parts") == []
+    assert rows(hub.store, "first_writers") == rows(hub.store, "file_text_parts") == []
     assert len(hub.owner.items("/messages")) == (how == "shared")

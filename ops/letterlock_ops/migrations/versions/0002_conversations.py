@@ -76,6 +76,8 @@ _COLUMNS: list[tuple[str, str, Any, object]] = [
     ("notes", "audience", sa.Text, "agent"),
     ("leases", "confided", sa.Text, None),
     ("first_use_cursors", "complete_through", INTEGER, 0),
+    ("first_use_cursors", "indexed_through", INTEGER, 0),
+    ("first_use_cursors", "purged_through", INTEGER, 0),
     ("idempotency_keys", "lapses_at", sa.Double, None),
     ("erasures", "whole_shared", sa.Boolean, False),
     ("erasures", "whole_workspace", sa.Boolean, False),
@@ -104,7 +106,8 @@ def upgrade() -> None:
     for table, name, kind, value in _COLUMNS:
         default = None if value is None else sa.literal(value)
         op.add_column(table, sa.Column(name, kind, nullable=value is None, server_default=default))
-    _table("detail_uses", ("fingerprint", INTEGER), ("uses", sa.Text))
+    _table("detail_uses", ("fingerprint", INTEGER), ("uses", sa.LargeBinary))
+    _table("first_writers", ("fingerprint position", INTEGER))
     _table("backfill_cursor", ("id position", INTEGER))
     _table("restore_holds", ("id workspace_id", ID), ("restored_at backup_made_at lifted_at?", sa.Double))
     times = ("begun_at made_at expires_at seen_at", sa.Double)

@@ -1,0 +1,112 @@
+"""Which stretches the index keeps, and how it shares a database with the index of 0.1.0."""
+
+import re
+import string
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from letterlock_hub import ledger
+from letterlock_hub.conversations.messages import messages
+from letterlock_outbox.gate import fingerprints, folding, index, sources, writers
+from letterlock_outbox.gate.fingerprints import PASSAGE
+from letterlock_service.runtime import sequencing
+from tests.erasure.marked import rows
+from tests.outbox.gate.test_gate import PRIVATE, STANDARD, other, verdict
+
+HELD, FREE = ("held", "quotes_other_conversation"), ("queued", None)
+
+words = st.text(string.ascii_lowercase[:4] + "я語", max_size=150)
+# One that repeats a few letters may have no anchor, or nothing else.
+repeating = st.lists(st.tuples(st.text("abc", min_size=1, max_size=2), st.integers(1, 90)), max_size=4).map(
+    lambda runs: "".join(letters * count for letters, count in runs)
+)
+around = words | repeating
+
+
+@given(around, around, around, around, around)
+def test_a_text_looks_up_a_kept_stretch_of_any_passage_that_it_shares(a, b, c, d, passage):
+    passage = passage.ljust(PASSAGE, "語")[:PASSAGE]
+    kept = {offset - len(a) for offset in fingerprints.kept(a + passage + b)}
+    sought = {offset - len(c) for offset in fingerprints.sought(c + passage + d)}
+    assert kept & sought & set(range(fingerprints.WINDOW))
+    assert set(fingerprints.kept(a + passage + b)) <= set(fingerprints.sought(a + passage + b))
+
+
+def test_the_recipes_are_those_of_stored_indexes():
+    text = "mydaughterhasbeeninhospitalsincetheninthofmarchsopleasesendtheparceltowardsevenя語"
+    kept = fingerprints.kept(text)
+    assert dict(zip(kept, fingerprints.of(text, kept, b"key"), strict=True)) == {35: 11546941711024422}
+    assert fingerprints.of_older_index(text, b"key") == {
+        35: -4406745885415928683,
+        41: -7838382611436048944,
+        45: -6278398256718755726,
+    }
+
+
+@pytest.mark.parametrize(
+    ("plain", "fold"), [(folding.PLAIN_LETTERS, folding._letters), (folding.PLAIN_VISIBLE, folding._visible)]
+)
+def test_a_fold_skips_only_what_it_would_leave(plain, fold):
+    skipped = re.findall(f"[{plain}]", "".join(map(chr, range(0x10000))))
+    assert list(map(fold, skipped)) == skipped
+
+
+def index_as_the_older_release(hub):
+    def rule(tx):
+        cursor, key = index.cursors.get(tx, workspace), index.key_of(hub.services.vault, workspace)
+        cursor = cursor or index.cursors.insert(tx, index.IndexCursor(workspace))
+        for event in ledger.following(tx, workspace, cursor.position, 1000):
+            source = sources.of_event(tx, event)
+            for each in fingerprints.of_older_index(source.letters, key).values() if source else ():
+                if not writers.OLDER.table.get(tx, each):
+                    writers.OLDER.table.insert(tx, writers.FirstUse(each, event.position))
+            index.cursors.update(tx, cursor, position=event.position)
+
+    workspace = hub.owner.items("/workspaces")[0]["id"]
+    hub.run(sequencing.sequence_events(hub.store, hub.services.vault))
+    hub.run(hub.store.write(rule))
+
+
+def finish(hub):
+    hub.run(sequencing.sequence_events(hub.store, hub.services.vault))
+    while hub.run(hub.services.indexer.step()):
+        pass
+
+
+def test_what_0_1_0_indexed_is_held_before_and_after_it_is_read_again_and_is_erased_from_both(hub):
+    hub.take(other(PRIVATE))
+    index_as_the_older_release(hub)
+    ((_, left_at, *_),) = rows(hub.store, "first_use_cursors")
+    assert (verdict(hub, PRIVATE[:100]), rows(hub.store, "first_writers")) == (HELD, [])
+    finish(hub)
+    assert verdict(hub, PRIVATE[:100]) == HELD
+    assert rows(hub.store, "first_use_cursors")[0][1] == left_at  # Or 0.1.0 would skip what has come since.
+    hub.erase(correspondent="bob@elsewhere.test")
+    assert rows(hub.store, "first_writers") == rows(hub.store, "first_uses") == []
+
+
+def test_after_going_back_the_next_writer_owns_what_0_1_0_erased(hub):
+    def erase_as_the_older_release(tx):
+        tx.digest, message = None, messages.get(tx, first.claim["messages"][0]["id"])
+        messages.delete(tx, message)
+        ledger.record(tx, "message.erased", message)
+
+    first = hub.take(other(PRIVATE))
+    hub.take(other(STANDARD, "carol@elsewhere.test"))
+    finish(hub)
+    hub.run(hub.store.write(erase_as_the_older_release))
+    hub.run(hub.store.write(ledger.sequence, hub.services.vault))
+    hub.take(other(PRIVATE, "dan@elsewhere.test"))
+    assert (verdict(hub, PRIVATE), verdict(hub, STANDARD)) == (HELD, HELD)
+
+
+def test_a_standard_answer_outlives_its_erasure_wherever_a_quotation_of_it_begins(hub):
+    hub.take(other("How do returns work?")).reply(STANDARD)
+    hub.deliver()
+    finish(hub)
+    hub.erase(correspondent="bob@elsewhere.test")
+    for start in range(0, 40, 8):
+        hub.take(other(f"You told a friend: {STANDARD[start:]}", f"friend{start}@elsewhere.test"))
+    assert verdict(hub, STANDARD) == FREE
