@@ -16,7 +16,7 @@ from letterlock_client.keys import LAPSING
 from letterlock_client.units import DAY
 from letterlock_hub.errors import Erased, KeyRequired, KeyReused
 from letterlock_hub.store import Statement, Table, Transaction, param
-from letterlock_hub.store.sets import among, packed
+from letterlock_hub.store.sets import packed, stored_among
 
 LONGEST_KEY = 255
 
@@ -36,7 +36,7 @@ class UsedKey:
 used_keys = Table("idempotency_keys", UsedKey, key=["scope_id", "key_digest"], added_from="lapses_at", in_sets=True)
 
 _c = used_keys.c
-_AMONG = used_keys.query(_c.scope_id == param("scope"), among(_c.key_digest, "keys"))
+_USED = stored_among(_c.key_digest, "keys", _c.scope_id == param("scope"))
 # Of two calls at once, the second deletes nothing, and so its insert meets the first one's row.
 _FORGET_LAPSED = Statement(
     sa.delete(used_keys.sql).where(
@@ -96,13 +96,13 @@ class Key(NamedTuple):
 
 
 class UsedKeys:
-    """What is stored under some keys of one scope, read with one query."""
+    """What is stored under some keys of one scope, read with one query if all are new."""
 
     def __init__(self, tx: Transaction, scope_id: str, keys: list[Key]) -> None:
-        if len(keys) > 1:
-            rows = tx.all(_AMONG, scope=scope_id, keys=packed(key.key_digest for key in keys))
-        else:
-            rows = [row for key in keys if (row := used_keys.get(tx, scope_id, key.key_digest))]
+        digests = [key.key_digest for key in keys]
+        if len(digests) > 1:
+            digests = [digest for (digest,) in tx.tuples(_USED, scope=scope_id, keys=packed(digests))]
+        rows = [row for digest in digests if (row := used_keys.get(tx, scope_id, digest))]
         self._tx, self._rows = tx, {row.key_digest: row for row in rows}
 
     def get(self, key: Key) -> UsedKey | None:

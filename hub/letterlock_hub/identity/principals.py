@@ -3,6 +3,7 @@
 Tasks and channels refer to an agent by name, so an agent that is deleted and made again finds its work waiting.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -183,8 +184,18 @@ def token_topic(principal_id: str) -> str:
 
 def require_current(tx: Transaction, caller: Caller) -> None:
     """The token may have been revoked during a long poll or a slow upload."""
-    if tx.scalar(_CURRENT, hash=caller.token_hash) is None:
-        raise Unauthenticated
+    require_current_later(tx, caller)()
+
+
+def require_current_later(tx: Transaction, caller: Caller) -> Callable[[], None]:
+    """Ask now, through `Transaction.later`. The result raises."""
+    found = tx.later(_CURRENT, hash=caller.token_hash)
+
+    def require() -> None:
+        if not found():
+            raise Unauthenticated
+
+    return require
 
 
 def link_stands(tx: Transaction, link_id: str) -> bool:

@@ -15,7 +15,7 @@ import psycopg
 from psycopg import errors, pq
 from psycopg.adapt import PyFormat, Transformer
 
-from letterlock_hub.store.sets import PLAN_EACH_TIME
+from letterlock_hub.store.statements import BY_KEY, PLAN_EACH_TIME
 
 USES_BEFORE_PREPARING = 5
 MOST_SHAPES = 1000
@@ -23,6 +23,7 @@ MOST_SHAPES = 1000
 QUIET_SECONDS = 5.0
 
 _PLACEHOLDER = re.compile(r"%(?:\((\w+)\)s|%)")
+_SCANNING = {True: "SET LOCAL enable_seqscan TO DEFAULT", False: "SET LOCAL enable_seqscan TO off"}
 _BINARY, _FAILED, _SYNCED = pq.Format.BINARY, pq.ExecStatus.FATAL_ERROR, pq.ExecStatus.PIPELINE_SYNC
 
 _Shape = tuple[bytes, tuple[int, ...]]
@@ -33,6 +34,7 @@ class _Waiting(NamedTuple):
     shape: _Shape
     values: Any
     formats: Any
+    results: list[pq.abc.PGresult]
 
 
 class Pipeline:
@@ -45,8 +47,7 @@ class Pipeline:
         self._waiting: list[_Waiting] = []
         self._uses: Counter[_Shape] = Counter()
         self._prepared: dict[_Shape, bytes] = {}
-        self.on_answers: Callable[[list[pq.abc.PGresult]], None] | None = None
-        """Sees the results of the next trip only."""
+        self._may_scan = True
         self._wire.enter_pipeline_mode()
 
     @property
@@ -67,9 +68,15 @@ class Pipeline:
         self._connection.close()
 
     def execute(self, sql: str, values: Mapping[str, Any] | None = None) -> Self:
-        text, names = _numbered(sql)
-        dumped = self._adapt.dump_sequence([values[name] for name in names] if values else (), _any_format(len(names)))
-        self._waiting.append(_Waiting((text, self._adapt.types or ()), dumped, self._adapt.formats))
+        text, names, may_scan = _parsed(sql)
+        if may_scan not in (None, self._may_scan):
+            self._may_scan = bool(may_scan)
+            self.execute(_SCANNING[self._may_scan])
+        if not (values and names):
+            self._waiting.append(_Waiting((text, ()), None, None, []))
+            return self
+        dumped = self._adapt.dump_sequence([values[name] for name in names], _any_format(len(names)))
+        self._waiting.append(_Waiting((text, self._adapt.types or ()), dumped, self._adapt.formats, []))
         return self
 
     def executemany(self, sql: str, rows: Iterable[Mapping[str, Any]]) -> None:
@@ -81,9 +88,22 @@ class Pipeline:
         return self.send()[-1].command_tuples or 0
 
     def fetchall(self) -> list[tuple[Any, ...]]:
-        return self.rows_of(self.send()[-1])
+        return self._rows_of(self.send()[-1])
 
-    def rows_of(self, result: pq.abc.PGresult) -> list[tuple[Any, ...]]:
+    def fetch_later(self) -> Callable[[], list[tuple[Any, ...]]]:
+        """The rows of the latest statement, which is sent only when they or some others are needed."""
+        results = self._waiting[-1].results
+
+        def rows() -> list[tuple[Any, ...]]:
+            if not results:
+                self.send()
+            if not results:
+                raise errors.InFailedSqlTransaction("an earlier statement failed")
+            return self._rows_of(results[0])
+
+        return rows
+
+    def _rows_of(self, result: pq.abc.PGresult) -> list[tuple[Any, ...]]:
         if not result.ntuples:
             return []
         self._adapt.set_pgresult(result)
@@ -93,42 +113,41 @@ class Pipeline:
             self._adapt.set_pgresult(None)  # It may hold a large file.
 
     def commit(self) -> None:
+        self._may_scan = True
         # After an error that somebody caught, the server takes COMMIT for ROLLBACK, and does not complain.
         if self.execute("COMMIT").send()[-1].command_status != b"COMMIT":
             raise errors.InFailedSqlTransaction("an earlier statement failed, so nothing was committed")
 
     def roll_back(self) -> None:
-        self._waiting, self.on_answers = [], None
+        self._waiting, self._may_scan = [], True
         if not self._connection.closed and self._wire.transaction_status != pq.TransactionStatus.IDLE:
             self.execute("ROLLBACK").send()
 
     def send(self) -> list[pq.abc.PGresult]:
         """Return the result of each statement that waited, or raise the first one's error."""
         waiting, self._waiting = self._waiting, []
-        see, self.on_answers = self.on_answers, None
         try:
             preparing = self._write(waiting)
             results = self._read()
         except BaseException:
             self.close()  # Answers may still be on their way.
             raise
-        answers = []
+        answers: list[pq.abc.PGresult] = []
         for prepared, result in zip(preparing, results, strict=True):
             if result.status == _FAILED:
                 raise errors.error_from_result(result)
             if prepared:
                 self._prepared[prepared[0]] = prepared[1]
             else:
+                waiting[len(answers)].results.append(result)
                 answers.append(result)
-        if see:
-            see(answers)
         return answers
 
     def _write(self, waiting: list[_Waiting]) -> list[tuple[_Shape, bytes] | None]:
         """Return, for each command, what it prepares."""
         wire, named = self._wire, dict[_Shape, bytes]()
         preparing: list[tuple[_Shape, bytes] | None] = []
-        for shape, values, formats in waiting:
+        for shape, values, formats, _ in waiting:
             if (name := self._prepared.get(shape) or named.get(shape)) is None:
                 self._uses[shape] += 1
                 if self._uses[shape] >= USES_BEFORE_PREPARING and PLAN_EACH_TIME.encode() not in shape[0]:
@@ -166,11 +185,12 @@ class Pipeline:
 
 
 @lru_cache(MOST_SHAPES)
-def _numbered(sql: str) -> tuple[bytes, tuple[str, ...]]:
-    """From `%(name)s`, as Core writes it for psycopg, to `$1`."""
+def _parsed(sql: str) -> tuple[bytes, tuple[str, ...], bool | None]:
+    """From `%(name)s`, as Core writes it for psycopg, to `$1`. And whether its plan may scan, if that matters."""
     numbers: dict[str, int] = {}
     text = _PLACEHOLDER.sub(lambda at: f"${numbers.setdefault(at[1], len(numbers) + 1)}" if at[1] else "%", sql)
-    return text.encode(), tuple(numbers)
+    reads_nothing = sql.startswith(("SET ", "INSERT ")) and " WHERE " not in sql.replace("\n", " ")
+    return text.encode(), tuple(numbers), None if reads_nothing else BY_KEY not in sql
 
 
 @lru_cache

@@ -57,22 +57,18 @@ class _PiggybackFailed(Exception):
 class _Transaction(Transaction):
     """It begins, and reads the clock, together with its first query."""
 
-    __slots__ = ("_pipeline",)
+    __slots__ = ("_clock",)
 
     def __init__(self, pipeline: Pipeline, begin: str, clock: Clock | None, store: Store) -> None:
         super().__init__(pipeline, _DIALECT, clock() if clock else 0, store.tracer, store.digest)
-        self._pipeline = pipeline.execute(begin).execute(_NOW)
+        self._clock = pipeline.execute(begin).execute(_NOW).fetch_later()
         if clock is None:
             del self.now
-            pipeline.on_answers = self._read_the_clock
 
     def __getattr__(self, name: str) -> Any:
         if name == "now":
-            self._pipeline.send()
+            self.now = round(self._clock()[0][0], 6)
         return object.__getattribute__(self, name)
-
-    def _read_the_clock(self, answers: list[pq.abc.PGresult]) -> None:
-        self.now = round(self._pipeline.rows_of(answers[1])[0][0], 6)
 
 
 class PostgresStore(Store):
@@ -185,6 +181,7 @@ class PostgresStore(Store):
             "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
         )
         pipeline.execute(f"SET lock_timeout = '{LOCK_SECONDS}s'")  # Or a forgotten lock hangs every caller for good.
+        pipeline.execute("SET jit = off")  # It would compile each statement that has to scan when told not to.
         pipeline.send()
         return pipeline
 

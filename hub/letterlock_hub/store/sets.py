@@ -11,10 +11,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-from letterlock_hub.store.statements import Choice, Statement, param, tuple_of
-
-PLAN_EACH_TIME = "/* plan each time */"
-"""A plan that PostgreSQL made for a set while the table was small would go on scanning the table as it grows."""
+from letterlock_hub.store.statements import BY_KEY, PLAN_EACH_TIME, Choice, Statement, param, tuple_of
 
 
 class _Among(FunctionElement[bool]):
@@ -56,6 +53,26 @@ def among_digests(column: sa.ColumnElement[bytes], name: str, length: int) -> sa
     return _AmongDigests(column, param(name), sa.literal_column(str(length)))
 
 
+def stored_among(column: sa.Column[str], name: str, *scope: sa.ColumnElement[bool]) -> Statement:
+    """Which of some texts are in a key's last column. With `among`, PostgreSQL may read all of the key's `scope`."""
+    given = _Texts(param(name)).table_valued("value").alias("given")
+    found = sa.select(column).where(*scope, column == given.c.value).scalar_subquery()
+    return Statement(sa.select(given.c.value).where(found.is_not(None)).suffix_with(BY_KEY))
+
+
+class _Texts(FunctionElement[str]):
+    inherit_cache = True
+    name = "texts"
+
+
+@compiles(_Texts)
+def _as_a_table(element: _Texts, compiler: SQLCompiler, **options: Any) -> str:
+    values = compiler.process(element.clauses, **options)
+    if compiler.dialect.name == "sqlite":
+        return f"json_each({values})"
+    return f"json_array_elements_text(CAST({values} AS json))"
+
+
 def packed(values: Iterable[Any]) -> str:
     return to_json(list(values), inf_nan_mode="strings").decode()
 
@@ -91,7 +108,9 @@ class RowWrite(Statement):
         self._on_conflict = " ON CONFLICT DO NOTHING" * if_new
         self._binary = [name for name in names if isinstance(table.c[name].type, sa.LargeBinary)]
         self.table, self.key = table, [f"key_{name}" for name in key]
-        self._columns = dict(zip([*names, *self.key], [*names, *key], strict=True))
+        self._names = list(names)
+        self.has_a_set = len(key) < 2 and not any(isinstance(table.c[name].type, sa.LargeBinary) for name in key)
+        """Whether `for_a_set` can name its rows."""
         self.key_of = tuple_of(itemgetter, self.key)
         self.choices_of = tuple_of(itemgetter, [name for name in names if isinstance(table.c[name].type, Choice)])
         """A set changes its rows in any order, which a partial unique index allows only if all get the same state."""
@@ -101,25 +120,32 @@ class RowWrite(Statement):
         """PostgreSQL's SQL for all the `rows` at once. It inserts them in their order."""
         if not self._for_a_set:
             quote, table = dialect.identifier_preparer.quote, self.table
-            types = {name: table.c[column].type.compile(dialect) for name, column in self._columns.items()}
-            declared = ", ".join(f"{quote(name)} {kind}" for name, kind in types.items())
-            rows = f"json_to_recordset(CAST(%(rows)s AS json)) AS given({declared})"
-            names = [quote(name) for name in self._columns if name not in self.key]
+            types = {quote(name): table.c[name].type.compile(dialect) for name in self._names}
+            given = f"given({', '.join(f'{name} {kind}' for name, kind in types.items())})"
+            columns = ", ".join([*types, *map(quote, self._constants)])
             if self.key:
-                changes = ", ".join(f"{name} = given.{name}" for name in names)
-                where = " AND ".join(f"{table.name}.{quote(self._columns[name])} = given.{name}" for name in self.key)
-                self._for_a_set = f"UPDATE {table.name} SET {changes} FROM {rows} WHERE {where} {PLAN_EACH_TIME}"
+                # As a join, this would need a new plan whenever the table has grown.
+                key, rows = table.c[self.key[0].removeprefix("key_")], "CAST(%(rows)s AS jsonb)"
+                own = f"{table.name}.{quote(key.name)}"
+                keys = (
+                    f"SELECT CAST(jsonb_object_keys({rows}) AS {'bigint' if key.type.python_type is int else 'text'})"
+                )
+                row = f"SELECT * FROM jsonb_to_record({rows} -> CAST({own} AS text)) AS {given}"
+                self._for_a_set = (
+                    f"UPDATE {table.name} SET ({columns}) = ({row}) WHERE {own} = ANY(ARRAY({keys})) {BY_KEY}"
+                )
             else:
-                columns = ", ".join([*names, *map(quote, self._constants)])
                 values = ", ".join(["*", *self._constants.values()])
-                self._for_a_set = f"INSERT INTO {table.name} ({columns}) SELECT {values} FROM {rows}{self._on_conflict}"
+                select = f"SELECT {values} FROM json_to_recordset(CAST(%(rows)s AS json)) AS {given}"
+                self._for_a_set = f"INSERT INTO {table.name} ({columns}) {select}{self._on_conflict}"
         return self._for_a_set
 
     def packed(self, rows: list[dict[str, Any]]) -> str:
-        """The `rows` of `for_a_set`."""
+        """The `rows` of `for_a_set`, which it uses up."""
         for row in rows if self._binary else ():
             row |= {name: "\\x" + row[name].hex() for name in self._binary if row[name] is not None}
-        return packed(rows)
+        given = {row.pop(self.key[0]): row for row in rows} if self.key else rows
+        return to_json(given, inf_nan_mode="strings").decode()
 
 
 class Sets:

@@ -6,7 +6,7 @@ strings, numbers and bytes.
 
 from collections.abc import Callable, Mapping, Sequence
 from operator import itemgetter
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, Self, TypeVar, cast
 
 import sqlalchemy as sa
 
@@ -15,16 +15,29 @@ from letterlock_hub.store import shapes
 Row = TypeVar("Row")
 Bind = Callable[[Mapping[str, Any]], Any]
 
+PLAN_EACH_TIME = "/* plan each time */"
+"""A plan that PostgreSQL made for a set while the table was small would go on scanning the table as it grows."""
+BY_KEY = "/* by key */"
+"""PostgreSQL is not let scan a table for such a statement, so one plan serves whatever the table's size."""
+
 
 class Statement:
+    _is_by_key = False
+
     def __init__(self, clause: sa.ClauseElement) -> None:
         self._clause = clause
         self._compiled: dict[str, tuple[str, Bind]] = {}
+
+    def by_key(self) -> Self:
+        """For one that uses `among`, and has only one index to choose. Planning can cost more than running it."""
+        self._is_by_key = True
+        return self
 
     def compile(self, dialect: sa.Dialect) -> tuple[str, Bind]:
         """Return the SQL, and what turns named values into the driver's parameters."""
         if (known := self._compiled.get(dialect.name)) is None:
             sql, order, fixed = shapes.compiled(self._clause, dialect)
+            sql = sql.replace(PLAN_EACH_TIME, BY_KEY) if self._is_by_key else sql
             known = self._compiled[dialect.name] = (sql, _binder(order, fixed))
         return known
 

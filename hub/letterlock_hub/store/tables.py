@@ -96,7 +96,7 @@ class Table(Generic[Row]):
         self._lock = self.query(*self._by_key, lock=True)
         first = self.c[key[0]]
         self._get_all, self._lock_all = (
-            self.query(among(first, "ids"), order_by=[first], lock=lock) for lock in (False, True)
+            self.query(among(first, "ids"), order_by=[first], lock=lock).by_key() for lock in (False, True)
         )
         self._delete = Statement(sa.delete(self.sql).where(*self._by_key))
         self._updates: dict[tuple[str, ...], _Write] = {}
@@ -186,9 +186,17 @@ class Table(Generic[Row]):
 
     def get_all(self, tx: Transaction, ids: Collection[str], *, lock: bool = False) -> list[Row]:
         """Those that exist, in the order of their ids. Two callers thus take their locks in the same order."""
+        return self.get_all_later(tx, ids, lock=lock)()
+
+    def get_all_later(self, tx: Transaction, ids: Collection[str], *, lock: bool = False) -> Callable[[], list[Row]]:
+        """As `get_all`, through `Transaction.later`."""
         if len(ids) > 1:
-            return tx.all(self._lock_all if lock else self._get_all, ids=packed(ids))
-        return tx.all(self._lock if lock else self._get, **self._keyed([*ids])) if ids else []
+            rows = tx.later(self._lock_all if lock else self._get_all, ids=packed(ids))
+        elif ids:
+            rows = tx.later(self._lock if lock else self._get, **self._keyed([*ids]))
+        else:
+            return list
+        return lambda: list(map(self.load, rows()))
 
     def update(self, tx: Transaction, row: Row, /, **changes: Any) -> None:
         """Change the stored row, and the object with it."""

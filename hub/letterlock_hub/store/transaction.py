@@ -151,6 +151,13 @@ class Transaction:
         rows = self._execute(query, values).fetchall()
         return query.load(rows[0]) if rows else None
 
+    def later(self, statement: Statement, /, **values: Any) -> Callable[[], list[tuple[Any, ...]]]:
+        """Ask now, and call the result for the rows. On PostgreSQL it shares a round trip with the next query."""
+        cursor = self._execute(statement, values)
+        rows: Callable[[], list[tuple[Any, ...]]]
+        rows = cursor.fetch_later() if self.database == "postgresql" else cursor.fetchall().copy
+        return rows
+
     def exclude_others(self, name: str, *, shared: bool = False) -> None:
         """Wait for every other transaction that named this, unless both share it. For rules with no one row to lock."""
         if self.database == "postgresql":  # SQLite has a single writer anyway.
@@ -161,7 +168,7 @@ class Transaction:
             self._run_set(write, rows)
 
     def _run_set(self, write: RowWrite, rows: list[dict[str, Any]]) -> None:
-        if self.database == "postgresql" and len(rows) > 1:
+        if self.database == "postgresql" and len(rows) > 1 and write.has_a_set:
             self._cursor.execute(write.for_a_set(self._dialect), {"rows": write.packed(rows)})
         else:
             sql, bind = write.compile(self._dialect)

@@ -71,7 +71,7 @@ _BY_TOKENS = Statement(
     sa.select(_l.id, _l.task_id, _l.conversation_id).where(
         among(_l.token_hash, "hashes"), _l.agent_id == param("agent")
     )
-)
+).by_key()
 _EXPIRY = Statement(sa.select(_c.lease_expires_at).where(_c.id == param("task"), _c.lease_id == param("lease")))
 
 
@@ -151,9 +151,9 @@ def lock_held(tx: Transaction, caller: Caller, token_hashes: list[str]) -> dict[
         places = [(caller.lease_id, caller.task_id, caller.conversation_id)]
     else:
         places = tx.tuples(_BY_TOKENS, hashes=packed(token_hashes), agent=caller.principal_id)
-    locked = table.lock_all(tx, {task_id: conversation_id for _, task_id, conversation_id in places})
+    locking = table.lock_all_later(tx, {task_id: conversation_id for _, task_id, conversation_id in places})
     # A lease changes only under its task's lock, so it is read after that.
-    found = leases.get_all(tx, [lease_id for lease_id, _, _ in places])
+    found, locked = leases.get_all(tx, [lease_id for lease_id, _, _ in places]), locking()
     return {lease.token_hash: Held(lease, *locked.get(lease.task_id, (None, None))) for lease in found}
 
 

@@ -1,6 +1,6 @@
 """A task's row. Only `transitions` changes its state."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from letterlock_client.models.tasks import DEFAULT_TIME_LIMIT, LONGEST_NAME
 from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.ids import new_id
-from letterlock_hub.store import Table, Transaction, belongs_to, partial_index
+from letterlock_hub.store import Missing, Table, Transaction, belongs_to, partial_index
 from letterlock_hub.tasks.states import Reason, State
 
 
@@ -234,16 +234,33 @@ def newer_topic(scope_id: str) -> str:
 
 
 def lock(tx: Transaction, task_id: str, conversation_id: str | None) -> tuple[Task, Conversation | None]:
-    conversation = conversations.lock(tx, conversation_id) if conversation_id else None
-    return tasks.lock(tx, task_id), conversation
+    if not conversation_id:
+        return tasks.lock(tx, task_id), None
+    locked = conversations.get_all_later(tx, [conversation_id], lock=True)
+    task = tasks.lock(tx, task_id)
+    for conversation in locked():
+        return task, conversation
+    raise Missing("a row of conversations is missing")
 
 
-def lock_all(tx: Transaction, conversation_of: Mapping[str, str | None]) -> dict[str, tuple[Task, Conversation | None]]:
+Locked = dict[str, tuple[Task, Conversation | None]]
+
+
+def lock_all(tx: Transaction, conversation_of: Mapping[str, str | None]) -> Locked:
     """Lock tasks by their ids, after their conversations, in the order that every batch uses. Some may be erased."""
-    wanted = {each for each in conversation_of.values() if each}
-    locked = {each.id: each for each in conversations.get_all(tx, wanted, lock=True)}
-    found = tasks.get_all(tx, conversation_of.keys(), lock=True)
-    return {task.id: (task, locked.get(task.conversation_id or "")) for task in found}
+    return lock_all_later(tx, conversation_of)()
+
+
+def lock_all_later(tx: Transaction, conversation_of: Mapping[str, str | None]) -> Callable[[], Locked]:
+    """As `lock_all`, through `Transaction.later`."""
+    of_tasks = conversations.get_all_later(tx, {each for each in conversation_of.values() if each}, lock=True)
+    found = tasks.get_all_later(tx, conversation_of.keys(), lock=True)
+
+    def locked() -> Locked:
+        by_id = {each.id: each for each in of_tasks()}
+        return {task.id: (task, by_id.get(task.conversation_id or "")) for task in found()}
+
+    return locked
 
 
 def lock_by_id(tx: Transaction, task_id: str) -> tuple[Task, Conversation | None]:

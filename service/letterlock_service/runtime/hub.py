@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from letterlock_hub.errors import Unauthenticated
+from letterlock_hub.errors import HubError, Unauthenticated
 from letterlock_hub.identity import principals, sign_ins, tokens
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
@@ -84,10 +84,18 @@ class Call:
         """A rule that takes a task token checks the lease itself, under the task's lock."""
 
         def work(tx: Transaction) -> Result:
-            if self.caller.role != "task":
-                principals.require_current(tx, self.caller)
             tx.actor, tx.traceparent = self.caller.actor, self.traceparent
-            return request(tx, self.caller, *args, **kwargs)
+            if self.caller.role == "task":
+                return request(tx, self.caller, *args, **kwargs)
+            # The token is looked up first. Reading the answer last saves a round trip, and undoes the request.
+            require_current = principals.require_current_later(tx, self.caller)
+            try:
+                result = request(tx, self.caller, *args, **kwargs)
+            except HubError:
+                require_current()
+                raise
+            require_current()
+            return result
 
         return await self.hub.store.write(work)
 
