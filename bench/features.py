@@ -9,11 +9,11 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
-from time import perf_counter
+from time import perf_counter, sleep
 
 import httpx
 
-from bench import hub
+from bench import doubling, hub
 from bench.feature_cases import FEATURES, Case, Scene, nothing
 from bench.machine import CannotMeasure
 from letterlock_client import Client
@@ -22,6 +22,10 @@ from letterlock_connectors.telegram.testing import LocalTelegram
 SIZES = (1, 10)
 ROUNDS = 3
 MOST_GROWTH = 12
+ANSWERING = "Answer a chat after 10 messages"
+_DOUBLER = (
+    r"""n=$(sed -n 's/.*What is \([0-9]*\) doubled.*/\1/p' | tail -1); "$0" -m letterlock reply "It is $((2 * n))." """
+)
 
 
 class Interfaces:
@@ -76,7 +80,7 @@ def run(scratch: Path) -> list[str]:
         served.call(
             "POST",
             "/channels",
-            json={"name": "chat", "agent": "triage", "allow": ["*"], "settle": 0, **telegram.channel()},
+            json={"name": "chat", "agent": "triage", "allow": ["*"], **telegram.channel()},
         )
         for size in SIZES:
             scene = Scene(served, telegram, size)
@@ -86,6 +90,9 @@ def run(scratch: Path) -> list[str]:
                 for way, seconds in _timed(interfaces, feature, scene).items():
                     times.setdefault((feature.__doc__ or "", way), []).append(seconds)
             scene.close()
+            for way, seconds in _answered(served, telegram, size).items():
+                times.setdefault((ANSWERING, way), []).append(seconds)
+        least |= dict.fromkeys(("Runner", "Built-in agent"), least["HTTP"])
     print(f"Medians of {ROUNDS}, in milliseconds. The cheapest call takes", end=" ")
     print(", ".join(f"{seconds * 1000:.1f} by {way}" for way, seconds in least.items()), end=".\n\n")
     print(
@@ -111,4 +118,24 @@ def _timed(interfaces: Interfaces, feature: Callable[[Scene], Case], scene: Scen
             times.setdefault(way, []).append(perf_counter() - began)
             if not re.search(case.shows, seen):
                 raise CannotMeasure(f"'{feature.__doc__}' by {way} gave: {seen[:500]}")
+    return {way: median(each[1:]) for way, each in times.items()}
+
+
+def _answered(served: hub.Hub, telegram: LocalTelegram, chat: int) -> dict[str, float]:
+    env = {"PATH": os.defpath, "LETTERLOCK_URL": served.url, "LETTERLOCK_TOKEN": served.agent_token}
+    times = dict[str, list[float]]()
+    with doubling.model() as model_url:
+        ways = {"Runner": ["--", "sh", "-c", _DOUBLER, sys.executable], "Built-in agent": ["--model-url", model_url]}
+        for way, arguments in ways.items():
+            command = [sys.executable, "-m", "letterlock", "run", *arguments]
+            with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as runner:
+                try:
+                    for _ in range(ROUNDS + 1):
+                        sleep(1)  # Telegram allows a chat one message a second.
+                        began = perf_counter()
+                        doubling.ask(telegram, len(telegram.posted) + 1, chat)
+                        times.setdefault(way, []).append(perf_counter() - began)
+                finally:
+                    sleep(0.5)  # So that it completes its last task.
+                    runner.terminate()
     return {way: median(each[1:]) for way, each in times.items()}

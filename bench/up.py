@@ -5,14 +5,13 @@ import os
 import re
 import subprocess
 import sys
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from statistics import median
 
+from bench import doubling
 from bench.machine import CannotMeasure
 from letterlock_connectors.telegram.testing import LocalTelegram
 
@@ -21,52 +20,17 @@ ANSWERS = 20
 MOST_MEGABYTES = 200
 MOST_SECONDS = 3
 MOST_CPU_MS = 50
-PATIENCE_SECONDS = 120
-
-_QUESTION = re.compile(r"What is (\d+) doubled\?")
-
-
-class _Model(BaseHTTPRequestHandler):
-    """It answers the newest question with one call of the tool, so a wrong prompt gives a wrong answer."""
-
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def do_GET(self) -> None:
-        self._send({"data": [{"id": "scripted"}]})
-
-    def do_POST(self) -> None:
-        number = int(_QUESTION.findall(self.rfile.read(int(self.headers["content-length"])).decode())[-1])
-        function = {"name": "send_reply", "arguments": json.dumps({"text": f"It is {number * 2}."})}
-        message = {"role": "assistant", "tool_calls": [{"id": "call_1", "type": "function", "function": function}]}
-        choices = [{"index": 0, "message": message, "finish_reason": "tool_calls"}]
-        self._send({"model": "scripted", "choices": choices, "usage": {"prompt_tokens": 900, "completion_tokens": 9}})
-
-    def _send(self, answer: object) -> None:
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(body := json.dumps(answer).encode())))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_: object) -> None:
-        pass
 
 
 def run(scratch: Path) -> list[str]:
-    with LocalTelegram() as telegram, ThreadingHTTPServer(("127.0.0.1", 0), _Model) as model:
-        threading.Thread(target=model.serve_forever, daemon=True).start()
-        try:
-            options = ["--channel=telegram", f"--setting=api_url={telegram.url}"]
-            options.append(f"--model-url=http://127.0.0.1:{model.server_port}/v1")
-            with _started(scratch / "up", "up", "--json", *options, TELEGRAM_BOT_TOKEN=telegram.token) as first:
-                telegram.say(json.loads(_line(first, "code"))["code"])
-                _until(lambda: bool(telegram.posted), "The bot did not confirm the pairing.")
-            with _started(scratch / "serve", "serve", "--smtp=off") as hub:
-                _line(hub, "is ready")
-            return _measure(scratch, telegram)
-        finally:
-            model.shutdown()
+    with LocalTelegram() as telegram, doubling.model() as model_url:
+        options = ["--channel=telegram", f"--setting=api_url={telegram.url}", f"--model-url={model_url}"]
+        with _started(scratch / "up", "up", "--json", *options, TELEGRAM_BOT_TOKEN=telegram.token) as first:
+            telegram.say(json.loads(_line(first, "code"))["code"])
+            doubling.until(lambda: bool(telegram.posted), "The bot did not confirm the pairing.")
+        with _started(scratch / "serve", "serve", "--smtp=off") as hub:
+            _line(hub, "is ready")
+        return _measure(scratch, telegram)
 
 
 def _measure(scratch: Path, telegram: LocalTelegram) -> list[str]:
@@ -80,14 +44,14 @@ def _measure(scratch: Path, telegram: LocalTelegram) -> list[str]:
             alone = _peak_megabytes(hub.pid)
         began = time.monotonic()
         with _started(scratch / "up", "up") as up:
-            _ask(telegram, launch)
+            doubling.ask(telegram, launch)
             first.append(time.monotonic() - began)
             first_cpu.append(_cpu_seconds(up.pid))
     with _started(scratch / "up", "up") as up:
-        _ask(telegram, LAUNCHES)
+        doubling.ask(telegram, LAUNCHES)
         before = _cpu_seconds(up.pid)
         for number in range(ANSWERS):
-            _ask(telegram, 100 + number)
+            doubling.ask(telegram, 100 + number)
         cpu_ms, megabytes = (_cpu_seconds(up.pid) - before) / ANSWERS * 1000, _peak_megabytes(up.pid)
     if (extra := len(telegram.posted) - (2 + LAUNCHES + ANSWERS)) != 0:
         raise CannotMeasure(f"The bot posted {extra} messages more than it was asked for.")
@@ -105,19 +69,6 @@ def _measure(scratch: Path, telegram: LocalTelegram) -> list[str]:
 
 def _times(seconds: list[float], cpu: list[float]) -> str:
     return f"{median(seconds):.2f} s | {min(seconds):.2f} to {max(seconds):.2f} s | {median(cpu):.2f} s"
-
-
-def _ask(telegram: LocalTelegram, number: int) -> None:
-    telegram.say(f"What is {number} doubled?")
-    _until(lambda: telegram.posted[-1].text == f"It is {number * 2}.", "The bot did not give the right answer.")
-
-
-def _until(is_so: Callable[[], bool], otherwise: str) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not is_so():
-        if time.monotonic() > deadline:
-            raise CannotMeasure(otherwise)
-        time.sleep(0.01)
 
 
 @contextmanager
