@@ -23,9 +23,10 @@ SIZES = (1, 10)
 ROUNDS = 3
 MOST_GROWTH = 12
 ANSWERING = "Answer a chat after 10 messages"
-_DOUBLER = (
-    r"""n=$(sed -n 's/.*What is \([0-9]*\) doubled.*/\1/p' | tail -1); "$0" -m letterlock reply "It is $((2 * n))." """
-)
+_DOUBLER = r"""
+newest=$(sed -n 's/.*What is \([0-9]*\) doubled.*/\1/p' | sort -n | tail -1)
+"$0" -m letterlock reply "It is $((2 * newest))."
+"""
 
 
 class Interfaces:
@@ -125,7 +126,10 @@ def _answered(served: hub.Hub, telegram: LocalTelegram, chat: int) -> dict[str, 
     env = {"PATH": os.defpath, "LETTERLOCK_URL": served.url, "LETTERLOCK_TOKEN": served.agent_token}
     times = dict[str, list[float]]()
     with doubling.model() as model_url:
-        ways = {"Runner": ["--", "sh", "-c", _DOUBLER, sys.executable], "Built-in agent": ["--model-url", model_url]}
+        ways = {
+            "Runner": ["--", "sh", "-c", _DOUBLER, sys.executable],
+            "Built-in agent": ["--model-url", model_url, "--model=scripted"],
+        }
         for way, arguments in ways.items():
             command = [sys.executable, "-m", "letterlock", "run", *arguments]
             with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as runner:
