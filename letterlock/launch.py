@@ -6,6 +6,7 @@ import sys
 from itertools import takewhile
 from pathlib import Path
 
+from letterlock import loading
 from letterlock_ops import releases
 from letterlock_ops.releases import Releases
 
@@ -13,6 +14,7 @@ from letterlock_ops.releases import Releases
 def main() -> None:
     if releases.version_of(releases.running()) is None:
         _follow(Releases(_home(sys.argv[1:])))
+    loading.begin()
     from letterlock import cli
 
     cli.main()

@@ -1,42 +1,71 @@
-"""Import libraries for less than they cost by themselves."""
+"""Import for less than it costs by itself. Nothing here changes what the code does."""
 
+import dataclasses
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from importlib import import_module
+from typing import Any
+
+from letterlock import lazy
+
+_OF_THE_SERVER = {
+    "letterlock_connectors": "chat email email.incoming email.mime email.smtp_out email.verification oauth support",
+    "letterlock_hub": "channels connections conversations identity inbox people schedules search tasks webhooks",
+    "letterlock_outbox": "actions calls delivery gate notifications review via writing",
+    "letterlock_service": "connections erasure export files metering notifications runtime via views",
+    "letterlock_workers": "plugins webhooks",
+    "letterlock_ops": "telemetry upgrade",
+}
+_NOT_NEEDED_AT_ONCE = ("__repr__", "__eq__", "__hash__", "__setattr__", "__delattr__")
 
 
-@contextmanager
-def for_good() -> Iterator[None]:
-    """What is imported stays for good, and searching it for garbage again and again takes a fifth of a start."""
+def begin() -> None:
+    """For the whole process, before a command is imported."""
     gc.disable()
-    try:
-        yield
-    finally:
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # Its own command line, with Rich.
+    if sys.version_info < (3, 13):
+        vars(dataclasses)["_create_fn"] = partial(_compiled_when_called, vars(dataclasses)["_create_fn"])
+
+
+def end() -> None:
+    """What is imported stays for good, and searching it for garbage again and again takes a fifth of a start."""
+    if not gc.isenabled():
         gc.freeze()
         gc.enable()
 
 
 @contextmanager
-def without(name: str) -> Iterator[None]:
-    """Hide a module from a library that imports it only to see whether it is there."""
-    if name in sys.modules:
-        yield
-        return
-    sys.modules[name] = None  # type: ignore[assignment]
+def for_good() -> Iterator[None]:
+    gc.disable()
     try:
         yield
     finally:
-        del sys.modules[name]
+        end()
+
+
+@contextmanager
+def without(*names: str) -> Iterator[None]:
+    """Hide modules from a library that imports them if they are there, for a purpose that we do not have."""
+    hidden = [name for name in names if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for name in hidden:
+            sys.modules.pop(name, None)
 
 
 @contextmanager
 def of_the_server() -> Iterator[None]:
-    from pydantic import BaseModel
-
     with for_good():
-        with without("rich"):  # It would draw tracebacks, which our logs never hold.
+        from pydantic import BaseModel
+
+        for layer, packages in _OF_THE_SERVER.items():
+            lazy.put_off_within([layer, *(f"{layer}.{name}" for name in packages.split())])
+        with without("rich", "greenlet", "colorama"):
             import_module("structlog")
         # Half of FastAPI's import goes into building its models of an OpenAPI document.
         BaseModel.model_config["defer_build"] = True
@@ -45,3 +74,16 @@ def of_the_server() -> Iterator[None]:
         finally:
             del BaseModel.model_config["defer_build"]
         yield
+
+
+def _compiled_when_called(make: Callable[..., Any], name: str, *source: Any, **options: Any) -> Any:
+    """Before 3.13, Python compiles each method of each dataclass by itself, and most of them are never called."""
+    if name not in _NOT_NEEDED_AT_ONCE:
+        return make(name, *source, **options)
+    made = cache(lambda: make(name, *source, **options))
+
+    def method(*arguments: Any) -> Any:
+        return made()(*arguments)
+
+    method.__name__ = name
+    return method

@@ -12,6 +12,7 @@ from typing import Any
 import structlog
 import uvicorn
 
+from letterlock import pinning, trimming
 from letterlock.api.app import create_app
 from letterlock.api.protocol import BoundedProtocol
 from letterlock_connectors.email.smtp_in.listener import Listener, ListenerLimits
@@ -84,13 +85,15 @@ async def serve(
     for number in STOP_SIGNALS:
         loop.add_signal_handler(number, halt)
     _allow_open_files()
-    async with running(settings, sockets=sockets or lookout.inherited) as serving, AsyncExitStack() as others:
+    async with AsyncExitStack() as stack:
+        serving = await stack.enter_async_context(running(settings, sockets=sockets or lookout.inherited, forks=True))
         serving.hub.halt = halt
         on_ready(serving)
         if beside:
-            await others.enter_async_context(beside(serving))
+            await stack.enter_async_context(beside(serving))
         log.info("hub.ready", http=str(serving.http), smtp=serving.smtp and str(serving.smtp))
-        async with meanwhile({"lookout": partial(lookout.run, serving.sockets, stop.set)}):
+        chores = {"pinning": partial(pinning.pin_soon, settings.home), "trimming": trimming.whenever_idle}
+        async with meanwhile({"lookout": partial(lookout.run, serving.sockets, stop.set), **chores}):
             await stop.wait()
         log.info("hub.stopping", seconds=settings.stop_seconds)
         overdue.exit_after(settings.stop_seconds)
@@ -109,8 +112,12 @@ async def running(
     *,
     filters: Filters | None = None,
     sockets: Mapping[str, socket.socket] | None = None,
+    forks: bool = False,
 ) -> AsyncIterator[Serving]:
-    """Whatever can refuse the start does so, as `CannotStart`, before the first owner's token is made."""
+    """Whatever can refuse the start does so, as `CannotStart`, before the first owner's token is made.
+
+    `forks` is for a hub that has the process to itself.
+    """
     async with AsyncExitStack() as stack:
         tls = listening.tls_context(settings)
         filters = filters or Filters.installed(settings.filter_seconds)
@@ -124,6 +131,8 @@ async def running(
         http, smtp = sockets["http"], sockets.get("smtp")
         addresses = (_bound(http), _bound(smtp) if smtp else None)
         with database.starting(settings):
+            if forks:
+                database.make_in_a_fork(settings)
             hub = home.unlock(settings, clock)
             stack.callback(hub.store.close)
             stack.enter_context(tracing.exporting(hub.store, node))

@@ -7,8 +7,7 @@ import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
-
-import httpx
+from urllib.parse import SplitResult, quote, urlencode, urlsplit
 
 from letterlock_client.errors import ApiError
 from letterlock_client.loopback import is_loopback
@@ -17,6 +16,7 @@ DEFAULT_URL = "http://127.0.0.1:8425"
 TIMEOUT_SECONDS = 60.0
 LARGEST_PAGE = 1000
 LONGEST_TEXT_PAGE = 1_000_000
+URL_SIGNS = "/?%:@!$&'()*+,;="
 
 
 class Answered(Protocol):
@@ -35,7 +35,7 @@ class Address:
 
     def __init__(self, url: str | None) -> None:
         self._base = _parsed(os.environ.get("LETTERLOCK_URL", "").strip() or DEFAULT_URL if url is None else url)
-        self.url = str(self._base).rstrip("/")
+        self.url = f"{self._base.scheme}://{self._base.netloc.lower()}{quote(self._base.path, URL_SIGNS)}".rstrip("/")
 
     @property
     def is_https(self) -> bool:
@@ -44,13 +44,15 @@ class Address:
     @property
     def _obeys_proxies(self) -> bool:
         """A proxy cannot reach our loopback, and must not be shown the token for trying."""
-        return self.is_https or not is_loopback(self._base.host)
+        return self.is_https or not is_loopback(self._base.hostname or "")
 
     @property
     def may_use_proxy(self) -> bool:
+        if not self._obeys_proxies:
+            return False
         from urllib.request import getproxies
 
-        return self._obeys_proxies and not getproxies().keys().isdisjoint((self._base.scheme, "all"))
+        return not getproxies().keys().isdisjoint((self._base.scheme, "all"))
 
     @property
     def http_options(self) -> dict[str, Any]:
@@ -63,11 +65,20 @@ class Address:
 
     @contextmanager
     def reaching(self) -> Iterator[None]:
+        import httpx
+
         try:
             yield
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             raise self.unreachable(error) from error
         except httpx.RequestError as error:
+            raise self.no_answer(error) from error
+
+    @contextmanager
+    def answering(self, *failures: type[Exception]) -> Iterator[None]:
+        try:
+            yield
+        except failures as error:
             raise self.no_answer(error) from error
 
     def unreachable(self, cause: object) -> ApiError:
@@ -127,13 +138,24 @@ def given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _parsed(text: str) -> httpx.URL:
+def with_query(path: str, fields: dict[str, Any]) -> str:
+    """A list repeats its name."""
+    pairs = [
+        (name, str(each).lower() if isinstance(each, bool) else each)
+        for name, value in fields.items()
+        for each in (value if isinstance(value, list | tuple) else [value])
+    ]
+    return f"{path}{'&' if '?' in path else '?'}{urlencode(pairs)}" if pairs else path
+
+
+def _parsed(text: str) -> SplitResult:
     refusal = ApiError("bad_url", f"The hub's URL must look like {DEFAULT_URL}, with no user, password or query.")
     try:
-        url = httpx.URL(text)
-    except httpx.InvalidURL:
+        url = urlsplit(text)
+        _ = url.port, (url.hostname or "").encode("idna")
+    except ValueError:
         raise refusal from None
-    extras = url.userinfo or url.query or url.fragment
-    if url.scheme not in ("http", "https") or not url.host or extras or not 0 <= (url.port or 0) <= 65535:
+    is_host = re.fullmatch(r"(?:[\w.-]+|\[[^\]]+\])(?::[0-9]*)?", url.netloc)
+    if url.scheme not in ("http", "https") or not is_host or url.query or url.fragment or not text.isprintable():
         raise refusal
     return url

@@ -1,23 +1,35 @@
-"""One token's connection to a hub, in plain JSON. Paths are those under /v1, and every failure is an `ApiError`."""
+"""One token's connection to a hub, in plain JSON. Paths are those under /v1, and every failure is an `ApiError`.
 
-import asyncio
-import json
+asyncio and httpx are imported where they are used, since a command that makes one call needs neither.
+"""
+
 import logging
 import time
 from collections.abc import Iterator
+from json import dumps
 from random import random
 from typing import IO, TYPE_CHECKING, Any, Self, TypeVar
 
-import httpx
 from pydantic_core import ValidationError, to_json, to_jsonable_python
 
 from letterlock_client import routes, tracing
 from letterlock_client.backoff import backoff
-from letterlock_client.calls import LARGEST_PAGE, LONGEST_TEXT_PAGE, TIMEOUT_SECONDS, Address, bearer, given, keyed
+from letterlock_client.calls import (
+    LARGEST_PAGE,
+    LONGEST_TEXT_PAGE,
+    TIMEOUT_SECONDS,
+    Address,
+    bearer,
+    given,
+    keyed,
+    with_query,
+)
 from letterlock_client.errors import ApiError
+from letterlock_client.sync_transport import Sink, sync_transport_to
 from letterlock_client.transport import Request, Response, transport_to
 
 if TYPE_CHECKING:
+    import httpx
     from pydantic import BaseModel
 
 log = logging.getLogger("letterlock_client")
@@ -33,9 +45,9 @@ class Connection:
     """Synchronous. It tries each call once."""
 
     def __init__(self, url: str | None = None, token: str | None = None, *, timeout: float = TIMEOUT_SECONDS) -> None:
-        headers, self._hub, self._timeout = bearer(token), Address(url), timeout
+        self._bearer, self._hub, self._timeout = bearer(token), Address(url), timeout
         self.url = self._hub.url
-        self._http = httpx.Client(headers=headers, **self._hub.http_options)
+        self._carrier = sync_transport_to(self._hub)
 
     def __enter__(self) -> Self:
         return self
@@ -44,7 +56,7 @@ class Connection:
         self.close()
 
     def close(self) -> None:
-        self._http.close()
+        self._carrier.close()
 
     def call(self, call: routes.Call, *, key: str | None = None, wait: float = 0) -> Any:
         """`key` is the Idempotency-Key, and `wait` how long the hub was asked to hold the call. A 204 is None."""
@@ -77,7 +89,7 @@ class Connection:
 
     def upload(self, filename: str, content: bytes) -> Any:
         """Store an attachment. Its media type is guessed from its name."""
-        return self._hub.json(self._send("POST", routes.upload.path, files={"file": (filename, content)}))
+        return self._hub.json(self._send("POST", routes.upload.path, form=_form(filename, content)))
 
     def download(self, path: str, **query: Any) -> bytes:
         return self._send("GET", path, params=given(**query)).content
@@ -91,14 +103,33 @@ class Connection:
 
     def stream_to(self, file: IO[bytes], path: str, body: Any, *, wait: float = 0) -> int:
         """POST, and write the answer as it comes. Return its size."""
-        with self._hub.reaching(), self._http.stream("POST", path, json=body, timeout=self._timeout + wait) as answer:
-            if not answer.is_success:
-                answer.read()
-            return sum(map(file.write, self._hub.successful(answer).iter_bytes()))
+        size = 0
 
-    def _send(self, method: str, path: str, *, wait: float = 0, **parts: Any) -> httpx.Response:
-        with self._hub.reaching():
-            return self._hub.successful(self._http.request(method, path, timeout=self._timeout + wait, **parts))
+        def write(piece: bytes) -> None:
+            nonlocal size
+            size += file.write(piece)
+
+        self._send("POST", path, json=body, wait=wait, sink=write)
+        return size
+
+    def _send(
+        self,
+        method: str,
+        path: str,
+        *,
+        wait: float = 0,
+        headers: dict[str, str] | None = None,
+        params: dict[str, Any] | None = None,
+        json: Any = None,
+        form: tuple[dict[str, str], bytes] | None = None,
+        sink: Sink | None = None,
+    ) -> Response:
+        if json is not None:
+            form = _JSON, dumps(json, ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode()
+        kind, content = form or ({}, None)
+        url = f"{self.url}/v1/{with_query(path.lstrip('/'), params or {})}"
+        request = Request(method, url, self._bearer | (headers or {}) | kind, content, self._timeout + wait)
+        return self._hub.successful(self._carrier.send(request, sink))
 
 
 class AsyncConnection:
@@ -111,7 +142,7 @@ class AsyncConnection:
         *,
         timeout: float = TIMEOUT_SECONDS,
         patience: float = 0,
-        transport: httpx.AsyncBaseTransport | None = None,
+        transport: "httpx.AsyncBaseTransport | None" = None,
     ) -> None:
         self._bearer, self._hub, self._timeout, self._patience = bearer(token), Address(url), timeout, patience
         self.url, self.transport = self._hub.url, transport
@@ -168,16 +199,18 @@ class AsyncConnection:
         content = None if body is None else encoded(body)
         return self._hub.json(await self._send(self._request(method, path, content, key, wait)))
 
-    async def exchange(self, url: str, body: Any, *, timeout: float) -> httpx.Response:
+    async def exchange(self, url: str, body: Any, *, timeout: float) -> "httpx.Response":
         """POST once to a whole URL of the hub's, such as a connection's, and return its answer, whatever its status."""
+        import httpx
+
         answer = await self._carrier.send(self._request("POST", "", encoded(body))._replace(url=url, timeout=timeout))
         kind = {"content-type": answer.headers.get("content-type", "")}
         return httpx.Response(answer.status_code, headers=kind, content=answer.content)
 
     async def upload(self, filename: str, content: bytes) -> Any:
-        form = httpx.Request("POST", self.url, files={"file": (filename, content)})
-        request = self._request("POST", routes.upload.path, form.read())
-        request.headers["Content-Type"] = form.headers["Content-Type"]
+        kind, form = _form(filename, content)
+        request = self._request("POST", routes.upload.path, form)
+        request.headers.update(kind)
         return self._hub.json(await self._send(request))
 
     async def download(self, path: str, **query: Any) -> bytes:
@@ -185,6 +218,8 @@ class AsyncConnection:
 
     async def stream_to(self, file: IO[bytes], path: str, body: Any, *, wait: float = 0) -> int:
         """POST, once, and write the answer as it comes. Return its size."""
+        import asyncio
+
         size = 0
 
         async def write(chunk: bytes) -> None:
@@ -209,8 +244,8 @@ class AsyncConnection:
     async def _make(self, call: routes.Call, key: str | None, wait: float) -> Response:
         if "json" in call.parts:
             return await self._send(self._request(call.method, call.path, encoded(call.fields), key, wait))
-        query = f"?{httpx.QueryParams(to_jsonable_python(call.fields))}" if call.fields else ""
-        return await self._send(self._request(call.method, call.path + query, None, key, wait))
+        path = with_query(call.path, to_jsonable_python(call.fields))
+        return await self._send(self._request(call.method, path, None, key, wait))
 
     def _request(
         self, method: str, path: str, content: bytes | None, key: str | None = None, wait: float = 0
@@ -233,12 +268,21 @@ class AsyncConnection:
                     raise
                 if failures == 1:
                     log.warning("%s Trying again.", error.detail)
+            import asyncio
+
             await asyncio.sleep(pause)
+
+
+def _form(filename: str, content: bytes) -> tuple[dict[str, str], bytes]:
+    import httpx
+
+    form = httpx.Request("POST", "/", files={"file": (filename, content)})
+    return {"Content-Type": form.headers["Content-Type"]}, form.read()
 
 
 def encoded(body: Any) -> bytes:
     """Raises `ValueError` for what JSON cannot hold."""
     content = to_json(body)
     if b"NaN" in content or b"Infinity" in content:  # Perhaps only within a string.
-        json.dumps(to_jsonable_python(body), allow_nan=False)
+        dumps(to_jsonable_python(body), allow_nan=False)
     return content

@@ -44,6 +44,10 @@ class Route(NamedTuple):
             fields = {names[name]: value for name, value in fields.items()}
         return Call(self.method, path, fields if self.method in ("PUT", "PATCH") else given(**fields))
 
+    def unchecked(self, **fields: Any) -> Call:
+        """For a command that agents run all the time: checking the fields' names would load the models."""
+        return self()._replace(fields=given(**fields))
+
 
 @cache
 def _names_on_the_wire(model: str) -> dict[str, str]:

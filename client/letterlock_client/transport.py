@@ -1,11 +1,12 @@
 """Carry one request of the asynchronous connection. A failure on the way is an `ApiError`."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from typing import NamedTuple, Protocol
-
-import httpx
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from letterlock_client.calls import Address
+
+if TYPE_CHECKING:
+    import httpx
 
 KEEP_ALIVE_SECONDS = 4.0
 """Less than the hub's, so that no request meets a socket that the hub is closing."""
@@ -34,7 +35,7 @@ class Transport(Protocol):
     async def close(self) -> None: ...
 
 
-def transport_to(hub: Address, in_process: httpx.AsyncBaseTransport | None) -> Transport:
+def transport_to(hub: Address, in_process: "httpx.AsyncBaseTransport | None") -> Transport:
     if in_process or hub.may_use_proxy:
         return OverHttpx(hub, in_process)
     from letterlock_client.direct import Direct  # Here, since a command that makes one call needs no aiohttp.
@@ -45,7 +46,9 @@ def transport_to(hub: Address, in_process: httpx.AsyncBaseTransport | None) -> T
 class OverHttpx:
     """Through the environment's proxy, by the same rules as the other clients here, or into an app in this process."""
 
-    def __init__(self, hub: Address, in_process: httpx.AsyncBaseTransport | None) -> None:
+    def __init__(self, hub: Address, in_process: "httpx.AsyncBaseTransport | None") -> None:
+        import httpx
+
         # Without a bound, so that long polls cannot keep a heartbeat waiting for a connection.
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=KEEP_ALIVE_SECONDS)
         self._hub, self._http = hub, httpx.AsyncClient(transport=in_process, limits=limits, **hub.http_options)

@@ -6,6 +6,7 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
+from letterlock import loading
 from letterlock.api import lean, problems, routing
 from letterlock_client.models import Problem
 from letterlock_hub import vault
@@ -20,6 +21,7 @@ _MODULES = (
 )
 
 
+@loading.without("pydantic.v1")  # FastAPI loads it only to refuse its models.
 def create_app(hub: Hub, *more: str, public_url: str = "", settings: Settings | None = None) -> FastAPI:
     """`more` names other modules that have routes."""
     app = FastAPIOffline(
@@ -32,9 +34,9 @@ def create_app(hub: Hub, *more: str, public_url: str = "", settings: Settings | 
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False},
-        # Naming a default also keeps FastAPI from describing a 422 that we never send.
-        responses={"default": {"model": Problem, "description": "An error."}},
     )
+    # Naming a default also keeps FastAPI from describing a 422 that we never send.
+    app.router.responses = {"default": {"model": Problem, "description": "An error."}}
     app.state.hub = hub
     app.state.private_paths = private.paths(settings) if settings else None
     problems.install(app)

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from letterlock import loading
 from letterlock.cli.failure import one_line_on_failure
 from letterlock.runner import stdout
 
@@ -124,6 +125,7 @@ def _root(
 
     Every command but those that run or keep a hub calls the one at LETTERLOCK_URL, with LETTERLOCK_TOKEN.
     """
+    loading.end()
 
 
 def main() -> None:

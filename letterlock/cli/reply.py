@@ -2,7 +2,6 @@
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from uuid import uuid4
 
 import typer
 
@@ -83,7 +82,7 @@ def reply(
         return work.complete(hub, no_reply=no_reply)
     flags = {"interim": interim, "follow_up": follow_up, "anyway": anyway or None}
     how = given(choices=choice, hold=hold, format=format, reply_all=_said(reply_all, no_reply_all))
-    call = routes.create_action(**content(hub, text, attach, send_at), **flags, **how)
+    call = routes.create_action.unchecked(**content(hub, text, attach, send_at), **flags, **how)
     return _for_the_task(hub, call, keys.derived(call.fields) if key is None else key)
 
 
@@ -91,7 +90,8 @@ def reply(
 def progress(hub: Connection, text: Text) -> Any:
     """Say how the work is going. It is never the answer, and in a chat it rewords the task's earlier one."""
     # Words that were shown before may be meant again.
-    return _for_the_task(hub, routes.create_action(text=inputs.text_or_stdin(text), progress=True), uuid4().hex)
+    call = routes.create_action.unchecked(text=inputs.text_or_stdin(text), progress=True)
+    return _for_the_task(hub, call, keys.fresh())
 
 
 def _for_the_task(hub: Connection, call: routes.Call, key: str) -> Any:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, redirect_stdout
@@ -9,10 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import typer
-from rich.cells import cell_len
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from letterlock.cli.escaping import lines, one_line
 from letterlock.cli.failure import Failure
@@ -24,7 +21,7 @@ _GAP = 2
 
 
 def say(text: str = "", style: str = "") -> None:
-    _print(Text(one_line(text), style))
+    _print(_styled(one_line(text), style))
 
 
 def remark(text: str) -> None:
@@ -40,16 +37,21 @@ def aside() -> AbstractContextManager[object]:
 def fields(values: Mapping[str, str]) -> None:
     width = max(map(len, values), default=0)
     for name, value in values.items():
-        _print(Text.assemble((f"  {one_line(name):<{width}}  ", "dim"), one_line(value)))
+        _print(_styled(f"  {one_line(name):<{width}}  ", "dim") + one_line(value))
 
 
 def quote(text: str) -> None:
     """Print a body behind a bar, so that it cannot pass for a line of ours."""
-    _print(Text("\n").join(Text.assemble(("  │ ", "dim"), line) for line in lines(text)))
+    _print("\n".join(_styled("  │ ", "dim") + line for line in lines(text)))
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """One line for each row. Only the last column gives way to a narrow terminal, so ids stay whole."""
+    from rich.cells import cell_len  # Here, since Rich would add a fifth to the time of any other command.
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     cells = [[one_line(cell) for cell in row] for row in rows]
     widths = [min(WIDEST_CELL, max(map(cell_len, column))) for column in zip(headings, *cells, strict=True)]
     if (console := Console()).is_terminal:
@@ -85,5 +87,13 @@ def deliver(content: bytes, output: Path | None, wants_json: bool) -> None:
         typer.echo(content, nl=False)
 
 
-def _print(text: Text) -> None:
-    Console().print(text, soft_wrap=True)
+def _styled(text: str, style: str) -> str:
+    """`style` has any of bold, dim and one colour."""
+    if not (words := set(style.split())) or not sys.stdout.isatty() or os.environ.get("TERM") == "dumb":
+        return text
+    colour = None if os.environ.get("NO_COLOR") else min(words - {"bold", "dim"}, default=None)
+    return typer.style(text, fg=colour, bold="bold" in words or None, dim="dim" in words or None)
+
+
+def _print(text: str) -> None:
+    print(text, flush=True)

@@ -1,8 +1,11 @@
 """Find the database, bring its schema up to date, and open it."""
 
 import os
+import signal
+import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
@@ -43,16 +46,40 @@ def open_store(settings: Settings, clock: Clock | None = None) -> Store:
     if path := file_of(settings):
         from letterlock_hub.store.sqlite import SqliteStore
 
-        Mark(path).refuse_use()  # Or a new hub would be made where the old copy was deleted.
-        refuse_half_a_restore(path)
-        with disk.explained(f"write to {path}", "Let this user write to it and its folder."):
-            path.touch(mode=0o600)  # SQLite gives its log files the mode of this one.
-        migrate(url)
+        _prepare(path, url)
         return SqliteStore(path, clock)
     from letterlock_hub.store.postgres import PostgresStore
 
     migrate(url, settings.home / DATABASE_FILE)
     return PostgresStore(_for_libpq(url), clock)
+
+
+def make_in_a_fork(settings: Settings) -> None:
+    """Make a new SQLite database, so that this process never loads Alembic, whose 13 MB would stay for good.
+
+    If that fails, `open_store` tries again and says why.
+    """
+    path = file_of(settings)
+    if path is None or os.path.exists(path) or "alembic" in sys.modules or threading.active_count() > 1:  # noqa: PTH110
+        return
+    with suppress(OSError):
+        if child := os.fork():
+            os.waitpid(child, 0)
+            return
+        try:
+            signal.set_wakeup_fd(-1)
+            os.closerange(3, 256)  # The home's lock and the ports, which must end with the parent.
+            _prepare(path, url_of(settings))
+        finally:
+            os._exit(0)
+
+
+def _prepare(path: Path, url: sa.URL) -> None:
+    Mark(path).refuse_use()  # Or a new hub would be made where the old copy was deleted.
+    refuse_half_a_restore(path)
+    with disk.explained(f"write to {path}", "Let this user write to it and its folder."):
+        path.touch(mode=0o600)  # SQLite gives its log files the mode of this one.
+    migrate(url)
 
 
 def search_index(settings: Settings, store: Store) -> Index:

@@ -11,3 +11,7 @@ for _package in ("letterlock_hub", "letterlock_outbox", "letterlock_service.eras
     for _module in pkgutil.walk_packages(import_module(_package).__path__, f"{_package}."):
         if ".documents." not in _module.name:  # The parsers are slow to load, and store nothing.
             import_module(_module.name)
+
+for _table in metadata.tables.values():
+    for _index in _table.indexes:
+        _index.dialect_options["postgresql"]["where"] = _index.dialect_options["sqlite"]["where"]

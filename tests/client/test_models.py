@@ -1,6 +1,7 @@
 """A client keeps working with a hub that knows more than it does."""
 
 import importlib
+import inspect
 import pkgutil
 import warnings
 
@@ -9,7 +10,12 @@ from pydantic import ValidationError
 
 from letterlock_client import models
 
-ANSWERS = [each for each in vars(models).values() if isinstance(each, type) and issubclass(each, models.Answer)]
+ANSWERS = [each for _, each in inspect.getmembers(models) if isinstance(each, type) and issubclass(each, models.Answer)]
+
+
+def schema_of(model):
+    model.model_rebuild()
+    return model.__pydantic_core_schema__
 
 
 def closed_parts(schema):
@@ -23,8 +29,8 @@ def closed_parts(schema):
 
 
 def test_no_answer_has_a_closed_set_of_values_or_fields():
-    assert [each.__name__ for each in ANSWERS if list(closed_parts(each.__pydantic_core_schema__))] == []
-    assert list(closed_parts(models.Resolution.__pydantic_core_schema__))
+    assert [each.__name__ for each in ANSWERS if list(closed_parts(schema_of(each)))] == []
+    assert list(closed_parts(schema_of(models.Resolution)))
 
 
 def test_an_unknown_value_is_kept_as_it_came():

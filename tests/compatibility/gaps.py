@@ -4,11 +4,10 @@ import sqlite3
 from contextlib import closing
 from typing import get_args
 
-import letterlock.serve  # noqa: F401  A table is in `metadata` only once its module has been imported.
 from letterlock_client.models import ActionState, TaskState
 from letterlock_connectors.loading import registry
-from letterlock_hub.store import metadata
 from letterlock_ops import database
+from letterlock_ops.schema import metadata
 
 
 def gaps(home):

@@ -7,7 +7,8 @@ from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
-from letterlock_hub.store import Statement, metadata
+from letterlock_hub.store import Statement
+from letterlock_ops.schema import metadata
 from tests.support.dns import DnsServer
 from tests.support.mail import answer, delivery_report, mail
 from tests.support.postgres import programs

@@ -2,8 +2,7 @@
 
 import pytest
 
-import letterlock.serve  # noqa: F401  A table is in `metadata` only once its module has been imported.
-from letterlock_hub.store import metadata
+from letterlock_ops.schema import metadata
 from tests.erasure import fates, marked
 from tests.erasure.marked import ADA, BOB, Dealings, from_ada, word
 from tests.support import process

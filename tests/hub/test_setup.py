@@ -4,7 +4,8 @@ import smtplib
 
 import pytest
 
-from letterlock_hub.store import Statement, metadata
+from letterlock_hub.store import Statement
+from letterlock_ops.schema import metadata
 
 PASSWORD = "correct-horse-battery-staple"
 

@@ -15,8 +15,8 @@ import trustme
 from letterlock import serve
 from letterlock_hub import vault
 from letterlock_hub.errors import CannotStart
-from letterlock_hub.store import metadata
 from letterlock_ops import database, settings
+from letterlock_ops.schema import metadata
 from tests.support import process
 from tests.support.hub import RunningHub, hub_settings
 

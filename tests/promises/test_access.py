@@ -14,7 +14,8 @@ from fastapi.routing import iter_route_contexts
 from letterlock.api.app import create_app
 from letterlock.api.routing import complete
 from letterlock_hub.identity.tokens import fingerprint, mint
-from letterlock_hub.store import Statement, metadata, param
+from letterlock_hub.store import Statement, param
+from letterlock_ops.schema import metadata
 from tests.promises.scene import OPERATORS, OWNER, REVIEWERS, ROLES, Scene
 
 AGENT, TASK = frozenset({"agent"}), frozenset({"task"})

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.dialects.sqlite import insert
 
 from letterlock_hub.conversations.messages import messages
 from letterlock_hub.conversations.threads import DIGEST_BYTES

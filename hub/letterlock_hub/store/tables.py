@@ -238,7 +238,8 @@ def belongs_to(column: str, table: str) -> sa.ForeignKeyConstraint:
 
 
 def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> sa.Index:
-    return sa.Index(name, *columns, unique=unique, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
+    """`letterlock_ops.schema` gives PostgreSQL the same condition. Naming that dialect here would load it."""
+    return sa.Index(name, *columns, unique=unique, sqlite_where=sa.text(where))
 
 
 def as_indexed(where: str) -> sa.ColumnElement[bool]:

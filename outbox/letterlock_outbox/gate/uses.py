@@ -10,7 +10,7 @@ from hashlib import blake2b
 from typing import Literal, NamedTuple, get_args
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.dialects.sqlite import insert
 
 from letterlock_hub.store import Statement, Table, Transaction, param
 from letterlock_hub.store.sets import among, packed
