@@ -14,8 +14,6 @@ RUN useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin 
     && install -d -o letterlock -g letterlock -m 700 /var/lib/letterlock
 COPY --from=build /opt/letterlock /opt/letterlock
 ENV PATH=/opt/letterlock/bin:$PATH LETTERLOCK_HOME=/var/lib/letterlock
-# Without this, glibc keeps the buffers of large mail after use.
-ENV MALLOC_MMAP_THRESHOLD_=1048576
 USER 10001:10001
 VOLUME /var/lib/letterlock
 EXPOSE 8425 2525

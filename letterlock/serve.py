@@ -17,7 +17,7 @@ from letterlock.api.app import create_app
 from letterlock.api.protocol import BoundedProtocol
 from letterlock_connectors.email.smtp_in.listener import Listener, ListenerLimits
 from letterlock_hub.store import Clock
-from letterlock_ops import database, home, key_source, listening, overdue, private
+from letterlock_ops import allocator, database, home, key_source, listening, overdue, private
 from letterlock_ops.settings import Address, Settings
 from letterlock_ops.telemetry import tracing
 from letterlock_ops.upgrade.handover import Lookout
@@ -85,6 +85,7 @@ async def serve(
     for number in STOP_SIGNALS:
         loop.add_signal_handler(number, halt)
     _allow_open_files()
+    allocator.return_large_buffers()
     async with AsyncExitStack() as stack:
         serving = await stack.enter_async_context(running(settings, sockets=sockets or lookout.inherited, forks=True))
         serving.hub.halt = halt

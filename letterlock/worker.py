@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, suppress
 import structlog
 
 from letterlock_hub.errors import CannotStart
-from letterlock_ops import database, home, key_source, overdue
+from letterlock_ops import allocator, database, home, key_source, overdue
 from letterlock_ops.settings import Settings
 from letterlock_ops.telemetry import tracing
 from letterlock_workers import arq_jobs
@@ -23,6 +23,7 @@ async def work(settings: Settings, on_ready: Callable[[], None]) -> None:
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop.set)
+    allocator.return_large_buffers()
     async with AsyncExitStack() as stack:
         node = stack.enter_context(home.sole_server(settings))
         hub = stack.enter_context(home.open_existing(settings))

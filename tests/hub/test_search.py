@@ -254,7 +254,10 @@ def test_a_search_misses_nothing_when_another_has_the_index_thrown_away_under_it
 
 def test_a_search_that_meets_another_nodes_rebuild_still_finds(hub, monkeypatch):
     hub.receive(mail("Needle"))
-    searcher, other = hub.services.searcher, Searcher(hub.store, hub.vault, hub.services.search_index)
+    searcher, other = (
+        hub.services.searcher,
+        Searcher(hub.store, hub.vault, hub.services.search_index, hub.services.large_work),
+    )
     current = searcher.current
 
     async def overtaken():

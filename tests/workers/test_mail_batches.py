@@ -1,10 +1,12 @@
 """Mails that arrive together share one transaction, and fare as they would have alone."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 
 from letterlock_connectors.email.smtp_in.handler import Envelope
+from letterlock_hub.conversations import files, messages
 from letterlock_hub.store import Transaction
 from letterlock_workers.batches import Batches
 from letterlock_workers.smtp import RecipientChanged, SmtpHandler
@@ -83,3 +85,17 @@ def test_a_batch_is_bounded_and_one_that_hangs_holds_up_no_other():
         assert (committed, stuck.done()) == ([[0, 1], [2, 3], [4]], False)
 
     asyncio.run(scenario())
+
+
+def test_a_large_mail_is_stored_whole_and_the_gate_reads_only_its_beginning(hub, together):
+    small = envelope("large")
+    large = replace(small, content=small.content + b" again" * 400_000)
+    assert together(large, envelope("small")) == [None, None]
+    (stored,) = (each["id"] for each in hub.everything("/messages") if each["subject"] == "large")
+
+    def read(tx):
+        row = messages.messages.get(tx, stored)
+        return files.content_of(tx, row.workspace_id, row.raw_blob), row.text, messages.beginning(tx, stored, 5).text
+
+    assert hub.run(hub.store.read(read)) == (large.content, "I say large" + " again" * 400_000, "I say")
+    assert len(hub.everything("/messages")) == 2

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -17,6 +17,7 @@ from letterlock_hub.conversations import threads
 from letterlock_hub.inbox import changes, receiving, stakes, tombstones
 from letterlock_hub.inbox.verdicts import FilterResult
 from letterlock_hub.store import Transaction
+from letterlock_hub.store.transaction import LARGE_BYTES
 from letterlock_hub.store.wakeups import Waiter
 from letterlock_outbox.actions import parts
 from letterlock_outbox.delivery import filing
@@ -81,7 +82,8 @@ class ChannelSink:
         mailbox, message = arrived.mailbox, arrived.message
         filter_results = await intake.judge(self._services, self._channel, mailbox, message)
         try:
-            await self._commit(partial(self._take, [arrived], filter_results), cursor)
+            async with self._services.large_work if len(message.raw) > LARGE_BYTES else nullcontext():
+                await self._commit(partial(self._take, [arrived], filter_results), cursor)
         except deciding.Declined as declined:
             why = str(declined)
             await self._commit(

@@ -60,7 +60,6 @@ class _Delivery:
 class SmtpHandler:
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._large = asyncio.Lock()
         self._deferrals = patience.Deferrals()
         self._batches = Batches[list[_Delivery]](partial(services.store.write, _deliver_all, services.vault))
         self._found: dict[str, tuple[_Place, float]] = {}
@@ -93,8 +92,7 @@ class SmtpHandler:
         # Before the lock below, so that a slow DNS server holds up no other mail.
         proofs = await _proofs(envelope, {channel.id: channel for channel, _ in places.values()})
         size = len(envelope.content)
-        # Parsed, a mail takes several times its size, so the largest go one at a time.
-        async with self._large if size > LARGE_BYTES else nullcontext():
+        async with self._services.large_work if size > LARGE_BYTES else nullcontext():
             mail = _read(envelope) if size <= PARSE_INLINE_BYTES else await asyncio.to_thread(_read, envelope)
             if len(mail.text) * len(places) > MOST_STORED_CHARACTERS:
                 raise TooManyCopies

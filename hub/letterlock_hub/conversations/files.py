@@ -63,6 +63,7 @@ def keep(tx: Transaction, workspace_id: str, content: bytes) -> str:
     if (key := (workspace_id, id(content))) not in tx.kept:
         digest = hashlib.sha256(content).hexdigest()
         tx.run(_KEEP, workspace_id=workspace_id, digest=digest, content=content)
+        tx.let_go(len(content))
         tx.kept[key] = content, digest
     return tx.kept[key][1]
 

@@ -167,9 +167,16 @@ def envelope_query(*where: sa.ColumnElement[bool]) -> Query[Envelope]:
 
 
 _IN_HISTORY_BY_ID = messages.query(_c.id == param("id"), IS_HISTORY)
+_CUT = {name: sa.func.substr(_c[name], 1, sa.cast(param("characters"), sa.Integer)) for name in ("fresh_text", "text")}
+_BEGINNING = Query(sa.select(*(_CUT.get(each.name, each) for each in _c)).where(_c.id == param("id")), messages.load)
 _BEFORE = _before()
 _ENVELOPES = envelope_query(IN_CONVERSATION, IS_HISTORY)
 _EVERY_ENVELOPE = envelope_query(IN_CONVERSATION)
+
+
+def beginning(tx: Transaction, message_id: str, characters: int) -> Message | None:
+    """The message, with no more than so much of its text."""
+    return tx.first(_BEGINNING, id=message_id, characters=characters)
 
 
 def any_accepted(tx: Transaction, conversation_id: str) -> bool:

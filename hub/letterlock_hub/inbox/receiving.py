@@ -224,6 +224,7 @@ def _store_with_task(tx: Transaction, channel: Channel, conversation: Conversati
         message.task_id = arrivals.task_for(tx, channel, conversation, message).id
     admission.explain_setting_aside(conversation, message)
     messages.insert(tx, message)
+    tx.let_go(message.characters)
     admission.let_in_copies(tx, conversation, message)
     if message.status == "accepted":
         context.show_target(tx, message)

@@ -6,6 +6,7 @@ of its own is raised there. Jobs run 1.3 times as fast as on a psycopg cursor, w
 
 import re
 import select
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
@@ -21,6 +22,9 @@ USES_BEFORE_PREPARING = 5
 MOST_SHAPES = 1000
 """How many distinct statements one connection remembers before it is replaced."""
 QUIET_SECONDS = 5.0
+SWELLING_BYTES = 2**22
+QUICK_SECONDS = 0.002
+"""No answer with so large a value comes sooner."""
 
 _PLACEHOLDER = re.compile(r"%(?:\((\w+)\)s|%)")
 _SCANNING = {True: "SET LOCAL enable_seqscan TO DEFAULT", False: "SET LOCAL enable_seqscan TO off"}
@@ -48,11 +52,13 @@ class Pipeline:
         self._uses: Counter[_Shape] = Counter()
         self._prepared: dict[_Shape, bytes] = {}
         self._may_scan = True
+        self._is_swollen = False
+        """It has carried a large value, and libpq never shrinks a connection's buffers."""
         self._wire.enter_pipeline_mode()
 
     @property
     def is_reusable(self) -> bool:
-        return not self._connection.closed and len(self._uses) < MOST_SHAPES
+        return not self._connection.closed and len(self._uses) < MOST_SHAPES and not self._is_swollen
 
     @property
     def is_uncommitted(self) -> bool:
@@ -88,7 +94,18 @@ class Pipeline:
         return self.send()[-1].command_tuples or 0
 
     def fetchall(self) -> list[tuple[Any, ...]]:
-        return self._rows_of(self.send()[-1])
+        began = time.monotonic()
+        rows = self._rows_of(self.send()[-1])
+        if time.monotonic() - began > QUICK_SECONDS:
+            self._is_swollen |= any(
+                len(each) >= SWELLING_BYTES for row in rows for each in row if isinstance(each, str | bytes)
+            )
+        return rows
+
+    def send_large(self) -> None:
+        """At once, so that two large values do not add up."""
+        self._is_swollen = True
+        self.send()
 
     def fetch_later(self) -> Callable[[], list[tuple[Any, ...]]]:
         """The rows of the latest statement, which is sent only when they or some others are needed."""

@@ -1,8 +1,9 @@
 """What a rule of the hub gets to work with."""
 
+import sqlite3
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVarTuple
 
 import sqlalchemy as sa
@@ -13,6 +14,8 @@ from letterlock_hub.store.statements import Query, Row, Statement, param
 
 _ADVISORY_LOCK = Statement(sa.select(sa.func.pg_advisory_xact_lock(sa.cast(param("key"), sa.BigInteger))))
 _SHARED_LOCK = Statement(sa.select(sa.func.pg_advisory_xact_lock_shared(sa.cast(param("key"), sa.BigInteger))))
+
+LARGE_BYTES = 2**21
 
 Given = TypeVarTuple("Given")
 Digest = Callable[..., str]
@@ -29,6 +32,7 @@ class Transaction:
     __slots__ = (
         "_cursor",
         "_dialect",
+        "_latest",
         "_looked_up",
         "_sets",
         "absent",
@@ -48,6 +52,7 @@ class Transaction:
         self._cursor = cursor
         self._dialect = dialect
         self._sets: Sets | None = None
+        self._latest = ""
         self._looked_up: dict[tuple[Any, ...], Any] = {}
         self.absent: set[tuple[str, bytes]] = set()
         """Keys, each with its table's name, that a batch has looked for at once and not found."""
@@ -119,6 +124,17 @@ class Transaction:
         found: Row = self._looked_up[key]
         return found
 
+    def let_go(self, size: int) -> None:
+        """Call it after an insert of so many bytes. If they are many, the driver then keeps no copy of them."""
+        if size < LARGE_BYTES or self._sets is not None:
+            return
+        if self.database == "postgresql":
+            self._cursor.send_large()
+        else:
+            # A cached statement holds its values until it gets others. Every table refuses these.
+            with suppress(sqlite3.IntegrityError):
+                self._cursor.execute(self._latest, [None] * self._latest.count("?"))
+
     def changed(self, statement: Statement, /, **values: Any) -> int:
         """Run it now, and return the number of rows changed."""
         self._looked_up.clear()
@@ -178,4 +194,5 @@ class Transaction:
         if self._sets:
             self._run_sets()
         sql, bind = statement.compile(self._dialect)
+        self._latest = sql
         return self._cursor.execute(sql, bind(values))

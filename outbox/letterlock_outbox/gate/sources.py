@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from letterlock_hub import documents
 from letterlock_hub.conversations import files, parties, texts
-from letterlock_hub.conversations.messages import CHATTER, Message, messages
+from letterlock_hub.conversations.messages import CHATTER, Message, beginning, messages
 from letterlock_hub.ledger import Event
 from letterlock_hub.store import Transaction, param
 from letterlock_hub.tasks.asks import asks
@@ -150,7 +150,7 @@ def of_firing(task: Task) -> Source:
 def of_event(tx: Transaction, event: Event) -> Source | None:
     row: Message | Note | Action | None = None
     if event.type in ("message.received", "message.admitted", "message.observed", "message.edited"):
-        message = messages.get(tx, event.subject_id)
+        message = beginning(tx, event.subject_id, LONGEST_SOURCE)
         # Agents can read only accepted messages and chatter, and so can quote no others.
         if message and (event.data.get("status", message.status) == "accepted" or message.reason == CHATTER):
             row = message

@@ -18,16 +18,17 @@ REST_WHEN_BUSY = 9
 
 
 class Indexer:
-    def __init__(self, store: Store, vault: Vault) -> None:
-        self._store, self._vault = store, vault
+    def __init__(self, store: Store, vault: Vault, large_work: asyncio.Lock) -> None:
+        self._store, self._vault, self._large_work = store, vault, large_work
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._long_texts: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def run(self) -> None:
         clock = asyncio.get_running_loop().time
         while True:
-            began = clock()
-            if not await self.step():
+            async with self._large_work:
+                began, was_behind = clock(), await self.step()
+            if not was_behind:
                 await asyncio.sleep(IDLE_SECONDS)
             elif await self._store.read(ledger.has_unsequenced):
                 await asyncio.sleep((clock() - began) * REST_WHEN_BUSY)

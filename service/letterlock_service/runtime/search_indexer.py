@@ -26,8 +26,8 @@ REPLACE_OLDER_SECONDS = 600
 
 
 class Searcher:
-    def __init__(self, store: Store, vault: Vault, index: Index) -> None:
-        self._store, self._vault, self.index = store, vault, index
+    def __init__(self, store: Store, vault: Vault, index: Index, large_work: asyncio.Lock) -> None:
+        self._store, self._vault, self.index, self._large_work = store, vault, index, large_work
         self._turn = asyncio.Lock()
         self._is_auditing = False
         self._may_replace_at = -math.inf
@@ -38,8 +38,8 @@ class Searcher:
         clock = asyncio.get_running_loop().time
         audit_at = clock() + FIRST_AUDIT_SECONDS
         while True:
-            began = clock()
-            batch = await self.step()
+            async with self._large_work:
+                began, batch = clock(), await self.step()
             if batch is None or batch.is_last:
                 if clock() >= audit_at:
                     await self.audit()

@@ -1,5 +1,6 @@
 """What one process's entry points and workers share."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -43,8 +44,10 @@ class Services:
         return redis_prefix(self.vault)
 
     def __post_init__(self) -> None:
-        self.indexer = Indexer(self.store, self.vault)
-        self.searcher = Searcher(self.store, self.vault, self.search_index)
+        self.large_work = asyncio.Lock()
+        """A large mail takes several times its size, and so may indexing it. Such work goes one at a time."""
+        self.indexer = Indexer(self.store, self.vault, self.large_work)
+        self.searcher = Searcher(self.store, self.vault, self.search_index, self.large_work)
         self.node = Node(self.store)
         self.reader = Reader(self.store, self.node)
         self.stop = Stop()

@@ -41,6 +41,7 @@ def read_mail(raw: bytes, *, envelope_from: str | None = None, origin: dict[str,
         authors = headers.people("from")
         sender = authors[0] if authors else sender
         root = reader.tree()
+        key = _key(root)  # Before the text is there too, since both take copies of a large mail.
         ids, cites = tuple(headers.ids("message-id")[:1]), _cites(headers)
         kind = classify(headers, sender=sender.address, subject=subject, envelope_from=envelope_from)
         body = read_body(root, None if kind == "bounce" else reader)  # What a bounce returns is not its own text.
@@ -52,7 +53,7 @@ def read_mail(raw: bytes, *, envelope_from: str | None = None, origin: dict[str,
             flags += ("null_sender",)
         return Incoming(
             raw=raw,
-            key=_key(root),
+            key=key,
             sender=sender,
             kind=kind,
             to=headers.addresses("to"),
@@ -74,9 +75,9 @@ def read_mail(raw: bytes, *, envelope_from: str | None = None, origin: dict[str,
         problem = "unparsable"
     if not sender.address:
         sender = Person(_storable(envelope_from or "").lower())
-    key = sha256(raw)
-    key.update(b"\0" + sender.address.encode())  # Two people's empty mails are two mails.
-    return Incoming(raw=raw, key=key.hexdigest(), sender=sender, subject=subject, origin=origin, problem=problem)
+    digest = sha256(raw)
+    digest.update(b"\0" + sender.address.encode())  # Two people's empty mails are two mails.
+    return Incoming(raw=raw, key=digest.hexdigest(), sender=sender, subject=subject, origin=origin, problem=problem)
 
 
 def _storable(text: str) -> str:
