@@ -11,7 +11,7 @@ from bench import effort, targets
 from bench.machine import CannotMeasure, hardware
 
 # Each is a module here. Its `run` takes a scratch folder, prints its figures, and returns the targets that it missed.
-MAIN = ("jobs", "batches", "ingest", "imap", "trips", "gate-index", "start", "disk")
+MAIN = ("jobs", "batches", "ingest", "chat", "imap", "trips", "gate-index", "start", "disk")
 OTHERS = (
     "nodes",
     "features",

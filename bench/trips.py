@@ -125,12 +125,12 @@ async def loaded(nodes: Sequence[hub.Hub], most_trips: int, *, python: str = sys
         await asyncio.to_thread(first.call, "POST", "/channels", json=chat)
         with ExitStack() as stack:
             for node in nodes:
-                stack.enter_context(_agents(python, node.url, AGENTS // len(nodes), first.agent_token, load.answers))
+                stack.enter_context(agents(python, node.url, AGENTS // len(nodes), first.agent_token, load.answers))
             yield load
 
 
 @contextmanager
-def _agents(python: str, url: str, count: int, token: str, answers: dict[str, str]) -> Iterator[None]:
+def agents(python: str, url: str, count: int, token: str, answers: dict[str, str]) -> Iterator[None]:
     command = [python, "-P", str(Path(__file__).with_name("trip_agents.py")), url, str(count)]
     with subprocess.Popen(command, cwd="/", stdin=subprocess.PIPE, text=True) as process:
         try:

@@ -17,11 +17,11 @@ CHATS = {
 MEDIA = ["email", *(name if name == "telegram" else pytest.param(name, marks=pytest.mark.release) for name in CHATS)]
 
 
-def listening(hub, name):
-    """For a fixture. It yields the provider."""
+def listening(hub, name, settle=0):
+    """For a fixture. It yields the provider. A `settle` of None is the default, which may wait on the hub's clock."""
     with getattr(testing, CHATS[name])() as provider:
         hub.owner.delete("/channels/support")
-        body = {"name": "chat", "agent": "triage", "allow": ["*"], "settle": 0, **provider.channel()}
+        body = {"name": "chat", "agent": "triage", "allow": ["*"], "settle": settle, **provider.channel()}
         channel = hub.owner.post("/channels", body)["id"]
         provider.connect(lambda: f"{hub.url}/v1/hooks/{channel}", lambda: hub.smtp_address)
         hub.supervise()

@@ -16,8 +16,9 @@ from letterlock_workers.delivery import DeliveryWorker
 log = structlog.get_logger(__name__)
 
 CALL_SECONDS = 3.0
-SHORTEST_PAUSE_SECONDS = 0.25
-WATCH_SECONDS = 1.0
+DELAY_SECONDS = 0.25
+"""After a claim. An answer that comes sooner needs no indicator, and must not wait behind one."""
+WATCH_SECONDS = 0.75
 """How often to look whether the work has ended, while an indicator is shown that would outlast it."""
 
 
@@ -35,9 +36,9 @@ async def run(store: Store, delivery_worker: DeliveryWorker) -> None:
             shown_until |= {each.lease_id: clock() + each.seconds for each in due}
             lasts = await asyncio.gather(*(_show(delivery_worker, each) for each in due))
             lasting |= {each.lease_id: each for each in compress(due, lasts)}
-            await asyncio.sleep(SHORTEST_PAUSE_SECONDS)
-            pause = min(shown_until.values()) - clock() if shown_until else None
+            pause = min(shown_until.values()) - clock() - DELAY_SECONDS if shown_until else None
             await waiter.wait(min(pause or 0, WATCH_SECONDS) if lasting else pause)
+            await asyncio.sleep(DELAY_SECONDS)
 
 
 def _place(indicator: TypingIndicator | None) -> object:

@@ -10,7 +10,7 @@ from letterlock_connectors.contract import Limits, Outgoing
 
 chat_limits = partial(
     Limits,
-    settle=1,
+    settle=0,
     expires_in=HOUR,
     max_replies_per_hour=120,
     text_characters=40_000,

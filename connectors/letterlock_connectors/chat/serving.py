@@ -37,6 +37,8 @@ class LocalServer(ABC):
         self.port = 0
         self.record: dict[Hashable, Posted] = {}
         """The hub's messages by their ids. A subclass adds, replaces and removes them."""
+        self.posted_over: list[asyncio.Transport | None] = []
+        """The connection of each post."""
         self._cues: list[_Cue] = []
         self._started: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
@@ -110,6 +112,7 @@ class LocalServer(ABC):
 
     async def post(self, request: web.Request, store: Callable[[], web.StreamResponse]) -> web.StreamResponse:
         """Answer a post whose body has been read, obeying the next cue. `store` keeps it and makes the usual answer."""
+        self.posted_over.append(request.transport)
         cue = self._next_cue()
         if cue is None:
             return store()

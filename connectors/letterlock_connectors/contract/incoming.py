@@ -112,6 +112,8 @@ class Incoming:
 
     It is dropped if the hub sent it, or has erased a message that its `ids` name.
     """
+    more_within: float = 0.0
+    """Seconds to wait for its sender's next message, where the provider shows that one may follow, as in an album."""
 
 
 @dataclass(frozen=True, slots=True)

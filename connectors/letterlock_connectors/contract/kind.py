@@ -72,7 +72,7 @@ class Check:
 @dataclass(frozen=True, slots=True)
 class Limits:
     settle: float
-    """Default seconds for a burst of messages to gather into one task."""
+    """Default seconds for which every new task waits for further messages. Prefer 0, and `Incoming.more_within`."""
     expires_in: float
     """Default seconds for which a due action is retried."""
     max_replies_per_hour: int

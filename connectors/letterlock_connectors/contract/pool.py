@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
 
-class _Connection(Protocol):
+class Connection(Protocol):
     async def aclose(self) -> None: ...
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class _Idle:
     key: object = field(repr=False)
-    connection: _Connection
+    connection: Connection
     expiry: asyncio.TimerHandle
 
 
@@ -38,7 +38,7 @@ class Pool:
             await self.close(leaving=room - 1)
         return None
 
-    def keep(self, key: object, connection: _Connection, seconds: float) -> bool:
+    def keep(self, key: object, connection: Connection, seconds: float) -> bool:
         """Close it after these seconds, unless it is taken. Return False if there is no room: the caller closes it.
 
         The key must hold all that the connection depends on, such as the server and the login.
@@ -66,7 +66,7 @@ class Pool:
         task.add_done_callback(self._closing.discard)
 
 
-async def _close(connection: _Connection) -> None:
+async def _close(connection: Connection) -> None:
     with suppress(Exception):  # Nothing depends on it any more.
         await connection.aclose()
 

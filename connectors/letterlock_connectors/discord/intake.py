@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 from typing import Any
 
+from letterlock_connectors.chat.bursts import with_more_coming
 from letterlock_connectors.chat.events import Received, unreadable
 from letterlock_connectors.contract import Cursor, Incoming, Sink
 from letterlock_connectors.discord import snowflakes, words
@@ -53,10 +54,12 @@ class Intake:
             if cursor:  # Our own first message is how a direct chat that we opened becomes known.
                 await self._sink.advance(cursor)
             return
-        await self._enqueue(data, said, place, cursor)
+        await self._enqueue(data, said, place, cursor, is_live=is_live)
 
-    async def _enqueue(self, data: Json, said: Received[Json], place: Place, cursor: Cursor | None = None) -> None:
-        sink, message = self._sink, said.message
+    async def _enqueue(
+        self, data: Json, said: Received[Json], place: Place, cursor: Cursor | None = None, *, is_live: bool = False
+    ) -> None:
+        sink, message = self._sink, said.message if is_live else with_more_coming(said.message)
         is_new = not await sink.knows(message.key)
         if is_new or message.edited_at:
             earlier, reference = await self._context.of(data, message, place)

@@ -3,6 +3,7 @@
 import json
 from datetime import datetime
 
+from letterlock_connectors.chat.bursts import NEXT_SECONDS
 from letterlock_connectors.chat.events import Received
 from letterlock_connectors.contract import Incoming, Person, Reference, ReplyPath
 from letterlock_connectors.contract.incoming import FORWARDED
@@ -58,6 +59,8 @@ class Reader:
             ),
             provider_time=snowflakes.time_of(key),
             origin={"guild": place.guild} if place.guild else {},
+            # A forward cannot hold its sender's own words. A long paste becomes a file, and files come together.
+            more_within=NEXT_SECONDS if words.forwarded(data) else 0,
         )
         return Received(message, attached)
 

@@ -14,7 +14,8 @@ from typing import Any
 import aiohttp
 from discord.http import HTTPClient, Ratelimit, Route
 
-from letterlock_connectors.contract import Credentials
+from letterlock_connectors.contract import Credentials, Pool
+from letterlock_connectors.support.keeping import give_back
 from letterlock_connectors.support.reading import json_object
 
 Json = dict[str, Any]
@@ -49,8 +50,12 @@ class Rest(HTTPClient):
         """Seconds until the latest request's bucket has room again."""
 
     async def open(self, token: str) -> None:
-        await self.static_login(token)  # The only way to a session. Its own request is not made.
-        self._is_open = True
+        if not self._is_open:
+            await self.static_login(token)  # The only way to a session. Its own request is not made.
+        self._is_open, self.has_left, self.rest = True, False, 0.0
+
+    async def aclose(self) -> None:
+        await self.close()
 
     async def request(self, route: Route, **options: Any) -> Any:
         if not self._is_open:
@@ -100,16 +105,21 @@ class _NeverFull(Ratelimit):
 
 
 @asynccontextmanager
-async def opened(api_url: str, credentials: Credentials, seconds: float = 30.0) -> AsyncIterator[Rest]:
+async def opened(
+    api_url: str, credentials: Credentials, seconds: float = 30.0, pool: Pool | None = None
+) -> AsyncIterator[Rest]:
     token = (await credentials.get("bot_token") or "").strip()
     if not (token and token.isascii() and token.isprintable()):
         raise Rejected(401)
-    rest = Rest(api_url, seconds)
+    key, pool = (api_url, token, seconds), pool or Pool()
+    rest: Rest = await pool.take(key) or Rest(api_url, seconds)
+    is_sound = False
     try:
         await rest.open(token)
         yield rest
+        is_sound = True
     finally:
-        await rest.close()
+        await give_back(pool, key, rest, is_sound=is_sound)
 
 
 def _rejection(status: int, headers: Mapping[str, str], content: bytes) -> Rejected:

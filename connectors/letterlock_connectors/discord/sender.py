@@ -13,7 +13,7 @@ import discord
 from discord.http import HTTPClient, handle_message_parameters
 
 from letterlock_connectors.chat.buttons import buttons_of
-from letterlock_connectors.contract import Accepted, Credentials, Doubt, Outcome, Outgoing, Part
+from letterlock_connectors.contract import Accepted, Credentials, Doubt, KeepsConnections, Outcome, Outgoing, Part
 from letterlock_connectors.discord import faults, snowflakes
 from letterlock_connectors.discord.clicks import view_of
 from letterlock_connectors.discord.rest import Json, Rejected, Rest, Unanswered, opened
@@ -28,7 +28,7 @@ _LATEST_ARRIVAL = 300.0
 _PAGE, _PAGES = 100, 5
 
 
-class DiscordSender:
+class DiscordSender(KeepsConnections):
     def __init__(self, settings: DiscordSettings, credentials: Credentials, *, seconds: float) -> None:
         self._settings, self._credentials, self._seconds = settings, credentials, seconds
 
@@ -69,14 +69,14 @@ class DiscordSender:
 
     async def show_typing(self, to: tuple[str, ...], context: dict[str, Any]) -> None:
         with suppress(Rejected, Unanswered):
-            async with opened(self._settings.api_url, self._credentials, self._seconds) as rest:
+            async with opened(self._settings.api_url, self._credentials, self._seconds, self.pool) as rest:
                 await rest.send_typing(await channel_of(rest, to))
 
     async def reconcile(self, doubt: Doubt) -> Accepted | None:
         if doubt.age < NONCE_SECONDS and isinstance(outcome := await self.send(doubt.message, doubt.part), Accepted):
             return outcome
         with suppress(Rejected, Unanswered):
-            async with opened(self._settings.api_url, self._credentials, self._seconds) as rest:
+            async with opened(self._settings.api_url, self._credentials, self._seconds, self.pool) as rest:
                 return await _find(rest, await channel_of(rest, doubt.message.to), doubt)
         return None
 
@@ -88,7 +88,7 @@ class DiscordSender:
 
         try:
             with unsent_if_cancelled(has_left):
-                async with opened(self._settings.api_url, self._credentials, self._seconds) as rest:
+                async with opened(self._settings.api_url, self._credentials, self._seconds, self.pool) as rest:
                     channel = await channel_of(rest, to)
                     calling = rest
                     return await call(rest, channel)

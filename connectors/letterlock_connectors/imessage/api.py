@@ -12,8 +12,9 @@ from urllib.parse import quote, urlencode
 
 import httpx
 
-from letterlock_connectors.contract import Credentials
+from letterlock_connectors.contract import Credentials, Pool
 from letterlock_connectors.imessage.settings import IMessageSettings
+from letterlock_connectors.support.keeping import give_back
 from letterlock_connectors.support.reading import TooLarge, json_object, read_at_most
 from letterlock_connectors.support.transport import RequestTracker
 from letterlock_connectors.support.trust import is_untrusted, trust_for
@@ -22,6 +23,8 @@ CALL_SECONDS = 30.0
 LARGEST_ANSWER = 32 * 2**20
 
 _CONNECT_SECONDS = 10.0
+# The server drops a connection that is idle for five seconds, and a request that meets that is in doubt.
+_LIMITS = httpx.Limits(keepalive_expiry=2)
 
 
 class Failure(Exception):
@@ -50,18 +53,17 @@ class Rejected(Failure):
 class Api(RequestTracker):
     """Entering it touches no network."""
 
-    def __init__(self, settings: IMessageSettings, credentials: Credentials) -> None:
-        self._url, self._credentials = settings.api_url, credentials
+    def __init__(self, settings: IMessageSettings, credentials: Credentials, pool: Pool | None = None) -> None:
+        self._url, self._credentials, self._pool = settings.api_url, credentials, pool or Pool()
 
     async def __aenter__(self) -> Self:
         self._password = (await self._credentials.get("password") or "").strip()
-        trust = await trust_for(self._url)
-        # The server drops a connection that is idle for five seconds, and a request that meets that is in doubt.
-        self._transport = httpx.AsyncHTTPTransport(verify=trust, limits=httpx.Limits(max_keepalive_connections=0))
+        kept: httpx.AsyncHTTPTransport | None = await self._pool.take(self._url)
+        self._transport = kept or httpx.AsyncHTTPTransport(verify=await trust_for(self._url), limits=_LIMITS)
         return self
 
-    async def __aexit__(self, *_: object) -> None:
-        await self._transport.aclose()
+    async def __aexit__(self, error: object, *_: object) -> None:
+        await give_back(self._pool, self._url, self._transport, is_sound=error is None)
 
     async def get(self, *path: str, query: dict[str, str] | None = None) -> Any:
         return await self._data("GET", path, query or {}, CALL_SECONDS)

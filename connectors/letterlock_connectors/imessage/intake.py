@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from letterlock_connectors.chat.bursts import with_more_coming
 from letterlock_connectors.chat.events import Reaction
 from letterlock_connectors.chat.files import NOT_FETCHED
 from letterlock_connectors.contract import Incoming, Part, Person, Sink
@@ -107,8 +108,14 @@ class Intake:
             # In a chat with oneself each send comes in again, and an agent would answer its own answers.
             passed_over="own_account" if incoming.sender.address in handles else None,
         )
+        if self._is_followed(message):
+            incoming = with_more_coming(incoming)
         await sink.take(sink.mailbox, incoming, answers=[] if is_known else await self._answers_to(message))
         return True
+
+    def _is_followed(self, message: Message) -> bool:
+        later = (each for each in self._messages.values() if each.number > message.number and not each.is_from_me)
+        return any(each.handle == message.handle and each.chat == message.chat for each in later)
 
     async def _with_files(self, incoming: Incoming, message: Message, may_wait: bool) -> Incoming | None:
         """Return None to wait for them."""

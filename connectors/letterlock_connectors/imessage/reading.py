@@ -10,6 +10,9 @@ from letterlock_connectors.support.text import one_line, storable_json
 
 TAPBACKS = {"love": "❤️", "like": "👍", "dislike": "👎", "laugh": "😂", "emphasize": "‼️", "question": "❓"}
 
+SPLIT_SECONDS = 2.0
+"""Messages stores a link's preview or a file apart from the words that were sent with it, up to so much later."""
+
 # The server names only the six above, and does not say which emoji or sticker another is.
 _OTHER_REACTIONS = {"sticker": "sticker", "2006": "emoji", "3006": "-emoji", "2007": "sticker", "3007": "-sticker"}
 
@@ -53,7 +56,13 @@ def incoming(message: Message, fields: Any) -> Incoming:
         edited_at=message.date_edited / 1000 if message.date_edited else None,
         reply=ReplyPath(to=(chat,)),
         provider_time=message.at,
+        more_within=SPLIT_SECONDS if _may_be_split(message) else 0,
     )
+
+
+def _may_be_split(message: Message) -> bool:
+    has_link = "URLBalloon" in (message.balloon_bundle_id or "") or "://" in message.words
+    return has_link or bool(message.files and not message.words)
 
 
 def bounce(message: Message, fields: Any) -> Incoming:

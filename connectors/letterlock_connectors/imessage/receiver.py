@@ -18,6 +18,9 @@ from letterlock_connectors.imessage.settings import IMessageSettings
 from letterlock_connectors.imessage.wire import Row
 
 PATIENCE_SECONDS = 120.0
+LIVELY_POLL_SECONDS = 0.4
+LIVELY_SECONDS = 10.0
+"""For so long after a new row it polls faster, so that a person's next line gets to the task before its reply."""
 
 _ALIVE_SECONDS = 10.0
 _SERVER_SECONDS = 600.0
@@ -40,7 +43,7 @@ class IMessageReceiver:
         self._waiting_since: dict[int, float] = {}
         self._changes: dict[str, tuple[float, float, int]] = {}
         """Of the changed messages that were handed over since this receiver started."""
-        self._reported_at = self._asked_server_at = -math.inf
+        self._reported_at = self._asked_server_at = self._news_at = -math.inf
 
     async def run(self) -> None:
         self._progress = await Progress.load(self._sink)
@@ -50,6 +53,8 @@ class IMessageReceiver:
                     await self._poll()
                     await self._report_alive()
                     pause = self._settings.poll_seconds
+                    if self._clock() - self._news_at < LIVELY_SECONDS:
+                        pause = min(pause, LIVELY_POLL_SECONDS)
                     await self._sink.sleep(min(pause, _WAITING_POLL_SECONDS) if self._progress.waiting else pause)
         except Failure as failure:
             raise fault_of(failure) from None
@@ -68,6 +73,8 @@ class IMessageReceiver:
             rows = await history.page(progress.row, newest.number, progress.floor)
             await self._enqueue(rows)
             progress.passed(rows)
+            if rows:
+                self._news_at = self._clock()
             if len(rows) < PAGE or progress.row == newest.number:
                 progress.caught_up(newest)
             await self._sink.advance(progress.cursor)

@@ -12,7 +12,17 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from letterlock_connectors.contract import Accepted, Credentials, Deferred, Doubt, Outcome, Outgoing, Part, Refused
+from letterlock_connectors.contract import (
+    Accepted,
+    Credentials,
+    Deferred,
+    Doubt,
+    KeepsConnections,
+    Outcome,
+    Outgoing,
+    Part,
+    Refused,
+)
 from letterlock_connectors.imessage import faults, likeness, routing
 from letterlock_connectors.imessage.api import Api, Failure, Rejected
 from letterlock_connectors.imessage.files import name_for_sending
@@ -29,7 +39,7 @@ _AMEND_SECONDS = 60.0
 _MINUTES_TO = {"edit": 15, "unsend": 2}
 
 
-class IMessageSender:
+class IMessageSender(KeepsConnections):
     def __init__(self, settings: IMessageSettings, credentials: Credentials) -> None:
         self._settings, self._credentials = settings, credentials
 
@@ -88,7 +98,7 @@ class IMessageSender:
                     await api.post("chat", chat, "typing")
 
     def _api(self) -> Api:
-        return Api(self._settings, self._credentials)
+        return Api(self._settings, self._credentials, self.pool)
 
     async def _try(self, work: Callable[[Api], Awaitable[Outcome]]) -> Outcome:
         api = self._api()

@@ -11,10 +11,11 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from letterlock_connectors.contract import Credentials
+from letterlock_connectors.contract import Credentials, Pool
 from letterlock_connectors.slack import faults
 from letterlock_connectors.slack.faults import SlackFault
 from letterlock_connectors.slack.settings import SlackSettings
+from letterlock_connectors.support.keeping import give_back
 
 CALL_TIMEOUT = aiohttp.ClientTimeout(total=30, connect=10)
 PAGE_SIZE = 200
@@ -35,6 +36,7 @@ class Api:
         """While this is false, nothing can have left."""
         trace = aiohttp.TraceConfig()
         trace.on_connection_create_end.append(self._note_connection)
+        trace.on_connection_reuseconn.append(self._note_connection)
         self.session = aiohttp.ClientSession(timeout=CALL_TIMEOUT, trace_configs=[trace])
         # By default the SDK repeats a POST whose connection dropped, and so posts twice.
         self.web = AsyncWebClient(token, settings.api_url, session=self.session, retry_handlers=[], logger=SILENT)
@@ -69,14 +71,22 @@ class Api:
             if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
                 return
 
+    async def aclose(self) -> None:
+        await self.session.close()
+
     async def _note_connection(self, *_: object) -> None:
         self.has_connected = True
 
 
 @asynccontextmanager
-async def connect(settings: SlackSettings, credentials: Credentials) -> AsyncIterator[Api]:
-    api = Api(settings, (await credentials.get("bot_token") or "").strip())
-    async with api.session:
-        if not (api.token.isascii() and api.token.isprintable()):
-            raise faults.bad_token("bot_token")
+async def connect(settings: SlackSettings, credentials: Credentials, pool: Pool | None = None) -> AsyncIterator[Api]:
+    token, pool = (await credentials.get("bot_token") or "").strip(), pool or Pool()
+    if not (token.isascii() and token.isprintable()):
+        raise faults.bad_token("bot_token")
+    api: Api = await pool.take((settings, token)) or Api(settings, token)
+    api.has_connected = is_sound = False
+    try:
         yield api
+        is_sound = True
+    finally:
+        await give_back(pool, (settings, token), api, is_sound=is_sound)

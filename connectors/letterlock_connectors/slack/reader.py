@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from letterlock_connectors.chat import events
+from letterlock_connectors.chat.bursts import with_more_coming
 from letterlock_connectors.chat.files import NOT_FETCHED
 from letterlock_connectors.contract import Incoming, Person, Reference, ReplyPath, Sink
 from letterlock_connectors.contract.incoming import FORWARDED
@@ -17,6 +18,8 @@ from letterlock_connectors.slack.directory import Bot, names_of
 from letterlock_connectors.slack.wire import Changed, Deleted, Message, Reaction, Said
 
 MOST_DOWNLOADS = 3
+SHORTEST_PIECE = 3000
+"""Slack splits a text of more than about 4,000 characters into several messages. Files come with their text."""
 LONGEST_QUOTE = 4000
 _NOTICES = ("channel_", "group_", "bot_add", "bot_remove", "pinned_", "unpinned_", "reminder_", "huddle_", "assistant_")
 """Prefixes of the subtypes that Slack itself writes, such as `channel_join`."""
@@ -55,7 +58,7 @@ class Reader:
         except ValueError:
             await self.unreadable(wire.raw_of(source))
         else:
-            await self._message(room, message, source)
+            await self._message(room, message, source, is_past=True)
 
     async def as_typed(self, room: str, message: Message) -> Incoming:
         return self._incoming(room, message, {}, await self._names([message]))
@@ -73,7 +76,9 @@ class Reader:
             # `edited.ts` is in whole seconds, too coarse for two quick edits.
             await self._message(change.channel, message, source, edited_at=float(change.ts))
 
-    async def _message(self, room: str, message: Message, source: Any, edited_at: float | None = None) -> None:
+    async def _message(
+        self, room: str, message: Message, source: Any, edited_at: float | None = None, *, is_past: bool = False
+    ) -> None:
         key = ids.key_of(room, message.ts)
         if message.subtype == "tombstone":  # What is left of a deleted message that has replies.
             await self._sink.deleted(key)
@@ -96,6 +101,8 @@ class Reader:
                 quote = self._text(first := thread[0].message, await self._names([first]))[:LONGEST_QUOTE]
                 incoming = replace(incoming, refers_to=replace(incoming.refers_to, quote=quote))
             incoming = await files.with_files(self._api, incoming, shared)
+            if is_past or len(incoming.text) >= SHORTEST_PIECE:
+                incoming = with_more_coming(incoming)
             flags = incoming.flags if is_whole else (*incoming.flags, above.NOT_FETCHED)
             await self._take(replace(incoming, flags=flags, edited_at=edited_at or incoming.edited_at))
 

@@ -9,7 +9,17 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
-from letterlock_connectors.contract import Accepted, Credentials, Deferred, Doubt, Outcome, Outgoing, Part, Refused
+from letterlock_connectors.contract import (
+    Accepted,
+    Credentials,
+    Deferred,
+    Doubt,
+    KeepsConnections,
+    Outcome,
+    Outgoing,
+    Part,
+    Refused,
+)
 from letterlock_connectors.slack import faults, files
 from letterlock_connectors.slack.api import Api, connect
 from letterlock_connectors.slack.buttons import blocks_of
@@ -35,7 +45,7 @@ _AS_WRITTEN = {"parse": "none", "link_names": False}
 warnings.filterwarnings("ignore", r"assistant\.threads\.setStatus is deprecated")
 
 
-class SlackSender:
+class SlackSender(KeepsConnections):
     def __init__(self, settings: SlackSettings, credentials: Credentials) -> None:
         self._settings, self._credentials = settings, credentials
 
@@ -46,7 +56,7 @@ class SlackSender:
         if not (needs_room or needs_upload):
             return part
         try:
-            async with connect(self._settings, self._credentials) as api:
+            async with connect(self._settings, self._credentials, self.pool) as api:
                 if needs_room:
                     payload["room"] = (await api.call(api.web.conversations_open, users=message.to[0]))["channel"]["id"]
                 if needs_upload:
@@ -108,7 +118,7 @@ class SlackSender:
 
     async def reconcile(self, doubt: Doubt) -> Accepted | None:
         try:
-            async with connect(self._settings, self._credentials) as api:
+            async with connect(self._settings, self._credentials, self.pool) as api:
                 return await _search(api, doubt)
         except SlackFault:
             return None
@@ -121,14 +131,14 @@ class SlackSender:
 
     async def _set_status(self, room: str, context: dict[str, Any], status: str) -> None:
         if ts := context.get("thread_ts") or context.get("status_ts"):
-            async with connect(self._settings, self._credentials) as api:
+            async with connect(self._settings, self._credentials, self.pool) as api:
                 await api.call(api.web.assistant_threads_setStatus, channel_id=room, thread_ts=ts, status=status)
 
     async def _once(self, work: Callable[[Api], Awaitable[Accepted]]) -> Outcome:
         api: Api | None = None
         try:
             with unsent_if_cancelled(lambda: api is not None and api.has_connected):
-                async with connect(self._settings, self._credentials) as api:
+                async with connect(self._settings, self._credentials, self.pool) as api:
                     return await work(api)
         except SlackFault as fault:
             return fault.outcome()

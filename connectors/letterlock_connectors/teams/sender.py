@@ -23,6 +23,7 @@ from letterlock_connectors.contract import (
     ChannelFault,
     Credentials,
     Deferred,
+    KeepsConnections,
     Outcome,
     Outgoing,
     Part,
@@ -67,7 +68,7 @@ Call = Callable[[ConversationActivityClient, str], Awaitable[object]]
 """It is given the conversation's id, fit for a URL."""
 
 
-class TeamsSender:
+class TeamsSender(KeepsConnections):
     def __init__(self, settings: TeamsSettings, credentials: Credentials) -> None:
         self._settings, self._credentials = settings, credentials
 
@@ -108,7 +109,7 @@ class TeamsSender:
             return await places.find(self._settings, self._credentials, to[0])
 
     async def _try(self, place: Place, conversation: str, call: Call) -> Outcome:
-        api = Api(place.service_url)
+        api = Api(place.service_url, self.pool)
         try:
             with unsent_if_cancelled(lambda: api.may_have_left):
                 token = await login.access_token(self._settings, self._credentials)

@@ -19,6 +19,7 @@ from telegram import User
 from telegram.error import Conflict, TelegramError
 
 from letterlock_client.units import DAY
+from letterlock_connectors.chat.bursts import with_more_coming
 from letterlock_connectors.chat.events import plain_messages, store
 from letterlock_connectors.contract import Arrived, ChannelFault, Credentials, Cursor, Incoming, Sink
 from letterlock_connectors.telegram import files, updates
@@ -88,10 +89,12 @@ class TelegramReceiver:
     async def _take_batch(self, batch: list[dict[str, Any]], me: User, clicks: Clicks) -> None:
         is_done = asyncio.Event()
         looking = asyncio.create_task(self._look_ahead(clicks, is_done))
+        last = {source: update for update in batch if (source := updates.source(update))}
         try:
             plain: list[Arrived] = []
             for update in batch:
-                events = list(updates.read(update, me, self._sink.since))
+                is_followed = last.get(updates.source(update) or "", update) is not update
+                events = list(updates.read(update, me, self._sink.since, is_followed=is_followed))
                 if events and len(messages := plain_messages(self._sink, events)) == len(events):
                     plain += messages
                     continue
@@ -144,7 +147,10 @@ class TelegramReceiver:
             return None
 
     async def _with_files(self, message: Incoming, offered: Sequence[files.Offered]) -> Incoming:
+        began = self._clock()
         message = await files.with_files(self._api.bot, message, offered)
+        if message.more_within:  # The next item must be fetched too, and may be larger.
+            message = with_more_coming(message, message.more_within + 2 * (self._clock() - began))
         await self._report_alive()
         return message
 

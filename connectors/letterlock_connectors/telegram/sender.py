@@ -14,7 +14,17 @@ from telegram.constants import ChatAction
 from telegram.error import BadRequest, ChatMigrated, Forbidden, InvalidToken, RetryAfter, TelegramError
 
 from letterlock_connectors.chat.buttons import buttons_of
-from letterlock_connectors.contract import Accepted, Credentials, Deferred, Outcome, Outgoing, Part, Refused, Unknown
+from letterlock_connectors.contract import (
+    Accepted,
+    Credentials,
+    Deferred,
+    KeepsConnections,
+    Outcome,
+    Outgoing,
+    Part,
+    Refused,
+    Unknown,
+)
 from letterlock_connectors.support.stopping import unsent_if_cancelled
 from letterlock_connectors.support.text import one_line
 from letterlock_connectors.telegram.api import Api
@@ -31,7 +41,7 @@ _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 _ALREADY_SO = ("message is not modified", "message to delete not found")
 
 
-class TelegramSender:
+class TelegramSender(KeepsConnections):
     def __init__(self, settings: TelegramSettings, credentials: Credentials, *, total_seconds: float) -> None:
         self._settings, self._credentials, self._total_seconds = settings, credentials, total_seconds
 
@@ -61,7 +71,7 @@ class TelegramSender:
         await self._try(show)
 
     async def _try(self, work: Callable[[Api], Awaitable[Outcome]]) -> Outcome:
-        api = Api(self._settings, self._credentials)
+        api = Api(self._settings, self._credentials, self.pool)
         try:
             with unsent_if_cancelled(lambda: api.may_have_left):
                 async with api, asyncio.timeout(self._total_seconds):

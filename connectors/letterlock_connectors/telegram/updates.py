@@ -8,6 +8,7 @@ from typing import Any
 
 from telegram import Chat, Message, MessageReactionUpdated, ReactionType, Update, User
 
+from letterlock_connectors.chat.bursts import NEXT_SECONDS, with_more_coming
 from letterlock_connectors.chat.buttons import click_on
 from letterlock_connectors.chat.events import Event, Reaction, Received, unreadable
 from letterlock_connectors.contract import Click, Incoming, Person, Reference, ReplyPath
@@ -18,6 +19,9 @@ from letterlock_connectors.telegram.keys import Key
 from letterlock_connectors.telegram.words import author_of, content_of, name_of, parsed
 
 WANTED = ["message", "edited_message", "message_reaction", "callback_query"]
+
+SHORTEST_PIECE = 2048
+"""Of a long paste, in UTF-16 units. Telegram Desktop cuts at a break between half of the limit and all of it."""
 
 _PLACE = ("message_id", "date", "chat", "message_thread_id", "is_topic_message")
 # Prefixes of the fields that mark a message as Telegram's own notice, such as that someone joined.
@@ -31,14 +35,16 @@ _NOTICES = (
 )
 
 
-def read(update: dict[str, Any], me: User, since: float) -> Sequence[Event[Offered]]:
+def read(update: dict[str, Any], me: User, since: float, *, is_followed: bool = False) -> Sequence[Event[Offered]]:
+    """`is_followed` says that another message of the same `source` is at hand."""
     raw = json.dumps(update, sort_keys=True).encode()
     try:
         update = json.loads(storable_json(update))
         if "message_reaction" in update:
             return _reactions(MessageReactionUpdated.de_json(update["message_reaction"]), me)
         if "message" in update:
-            return _said(update["message"], raw, me, since)
+            said = _said(update["message"], raw, me, since)
+            return [replace(each, message=with_more_coming(each.message)) for each in said] if is_followed else said
         if "edited_message" in update:
             return _edited(update, raw, me, since)
         if not update.keys().isdisjoint(Update.ALL_TYPES):  # A press, or queued before we said which we want.
@@ -46,6 +52,13 @@ def read(update: dict[str, Any], me: User, since: float) -> Sequence[Event[Offer
     except Exception:  # The SDK checks no types, so a strange update can raise anything.
         pass
     return [Received(unreadable(raw, f"{me.id}:update"))]
+
+
+def source(update: dict[str, Any]) -> str | None:
+    """Name the chat and the author of a new message."""
+    with suppress(LookupError, TypeError):
+        return f"{update['message']['chat']['id']} {update['message']['from']['id']}"
+    return None
 
 
 def read_click(query: Any, me: User) -> Click | None:
@@ -117,8 +130,15 @@ def _translated(fields: dict[str, Any], raw: bytes, me: User, since: float) -> R
         reply=ReplyPath(to=(str(chat),), context=context, sender=f"@{me.username}"),
         # The second in which the channel began counts as after it.
         provider_time=since if second < since < second + 1 else second,
+        more_within=NEXT_SECONDS if _may_be_one_of_several(message) else 0,
     )
     return Received(incoming, content.files)
+
+
+def _may_be_one_of_several(message: Message) -> bool:
+    """An album, several forwards and a long paste each come as many messages, of which none is marked as the last."""
+    is_long = len((message.text or "").encode("utf-16-le", "replace")) >= 2 * SHORTEST_PIECE
+    return bool(message.media_group_id or message.forward_origin or is_long)
 
 
 def _answered(fields: dict[str, Any], reply: Incoming, me: User, since: float) -> Received[Offered] | None:

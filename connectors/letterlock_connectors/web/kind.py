@@ -38,7 +38,7 @@ class WebKind(ChatKind):
     guide = Guide(senders="Empty is every owner and reviewer. Or give ids from `letterlock operator list --json`.")
     secrets: frozenset[str] = frozenset()
     limits = chat_limits(
-        settle=0,  # A post has its text and all its files, so there is no burst to wait for.
+        settle=0,
         send_seconds=10,
         attachment_bytes=25 * 2**20,
         silence_seconds=None,

@@ -31,7 +31,7 @@ class ParlourKind(ChatKind):
     secrets = frozenset({"bot_token"})
     dialect = PlainText()
     limits = Limits(
-        settle=1,
+        settle=0,
         expires_in=3600,
         max_replies_per_hour=120,
         send_seconds=60,

@@ -28,6 +28,7 @@ _IN_CONFIG: dict[str, Any] = {
     "on_unknown": True,
     "policy": {"reply", "outreach", "max_replies_per_hour", "undo"},
 }
+LONGEST_HINT_SECONDS = 10.0
 
 
 @dataclass
@@ -93,6 +94,10 @@ class Channel:
     @property
     def settle(self) -> float:
         return self.connector.limits.settle if self.rules.settle is None else self.rules.settle
+
+    def settle_after(self, more_within: float) -> float:
+        """For a message that may be followed within so many seconds. An owner's own `settle` overrules that."""
+        return max(self.settle, min(more_within, LONGEST_HINT_SECONDS)) if self.rules.settle is None else self.settle
 
     @property
     def max_replies_per_hour(self) -> int:

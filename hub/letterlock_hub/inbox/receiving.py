@@ -99,7 +99,7 @@ def receive(
     _read_in_context(tx, channel, conversation, message, incoming)
     if exchange and exchange.ask:
         exchanges.mark(tx, conversation, message, exchange.ask)
-    _store_with_task(tx, channel, conversation, message)
+    _store_with_task(tx, channel, conversation, message, incoming.more_within)
     _remember_thread(tx, conversation, incoming, cites_ours=cited_action is not None)
     visits.note(tx, channel, message, incoming)
     verdicts.record(tx, message, "admission", filter_results)
@@ -216,12 +216,14 @@ def _read_in_context(
     round_trips.catch(tx, channel, conversation, message, incoming)
 
 
-def _store_with_task(tx: Transaction, channel: Channel, conversation: Conversation, message: Message) -> None:
+def _store_with_task(
+    tx: Transaction, channel: Channel, conversation: Conversation, message: Message, more_within: float
+) -> None:
     """Commit it with the task that expects it or the task that it makes."""
     if expecting := expectations.task_for(tx, channel, conversation, message):
         message.status, message.reason, message.task_id = "accepted", expectations.REASON, expecting.id
     elif message.status == "accepted" and message.reason not in (STOP, ANSWER):
-        message.task_id = arrivals.task_for(tx, channel, conversation, message).id
+        message.task_id = arrivals.task_for(tx, channel, conversation, message, more_within).id
     admission.explain_setting_aside(conversation, message)
     messages.insert(tx, message)
     tx.let_go(message.characters)
@@ -234,7 +236,7 @@ def _store_with_task(tx: Transaction, channel: Channel, conversation: Conversati
     if expecting:
         expectations.match(tx, expecting, message)
     elif message.reason == ANSWER:
-        waits.hear_answer(tx, message, channel.settle)
+        waits.hear_answer(tx, message, channel.settle_after(more_within))
 
 
 def _remember_thread(tx: Transaction, conversation: Conversation, incoming: Incoming, *, cites_ours: bool) -> None:

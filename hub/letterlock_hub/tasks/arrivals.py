@@ -23,19 +23,36 @@ class Arrival:
     """Set if it is a `/new`: whether that was granted."""
 
 
-def task_for(tx: Transaction, channel: Channel, conversation: Conversation, message: Message) -> Task:
+def task_for(
+    tx: Transaction, channel: Channel, conversation: Conversation, message: Message, more_within: float = 0
+) -> Task:
     """The task that waits for a message, or the sender's task that is to run again, or the last in the queue."""
+    task = _find_or_open(tx, channel, conversation, message, settle := channel.settle_after(more_within))
+    if task.message_count == 1 or task.state not in ("ready", "blocked") or channel.rules.settle is not None:
+        return task
+    if more_within:
+        tasks.update(tx, task, due_at=max(task.due_at, tx.now + settle))
+        return task
+    due_at = max(tx.now, task.created_at + settle)
+    if task.claims == 0 and task.due_at > due_at and corrections.senders(tx, task) == {message.sender_address}:
+        tasks.update(tx, task, due_at=due_at)  # This is the end of what it waited for.
+    return task
+
+
+def _find_or_open(
+    tx: Transaction, channel: Channel, conversation: Conversation, message: Message, settle: float
+) -> Task:
     apart = False
     if conversation.position > 1:
         tx.wake(newer_topic(conversation.id))
         apart = restored.divides(tx, channel, message)
-        if task := waits.hear(tx, conversation, message, channel.settle, apart=apart):
+        if task := waits.hear(tx, conversation, message, settle, apart=apart):
             return task
         if not apart and (task := _corrected_by(tx, channel, conversation, message)):
             queueing.grow(tx, task, conversation.position, message.characters, corrects=True)
             return task
     only_a_burst = not corrections.listens(channel)
-    return queueing.enqueue(tx, conversation, message, channel.settle, apart=apart, only_a_burst=only_a_burst)
+    return queueing.enqueue(tx, conversation, message, settle, apart=apart, only_a_burst=only_a_burst)
 
 
 def edited(tx: Transaction, channel: Channel, conversation: Conversation, message: Message) -> None:

@@ -40,12 +40,12 @@ def enqueue(
     """Find or open the task for an accepted message at the conversation's position.
 
     The message joins the newest task if that task was never claimed, and their senders may share a task. With
-    `only_a_burst`, the message must also arrive within `settle` seconds of the task.
+    `only_a_burst`, the message must also arrive before that task is due.
     """
     position, characters = conversation.position, message.characters
     newest = tx.first(_NEWEST, conversation=conversation.id) if position > 1 else None
     is_unread = newest and newest.claims == 0 and not newest.firing and newest.state in ("ready", "blocked")
-    apart = apart or bool(only_a_burst and newest and tx.now >= newest.created_at + settle)
+    apart = apart or bool(only_a_burst and newest and tx.now >= newest.due_at)
     fits = newest and is_unread and has_room(newest, characters) and not apart
     if newest and fits and task_messages.may_join(tx, conversation, newest, [message]):
         grow(tx, newest, position, characters)
