@@ -4,7 +4,7 @@ Its recipients are fixed here. A reply's come from its task's messages, and neve
 """
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from letterlock_client.models import NewAction
@@ -77,7 +77,7 @@ def prepare(tx: Transaction, caller: Caller, new: NewAction, key_header: str | N
         tx.exclude_others(f"outreach of {caller.principal_id}")  # Its keys and its budget have no row to lock.
     key = Key.of(_scope(task, task.newest) if task else caller.principal_id, key_header, new)
     # A rerun after a correction repeats nothing, but may say something else under the same key.
-    before = (replace(key, scope_id=_scope(task, newest)) for newest in task.corrected_at) if task else ()
+    before = (key._replace(scope_id=_scope(task, newest)) for newest in task.corrected_at) if task else ()
     if earlier := key.earlier_subject(tx) or next(filter(None, (each.same_call(tx) for each in before)), None):
         if (first := actions.get(tx, earlier)) is None:
             raise Erased

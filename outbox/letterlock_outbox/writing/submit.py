@@ -1,6 +1,6 @@
 """Store an action that has been reviewed. No other code makes one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from letterlock_client.models import NewAction
 from letterlock_hub import ledger, traces
@@ -69,7 +69,7 @@ def _made_an_erased_action(tx: Transaction, keys: Vault, key: Key) -> bool:
 
 def _trace_of(keys: Vault, key: Key) -> Key:
     """It outlives an erasure and is keyed, as a tombstone is, but lapses with the key."""
-    return replace(key, key_digest=keys.digest("lapsing key", key.key_digest), body_digest="")
+    return key._replace(key_digest=keys.digest("lapsing key", key.key_digest), body_digest="")
 
 
 def store(tx: Transaction, keys: Vault, draft: Draft, reviewed: Review) -> list[parts.StoredPart]:
