@@ -1,4 +1,4 @@
-"""Requests that go straight to the hub. aiohttp takes a fifth of the CPU that httpx does for each."""
+"""Requests that go straight to the hub. aiohttp takes far less CPU than httpx for each."""
 
 import asyncio
 import io
@@ -7,7 +7,7 @@ import weakref
 import aiohttp
 import httpx
 
-from letterlock_client.calls import Address
+from letterlock_client.calls import TIMEOUT_SECONDS, Address
 from letterlock_client.transport import KEEP_ALIVE_SECONDS, Request, Response
 
 LARGE_BYTES = 64 * 1024
@@ -32,7 +32,7 @@ class Direct:
         if content and len(content) > LARGE_BYTES:
             # It may not fit in the socket's buffer, and aiohttp puts no limit on a write.
             body, total = io.BytesIO(content), 2 * seconds + len(content) / SLOWEST_BYTES_A_SECOND
-        timeout = aiohttp.ClientTimeout(total=total, connect=seconds, sock_read=seconds)
+        timeout = aiohttp.ClientTimeout(total=total, connect=min(seconds, TIMEOUT_SECONDS), sock_read=seconds)
         try:
             async with self._session().request(
                 method, url, headers=headers, data=body, timeout=timeout, allow_redirects=False

@@ -1,14 +1,18 @@
 """The client's connection, against a real hub."""
 
+import asyncio
+import ssl
 import subprocess
 import sys
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+import trustme
 
-from letterlock_client import Client, routes
-from letterlock_client.connection import Connection
+from letterlock_client import AsyncClient, Client, routes
+from letterlock_client.connection import AsyncConnection, Connection
 from letterlock_client.errors import ApiError
 
 
@@ -40,6 +44,65 @@ def test_a_hub_on_loopback_is_never_called_through_a_proxy(hub, provider, monkey
 
     with Connection(hub.url, hub.owner.token) as connection:
         assert connection.get("/me")["role"] == "owner"
+    with Client(hub.url, hub.owner.token) as client:
+        assert client.me().role == "owner"
+
+
+@contextmanager
+def echoing(tls=None):
+    """Yield the port of a server that answers with the target of each request."""
+
+    class Echo(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(f'"{self.path}"'.encode())
+
+    with HTTPServer(("127.0.0.1", 0), Echo) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server.server_port
+        server.shutdown()
+
+
+@pytest.fixture
+def no_proxies(monkeypatch):
+    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
+
+
+async def test_a_hub_elsewhere_is_called_through_the_proxy(monkeypatch, no_proxies):
+    with echoing() as port:
+        monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{port}")
+        async with AsyncConnection("http://hub.test", "token") as connection:
+            assert await connection.get("/me") == "http://hub.test/v1/me"
+
+
+async def test_only_a_trusted_certificate_is_shown_the_token(monkeypatch, tmp_path, no_proxies):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path(trusted := tmp_path / "authority.pem")
+
+    with echoing(tls) as port:
+        async with AsyncConnection(f"https://127.0.0.1:{port}", "token") as connection:
+            with pytest.raises(ApiError, match=r"certificate verify failed.*\(unreachable\)"):
+                await connection.get("/me")
+        monkeypatch.setenv("SSL_CERT_FILE", str(trusted))
+        async with AsyncConnection(f"https://127.0.0.1:{port}/hub/", "token") as connection:
+            found = await connection.get("/tasks/a%3Fb", known=["1+1", "&é"], full=True)
+
+    assert found == "/hub/v1/tasks/a%3Fb?known=1%2B1&known=%26%C3%A9&full=true"
+
+
+def test_a_client_outlives_an_event_loop_and_need_not_be_closed(caplog):
+    with echoing() as port:
+        client = AsyncClient(f"http://127.0.0.1:{port}", "token")
+        assert [asyncio.run(client.request("GET", "me")) for _ in range(2)] == ["/v1/me"] * 2
+
+    del client
+    assert caplog.messages == []
 
 
 @pytest.mark.parametrize(
