@@ -17,6 +17,8 @@ log = structlog.get_logger(__name__)
 PATIENCE_SECONDS = 2.0
 PULSE_SECONDS = 2.0
 RETRY_SECONDS = 0.5
+BURST, PACE_SECONDS = 20, 0.04
+"""Each message costs every node some work. After a burst, a node collects its topics for this long between two."""
 FAULTS = (RedisError, OSError, TimeoutError)
 CONNECTING: dict[str, Any] = {"socket_connect_timeout": PATIENCE_SECONDS, "socket_timeout": PATIENCE_SECONDS}
 
@@ -81,10 +83,14 @@ class PubSub:
         self._has_unsent.set()
 
     async def _send(self, redis: Redis) -> None:
+        paid_until = 0.0
         while True:
             pulse = self._loop.call_later(PULSE_SECONDS, self._has_unsent.set)
             await self._has_unsent.wait()
             pulse.cancel()
+            paid_until = max(paid_until, now := self._loop.time()) + PACE_SECONDS
+            if (early := paid_until - now - BURST * PACE_SECONDS) > 0:
+                await asyncio.sleep(early)
             self._has_unsent.clear()
             topics, self._unsent = self._unsent, set()
             await redis.publish(self._channel, " ".join([self._node, *self._duty.signs(), *topics]))
