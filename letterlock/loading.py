@@ -34,7 +34,12 @@ def end() -> None:
     """What is imported stays for good, and searching it for garbage again and again takes a fifth of a start."""
     if not gc.isenabled():
         gc.freeze()
+        gc.set_threshold(YOUNG_OBJECTS)
         gc.enable()
+
+
+YOUNG_OBJECTS = 10_000
+"""Between two searches for cycles. At Python's 700, a batch of jobs is searched many times while it is still in use."""
 
 
 @contextmanager

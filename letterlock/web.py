@@ -40,11 +40,15 @@ class BoundedRequest(Request):
             yield chunk
 
     async def json(self) -> Any:
-        # Unlike the standard parser, this one refuses lone surrogates and nesting past 200 levels.
-        try:
-            return from_json((await self.body()).removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
-        except ValueError as error:
-            raise BadRequest(f"The body is not valid JSON: {error}.") from None
+        return parsed(await self.body())
+
+
+def parsed(body: bytes) -> Any:
+    # Unlike the standard parser, this one refuses lone surrogates and nesting past 200 levels.
+    try:
+        return from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
+    except ValueError as error:
+        raise BadRequest(f"The body is not valid JSON: {error}.") from None
 
 
 def as_download(content: bytes, filename: str, content_type: str = ANY_BYTES) -> Response:

@@ -18,6 +18,7 @@ from letterlock_service.runtime.hub import Call, Hub
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
+NO_STORE = (b"cache-control", b"no-store")
 _FORM_OVERHEAD_BYTES = 16 * 1024
 
 
@@ -52,29 +53,32 @@ Paging = Annotated[wire.Paging, Query()]
 IdempotencyKey = Annotated[str | None, Header(description="Repeat a call with the same key to get its first result.")]
 
 
-class GuardedRoute(APIRoute):
-    async def authenticate(self, request: Request, *, from_cache: bool = False) -> Call:
-        hub: Hub = request.app.state.hub
-        traceparent = tracing.validated(request.headers.get("traceparent"))
-        return await hub.call_as(token_of(request), traceparent, from_cache=from_cache)
+async def authenticate(request: Request, *, from_cache: bool = False) -> Call:
+    hub: Hub = request.app.state.hub
+    traceparent = tracing.validated(_header(request, b"traceparent"))
+    return await hub.call_as(token_of(request), traceparent, from_cache=from_cache)
 
-    def endpoint_handler(self) -> Handler:
-        return super().get_route_handler()
+
+class GuardedRoute(APIRoute):
+    def admit(self, request: Request, call: Call) -> Call:
+        if call.caller.role not in self._roles:
+            raise Forbidden(
+                f"This token's role is {call.caller.role}, and this route is for: {', '.join(self._roles)}."
+            )
+        if "\0" in request.scope["path"]:
+            raise BadRequest("The path contains a NUL character. Check the id.")
+        return call
 
     def get_route_handler(self) -> Handler:
-        handle = self.endpoint_handler()
+        handle = super().get_route_handler()
         # A route that names no roles, or names them twice, cannot even be defined.
         (allowed,) = (each.call.allowed for each in self.dependant.dependencies if isinstance(each.call, _Roles))
-        who = ", ".join(role for role in get_args(wire.Role) if role in allowed)
-        self.openapi_extra = {**(self.openapi_extra or {}), "security": [{"token": []}], "x-roles": who.split(", ")}
+        self._roles = [role for role in get_args(wire.Role) if role in allowed]
+        self.openapi_extra = {**(self.openapi_extra or {}), "security": [{"token": []}], "x-roles": self._roles}
         takes_a_file = self.body_field is not None and isinstance(self.body_field.field_info, params.File)
 
         async def guarded(request: Request) -> Response:
-            call = await self.authenticate(request)
-            if call.caller.role not in allowed:
-                raise Forbidden(f"This token's role is {call.caller.role}, and this route is for: {who}.")
-            if "\0" in request.scope["path"]:
-                raise BadRequest("The path contains a NUL character. Check the id.")
+            call = self.admit(request, await authenticate(request))
             if not takes_a_file:  # So that `curl -d` works as it is typed.
                 others = [header for header in request.scope["headers"] if header[0] != b"content-type"]
                 request.scope["headers"] = [*others, (b"content-type", b"application/json")]
@@ -92,10 +96,18 @@ class GuardedRoute(APIRoute):
 
 
 def token_of(request: Request) -> str:
-    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    scheme, _, token = _header(request, b"authorization").partition(" ")
     if scheme.lower() != "bearer":
         raise Unauthenticated
     return token.strip()
+
+
+def _header(request: Request, name: bytes) -> str:
+    value: bytes
+    for given, value in request.scope["headers"]:
+        if given == name:
+            return value.decode("latin-1")
+    return ""
 
 
 def guarded_router(tag: str) -> Router:

@@ -14,8 +14,9 @@ _TOO_LARGE = b"HTTP/1.1 431 Request Header Fields Too Large\r\ncontent-length: 0
 
 class BoundedProtocol(HttpToolsProtocol):
     _header_bytes = 0
+    _awaits_headers = True
     _header_timer: asyncio.TimerHandle | None = None
-    """Set while a request's headers are awaited."""
+    """Set only once there is something to wait for. Most requests bring all their headers at once."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -31,7 +32,8 @@ class BoundedProtocol(HttpToolsProtocol):
             if self.transport.is_closing():
                 return
             super().data_received(piece := data[start : start + MOST_HEADER_BYTES])
-            if self._header_timer:
+            if self._awaits_headers:
+                self._await_headers()
                 self._header_bytes += len(piece)
                 if self._header_bytes >= MOST_HEADER_BYTES:
                     self.transport.write(_TOO_LARGE)
@@ -40,7 +42,7 @@ class BoundedProtocol(HttpToolsProtocol):
     def on_message_begin(self) -> None:
         super().on_message_begin()
         self.scope["extensions"] = {HANG_UP: {"call": self.transport.abort}}
-        self._await_headers()
+        self._awaits_headers = True
 
     def on_headers_complete(self) -> None:
         self._stop_awaiting()
@@ -52,4 +54,4 @@ class BoundedProtocol(HttpToolsProtocol):
     def _stop_awaiting(self) -> None:
         if self._header_timer:
             self._header_timer.cancel()
-        self._header_timer, self._header_bytes = None, 0
+        self._awaits_headers, self._header_timer, self._header_bytes = False, None, 0

@@ -29,10 +29,11 @@ class Router(APIRouter):
         self.declared.append({**options, **own, "path": self.prefix + path, "endpoint": endpoint})
 
 
-def add(app: FastAPI, declared: Iterable[dict[str, Any]]) -> None:
+def add(app: FastAPI, declared: Iterable[dict[str, Any]]) -> list["Unbuilt"]:
     # FastAPI causes this warning, and hides it only for the models that are built at once.
     warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
-    app.router.routes.extend(_Unbuilt(app, options) for options in declared)
+    app.router.routes.extend(added := [Unbuilt(app, options) for options in declared])
+    return added
 
 
 def add_later(app: FastAPI, modules: Iterable[str]) -> None:
@@ -45,24 +46,24 @@ def complete(app: FastAPI) -> FastAPI:
     while isinstance(last := app.routes[-1], _Unimported):
         last.add_next()
     for route in app.routes:
-        if isinstance(route, _Unbuilt):
+        if isinstance(route, Unbuilt):
             route.build()
     return app
 
 
-class _Unbuilt(Route):
+class Unbuilt(Route):
     """Keeps a route's place until the first request for it."""
 
     def __init__(self, app: FastAPI, options: dict[str, Any]) -> None:
         super().__init__(options["path"], app)
         self.methods = set(options["methods"])
-        self._router, self._options = app.router, options
+        self._router, self.options = app.router, options
         self._built: BaseRoute | None = None
 
     def build(self) -> BaseRoute:
         if self._built is None:
             with loading.without("pydantic.v1"):  # FastAPI loads it to refuse its models.
-                self._router.add_api_route(**self._options)
+                self._router.add_api_route(**self.options)
             routes = self._router.routes
             self._built = routes.pop()
             routes[next(index for index, route in enumerate(routes) if route is self)] = self._built

@@ -10,7 +10,7 @@ import pytest
 import sqlalchemy as sa
 
 from letterlock_hub.errors import Unavailable
-from letterlock_hub.store import Statement, pipeline, postgres
+from letterlock_hub.store import RowWrite, Statement, pipeline, postgres
 from tests.support.postgres import Postgres
 from tests.support.waiting import until
 
@@ -47,6 +47,37 @@ def test_a_change_that_fails_at_the_commit_fails_its_transaction_whole(store):
     assert isinstance(store.submit_write(lambda tx: work(tx, 1)).exception(), psycopg.errors.UniqueViolation)
     store.submit_write(lambda tx: work(tx, 2)).result()
     assert store.submit_read(lambda tx: tx.tuples(sql("SELECT id FROM kept ORDER BY id"))).result() == [(1,), (2,)]
+
+
+def test_a_plan_by_key_that_was_made_for_an_empty_table_never_scans_it(store):
+    def scans(tx):
+        return tx.scalar(sql("SELECT seq_scan FROM pg_stat_xact_user_tables WHERE relname = 'kept'"))
+
+    def work(tx):
+        kept = sa.Table("kept", sa.MetaData(), sa.Column("id", sa.Integer), sa.Column("body", sa.LargeBinary))
+        write, before = RowWrite(kept, ["body"], key=["id"]), scans(tx)
+        for number in range(20):
+            tx.run(sql("INSERT INTO kept (id) VALUES (:number)"), number=number)
+            tx.run_set(write, [{"key_id": each, "body": bytes([each])} for each in (number, 99)])
+        return (
+            scans(tx) - before,
+            tx.scalar(sql("SHOW enable_seqscan")),
+            tx.tuples(sql("SELECT * FROM kept ORDER BY 1")),
+        )
+
+    store.submit_write(lambda tx: tx.run(sql("ANALYZE kept"))).result()
+    assert store.submit_write(work).result() == (0, "on", [(each, bytes([each])) for each in range(20)])
+
+
+def test_queries_for_later_share_one_round_trip(store, monkeypatch):
+    trips, send = [], pipeline.Pipeline.send
+    monkeypatch.setattr(pipeline.Pipeline, "send", lambda own: trips.append(own) or send(own))
+
+    def work(tx):
+        first, second = tx.later(sql("SELECT 1")), tx.later(sql("SELECT 2"))
+        return first(), second(), tx.now > 0, len(trips)
+
+    assert store.submit_write(work).result() == ([(1,)], [(2,)], True, 1)
 
 
 def test_a_long_read_is_waited_for_while_the_server_is_alive(store, monkeypatch):

@@ -38,6 +38,25 @@ def test_a_dependency_of_the_app_runs_and_changes_no_answer(sqlite_hub, route):
     assert calls
 
 
+def test_a_body_that_comes_in_pieces_is_read_whole_whichever_route_answers(sqlite_hub):
+    app = FastAPI()
+    app.state.hub = sqlite_hub.services
+    problems.install(app)
+    lean.install(app)
+    client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://hub.test")
+
+    def post(body):
+        async def pieces():
+            yield body[:5]
+            yield body[5:]
+
+        headers = {"Authorization": f"Bearer {sqlite_hub.agent.token}", "Content-Length": str(len(body))}
+        return sqlite_hub.run(client.post("/v1/tasks", content=pieces(), headers=headers)).json()
+
+    assert post(b'{"title": "Count"}')["title"] == "Count"
+    assert [each["field"] for each in post(b'{"titel": "Count"}')["errors"]] == ["titel"]
+
+
 def test_a_cached_token_ends_like_any_other(hub):
     lease = hub.take_job()
     hub.owner.post("/agents/triage/rotate")
@@ -55,4 +74,5 @@ def test_a_route_for_tasks_keeps_its_own_options(monkeypatch):
     lean.install(app)
     routing.complete(app)
 
-    assert (app.routes[-1].dependencies, app.routes[-1].deprecated) == ([guard], True)
+    (route,) = (each for each in app.routes if each.path == "/v1/tasks")
+    assert (route.dependencies, route.deprecated) == ([guard], True)

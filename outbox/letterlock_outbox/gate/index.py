@@ -128,12 +128,13 @@ def add_again(tx: Transaction, keys: Vault, workspace_id: str, conversation_id: 
 
 def _sources(tx: Transaction, batch: Batch, following: list[Event]) -> Iterator[tuple[Source, int]]:
     """What the events bring, and when it was written. The batch's `through` keeps up."""
+    jobs = sources.small_jobs(tx, following)
     for event in following:
         assert event.position is not None
         batch.through = event.position
         if event.type in writers.ERASURES and not batch.purge_through and ledger.lacks_digests(event):
             batch.purge_through = ledger.latest_position(tx, batch.workspace_id)
-        if (writing := _writing(tx, event)) and writing.position and (source := sources.of_event(tx, writing)):
+        if (writing := _writing(tx, event)) and writing.position and (source := sources.of_event(tx, writing, jobs)):
             yield source, writing.position
 
 

@@ -1,18 +1,19 @@
 """What a reply could be quoting: a message, a note, a job or an earlier action, and the details in each."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic_core import from_json
 
 from letterlock_hub import documents
 from letterlock_hub.conversations import files, parties, texts
 from letterlock_hub.conversations.messages import CHATTER, Message, beginning, messages
 from letterlock_hub.ledger import Event
-from letterlock_hub.store import Transaction, param
+from letterlock_hub.store import Statement, Transaction, among, packed, param
 from letterlock_hub.tasks.asks import asks
 from letterlock_hub.tasks.notes import Note, notes
 from letterlock_hub.tasks.table import Task, tasks
@@ -57,6 +58,13 @@ _JOBS_OF_CONVERSATION = tasks.query(
     limit=MOST_JOBS,
 )
 _JOBS_OF_TASK = tasks.query(tasks.c.parent_id == param("task"), order_by=[tasks.c.id.desc()], limit=MOST_JOBS)
+_OF_JOBS = ("task.created", "task.completed")
+_WORDS = (tasks.c.input, tasks.c.result)
+_SMALL_JOBS = Statement(
+    sa.select(tasks.c.id, tasks.c.workspace_id, *_WORDS).where(
+        among(tasks.c.id, "ids"), *(sa.func.length(each) < sa.literal_column("4000") for each in _WORDS)
+    )
+).by_key()
 
 
 @dataclass(frozen=True)
@@ -139,7 +147,24 @@ def of_files(tx: Transaction, message: Message, *, given: bool = True) -> Iterat
 
 def of_job(job: Task) -> list[Source]:
     """Its input and its result, which is no older than its own event. A conversation's task gives none."""
-    return [] if job.conversation_id else [Source(job, "\n".join(_lines(each))) for each in (job.input, job.result)]
+    return [] if job.conversation_id else [_of_value(job, each) for each in (job.input, job.result)]
+
+
+def small_jobs(tx: Transaction, events: Iterable[Event]) -> dict[str, Task]:
+    """For `of_event`: those that the events are about, in one query, and with only what a source needs."""
+    ids = {event.subject_id for event in events if _is_of_a_job(event)}
+    return {
+        job_id: Task(job_id, workspace_id, "", "ready", 0, 0, 0, input=from_json(given), result=from_json(result))
+        for job_id, workspace_id, given, result in (tx.tuples(_SMALL_JOBS, ids=packed(ids)) if ids else ())
+    }
+
+
+def _is_of_a_job(event: Event) -> bool:
+    return event.type in _OF_JOBS and event.scope_id == event.subject_id
+
+
+def _of_value(job: Task, value: Any) -> Source:
+    return Source(job, "\n".join(_lines(value)))
 
 
 def of_firing(task: Task) -> Source:
@@ -147,7 +172,7 @@ def of_firing(task: Task) -> Source:
     return Source(task, "\n".join([task.title, *_lines(task.input)]))
 
 
-def of_event(tx: Transaction, event: Event) -> Source | None:
+def of_event(tx: Transaction, event: Event, jobs: Mapping[str, Task] = {}) -> Source | None:
     row: Message | Note | Action | None = None
     if event.type in ("message.received", "message.admitted", "message.observed", "message.edited"):
         message = beginning(tx, event.subject_id, LONGEST_SOURCE)
@@ -158,9 +183,10 @@ def of_event(tx: Transaction, event: Event) -> Source | None:
         return _of_part(tx, message, event.data["attachment"], event.data["part"] - 1)
     elif event.type == "task.noted":
         row = notes.get(tx, event.data["note"])
-    elif event.type in ("task.created", "task.completed") and event.scope_id == event.subject_id:
-        if job := tasks.get(tx, event.subject_id):
-            return of_job(job)[event.type == "task.completed"]
+    elif _is_of_a_job(event):
+        job = jobs.get(event.subject_id) or tasks.get(tx, event.subject_id)
+        if job and (value := job.result if event.type == "task.completed" else job.input) is not None:
+            return _of_value(job, value)
     elif event.type in WORDINGS and (action := actions.get(tx, event.subject_id)) and action.sent_at:
         row = action
     return of(tx, row) if row else None
