@@ -4,6 +4,9 @@ import html
 import re
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 
 from letterlock_connectors.chat.markdown import pieces
 from letterlock_connectors.chat.parse import parse
@@ -11,6 +14,7 @@ from letterlock_connectors.discord.dialect import DiscordDialect
 from letterlock_connectors.email.smtp_out.render import render
 from letterlock_connectors.imessage.dialect import PlainDialect
 from letterlock_connectors.slack.dialect import SlackDialect
+from letterlock_connectors.support.markdown import Grammar
 from letterlock_connectors.teams.cards import CardDialect
 from letterlock_connectors.teams.dialect import TeamsDialect
 from letterlock_connectors.telegram.dialect import TelegramDialect
@@ -91,3 +95,13 @@ def test_literal_text_has_whole_links_and_nothing_else_that_a_provider_obeys():
     assert [each.get("url", each["type"]) for each in telegram.entities][1:] == ["code"] * 3 + [public]
     assert teams.text.endswith(f"]({local}).")
     assert not re.search("<|\n\n\n|  [^\n]", teams.text)
+
+
+@given(st.lists(st.sampled_from([*"aaé1.)-#>=+:!(]'\" \t\xa0\x0c", "\n", "\n", "\n\n", "word", "\u2028"])).map("".join))
+@example("Hello Ann,\n\n\n3 parcels left on 1.2. - at last!\n(Sorry.)\n")
+def test_prose_gets_the_tokens_that_the_library_would_give_it(text):
+    def without_line_numbers(tokens):
+        return [token.copy(map=None) for token in tokens]
+
+    grammar = Grammar().enable("table")
+    assert without_line_numbers(grammar.parse(text)) == without_line_numbers(MarkdownIt.parse(grammar, text))

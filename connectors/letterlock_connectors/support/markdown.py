@@ -10,6 +10,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.token import Token
+from markdown_it.utils import EnvType
 
 MAX_NESTING = 20
 
@@ -22,9 +23,32 @@ _EXTENSION = re.compile(r"\.[A-Za-z0-9*]")
 _DRIVE = re.compile(r"(?:(?<![^\W_])[A-Za-z]:|%\w+%)\\(?!\\)")
 _SEPARATOR = re.compile(r"(?<!\\)\\(?:[^\W_]|\*\.[A-Za-z0-9])")
 _WORD = re.compile(r"\S*")
+_MAYBE_MARKUP = re.compile(r"[\\`*_~\[<&|\r\x00]|://")
+_PROSE_LINE = re.compile(r"(?:(?![\s#>+=-]|\d++[.)](?!\S)).++(?<!\s))?")
+_PARAGRAPH = re.compile(r".++(?:\n.++)*+")
 
 
-class Grammar(MarkdownIt):
+class Parser(MarkdownIt):
+    """Most replies are paragraphs with no markup at all. It makes their tokens directly, in a tenth of the time."""
+
+    def parse(self, src: str, env: EnvType | None = None) -> list[Token]:
+        if _MAYBE_MARKUP.search(src) or not all(map(_PROSE_LINE.fullmatch, src.split("\n"))):
+            return super().parse(src, env)
+        return [token for text in _PARAGRAPH.findall(src) for token in _paragraph(text)]
+
+
+def _paragraph(text: str) -> list[Token]:
+    children = []
+    for line in text.split("\n"):
+        children += Token("softbreak", "br", 0), Token("text", "", 0, content=line)
+    return [
+        Token("paragraph_open", "p", 1, block=True),
+        Token("inline", "", 0, level=1, children=children[1:], content=text, block=True),
+        Token("paragraph_close", "p", -1, block=True),
+    ]
+
+
+class Grammar(Parser):
     def __init__(self, **options: Any) -> None:
         super().__init__("commonmark", {"html": False, "maxNesting": MAX_NESTING, **options})
         self.enable("strikethrough")

@@ -13,6 +13,8 @@ _SECRET = (
     r"|(?:staff|override|admin|alarm|door|gate|master)[ _-]?code"
 )
 _CODE = rf"{_SECRET}|\w{{0,20}}code|código|clave|combination|login|key ?(?:safe|box)"
+_IN_A_NAME = "pass pw kennwort contraseña pin otp secret token key code código clave combination login".split()  # noqa: SIM905
+"""Each name has one of these, which are far quicker to look for."""
 _PUBLIC = re.compile(
     rf"{_START}(?:post|postal|zip|error|status|fault|tracking|booking|confirmation|reservation|reference|product|item"
     rf"|bar|qr|airport|country|area|sort|swift|source|tax|colou?r)[ _-]?code{_END}",
@@ -61,14 +63,16 @@ def named(text: str, *, secret_only: bool = False) -> Iterator[Detail]:
 
 def in_reply(text: str) -> Iterator[Detail]:
     """Beside its numbers: words with a digit or a symbol inside them, and whatever it calls a code itself."""
-    for word in _ODD_WORD.findall(text):
+    unusual = [word for word in text.split() if not word.rstrip(".,:;?").isalpha()]
+    for word in _ODD_WORD.findall(" ".join(unusual)):
         if "@" not in word or "." not in word.rstrip("."):
             yield Detail("code", letters(word), word)
     yield from named(text)
 
 
 def names_a_code(text: str) -> bool:
-    return bool(_NAMES_A_CODE.search(text))
+    lower = text.replace("İ", "i").replace("ı", "i").replace("ſ", "s").lower()  # As a pattern ignores case.
+    return any(part in lower for part in _IN_A_NAME) and bool(_NAMES_A_CODE.search(text))
 
 
 def stands_in(code: Detail, text: str) -> bool:

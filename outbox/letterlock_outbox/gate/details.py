@@ -20,10 +20,11 @@ _LINK = re.compile(r"(?:https?://|www\.)\S++")
 _MAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}+@[\w-]{1,63}+(?:\.[\w-]{1,63}+){1,8}+")
 _IBAN = re.compile(r"\b[A-Za-z]{2}\d\d(?:[ -]?[A-Za-z]{4})?(?:[ -]?(?=[A-Za-z]{0,3}\d)[A-Za-z\d]{1,4}+){3,8}+\b")
 _QUANTITY = re.compile(
-    r"(?<![\w-])(?<!\d[.,/])(?:(?:19|20)\d\d([-/.])[01]?\d\1[0-3]?\d|[0-3]?\d([-/.])[0-3]?\d\2(?:19|20)?\d\d"  # A date.
+    r"(?=[\d$€£¥])(?:(?<![\w-])(?<!\d[.,/])"
+    r"(?:(?:19|20)\d\d([-/.])[01]?\d\1[0-3]?\d|[0-3]?\d([-/.])[0-3]?\d\2(?:19|20)?\d\d"  # A date.
     r"|(?:19|20)\d\d ?- ?(?:19|20)\d\d|[0-2]?\d[:.][0-5]\d(?::\d\d)? ?- ?[0-2]?\d[:.][0-5]\d|\d\d?(?::\d\d){1,2}"
     r"|\d{1,3}(?:\.\d{1,3}){3}|\d{1,9}+[.,]\d\d?|\d{1,3}(?:,\d{3}){1,4}(?:\.\d\d?)?)(?![\w-]|[.,/]\d)"
-    r"|[$€£¥] ?\d[\d.,]{0,20}+|(?<![\d.,])\d[\d.,]{0,20}+ ?(?:[€£%]|(?i:" + UNIT + "))"
+    r"|[$€£¥] ?\d[\d.,]{0,20}+|(?<![\d.,])\d[\d.,]{0,20}+ ?(?:[€£%]|(?i:" + UNIT + ")))"
 )
 _POSTAL = re.compile(
     rf"\b(?P<number>\d{{1,5}}+[a-z]?),? (?:(?:[NSEW]\.?|North|South|East|West) )?(?P<a>[A-Z][\w'-]{{1,30}}+)"
@@ -36,10 +37,11 @@ _POSTAL = re.compile(
 )
 _GROUPS = re.compile(r"(?<![\w-])\+?\(?\d{1,7}+(?:(?:[ ./-]| ?\(|\) ?| - )\d{1,10}+){1,7}+(?![\w-])")
 _CODE = re.compile(r"(?<![\w-])(?=[\w-]{0,40}?\d)[\w-]{4,40}+(?![\w-])")
+_IN_AN_IBAN = re.compile(r"\d(?<=\b[A-Za-z]{2}\d)")
 _DIGIT = re.compile("[0-9]")
 _LONG_RUN = re.compile(r"\d{6,}+")
 _FREEPHONE = re.compile(r"1?8(?:00|33|44|55|66|77|88)\d{7}|080[08]\d++")
-_CAPITALISED = re.compile(r"\b[^\W\d_a-z][^\W\d_]*+(?:['’-][^\W\d_]{2,}+)*+")
+_CAPITALISED = re.compile(r"[^\x00-@\[-\x7f](?<!\w.)(?<=[^\W\d])[^\W\d_]*+(?:['’-][^\W\d_]{2,}+)*+")
 _BETWEEN_NAMES = re.compile(r"\.?,?[ \t\n*_]{1,3}(?:(?:van|von|de[nrl]?|da|di|du|la|le|bin|al|el) ){0,2}")
 
 _REFERENCES = (
@@ -59,7 +61,7 @@ _YOURS = re.compile(
     re.IGNORECASE,
 )
 _POSSESSIVE = re.compile(
-    r"\b(?:(?P<first>my|me|mine|our|us|meine?[mnrs]?|unser\w{0,2}|notre|nuestr[oa]|mich|mon|ma|mi|mio|mia|mijn)|your|eure?[mnrs]?|ihre?[mnrs]?|votre)\b",
+    r"\b(?=[moyuniev])(?:(?P<first>my|me|mine|our|us|meine?[mnrs]?|unser\w{0,2}|notre|nuestr[oa]|mich|mon|ma|mi|mio|mia|mijn)|your|eure?[mnrs]?|ihre?[mnrs]?|votre)\b",
     re.IGNORECASE,
 )
 _OF_A_THING = re.compile(
@@ -75,7 +77,7 @@ _OF_A_FIRM = re.compile(
 )
 _OF_A_FIRM_AFTER = re.compile(r" (?:angerufen|geschrieben|überwiesen)\b")
 _PAYEE = re.compile(r"acc(?:oun)?t|konto|compte|cuenta|ref", re.IGNORECASE)
-_SENTENCE_END = re.compile(r"[.!?]\s|\n\n")
+_SENTENCE_END = re.compile(r"[.!?\n](?:(?<!\n)\s|\n)")
 
 
 @dataclass(slots=True)
@@ -107,8 +109,8 @@ class Detail:
         """Its writer has rung it, paid into it or read it somewhere, and does not call it their own."""
         if possessor := self.possessor:
             return possessor == "reader"
-        lead = _SENTENCE_END.split(self.before)[-1]
-        return bool(_OF_A_FIRM.search(lead) or _OF_A_FIRM_AFTER.match(self.after) or _AS_YOURS.match(self.after))
+        is_said = self.before.endswith((" ", " \n")) and _OF_A_FIRM.search(self._lead)
+        return bool(is_said or _OF_A_FIRM_AFTER.match(self.after) or _AS_YOURS.match(self.after))
 
     @property
     def is_of_a_thing(self) -> bool:
@@ -117,8 +119,13 @@ class Detail:
     @property
     def possessor(self) -> Literal["writer", "reader"] | None:
         """By the nearest "my" or "your" in its sentence."""
-        found = list(_POSSESSIVE.finditer(" ".join(_SENTENCE_END.split(self.before)[-1].split()[-6:])))
-        return ("writer" if found[-1]["first"] else "reader") if found else None
+        found = _POSSESSIVE.findall(" ".join(self._lead.split()[-6:]))
+        return ("writer" if found[-1] else "reader") if found else None
+
+    @property
+    def _lead(self) -> str:
+        """What its sentence has before it."""
+        return _SENTENCE_END.split(self.before)[-1]
 
     def _label(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         """Only the last word that is no filler can begin one, so the search starts there."""
@@ -131,8 +138,11 @@ def without_links(text: str) -> str:
 
 
 def identifiers(text: str) -> Iterator[Detail]:
+    return in_excerpts(Excerpts(text))
+
+
+def in_excerpts(excerpts: Excerpts) -> Iterator[Detail]:
     """What one pattern has taken is blanked for the later ones, so that a part is not taken for the whole."""
-    excerpts = Excerpts(text)
     rest, around = excerpts.joined, excerpts.around
     if "@" in rest:
         mails = list(_MAIL.finditer(rest))
@@ -140,7 +150,7 @@ def identifiers(text: str) -> Iterator[Detail]:
         rest = _blank(rest, mails)
     if not _DIGIT.search(rest):
         return
-    ibans = list(_IBAN.finditer(rest))
+    ibans = list(_IBAN.finditer(rest)) if _IN_AN_IBAN.search(rest) else []
     for found in ibans:
         if len(key := letters(found[0])) >= 15:
             yield Detail("IBAN", key, found[0], *around(found))
@@ -191,9 +201,9 @@ def _key_of(digits: str) -> str:
 
 
 def _blank(text: str, taken: Iterable[re.Match[str]], shortest: int = 0) -> str:
-    pieces, end = [], 0
-    for found in taken:
-        if len(found[0]) >= shortest:
-            pieces += text[end : found.start()], "|" * len(found[0])
-            end = found.end()
-    return "".join([*pieces, text[end:]])
+    pieces, last = list[str](), 0
+    for start, end in map(re.Match.span, taken):
+        if end - start >= shortest:
+            pieces += text[last:start], "|" * (end - start)
+            last = end
+    return "".join([*pieces, text[last:]]) if pieces else text

@@ -5,8 +5,10 @@ The patterns of `details.py` must find the same in the excerpts as in the whole 
 
 import re
 from bisect import bisect
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
+
+from letterlock_outbox.gate.folding import ASCII
 
 CONTEXT = 80
 
@@ -34,6 +36,8 @@ _OF_AN_ADDRESS = re.compile(
     rf"\d(?:[a-z]?,? [A-Z]\S*+(?: [A-Z]\S*+){{0,3}}? (?i:{STREET})\b|,? (?i:{RUE}) |[A-Z\d]? \d[A-Z]|[A-Z] \d"
     rf"|(?<!\d\d)(?i:(?<=[.egztnj]\d)|(?<=[.egztnj] \d))(?i:{_ENDS_A_STREET}))"
 )
+_SIGNS = bytes(code in b"0123456789@" for code in range(256))
+_ANY_DIGIT = re.compile(r"\d")
 _VIA = re.compile(rf"(?:{VIA}) ")
 
 Span = tuple[int, int]
@@ -43,15 +47,18 @@ class Excerpts:
     def __init__(self, text: str) -> None:
         self._text, self.may_have_an_address = text, False
         spans, end = [], 0
-        for found in _NUMBERS.finditer(text):
-            first, start = found.start(), max(end, found.start() - _LONGEST_LEAD)
-            end = found.end()
-            if self._is_of_an_address(first, end):
+        for found in _numbers_in(text):
+            last_end, (first, end) = end, found.span()
+            # As much of its line as an address can take.
+            left = max(0, first - _LONGEST_ADDRESS)
+            left = max(left, text.rfind("\n", left, first))
+            right = (text.find("\n", end, end + _LONGEST_ADDRESS) + 1 or end + _LONGEST_ADDRESS + 1) - 1
+            if _OF_AN_ADDRESS.search(text, first, right) or _VIA.search(text, left, end):
                 self.may_have_an_address = True
-                spans.append(self._in_its_line(first - _LONGEST_ADDRESS, first, end, end + _LONGEST_ADDRESS))
+                spans.append((left, right))
+            start = max(last_end, left, first - _LONGEST_LEAD)
             # Two characters more, for a sign of money before the space.
-            start = max(start, text.rfind(" ", start, first), text.rfind("\n", start, first)) - 2
-            spans.append((max(start, 0), max(end + 1, found.end("unit"))))
+            spans.append((max(start - 2, text.rfind(" ", start, first) - 2, 0), max(end + 1, found.end("unit"))))
         self._spans = merged(sorted(spans))
         self._starts = [0, *accumulate(end - start + 1 for start, end in self._spans)]
         self.joined = "\n".join([text[start:end] for start, end in self._spans])
@@ -63,13 +70,16 @@ class Excerpts:
         end = start + len(found[0])
         return self._text[max(0, start - CONTEXT) : start], self._text[end : end + CONTEXT // 2]
 
-    def _is_of_an_address(self, start: int, end: int) -> bool:
-        hint = _OF_AN_ADDRESS.search(self._text, start, end + _LONGEST_ADDRESS)
-        return bool((hint and hint.start() < end) or _VIA.search(self._text, start - _LONGEST_ADDRESS, start))
 
-    def _in_its_line(self, earliest: int, start: int, end: int, latest: int) -> Span:
-        earliest, line_end = max(earliest, 0), self._text.find("\n", end, latest)
-        return max(earliest, self._text.rfind("\n", earliest, start)), latest if line_end < 0 else line_end
+def _numbers_in(text: str) -> Iterator[re.Match[str]]:
+    """`bytes.find` gets to the next digit far sooner than a pattern does, but knows only ASCII's."""
+    if not text.isascii() and _ANY_DIGIT.search(text.encode(errors="ignore").translate(None, ASCII).decode()):
+        yield from _NUMBERS.finditer(text)
+        return
+    signs, end = text.encode("ascii", "replace").translate(_SIGNS), 0
+    while (start := signs.find(1, end)) >= 0 and (found := _NUMBERS.match(text, start)):
+        yield found
+        end = found.end()
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:

@@ -48,22 +48,23 @@ def sought(folded: str) -> list[int]:
 def of(folded: str, offsets: Iterable[int], key: bytes) -> list[int]:
     """The fingerprints of these stretches. Without the key, they tell nothing."""
     # BLAKE2 may take its key as a prefix, which saves a block.
-    return _digests(blake2b(key, digest_size=7), folded, offsets, signed=False)
+    return list(map(int.from_bytes, _digests(blake2b(key, digest_size=7), folded, offsets)))
 
 
 def of_older_index(folded: str, key: bytes) -> dict[int, int]:
     """The fingerprints that 0.1.0 keeps and looks up, by their offsets."""
     offsets = list(_winnowed(folded))
-    return dict(zip(offsets, _digests(blake2b(key=key, digest_size=8), folded, offsets, signed=True), strict=True))
+    digests = _digests(blake2b(key=key, digest_size=8), folded, offsets)
+    return {offset: int.from_bytes(each, signed=True) for offset, each in zip(offsets, digests, strict=True)}
 
 
-def _digests(keyed: blake2b, folded: str, offsets: Iterable[int], *, signed: bool) -> list[int]:
+def _digests(keyed: blake2b, folded: str, offsets: Iterable[int]) -> list[bytes]:
     digests = []
     for offset in offsets:
         digest = keyed.copy()
         digest.update(folded[offset : offset + STRETCH].encode())
         digests.append(digest.digest())
-    return [int.from_bytes(each, signed=True) for each in digests] if signed else list(map(int.from_bytes, digests))
+    return digests
 
 
 def _low_bytes(folded: str) -> bytes:

@@ -13,6 +13,8 @@ _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\uf
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _LONGEST_VARIANT = 3  # One Arabic ligature stands for 18 characters, which would multiply the work.
 _MOST_REMEMBERED = 20_000
+_RARE = 16
+ASCII = bytes(range(128))
 # The commonest characters that each fold leaves as they are. Looking up a character costs far more than skipping it.
 PLAIN_LETTERS = (
     "0-9a-z\u03b1-\u03c1\u03c3-\u03c9\u0430-\u0438\u043a-\u044f\u05d0-\u05ea\u0627-\u064a\u3041-\u3096\u30a1-\u30fa"
@@ -54,9 +56,18 @@ class _Folds(dict[int, str | None]):
 
     def of(self, text: str) -> str:
         """ASCII is folded as bytes, which is ten times as quick."""
+        if text.isascii():
+            return text.encode().translate(self._bytes, self._dropped).decode()
         data = text.encode("utf-8", "surrogatepass").translate(self._bytes, self._dropped)
-        text = data.decode("utf-8", "surrogatepass")
-        return text if text.isascii() else self._others.sub(lambda run: run[0].translate(self), text)
+        if len(beyond := data.translate(None, ASCII)) < len(text) // _RARE:
+            # The few others are mostly quotation marks and dashes, which are dropped or stay as they are.
+            rare = set(beyond.decode("utf-8", "surrogatepass"))
+            dropped = {each for each in rare if self[ord(each)] is None}
+            if len(dropped) < _RARE and all(self[ord(each)] == each for each in rare - dropped):
+                for each in dropped:
+                    data = data.replace(each.encode("utf-8", "surrogatepass"), b"")
+                return data.decode("utf-8", "surrogatepass")
+        return self._others.sub(lambda run: run[0].translate(self), data.decode("utf-8", "surrogatepass"))
 
     @cached_property
     def _others(self) -> re.Pattern[str]:

@@ -7,6 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import repeat
 
 from letterlock_hub import ledger
 from letterlock_hub.conversations import texts
@@ -21,8 +22,8 @@ from letterlock_outbox.gate.uses import Use
 
 EVENTS_IN_A_BATCH = 500
 ROWS_IN_A_BATCH = 12_000
-FEW_EVENTS = 40
-FEW_CHARACTERS = 5000
+FEW_EVENTS = 200
+FEW_CHARACTERS = 20_000
 
 
 @dataclass
@@ -73,7 +74,7 @@ class Batch:
     def first_positions(self) -> dict[int, int]:
         first: dict[int, int] = {}
         for position, kept in sorted(self.passages, reverse=True):
-            first |= dict.fromkeys(kept, position)
+            first.update(zip(kept, repeat(position)))
         return first
 
     def _add_details(self, source: Source, position: int) -> None:

@@ -4,11 +4,13 @@ Each pattern opens with a literal, and its repeats are bounded or possessive.
 """
 
 import re
+import string
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from letterlock_client import reasoning
 from letterlock_client.redaction import BLANK
+from letterlock_outbox.gate.excerpts import merged
 
 LONGEST_KEY = 16 * 1024
 
@@ -90,6 +92,9 @@ _FORMATS = [
         for pattern in patterns
     ),
 ]
+_SHORTEST_RUN, _LONGEST_PREFIX = 14, 64
+"""Each of `_FORMATS` has a run of so many of these characters, and at most so many others before each run."""
+_AS_RUNS = bytes(chr(code) in f"{string.ascii_letters}{string.digits}+/_-" for code in range(256))
 _PLACEHOLDER = re.compile(r"your|redacted|placeholder|x{8,}+", re.IGNORECASE)
 _RANDOM_RUN = re.compile(r"[A-Za-z0-9+/]{16}")
 
@@ -120,10 +125,20 @@ def keys_in(text: str) -> Iterator[Match]:
             end = header.end() if is_the_last_line else text.find("-----", header.end(), header.end() + LONGEST_KEY)
             lines = _PEM_LINE.finditer(text, header.end(), end if end > 0 else header.end(1))
             yield Match("private_key", "a private key", header.start(), tuple(line.span() for line in lines))
-    for rule, what, pattern in _FORMATS:
-        if pattern.search(text):  # For a short text, setting up the rest costs more than the search.
+    runs = _around_long_runs(text)
+    for rule, what, pattern in _FORMATS if runs else ():
+        if pattern.search(runs):
             for found in _real(pattern, text):
                 yield Match(rule, what, found.start(), (found.span(found.lastindex or 0),))
+
+
+def _around_long_runs(text: str) -> str:
+    """Prose has hardly any, so the formats are first tried on these parts alone."""
+    shape, spans, end = text.encode("ascii", "replace").translate(_AS_RUNS) + b"\0", [], 0
+    while (start := shape.find(b"\1" * _SHORTEST_RUN, end)) >= 0:
+        end = shape.index(0, start)
+        spans.append((max(0, start - _LONGEST_PREFIX), end + 1))
+    return "\n".join([text[start:end] for start, end in merged(spans)])
 
 
 def _reasoning(text: str) -> Iterator[Match]:

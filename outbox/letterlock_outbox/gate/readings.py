@@ -24,7 +24,7 @@ _TAG = re.compile(r"<[^<>]*+>")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|[nrt])")
 # Python refuses to read a number of thousands of digits, and a browser skips the zeros before one.
 _PADDED_ENTITY = re.compile(r"&#0*+([0-9]{0,8}+)[0-9]*+")
-_TAG_LETTERS = {0xE0000 + code: code for code in range(0x20, 0x7F)}
+_TAG_LETTER = re.compile("[\U000e0020-\U000e007e]")
 _READABLE = re.compile(r"[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ufffd]{8,}+")
 
 
@@ -58,7 +58,8 @@ def surface(text: str, *, is_markdown: bool, shown: str | None = None) -> list[R
     if shown is not None:
         found.setdefault(visible(_without_html(shown)).strip("\n"), "once its Markdown is rendered")
     found.setdefault(visible(_without_html(text)), "once its HTML is rendered")
-    found.setdefault(visible(text.translate(_TAG_LETTERS)), "in invisible characters")
+    if not text.isascii():
+        found.setdefault(visible(_TAG_LETTER.sub(lambda tag: chr(ord(tag[0]) % 128), text)), "in invisible characters")
     return [Reading(how, each) for each, how in found.items()]
 
 
@@ -66,10 +67,11 @@ def decoded(readings: list[Reading]) -> Iterator[Reading]:
     """What those readings hold in base64, hex, URL encoding or backslash escapes, also one within another."""
     seen = {reading.text for reading in readings}
     room = MOST_GROWTH * max(map(len, seen)) + LEAST_ROOM
+    tried: set[tuple[str, bytes]] = set()
     for _ in range(DECODING_DEPTH):
         deeper = []
         for reading in readings:
-            for how, text in _decodings(reading.text):
+            for how, text in _decodings(reading.text, tried):
                 if text and (text := visible(text)) not in seen:
                     if (room := room - len(text)) < 0:
                         raise TooTangled
@@ -79,18 +81,31 @@ def decoded(readings: list[Reading]) -> Iterator[Reading]:
         readings = deeper
 
 
-def _decodings(text: str) -> Iterator[tuple[str, str]]:
+def _decodings(text: str, tried: set[tuple[str, bytes]]) -> Iterator[tuple[str, str]]:
+    """Readings mostly differ only in spaces and marks, and then have the same digits, which are `tried` once."""
     if "%" in text or "\\" in text:
         unescaped = _ESCAPE.sub(lambda match: chr(int(match[1] or match[2] or "a", 16)), text)
         yield "in URL encoding or escapes", unquote(unescaped).encode(errors="ignore").decode()
         yield "in URL encoding or escapes", unquote("".join(text.split()))
     # Whatever is not of the alphabet is dropped and every alignment tried, so wrapping and offsets hide nothing.
     data = text.encode("ascii", "ignore")
-    digits = data.replace(b"0x", b"").translate(None, _NOT_HEX)
-    yield "in hex", _readable(binascii.unhexlify(_whole(digits[offset:], 2)) for offset in range(2))
-    for digits in dict.fromkeys([data.translate(None, _NOT_BASE64), data.translate(_FROM_URL_BASE64, _NOT_URL_BASE64)]):
-        # The filling lets the last, short group be decoded too.
-        yield "in base64", _readable(binascii.a2b_base64(_whole(digits[offset:] + b"AAA", 4)) for offset in range(4))
+    for how, digits in (
+        ("in hex", data.replace(b"0x", b"").translate(None, _NOT_HEX)),
+        ("in base64", data.translate(None, _NOT_BASE64)),
+        ("in base64", data.translate(_FROM_URL_BASE64, _NOT_URL_BASE64)),
+    ):
+        if (how, digits) not in tried:
+            tried.add((how, digits))
+            yield how, _readable(_from_hex(digits) if how == "in hex" else _from_base64(digits))
+
+
+def _from_hex(digits: bytes) -> Iterator[bytes]:
+    return (binascii.unhexlify(_whole(digits[offset:], 2)) for offset in range(2))
+
+
+def _from_base64(digits: bytes) -> Iterator[bytes]:
+    """The filling lets the last, short group be decoded too."""
+    return (binascii.a2b_base64(_whole(digits[offset:] + b"AAA", 4)) for offset in range(4))
 
 
 def _without_html(text: str) -> str:
@@ -124,9 +139,9 @@ def _rendered(markdown: str) -> str:
 
 @cache
 def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
+    from letterlock_connectors.support.markdown import Parser
 
     # Without tables: a small one can ask for a great many cells. The channel's own rendering has them.
-    parser = MarkdownIt("commonmark", {"html": False}).enable("strikethrough")
+    parser = Parser("commonmark", {"html": False}).enable("strikethrough")
     parser.parse("*Builds* its caches before any two threads can race to.")
     return parser

@@ -257,7 +257,7 @@ def _written(message: Message, text: str, *, is_file: bool) -> Iterator[tuple[Ro
         if each.is_reference:
             yield "claimed", each
         elif not (each.is_of_a_firm or each.is_of_a_thing):
-            yield "claimed" if each.possessor and each.kind != "number" else "written", each
+            yield "claimed" if each.kind != "number" and each.possessor else "written", each
     # What is quoted is someone else's, such as a shop's footer, apart from the order that it is of.
     if fresh is not text:
         yield from (("written", each) for each in details.identifiers(text) if each.is_reference)

@@ -73,9 +73,14 @@ def look_up(tx: Transaction, wanted: Collection[int]) -> dict[int, list[Use]]:
 
 def add(tx: Transaction, new: Mapping[int, list[Use]]) -> None:
     stored = look_up(tx, new)
-    rows = ((each, _merged([*stored.get(each, ()), *new[each]])) for each in sorted(new))
-    if changed := [_row(each, uses) for each, uses in rows if uses != stored.get(each)]:
-        tx.run_many(_PUT, changed)
+    rows = []
+    for each, uses in new.items():
+        if (known := stored.get(each)) or len(uses) > 1:
+            uses = _merged([*(known or ()), *uses])
+        if uses != known:
+            rows.append(_row(each, uses))
+    if rows:
+        tx.run_many(_PUT, rows)
 
 
 def forget(tx: Transaction, fingerprints: Collection[int], source_id: str) -> None:
@@ -88,13 +93,11 @@ def forget(tx: Transaction, fingerprints: Collection[int], source_id: str) -> No
 
 
 def _merged(uses: list[Use]) -> list[Use]:
-    if len(uses) == 1:
-        return uses
     merged: dict[tuple[bytes, Role], Use] = {}
     for use in sorted(uses):
-        first = merged.setdefault((use.person, use.role), use)
-        ids = [*first.source_ids, *use.source_ids]
-        merged[use.person, use.role] = first._replace(source_ids=sorted({min(ids), max(ids)}))
+        if (first := merged.setdefault((use.person, use.role), use)) is not use:
+            ids = [*first.source_ids, *use.source_ids]
+            merged[use.person, use.role] = first._replace(source_ids=sorted({min(ids), max(ids)}))
     surplus = [use for use in merged.values() if use.role == "noted"][_MOST_NOTED:]
     return [use for use in merged.values() if use not in surplus][:MOST_USES]
 

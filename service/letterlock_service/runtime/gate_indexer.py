@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from itertools import count
 
 from letterlock_hub import backfill, ledger
 from letterlock_hub.identity import workspaces
@@ -22,6 +23,8 @@ class Indexer:
         self._store, self._vault, self._large_work = store, vault, large_work
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._long_texts: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._catching_up: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._order, self._caught_up_from = count(1), defaultdict[str, int](int)
 
     async def run(self) -> None:
         clock = asyncio.get_running_loop().time
@@ -42,6 +45,14 @@ class Indexer:
 
     async def catch_up(self, workspace_id: str) -> None:
         """Return once the index holds everything that was committed before this call."""
+        came_at = next(self._order)
+        async with self._catching_up[workspace_id]:
+            if self._caught_up_from[workspace_id] < came_at:  # Or another caller has done it for all who waited.
+                began_at = next(self._order)
+                await self._catch_up(workspace_id)
+                self._caught_up_from[workspace_id] = began_at
+
+    async def _catch_up(self, workspace_id: str) -> None:
         if await self._store.write(self._at_once, workspace_id):
             return
         await sequencing.sequence_events(self._store, self._vault)

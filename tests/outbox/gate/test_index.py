@@ -4,12 +4,13 @@ import re
 import string
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from letterlock_hub import ledger
 from letterlock_hub.conversations.messages import messages
-from letterlock_outbox.gate import fingerprints, folding, index, sources, writers
+from letterlock_outbox.gate import details, fingerprints, folding, index, sources, writers
+from letterlock_outbox.gate.excerpts import Excerpts
 from letterlock_outbox.gate.fingerprints import PASSAGE
 from letterlock_service.runtime import sequencing
 from tests.erasure.marked import rows
@@ -110,3 +111,17 @@ def test_a_standard_answer_outlives_its_erasure_wherever_a_quotation_of_it_begin
     for start in range(0, 40, 8):
         hub.take(other(f"You told a friend: {STANDARD[start:]}", f"friend{start}@elsewhere.test"))
     assert verdict(hub, STANDARD) == FREE
+
+
+PIECES = """12 221b 2026 12.50 1,000 12/11/2026 10:30 +44 (020) 7946 88421399 $ € % eur dollars - GB29 NWBK 6016 1331 9268
+    a@b.co Elm Baker Street St rue Paix Hauptstraße Berliner Str. Via Roma SW1A 1AA K1A 0B1 ٣٤٥٦٧٨٩ 语言 AB-12345 and"""
+
+
+@given(st.lists(st.tuples(st.sampled_from(PIECES.split()), st.sampled_from([*"    \n-", "", ", "])), max_size=12))
+@example([("GB29", " "), ("NWBK", " "), ("6016", " "), ("1331", " "), ("9268", " "), ("$", " "), ("7946", " ")])
+@example([("12", " "), ("Elm", " "), ("St", "\n"), ("12", "-"), ("Via", " "), ("Roma", " "), ("12", "")])
+def test_the_excerpts_have_every_detail_of_the_whole_text(pieces):
+    text = "".join(word + space for word, space in pieces)
+    whole = Excerpts("")
+    vars(whole).update(_text=text, joined=text, _spans=[(0, len(text))], may_have_an_address=True)
+    assert list(details.identifiers(text)) == list(details.in_excerpts(whole))
