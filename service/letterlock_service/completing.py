@@ -98,6 +98,9 @@ def _propose(tx: Transaction, held: Held, how: Completion) -> ProposedCompletion
 def _end_all(tx: Transaction, caller: Caller, keys: Vault, items: list[_Item]) -> list[Outcome]:
     held = leases.lock_held(tx, caller, [item.token_hash for item in items])
     links.lock_all_needing(tx, [each.task for each in held.values() if each.task])
+    for _, task, _ in held.values():
+        if task and task.conversation_id:
+            answers.read_ahead(tx, task)
     unknown = LeaseLost if caller.task_id else partial(NotFound, "task")
     with tx.in_sets(len(items)):
         return [_end(tx, keys, own, item) if (own := held.get(item.token_hash)) else unknown() for item in items]

@@ -33,7 +33,11 @@ class Submitted(NamedTuple):
 
 @requires(WRITERS)
 async def send(call: Call, new: wire.NewAction, key: str | None) -> Submitted:
-    if isinstance(prepared := await call.write(drafts.prepare, new, key), Repeated):
+    if call.caller.task_id:
+        prepared = await call.hub.store.read(drafts.prepare, call.caller, new, key, lock=False)
+    else:
+        prepared = await call.write(drafts.prepare, new, key)
+    if isinstance(prepared, Repeated):
         return Submitted(await show(call, prepared.action.id), is_new=False)
     review = await review_of(call, prepared.draft)
     return await _commit(call, lambda tx, caller: submit.submit(tx, caller, call.hub.vault, new, key, review))

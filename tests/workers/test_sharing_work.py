@@ -124,7 +124,7 @@ def test_a_try_whose_commit_was_not_confirmed_is_no_doubt(sqlite_hub):
     class CutAtTheCommit:
         async def write(self, rule, *arguments):
             await hub.store.write(rule, *arguments)
-            if rule is attempts.begin:
+            if rule is attempts.begin_all:
                 raise Unavailable
 
     with pytest.raises(Unavailable):

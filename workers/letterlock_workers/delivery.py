@@ -1,10 +1,12 @@
 """Hand due actions to their channels, and approved calls to their services. No other code calls a sender."""
 
 import asyncio
+import math
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import cast
 
 import structlog
@@ -34,6 +36,7 @@ from letterlock_outbox.via import making
 from letterlock_outbox.via.making import CallAttempt, CallOutcome
 from letterlock_service.runtime.credentials import CredentialStore
 from letterlock_service.runtime.shutdown import Stop
+from letterlock_workers.attempt_book import AttemptBook
 from letterlock_workers.enqueueing import Enqueue, keep_here
 from letterlock_workers.windows import Windows
 
@@ -43,6 +46,8 @@ SAFETY_NET_SECONDS = 5.0
 PAUSE_AFTER_FAULT_SECONDS = 1.0
 LOOK_AGAIN_SECONDS = 0.3
 """An attempt that is older than this before it sends may have been given up while its node was frozen."""
+BUSY_LOOKS, BUSY_SECONDS, GATHER_SECONDS = 4, 0.25, 0.025
+"""If so many looks in so short a time each found a send, the next look waits, and the sends share their commits."""
 
 MakeCall = Callable[[CallAttempt], Awaitable[CallOutcome]]
 
@@ -68,6 +73,9 @@ class DeliveryWorker:
         self._busy: Counter[str] = Counter()
         self._probing: Counter[str] = Counter()
         self._windows = Windows(is_alone)
+        self._book = AttemptBook(store, node, self._windows.sizes)
+        self._found_at = deque([-math.inf] * BUSY_LOOKS, maxlen=BUSY_LOOKS)
+        """When it last found something to send, and room to spare."""
         self._held_back: frozenset[str] = frozenset()
         self._stop, self._stopping = stop or Stop(), False
         self.enqueue: Enqueue = keep_here
@@ -76,6 +84,8 @@ class DeliveryWorker:
         with self._store.wakeups.listen(table.DUE) as waiter:
             while True:
                 seconds = await self.dispatch()
+                if time.monotonic() - self._found_at[0] < BUSY_SECONDS:
+                    await asyncio.sleep(GATHER_SECONDS)
                 await waiter.wait(min(seconds or SAFETY_NET_SECONDS, SAFETY_NET_SECONDS))
 
     async def drain(self) -> None:
@@ -117,7 +127,7 @@ class DeliveryWorker:
             if action_id.startswith("cal_"):
                 attempt = await self._store.write(making.begin, action_id, self._node)
             else:
-                attempt = await self._store.write(attempts.begin, action_id, self._node, self._windows.sizes())
+                attempt = await self._book.begin(action_id)
         except Unavailable:
             await self._write_with_retries(lambda: self._store.write(attempts.never_began, action_id, self._node))
             raise
@@ -168,6 +178,10 @@ class DeliveryWorker:
 
     async def dispatch(self) -> float | None:
         due = await self._store.read(schedule.due, self._windows.sizes(), self._held_back)
+        if due.is_crowded:  # Each place that is freed must be filled at once.
+            self._found_at.extend([-math.inf] * BUSY_LOOKS)
+        elif due.actions:
+            self._found_at.append(time.monotonic())
         for job, found in (("deliver", due.actions), ("probe", due.probes)):
             for channel_id, action_id in found:
                 if action_id not in self._in_flight and not await self.enqueue(job, channel_id, action_id):
@@ -241,8 +255,9 @@ class DeliveryWorker:
         return prepared
 
     async def _record(self, attempt: Attempt | CallAttempt, outcome: Outcome | CallOutcome) -> None:
-        finish: Callable[..., None] = making.finish if isinstance(attempt, CallAttempt) else attempts.finish
-        await self._write_with_retries(lambda: self._store.write(finish, attempt, outcome))
+        finish: Callable[..., Awaitable[None]]
+        finish = partial(self._store.write, making.finish) if isinstance(attempt, CallAttempt) else self._book.finish
+        await self._write_with_retries(lambda: finish(attempt, outcome))
         kind, reason = type(outcome).__name__.lower(), getattr(outcome, "reason", None)
         log.info("action.tried", action=attempt.action_id, outcome=kind, reason=reason)
 

@@ -206,6 +206,10 @@ def newest_first(tx: Transaction, conversation_id: str, only: Conditions | None 
         before = some[-1].position
 
 
+def read_latest_ahead(tx: Transaction, conversation_id: str) -> None:
+    tx.read_ahead(_LATEST_INBOUND, conversation=conversation_id)
+
+
 def latest_inbound(tx: Transaction, conversation_id: str) -> list[Message]:
     """The newest accepted inbound message, in a list that is empty if there is none."""
     return tx.all(_LATEST_INBOUND, conversation=conversation_id)

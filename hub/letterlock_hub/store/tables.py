@@ -176,6 +176,10 @@ class Table(Generic[Row]):
     def get(self, tx: Transaction, *key: Any) -> Row | None:
         return tx.first(self._get, **self._keyed(key))
 
+    def read_ahead(self, tx: Transaction, *key: Any) -> None:
+        """For a `get` to come: see `Transaction.read_ahead`."""
+        tx.read_ahead(self._get, **self._keyed(key))
+
     def must_get(self, tx: Transaction, *key: Any) -> Row:
         """Read a row that another row refers to."""
         return self._existing(self.get(tx, *key))

@@ -8,6 +8,7 @@ from typing import Any, TypeVarTuple
 
 import sqlalchemy as sa
 
+from letterlock_hub.store.ahead import Answers
 from letterlock_hub.store.sets import RowWrite, Sets
 from letterlock_hub.store.spans import Span, Tracer
 from letterlock_hub.store.statements import Query, Row, Statement, param
@@ -30,6 +31,7 @@ class Transaction:
     """
 
     __slots__ = (
+        "_ahead",
         "_cursor",
         "_dialect",
         "_latest",
@@ -51,6 +53,7 @@ class Transaction:
     ) -> None:
         self._cursor = cursor
         self._dialect = dialect
+        self._ahead = Answers()
         self._sets: Sets | None = None
         self._latest = ""
         self._looked_up: dict[tuple[Any, ...], Any] = {}
@@ -89,7 +92,10 @@ class Transaction:
         if self._sets is None or not isinstance(statement, RowWrite):
             self._looked_up.clear()
             self._execute(statement, values)
-        elif not self._sets.add(statement, values):
+            return
+        if self._ahead:
+            self._ahead.forget_for(statement.compile(self._dialect)[0])
+        if not self._sets.add(statement, values):
             self._run_sets()
             self._sets.add(statement, values)
 
@@ -145,11 +151,13 @@ class Transaction:
         self._run_sets()
         self._looked_up.clear()
         sql, bind = statement.compile(self._dialect)
+        self._ahead.forget_for(sql)
         self._cursor.executemany(sql, list(map(bind, rows)))
 
     def run_set(self, write: RowWrite, rows: list[dict[str, Any]]) -> None:
         """For writes that may be made in any order."""
         self._run_sets()
+        self._ahead.forget_for(write.compile(self._dialect)[0])
         self._run_set(write, rows)
 
     def tuples(self, statement: Statement, /, **values: Any) -> list[tuple[Any, ...]]:
@@ -174,6 +182,14 @@ class Transaction:
         rows = cursor.fetch_later() if self.database == "postgresql" else cursor.fetchall().copy
         return rows
 
+    def read_ahead(self, query: Statement, /, **values: Any) -> None:
+        """As `later`, for a query that a rule will ask, perhaps many times. That rule then gets these rows.
+
+        It asks the database again after a write to one of the query's tables, or after a lock. So the rule reads what
+        it would have read anyway, and a needless or missing call of this costs only time.
+        """
+        self._ahead.keep(query, query.compile(self._dialect)[0], values, self.later(query, **values))
+
     def exclude_others(self, name: str, *, shared: bool = False) -> None:
         """Wait for every other transaction that named this, unless both share it. For rules with no one row to lock."""
         if self.database == "postgresql":  # SQLite has a single writer anyway.
@@ -191,8 +207,12 @@ class Transaction:
             self._cursor.executemany(sql, map(bind, rows))
 
     def _execute(self, statement: Statement, values: dict[str, Any]) -> Any:
+        sql, bind = statement.compile(self._dialect)
+        if self._ahead:
+            if answer := self._ahead.to(statement, values):
+                return answer
+            self._ahead.forget_for(sql)
         if self._sets:
             self._run_sets()
-        sql, bind = statement.compile(self._dialect)
         self._latest = sql
         return self._cursor.execute(sql, bind(values))

@@ -132,11 +132,11 @@ def require_alive(tx: Transaction, caller: Caller) -> None:
         raise LeaseLost
 
 
-def require_lease(tx: Transaction, caller: Caller) -> tuple[Task, Conversation | None]:
-    """Lock a task token's task and conversation, if its lease is alive."""
+def require_lease(tx: Transaction, caller: Caller, *, lock: bool = True) -> tuple[Task, Conversation | None]:
+    """Lock a task token's task and conversation, if its lease is alive. Without `lock`, it only reads them."""
     assert caller.task_id is not None
     try:
-        task, conversation = table.lock(tx, caller.task_id, caller.conversation_id)
+        task, conversation = (table.lock if lock else table.read)(tx, caller.task_id, caller.conversation_id)
     except Missing:
         raise LeaseLost from None
     if not task.is_held_by(caller.lease_id, tx.now):

@@ -263,6 +263,12 @@ def lock_all_later(tx: Transaction, conversation_of: Mapping[str, str | None]) -
     return locked
 
 
+def read(tx: Transaction, task_id: str, conversation_id: str | None) -> tuple[Task, Conversation | None]:
+    tasks.read_ahead(tx, task_id)
+    conversation = conversations.must_get(tx, conversation_id) if conversation_id else None
+    return tasks.must_get(tx, task_id), conversation
+
+
 def lock_by_id(tx: Transaction, task_id: str) -> tuple[Task, Conversation | None]:
     return lock(tx, task_id, tasks.must_get(tx, task_id).conversation_id)
 

@@ -57,6 +57,10 @@ def of_task(tx: Transaction, task: Task) -> list[Message]:
     return tx.all(_OF_TASK, **span(task))
 
 
+def read_ahead(tx: Transaction, task: Task) -> None:
+    tx.read_ahead(_OF_TASK, **span(task))
+
+
 def addressed(tx: Transaction, task: Task, own: list[Message] | None = None) -> list[Message]:
     """The messages whose senders it writes to: its own, after those that asked for its schedule."""
     return [*_asked_in(tx, task), *(of_task(tx, task) if own is None else own)]

@@ -78,6 +78,10 @@ def latest_state(tx: Transaction, conversation_id: str) -> str | None:
     return state
 
 
+def read_ahead(tx: Transaction, task: Task) -> None:
+    tx.read_ahead(_ANSWER, task=task.id, newest=task.newest)
+
+
 def answer_to(tx: Transaction, task: Task) -> Action | None:
     """A task that owes a rewrite has none, whatever else it has said."""
     if task.conversation_id is None or to_rewrite(tx, task):

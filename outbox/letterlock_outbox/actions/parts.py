@@ -1,5 +1,6 @@
 """The calls to the provider that make up an action. Each waits for the one before it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
@@ -14,7 +15,7 @@ from letterlock_hub.conversations.files import Listed
 from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.errors import CannotReply, Invalid
 from letterlock_hub.store import Table, Transaction, belongs_to, is_in, param
-from letterlock_outbox.actions import choices
+from letterlock_outbox.actions import choices, table
 from letterlock_outbox.actions.states import PartState
 from letterlock_outbox.actions.table import Action, actions
 
@@ -97,8 +98,8 @@ def plan_again(tx: Transaction, channel: Channel, conversation: Conversation, ac
     plan(tx, channel, conversation, action)
 
 
-def append(tx: Transaction, conversation: Conversation, action: Action, part: Part) -> None:
-    _insert(tx, conversation, action, len(of(tx, action)) + 1, part, None)
+def append(tx: Transaction, conversation: Conversation, action: Action, part: Part) -> StoredPart:
+    return _insert(tx, conversation, action, len(of(tx, action)) + 1, part, None)
 
 
 def _insert(
@@ -115,6 +116,14 @@ def _insert(
 
 def of(tx: Transaction, action: Action) -> list[StoredPart]:
     return tx.all(_OF_ACTION, action=action.id)
+
+
+def lock_all(tx: Transaction, action_ids: Sequence[str]) -> list[tuple[Action, Conversation, list[StoredPart]]]:
+    """The actions of `table.lock_later`, each with its conversation and its parts."""
+    locked = table.lock_later(tx, action_ids)
+    for action_id in action_ids:
+        tx.read_ahead(_OF_ACTION, action=action_id)
+    return [(action, conversation, of(tx, action)) for action, conversation in locked()]
 
 
 def first_ids(tx: Transaction, action_id: str) -> tuple[str, ...]:
@@ -157,9 +166,9 @@ def tried(tx: Transaction, channel_id: str, thread: str, since: float) -> list[P
     return [Part(part.payload, tuple(part.remote_ids), is_text=part.is_text) for part in stored]
 
 
-def current(tx: Transaction, action: Action) -> StoredPart | None:
-    """The first part that is not sent."""
-    return next((part for part in of(tx, action) if part.state != "sent"), None)
+def current(tx: Transaction, action: Action, planned: list[StoredPart] | None = None) -> StoredPart | None:
+    """The first part that is not sent. `planned` are its parts, if the caller has them."""
+    return next((part for part in planned or of(tx, action) if part.state != "sent"), None)
 
 
 def in_doubt(tx: Transaction, action: Action) -> bool:

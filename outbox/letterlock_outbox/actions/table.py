@@ -1,5 +1,6 @@
 """An action's row. Every change to it is made under its conversation's lock."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -219,24 +220,45 @@ _HELD_OR_QUEUED = Query(
 )
 
 
+def read_unsent_ahead(tx: Transaction, conversation_id: str) -> None:
+    tx.read_ahead(_HELD_OR_QUEUED, conversation=conversation_id)
+
+
 def unsent_in(tx: Transaction, conversation_id: str) -> list[Action]:
     """Its held and queued actions of which no part has gone out, in order."""
     found = tx.all(_HELD_OR_QUEUED, conversation=conversation_id)
     return sorted((action for action in found if action.sent_at is None), key=lambda action: action.position)
 
 
-_OF_A_PLAIN_ACTION = conversations.query(
-    conversations.c.id
-    == sa.select(actions.c.conversation_id)
-    .where(actions.c.id == param("action"), ~IS_CALL, actions.c.asked_by_id.is_(None))
-    .scalar_subquery(),
-    lock=True,
+_IF_PLAIN = sa.select(actions.c.conversation_id).where(
+    actions.c.id == param("action"), ~IS_CALL, actions.c.asked_by_id.is_(None)
+)
+_OF_A_PLAIN_ACTION, _UNLESS_LOCKED = (
+    conversations.query(conversations.c.id == _IF_PLAIN.scalar_subquery(), lock=True, skip_locked=skip)
+    for skip in (False, True)
 )
 
 
 def lock(tx: Transaction, action_id: str) -> tuple[Action, Conversation]:
     conversation = tx.first(_OF_A_PLAIN_ACTION, action=action_id) or _lock_after_its_task(tx, action_id)
     return actions.must_get(tx, action_id), conversation
+
+
+def lock_later(tx: Transaction, action_ids: Sequence[str]) -> Callable[[], list[tuple[Action, Conversation]]]:
+    """Of several, it leaves out those that would have to wait, need a task's lock, or share a conversation."""
+    is_alone = len(action_ids) == 1
+    for action_id in action_ids:
+        tx.read_ahead(_OF_A_PLAIN_ACTION if is_alone else _UNLESS_LOCKED, action=action_id)
+    for action_id in action_ids:
+        actions.read_ahead(tx, action_id)
+
+    def locked() -> list[tuple[Action, Conversation]]:
+        if is_alone:
+            return [lock(tx, action_ids[0])]
+        free = {found.id: (each, found) for each in action_ids if (found := tx.first(_UNLESS_LOCKED, action=each))}
+        return [(actions.must_get(tx, action_id), conversation) for action_id, conversation in free.values()]
+
+    return locked
 
 
 def _lock_after_its_task(tx: Transaction, action_id: str) -> Conversation:

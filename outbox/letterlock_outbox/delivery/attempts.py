@@ -17,8 +17,9 @@ from letterlock_hub.channels.table import Channel, channels
 from letterlock_hub.conversations import table as conversation_rows
 from letterlock_hub.conversations import threads
 from letterlock_hub.conversations.table import Conversation
+from letterlock_hub.identity.principals import principals
 from letterlock_hub.inbox import round_trips
-from letterlock_hub.store import NOW, Transaction, is_in, param
+from letterlock_hub.store import NOW, Missing, Transaction, is_in, param
 from letterlock_outbox.actions import parts, table
 from letterlock_outbox.actions.parts import StoredPart
 from letterlock_outbox.actions.states import Proof, Reason, connector_reason
@@ -64,22 +65,47 @@ class Attempt:
 
 def begin(tx: Transaction, action_id: str, node: str, windows: schedule.Windows | None = None) -> Attempt | None:
     """Mark the action as sending. Return None if it is not to be sent now, as when another caller was first."""
-    action, conversation = table.lock(tx, action_id)
-    if (alongside := schedule.take_place(tx, action, windows or {})) is None:
-        return None
+    return begin_all(tx, [action_id], node, windows or {})[action_id]
+
+
+def begin_all(
+    tx: Transaction, action_ids: list[str], node: str, windows: schedule.Windows
+) -> dict[str, Attempt | None]:
+    """One that the answer leaves out must begin alone: see `table.lock_later`."""
+    locked = parts.lock_all(tx, action_ids)
+    begun: dict[str, Attempt | None] = {action.id: None for action, _, _ in locked}
+    if not (relays := schedule.lock_relays(tx, [action for action, _, _ in locked])):
+        return begun
+    for action, _, _ in locked:
+        channels.read_ahead(tx, action.channel_id)
+        principals.read_ahead(tx, action.author_id)
+    load = schedule.Load(tx, windows)
+    for action, conversation, planned in locked:
+        if (relay := relays.get(action.id)) and load.admits(relay, has_files := bool(action.attachments)):
+            begun[action.id] = _begin(tx, action, conversation, planned, node, load.of_relay[relay.name])
+            if begun[action.id]:
+                load.add(action.channel_id, relay, 1, has_files)
+    return begun
+
+
+def _begin(
+    tx: Transaction, action: Action, conversation: Conversation, planned: list[StoredPart], node: str, alongside: int
+) -> Attempt | None:
     channel = channels.get(tx, action.channel_id)
     if channel is None:
         fail(tx, action, "channel_deleted", None)
     elif not fail_if_expired(tx, action) and approvals.still_stands(tx, channel, conversation, action):
         progress.reword_earlier(tx, channel, conversation, action)
-        part = start(tx, action, node, channel.connector.limits.send_seconds)
+        part = start(tx, action, node, channel.connector.limits.send_seconds, None if action.progress else planned)
         invite(tx, channel, conversation, action)
         return attempt_of(tx, channel, conversation, action, part, alongside)
     return None
 
 
-def start(tx: Transaction, action: Action, node: str, seconds: float) -> StoredPart:
-    part = parts.current(tx, action)
+def start(
+    tx: Transaction, action: Action, node: str, seconds: float, planned: list[StoredPart] | None = None
+) -> StoredPart:
+    part = parts.current(tx, action, planned)
     assert part is not None
     deadline = tx.now + seconds + GRACE_SECONDS
     move(tx, action, "start", tries=action.tries + 1, node=node, deadline=deadline, tried_at=tx.now)
@@ -134,33 +160,46 @@ def keep_prepared(tx: Transaction, attempt: Attempt, prepared: Part) -> bool:
 
 
 def finish(tx: Transaction, attempt: Attempt, outcome: Outcome, proof: Proof | None = None) -> None:
-    if not isinstance(outcome, Accepted) and outcome.reason in ("rejected", "dropped"):
-        outcome = replace(outcome, reason=f"provider_{outcome.reason}")  # Those two mean that a person decided.
-    action, conversation = table.lock(tx, attempt.action_id)
-    _note_health(tx, attempt, outcome)
-    record(tx, action, conversation, attempt.number, attempt.part_number, outcome, proof)
+    finish_all(tx, [(attempt, outcome)], proof)
+
+
+def finish_all(tx: Transaction, ended: list[tuple[Attempt, Outcome]], proof: Proof | None = None) -> set[str]:
+    """Return the actions whose outcomes it has recorded. Any other must finish alone: see `table.lock_later`."""
+    by_action = {attempt.action_id: (attempt, outcome) for attempt, outcome in ended}
+    locked = parts.lock_all(tx, list(by_action))
+    for attempt, _ in ended:
+        channels.read_ahead(tx, attempt.channel.id)
+    for action, conversation, planned in locked:
+        attempt, outcome = by_action[action.id]
+        if not isinstance(outcome, Accepted) and outcome.reason in ("rejected", "dropped"):
+            outcome = replace(outcome, reason=f"provider_{outcome.reason}")  # Those two mean that a person decided.
+        _note_health(tx, attempt, outcome)
+        record(tx, action, conversation, planned, attempt.number, attempt.part_number, outcome, proof)
+    return {action.id for action, _, _ in locked}
 
 
 def record(
     tx: Transaction,
     action: Action,
     conversation: Conversation,
+    planned: list[StoredPart],
     number: int,
     part_number: int,
     outcome: Outcome,
     proof: Proof | None = None,
 ) -> None:
     """Record an attempt's outcome, however late it is. Recording it again changes nothing."""
-    part = parts.parts.must_get(tx, action.id, part_number)
+    if (part := next((each for each in planned if each.number == part_number), None)) is None:
+        raise Missing("a row of parts is missing")
     is_open = action.state in ("sending", "unknown")
     if isinstance(outcome, Accepted):
-        _accept(tx, action, conversation, part, outcome)
+        planned = [*planned, *_accept(tx, action, conversation, part, outcome)]
     if is_open and action.tries != number:
         # A later attempt is in flight or in doubt. If it was of this same part, the doubt is over.
         if action.state == "unknown" and part.state == "sent" and not parts.in_doubt(tx, action):
             go_on(tx, action)
     elif part.state == "sent":
-        go_on(tx, action, proof)
+        go_on(tx, action, proof, planned)
         if isinstance(outcome, Accepted) and outcome.rest:
             schedule.rest(tx, conversation, outcome.rest)
     elif not is_open:
@@ -210,9 +249,9 @@ def resend(tx: Transaction, action: Action, event: Literal["resend", "auto_resen
     requeue(tx, action, event, "resend", resent=True, restored=False)
 
 
-def go_on(tx: Transaction, action: Action, proof: Proof | None = None) -> None:
+def go_on(tx: Transaction, action: Action, proof: Proof | None = None, planned: list[StoredPart] | None = None) -> None:
     """A part is sent: queue the next, or be done."""
-    if (part := parts.current(tx, action)) is None:
+    if (part := parts.current(tx, action, planned)) is None:
         if action.bounced:
             if action.reason != "bounced":
                 give_up(tx, action, "bounce", "bounced", action.detail)
@@ -262,21 +301,23 @@ def _note_health(tx: Transaction, attempt: Attempt, outcome: Outcome) -> None:
         health.can_send(tx, channel)
 
 
-def _accept(tx: Transaction, action: Action, conversation: Conversation, part: StoredPart, outcome: Accepted) -> None:
+def _accept(
+    tx: Transaction, action: Action, conversation: Conversation, part: StoredPart, outcome: Accepted
+) -> list[StoredPart]:
+    """Return the part that it adds for recipients who were put off, if any."""
     threads.remember(tx, conversation, outcome.ids, action.amends_id or action.id)
     if action.opens_conversation and (channel := channels.get(tx, action.channel_id)):
         threads.bind_thread(tx, conversation, outcome.thread, channel.connector.person_of(tuple(action.to)))
     remote_ids = list(dict.fromkeys([*part.remote_ids, *outcome.ids]))
     if part.state == "sent":
         parts.parts.update(tx, part, remote_ids=remote_ids)
-        return
+        return []
     sent.mark(tx, action, conversation, part, remote_ids=remote_ids)
     refused, late = [*action.refused, *outcome.refused], outcome.remainder.recipients if outcome.remainder else ()
     has_answered = not set(action.to) <= {*refused, *late}
     if outcome.refused or late or action.late:
         actions.update(tx, action, refused=refused, late=list(late) if has_answered else [])
-    if outcome.remainder:
-        parts.append(tx, conversation, action, outcome.remainder)
+    return [parts.append(tx, conversation, action, outcome.remainder)] if outcome.remainder else []
 
 
 def fail(tx: Transaction, action: Action, reason: Reason, detail: str | None) -> None:

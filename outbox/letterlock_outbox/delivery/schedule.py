@@ -100,9 +100,11 @@ class Due:
     """Pairs of a channel's id and an action's."""
     probes: list[tuple[str, str]]
     seconds_to_next: float | None
+    is_crowded: bool
+    """Whether a relay that has something due is full, once these have begun."""
 
 
-class _Load:
+class Load:
     """The sends in flight on all nodes."""
 
     def __init__(self, tx: Transaction, windows: Windows) -> None:
@@ -130,7 +132,10 @@ def due(tx: Transaction, windows: Windows, held_back: Collection[str] = ()) -> D
 
     Of the channels that share a relay, the one with the fewest sends goes first, and then the one that waited longest.
     """
-    load, queued = _Load(tx, windows), tx.tuples(_CHANNELS, now=tx.now)
+    tx.read_ahead(_SENDING)
+    for statement in (_CHANNELS, _IN_DOUBT):
+        tx.read_ahead(statement, now=tx.now)
+    load, queued = Load(tx, windows), tx.tuples(_CHANNELS, now=tx.now)
     waiting: list[tuple[int, float, str, str, Relay, bool]] = []
     for *channel, earliest, _ in queued:
         channel_id, relay = channel[0], relay_of(*channel)
@@ -149,20 +154,22 @@ def due(tx: Transaction, windows: Windows, held_back: Collection[str] = ()) -> D
         if earliest <= tx.now:
             probes += [(channel_id, each) for (each,) in tx.tuples(_PROBES_ON_CHANNEL, channel=channel_id, now=tx.now)]
     waits = (later - tx.now for *_, later in (*queued, *in_doubt) if later is not None)
-    return Due(found, probes, min(waits, default=None))
+    is_crowded = any(earliest <= tx.now and load.room(relay_of(*channel)) <= 0 for *channel, earliest, _ in queued)
+    return Due(found, probes, min(waits, default=None), is_crowded)
 
 
-def take_place(tx: Transaction, action: Action, windows: Windows) -> int | None:
-    """Return how many sends its relay has in flight, or None if the action may not be tried now.
+def lock_relays(tx: Transaction, wanted: list[Action]) -> dict[str, Relay]:
+    """Return the relay of each action that is due. No other transaction begins a send there until this one ends."""
+    asked = {action.id: tx.later(_IS_DUE, action=action.id, now=tx.now) for action in wanted}
+    relays = {action_id: relay_of(*row) for action_id, rows in asked.items() for row in rows()}
+    for name in sorted({relay.name for relay in relays.values()}):
+        tx.exclude_others(f"sends of {name}")
+    return relays
 
-    The relay keeps room for it until this transaction ends.
-    """
-    if not (rows := tx.tuples(_IS_DUE, action=action.id, now=tx.now)):
-        return None
-    relay = relay_of(*rows[0])
-    tx.exclude_others(f"sends of {relay.name}")
-    load = _Load(tx, windows)
-    return load.of_relay[relay.name] if load.admits(relay, bool(action.attachments)) else None
+
+def has_a_place(tx: Transaction, call: Action) -> bool:
+    relay = lock_relays(tx, [call]).get(call.id)
+    return relay is not None and Load(tx, {}).admits(relay, has_files=False)
 
 
 def rest(tx: Transaction, conversation: Conversation, seconds: float) -> None:

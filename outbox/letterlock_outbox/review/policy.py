@@ -119,10 +119,11 @@ def hold(tx: Transaction, channel: Channel, conversation: Conversation, action: 
         return unread
     if not action.is_bound_by_policy:
         return loop_brake(tx, channel, action) if action.notice else None
+    decided = decision(tx, channel, action)
     brake = _too_many_questions(tx, action) if action.asked_by_id else loop_brake(tx, channel, action)
     if brake := brake or _budget(tx, action):
         return brake
-    if (decided := decision(tx, channel, action)).permission == "hold":
+    if decided.permission == "hold":
         return decided.hold
     return PAUSED if conversation.paused else None
 

@@ -12,7 +12,7 @@ from letterlock_hub.store import Transaction
 from letterlock_hub.tasks.responsible import responsible_for
 from letterlock_hub.tasks.table import Task, tasks
 from letterlock_hub.tasks.usage import Usage
-from letterlock_outbox.actions import table
+from letterlock_outbox.actions import parts, table
 from letterlock_outbox.actions.held import Headers, HeldRow, held_calls
 from letterlock_outbox.actions.states import Reason
 from letterlock_outbox.actions.table import Action, actions
@@ -66,7 +66,7 @@ class _Lapsed(Exception):
 def begin(tx: Transaction, call_id: str, node: str, *, as_push: bool = False) -> CallAttempt | None:
     """Mark the call as sending. Return None if it is not to be made now, as when another caller was first."""
     action, _ = table.lock(tx, call_id)
-    is_due = action.state == "queued" and action.is_push if as_push else schedule.take_place(tx, action, {}) is not None
+    is_due = action.state == "queued" and action.is_push if as_push else schedule.has_a_place(tx, action)
     if not is_due or attempts.fail_if_expired(tx, action):
         return None
     call, request = calls.must_get(tx, call_id), held_calls.must_get(tx, call_id)
@@ -127,4 +127,4 @@ def finish(tx: Transaction, attempt: CallAttempt, outcome: CallOutcome) -> None:
         came = outcome.verdict or Accepted()
     else:
         came = outcome
-    attempts.record(tx, action, conversation, attempt.number, 1, came)
+    attempts.record(tx, action, conversation, parts.of(tx, action), attempt.number, 1, came)

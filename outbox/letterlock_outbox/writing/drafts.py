@@ -27,7 +27,7 @@ from letterlock_hub.ids import new_id
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks import leases, queueing, task_messages
 from letterlock_hub.tasks.table import Task
-from letterlock_outbox.actions import answers, parts
+from letterlock_outbox.actions import answers, parts, table
 from letterlock_outbox.actions.table import Action, actions
 from letterlock_outbox.review import pausing, policy
 
@@ -58,17 +58,21 @@ class Repeated:
     action: Action
 
 
-def prepare(tx: Transaction, caller: Caller, new: NewAction, key_header: str | None) -> Prepared | Repeated:
-    """Check a request and make its draft. It takes locks, so it needs a write transaction, but it stores no action.
+def prepare(
+    tx: Transaction, caller: Caller, new: NewAction, key_header: str | None, *, lock: bool = True
+) -> Prepared | Repeated:
+    """Check a request and make its draft. It stores no action. With a task token and without `lock`, it only reads.
 
     It runs twice for each send. The first draft is for the gate and the filters, which are too slow to run under
-    those locks. The lease may end or a message come meanwhile, so `submit` makes the draft again before storing it.
+    locks. The lease may end or a message come meanwhile, so `submit` makes the draft again before storing it.
     """
     task = conversation = None
     if caller.task_id:
         if new.names_a_destination:
             raise Forbidden("A task token replies to its own conversation only. Leave the destination out.")
-        task, conversation = leases.require_lease(tx, caller)
+        task, conversation = leases.require_lease(tx, caller, lock=lock)
+        if conversation:
+            _read_ahead(tx, caller, task, conversation, to_store=lock)
     elif new.progress or new.unsent_text:
         raise Invalid(("progress" if new.progress else "unsent_text", "is only for a task token"))
     elif new.hold and caller.is_operator:
@@ -76,6 +80,8 @@ def prepare(tx: Transaction, caller: Caller, new: NewAction, key_header: str | N
     else:
         tx.exclude_others(f"outreach of {caller.principal_id}")  # Its keys and its budget have no row to lock.
     key = Key.of(_scope(task, task.newest) if task else caller.principal_id, key_header, new)
+    if not lock:
+        key = key._replace(lapses=False)  # Looking up a key that lapses may write to it.
     # A rerun after a correction repeats nothing, but may say something else under the same key.
     before = (key._replace(scope_id=_scope(task, newest)) for newest in task.corrected_at) if task else ()
     if earlier := key.earlier_subject(tx) or next(filter(None, (each.same_call(tx) for each in before)), None):
@@ -92,6 +98,17 @@ def prepare(tx: Transaction, caller: Caller, new: NewAction, key_header: str | N
     action.is_outreach = task is not None and task.writes_outreach
     check(tx, channel, action)
     return Prepared(Draft(action, channel, conversation, task, new.unsent_text, is_typed=caller.in_console), key)
+
+
+def _read_ahead(tx: Transaction, caller: Caller, task: Task, conversation: Conversation, *, to_store: bool) -> None:
+    answers.read_ahead(tx, task)
+    channels.read_ahead(tx, conversation.channel_id)
+    task_messages.read_ahead(tx, task)
+    principals.principals.read_ahead(tx, caller.principal_id)
+    if to_store:
+        table.read_unsent_ahead(tx, conversation.id)
+        if not parties.is_chat(conversation):
+            messages.read_latest_ahead(tx, conversation.id)
 
 
 def _scope(task: Task, newest: int) -> str:
