@@ -26,7 +26,8 @@ def of_received(subject: str) -> list[str]:
     """What it may have been before each program on the way added a prefix or a tag, the likeliest first."""
     rest, kind, names = _plain(subject), _SAME, []
     for _ in range(MOST_PREFIXES):
-        names += [kind + form for form in (rest, _TRAILING_TAG.sub("", rest)) if form]
+        untagged = _TRAILING_TAG.sub("", rest) if rest.endswith(("]", ")")) else ""
+        names += [kind + form for form in (rest, untagged) if form]
         if not (added := _PREFIX.match(rest) or _LEADING_TAG.match(rest)):
             break
         rest, kind = rest[added.end() :], _ANSWER if added.re is _PREFIX else kind

@@ -64,7 +64,7 @@ def to_text(data: bytes, *charsets: str, html: bool = False) -> str:
         return ""
     labels = list(filter(_codec, charsets))
     named = _codec(labels[0]) if labels else None
-    if named in _READ_ASCII_ALIKE and data.isascii() and not any(mark in data for mark in _SHIFTS):
+    if named in _READ_ASCII_ALIKE and data.isascii() and max(map(data.find, _SHIFTS)) < 0:
         return data.decode()  # Most mail. A guess would take longer than all the rest of its parsing.
     decoded = _decoder()(
         data,

@@ -52,8 +52,7 @@ class Headers:
 
     def token(self, name: str) -> str:
         """Return the leading word in lower case, without parameters or comments."""
-        value = self.raw(name)
-        found = _TOKEN.match(value) if value else None
+        found = _TOKEN.match(self.raw(name)) if name in self.fields else None
         return found[0].decode().lower() if found else ""
 
     def ids(self, name: str) -> list[str]:

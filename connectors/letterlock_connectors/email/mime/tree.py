@@ -19,12 +19,14 @@ MAX_PARTS = 1_000
 MAX_HEADER_BYTES = 512 * 1024
 """For the headers of the mail and of all its parts together."""
 MAX_BOUNDARY_BYTES = 256
+MAX_NEAR_MISSES = 100_000
+"""Lines that only begin as a delimiter does, such as those of an inner part with a longer boundary."""
 MAX_FILENAME_CHARS = 255
 
 # What saving or exporting a mail leaves before it: a byte order mark, white space, an mbox's first line.
 _PREFIX = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,998}(?:From [^:\s].{0,998}\n)?")
-_FIELD_NAME = re.compile(rb"([!-9;-~]{1,200})[ \t]{0,20}:")
-_FIELD_END = re.compile(rb"\n(?![ \t])")
+_FIELD = re.compile(rb"([!-9;-~]{1,200}+)[ \t]{0,20}+:(.*+(?:\n[ \t].*+)*+)\n?")
+_AFTER_BOUNDARY = re.compile(rb"(--)?[ \t\r]*+(?=\n|\Z)")
 _CONTENT_TYPE = re.compile(r"[\w.+-]{1,127}/[\w.+-]{1,127}")
 # Any text may start with a word and a colon.
 _SIGNS_OF_MAIL = frozenset({"from", "to", "subject", "date", "message-id", "received", "content-type"})
@@ -82,6 +84,7 @@ def file_part(name: str, content: bytes, content_type: str = "", content_id: str
 class _Left:
     parts: int = MAX_PARTS
     header_bytes: int = MAX_HEADER_BYTES
+    near_misses: int = MAX_NEAR_MISSES
 
 
 class MimeReader:
@@ -98,10 +101,9 @@ class MimeReader:
         """Return the same fields as `headers`, each with its name, its folds and its line end."""
         fields: dict[str, list[bytes]] = {}
         position = self._start
-        while name := _FIELD_NAME.match(self._raw, position, self.body_start):
-            line_end = _FIELD_END.search(self._raw, name.end(), self.body_start)
-            position = line_end.end() if line_end else self.body_start
-            fields.setdefault(name[1].decode().lower(), []).append(self._raw[name.start() : position])
+        while field := _FIELD.match(self._raw, position, self.body_start):
+            position = field.end()
+            fields.setdefault(field[1].decode().lower(), []).append(field[0])
         return fields
 
     def tree(self) -> MimePart:
@@ -113,15 +115,10 @@ class MimeReader:
     def _read_headers(self, start: int, end: int) -> tuple[Headers, int]:
         """Read up to the first line that is no header, and say where the body starts."""
         fields: dict[str, list[bytes]] = {}
-        position = start
-        horizon = min(end, start + self._left.header_bytes + 1024)
-        while name := _FIELD_NAME.match(self._raw, position, horizon):
-            line_end = _FIELD_END.search(self._raw, name.end(), horizon)
-            position = line_end.end() if line_end else horizon
-            if position - start > self._left.header_bytes:
-                break
-            value = self._raw[name.end() : position].translate(None, b"\r\n").strip()
-            fields.setdefault(name[1].decode().lower(), []).append(value)
+        position, limit = start, start + self._left.header_bytes
+        horizon = min(end, limit + 1024)
+        while (field := _FIELD.match(self._raw, position, horizon)) and (position := field.end()) <= limit:
+            fields.setdefault(field[1].decode().lower(), []).append(field[2].translate(None, b"\r\n").strip())
         self._left.header_bytes -= position - start
         if self._raw.startswith((b"\n", b"\r\n"), position, end):
             position = self._raw.index(b"\n", position) + 1
@@ -157,12 +154,10 @@ class MimeReader:
         """Yield where each part starts and ends. A missing last delimiter loses nothing."""
         if not 0 < len(boundary) <= MAX_BOUNDARY_BYTES:
             return
-        delimiters = re.compile(rb"\n--%s(--)?[ \t\r]*+(?=\n|\Z)" % re.escape(boundary))
         opened: int | None = None
-        for delimiter in delimiters.finditer(self._raw, start - 1, end):
+        for found, delimiter in self._delimiters(b"\n--" + boundary, max(start - 1, 0), end):
             if opened is not None:
-                closed = delimiter.start() - self._raw.endswith(b"\r", opened, delimiter.start())
-                yield opened, max(opened, closed)
+                yield opened, max(opened, found - self._raw.endswith(b"\r", opened, found))
             if delimiter[1]:
                 return
             self._left.parts -= 1
@@ -171,3 +166,14 @@ class MimeReader:
             opened = min(delimiter.end() + 1, end)
         if opened is not None:
             yield opened, end
+
+    def _delimiters(self, mark: bytes, position: int, end: int) -> Iterator[tuple[int, re.Match[bytes]]]:
+        """Yield where each begins, and the rest of its line. A pattern would have to be compiled for every mail."""
+        while (found := self._raw.find(mark, position, end)) >= 0:
+            position = found + len(mark)
+            if rest := _AFTER_BOUNDARY.match(self._raw, position, end):
+                yield found, rest
+                continue
+            self._left.near_misses -= 1
+            if self._left.near_misses < 0:
+                raise Unreadable("too_many_parts")
