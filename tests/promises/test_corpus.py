@@ -1,9 +1,14 @@
 """Real mail, in over SMTP and out through the API. Its addresses may be real, so nothing here replies."""
 
+import asyncio
 import json
 
 import pytest
+from structlog.testing import capture_logs
 
+from letterlock_connectors.email.smtp_in.handler import Envelope
+from letterlock_ops.verify import verify
+from letterlock_workers.smtp import SmtpHandler
 from tests.support.process import HubProcess
 
 pytestmark = pytest.mark.slow
@@ -57,3 +62,23 @@ def test_every_public_mail_is_accepted_readable_and_stored_once(tmp_path, databa
             lease.do("complete", no_reply="A public sample.")
         assert sorted(offered, key=lambda message: message["id"]) == [each for each in messages if each["task"]]
     assert provider.received == []
+
+
+def test_public_mails_that_arrive_together_are_read_and_stored_as_they_are_alone(hub, mail_corpus):
+    labels = [json.loads(line) for line in (mail_corpus / "expected.jsonl").read_bytes().splitlines()]
+    mails = [on_the_wire((mail_corpus / label["file"]).read_bytes()) for label in labels]
+    envelopes = [Envelope("relay@example.net", ("help@hub.test",), raw, "127.0.0.1", "relay", False) for raw in mails]
+
+    async def take_all():
+        await (handler := SmtpHandler(hub.services)).knows("help@hub.test")
+        await asyncio.gather(*map(handler.take, envelopes * 2))
+
+    with capture_logs() as logs:
+        hub.run(take_all())
+    stored = {
+        hub.owner.request("GET", f"/messages/{each['id']}/raw").content: each for each in hub.everything("/messages")
+    }
+    assert (len(stored), logs) == (96, [])
+    assert [each for label, raw in zip(labels, mails, strict=True) for each in differences(label, stored[raw])] == []
+    hub.sweep()
+    assert hub.run(hub.store.read(verify, hub.vault)).faults == []

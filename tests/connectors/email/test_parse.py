@@ -7,7 +7,7 @@ from structlog.testing import capture_logs
 
 from letterlock_connectors.contract import File, Person
 from letterlock_connectors.email.incoming.parse import read_mail
-from letterlock_connectors.email.mime.tree import MAX_DEPTH, MAX_PARTS
+from letterlock_connectors.email.mime.tree import MAX_DEPTH, MAX_NEAR_MISSES, MAX_PARTS
 
 HEAD = b"From: Ada <Ada@Example.com>\r\nSubject: Hi\r\n"
 
@@ -173,6 +173,11 @@ def test_a_mail_past_a_limit_still_says_who_sent_it(problem):
 def test_a_mail_at_a_limit_is_read():
     assert read_mail(nested(MAX_DEPTH)).text == "Deep"
     assert read_mail(HEAD + multipart("mixed", *[b"\r\nx"] * MAX_PARTS)).text.count("x") == MAX_PARTS
+
+
+def test_a_line_that_only_begins_as_a_delimiter_is_text_up_to_a_limit():
+    few, many = (HEAD + multipart("mixed", b"\r\nx" + b"\r\n--mixedX" * count) for count in (2, MAX_NEAR_MISSES + 1))
+    assert (read_mail(few).text, read_mail(many).problem) == ("x\n--mixedX\n--mixedX", "too_many_parts")
 
 
 def test_recipients_are_capped_and_never_cut_in_half():

@@ -83,4 +83,4 @@ async def senders(headers: Headers, settings: EmailSettings, sink: Sink) -> list
 
 def _read(copy: Copy) -> Incoming:
     origin = {"folder": copy.source.folder, "uid": str(copy.uid)}
-    return replace(read_mail(copy.raw, origin=origin), provider_time=copy.arrived)
+    return read_mail(copy.raw, origin=origin, provider_time=copy.arrived)

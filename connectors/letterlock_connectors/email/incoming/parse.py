@@ -27,7 +27,13 @@ LARGE_BYTES = 2**20
 MAX_CITES = 20
 
 
-def read_mail(raw: bytes, *, envelope_from: str | None = None, origin: dict[str, str] | None = None) -> Incoming:
+def read_mail(
+    raw: bytes,
+    *,
+    envelope_from: str | None = None,
+    origin: dict[str, str] | None = None,
+    provider_time: float | None = None,
+) -> Incoming:
     """Return the mail without a reply path, which `for_channel` adds.
 
     `envelope_from` is empty for the null sender, and None when it is not known.
@@ -65,6 +71,7 @@ def read_mail(raw: bytes, *, envelope_from: str | None = None, origin: dict[str,
             flags=flags,
             ids=ids,
             cites=cites,
+            provider_time=provider_time,
             origin=origin,
             bounce=read_bounce(root, body.own_text) if kind == "bounce" else None,
         )
@@ -77,7 +84,15 @@ def read_mail(raw: bytes, *, envelope_from: str | None = None, origin: dict[str,
         sender = Person(_storable(envelope_from or "").lower())
     digest = sha256(raw)
     digest.update(b"\0" + sender.address.encode())  # Two people's empty mails are two mails.
-    return Incoming(raw=raw, key=digest.hexdigest(), sender=sender, subject=subject, origin=origin, problem=problem)
+    return Incoming(
+        raw=raw,
+        key=digest.hexdigest(),
+        sender=sender,
+        subject=subject,
+        provider_time=provider_time,
+        origin=origin,
+        problem=problem,
+    )
 
 
 def _storable(text: str) -> str:
