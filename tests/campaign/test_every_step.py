@@ -51,6 +51,8 @@ class Trip:
 
     def take(self, text, step=None):
         """Have the hub die at that step. Return the action, once it has ended."""
+        self.provider.stop()  # On a kept connection a trip would have fewer steps.
+        self.provider.start()
         self.armed.with_name("steps").write_text("")
         self.armed.write_text(step or "no step")
         message = mail.mail(text)

@@ -183,6 +183,8 @@ class Twin:
     def deliver(self, action, provider):
         if self.model.begin(action):
             cue, keeps_it, state = PROVIDERS[provider]
+            if provider == "hangs_up_early":  # A kept connection would be replaced within the attempt.
+                self.hub.run(self.hub.delivery_worker._windows.close_connections())
             cue(self.hub.provider)
             self.stored += [action] * keeps_it
             self.model.finish(action, state)

@@ -28,6 +28,10 @@ class Account:
         self.hub.run(self._poll())
         return self.hub.everything("/messages", direction="in")
 
+    def pause_after_a_poll(self):
+        self.poll()
+        return self._sink.pause
+
     def texts(self):
         return [message["text"] for message in self.poll()]
 
@@ -88,6 +92,7 @@ class SteppedSink(ChannelSink):
         self.resting, self.go_on = asyncio.Semaphore(0), asyncio.Semaphore(0)
 
     async def sleep(self, seconds):
+        self.pause = seconds
         self.resting.release()
         await self.go_on.acquire()
 

@@ -22,6 +22,15 @@ def gaps(hub):
     return [item["reason"] for item in hub.owner.items("/attention") if item["kind"] == "channel_gap"]
 
 
+def test_it_polls_faster_while_a_next_line_is_likely(hub, unadded, mac):
+    account = unadded.add()
+    assert account.pause_after_a_poll() == 3
+    mac.say("Hi")
+    assert account.pause_after_a_poll() == 0.4
+    hub.clock.advance(10)
+    assert account.pause_after_a_poll() == 3
+
+
 def test_a_message_that_arrives_late_with_an_early_date_is_read(unadded, mac):
     account = unadded.add(since=hours_ago(48))
     mac.say("On time")
