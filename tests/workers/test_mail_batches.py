@@ -99,3 +99,20 @@ def test_a_large_mail_is_stored_whole_and_the_gate_reads_only_its_beginning(hub,
 
     assert hub.run(hub.store.read(read)) == (large.content, "I say large" + " again" * 400_000, "I say")
     assert len(hub.everything("/messages")) == 2
+
+
+def test_a_recipient_is_remembered_until_its_channel_or_its_agent_goes(hub, monkeypatch):
+    hub.owner.post("/agents", {"name": "billing"})
+    hub.owner.post("/channels", {"name": "all", "kind": "email", "settings": {"address": "*@agents.test"}})
+    handler, reads, read = SmtpHandler(hub.services), [], hub.store.read
+
+    def known():
+        with monkeypatch.context() as patch:
+            patch.setattr(hub.store, "read", lambda *given: reads.append(None) or read(*given))
+            return [hub.run(handler.knows(each)) for each in ("help@hub.test", "billing@agents.test")]
+
+    assert (known(), known(), len(reads)) == ([True, True], [True, True], 2)
+    hub.owner.delete("/agents/billing")
+    assert known() == [True, False]
+    hub.owner.delete("/channels/support")
+    assert known() == [False, False]
