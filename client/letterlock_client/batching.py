@@ -15,7 +15,7 @@ from letterlock_client.errors import ApiError
 from letterlock_client.models import Batch, ItemOutcome, Task
 
 GATHER_SECONDS = 0.02
-"""The longest that a call waits for those that are under way."""
+"""The longest that a call waits for others."""
 MOST_AT_ONCE = 200
 LARGEST_ITEM_BYTES = 64 * 1024
 FULL_BYTES = 256 * 1024
@@ -34,15 +34,21 @@ class Batcher:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._line: list[tuple[bytes, asyncio.Future[_Outcome]]] = []
         self._bytes = self._under_way = 0
-        self._departure: asyncio.Handle | None = None
+        self._soon: asyncio.Handle | None = None
+        self._later: asyncio.Handle | None = None
         self._sending: set[asyncio.Task[None]] = set()
 
-    async def send(self, item: dict[str, Any], alone: Callable[[], Awaitable[Task]]) -> Task | None:
-        """Return the item's task, if the hub shows it. A cancelled call is not sent, unless it has left."""
+    async def send(
+        self, item: dict[str, Any], alone: Callable[[], Awaitable[Task]], *, is_followed: bool = False
+    ) -> Task | None:
+        """Return the item's task, if the hub shows it. A cancelled call is not sent, unless it has left.
+
+        One that `is_followed` waits for the next.
+        """
         content = encoded(item)
         if len(content) > LARGEST_ITEM_BYTES or not self._takes(asyncio.get_running_loop()):
             return await alone()
-        outcome = await self._join(content)
+        outcome = await self._join(content, is_followed=is_followed)
         if isinstance(outcome, ItemOutcome):
             if (problem := outcome.error) is None:
                 return outcome.task
@@ -60,25 +66,27 @@ class Batcher:
         """The line belongs to one event loop, and a client may outlive that."""
         if self._loop is None or (self._loop is not loop and self._loop.is_closed()):
             self._loop, self._line, self._bytes, self._under_way = loop, [], 0, 0
+            self._soon = self._later = None
         return self._loop is loop
 
-    def _join(self, content: bytes) -> asyncio.Future[_Outcome]:
+    def _join(self, content: bytes, *, is_followed: bool) -> asyncio.Future[_Outcome]:
         loop = asyncio.get_running_loop()
         outcome: asyncio.Future[_Outcome] = loop.create_future()
         self._line.append((content, outcome))
         self._bytes += len(content)
         if len(self._line) >= MOST_AT_ONCE or self._bytes >= FULL_BYTES:
             self._depart()
-        elif len(self._line) == 1:
-            is_busy = self._under_way >= self._abreast
-            self._departure = loop.call_later(GATHER_SECONDS, self._depart) if is_busy else loop.call_soon(self._depart)
+        elif is_followed or self._under_way >= self._abreast:
+            self._later = self._later or loop.call_later(GATHER_SECONDS, self._depart)
+        else:
+            self._soon = self._soon or loop.call_soon(self._depart)
         return outcome
 
     def _depart(self) -> None:
-        if self._departure:
-            self._departure.cancel()
+        for planned in filter(None, (self._soon, self._later)):
+            planned.cancel()
         line = [each for each in self._line if not each[1].done()]
-        self._line, self._bytes, self._departure = [], 0, None
+        self._line, self._bytes, self._soon, self._later = [], 0, None, None
         if len(line) == 1:
             line[0][1].set_result(None)
         elif line:

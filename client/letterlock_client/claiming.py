@@ -15,7 +15,7 @@ from letterlock_client.work import AsyncWork
 
 log = logging.getLogger("letterlock_client")
 
-MOST_AT_ONCE = 100
+MOST_AT_ONCE = 200
 LAST_ANSWER_SECONDS = 4.0
 ASK_AGAIN_SECONDS = 0.1
 
@@ -27,6 +27,8 @@ class Claimer:
         self._hub, self._closing, self._poll = hub, closing, uuid.uuid4().hex
         self._terms: dict[str, Any] = terms | {"poll": self._poll}
         self._is_plentiful = False
+        self.has_caught_up = False
+        """The last claim took all that was ready."""
 
     async def next(self, room: int, wait: float, titles: list[str] | None) -> list[AsyncWork]:
         """At most `room` tasks. It asks for several only if the last claim got several, or all that it asked for."""
@@ -39,7 +41,7 @@ class Claimer:
             found = asking.result() if asking.done() else []
         finally:
             asking.cancel()
-        self._is_plentiful = len(found) >= min(limit, 2)
+        self._is_plentiful, self.has_caught_up = len(found) >= min(limit, 2), len(found) < limit
         return [AsyncWork(self._hub, each, self._terms["lease"]) for each in found]
 
     async def _ask(self, limit: int, wait: float, titles: list[str] | None) -> list[Claim]:

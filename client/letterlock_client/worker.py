@@ -10,10 +10,11 @@ import signal
 import threading
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from letterlock_client import completion, handlers, jobs, routes, tracing, undo
-from letterlock_client.batching import Batcher
+from letterlock_client.batching import GATHER_SECONDS, Batcher
 from letterlock_client.claiming import Claimer, until
 from letterlock_client.connection import AsyncConnection
 from letterlock_client.endings import GiveUp, PutOff, Suspended
@@ -132,6 +133,8 @@ class Worker:
         self._places = Places(self._concurrency, self._lease)
         self._held: set[asyncio.Task[None]] = set()
         self._watches: set[Watch] = set()
+        self._together: set[AsyncWork] = set()
+        """Quick jobs of the last claim whose handlers have not ended. They are completed in one request."""
         self._loop = None
 
     def _begin_to_stop(self, *, drain: bool) -> None:
@@ -161,13 +164,18 @@ class Worker:
             if not (claimed := await claimer.next(room, wait, titles)):
                 self._places.slow_down()
             may_wait = all(is_routine(work.claim) for work in claimed)
+            self._together = set(claimed if may_wait and self._places.ahead else ())
             for work in claimed:
                 with tracing.within(work.claim.traceparent):  # The new task copies the context.
                     self._held.add(holding := asyncio.create_task(self._hold(work, may_wait=may_wait)))
                 holding.add_done_callback(self._let_go)
             if once is not None:
                 break
-            await asyncio.sleep(0)  # So that the handlers start before the next claim is written.
+            if len(self._together) > 1 and claimer.has_caught_up:
+                # A claim now would find little. Once these are done, it finds a larger batch.
+                await asyncio.wait({holding}, timeout=GATHER_SECONDS)
+            else:
+                await asyncio.sleep(0)  # So that the handlers start before the next claim is written.
         await self._finish()
 
     def _let_go(self, holding: asyncio.Task[None]) -> None:
@@ -237,6 +245,8 @@ class Worker:
         await undo.run(work, self._undos)
 
     async def _end(self, work: AsyncWork, handled: asyncio.Task[Any]) -> None:
+        is_followed = work in self._together and len(self._together) > 1
+        self._together.discard(work)
         error = asyncio.CancelledError() if handled.cancelled() else handled.exception()
         while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:  # As from a TaskGroup.
             error = error.exceptions[0]
@@ -249,7 +259,8 @@ class Worker:
                 log.warning("After `newer_message`, the handler of %s raised %s", work.task.id, _summary(error))
             await _unless_ended(work, lambda: completion.start_again(work))
         elif error is None:
-            await _unless_ended(work, lambda: completion.complete(work, handled.result(), self._completions))
+            complete = partial(completion.complete, work, handled.result(), self._completions, is_followed=is_followed)
+            await _unless_ended(work, complete)
         elif isinstance(error, GiveUp):
             reason = as_reason(str(error).strip() or "The handler gave up.")
             log.error("%s has failed for good. %s", work.task.id, reason)
