@@ -2,10 +2,10 @@
 
 import asyncio
 import io
+import ssl
 import weakref
 
 import aiohttp
-import httpx
 
 from letterlock_client.calls import TIMEOUT_SECONDS, Address
 from letterlock_client.transport import KEEP_ALIVE_SECONDS, Request, Response
@@ -22,7 +22,7 @@ class _Connector(aiohttp.TCPConnector):
 class Direct:
     def __init__(self, hub: Address) -> None:
         self._hub, self._is_closed = hub, False
-        self._tls = httpx.create_ssl_context() if hub.is_https else None  # So that both trust the same authorities.
+        self._tls = _tls_context() if hub.is_https else None
         self._sessions: dict[asyncio.AbstractEventLoop, aiohttp.ClientSession] = {}
 
     async def send(self, request: Request) -> Response:
@@ -68,3 +68,10 @@ class Direct:
         weakref.finalize(self, session.detach)
         self._sessions = {each: kept for each, kept in self._sessions.items() if not each.is_closed()} | {loop: session}
         return session
+
+
+def _tls_context() -> ssl.SSLContext:
+    """httpx's, so that every way to the hub trusts the same authorities."""
+    import httpx
+
+    return httpx.create_ssl_context()

@@ -1,25 +1,29 @@
-"""httpx clients for one of the hub's connections. They show the task token to that connection's path alone."""
+"""httpx clients for one of the hub's connections. They show the task token to that connection's path alone.
+
+httpx is imported where it is used, since most workers call no connection.
+"""
+
+from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 from urllib.parse import quote
-
-import httpx
 
 from letterlock_client import refusals, tracing
 from letterlock_client.calls import Address, bearer
 from letterlock_client.errors import ApiError
 
 if TYPE_CHECKING:
+    import httpx
+
     from letterlock_client.models import UsableConnection
 
 ANSWER_SECONDS = 600.0
 """A model may think for minutes before its first byte."""
-TIMEOUT = httpx.Timeout(ANSWER_SECONDS, connect=10)
 
-_Either = TypeVar("_Either", httpx.Client, httpx.AsyncClient)
+_Either = TypeVar("_Either", "httpx.Client", "httpx.AsyncClient")
 
 
 class SdkOptions(TypedDict):
@@ -35,6 +39,8 @@ def base_url(hub_url: str, name: str) -> str:
 
 def checked_headers(given: Iterable[tuple[str, str]]) -> httpx.Headers:
     """From a model or a command line."""
+    import httpx
+
     headers = httpx.Headers()
     for name, value in given:
         if not (re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) and re.fullmatch(r"[\t -~]*", value)):
@@ -42,24 +48,6 @@ def checked_headers(given: Iterable[tuple[str, str]]) -> httpx.Headers:
         if name.lower() not in ("host", "content-length", "transfer-encoding"):
             headers[name] = value.strip()
     return headers
-
-
-class _Client(httpx.Client):
-    """Callers share it, so `with` may come after its first use, and leaves it open for the others."""
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        pass
-
-
-class _AsyncClient(httpx.AsyncClient):
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        pass
 
 
 @dataclass(frozen=True)
@@ -71,7 +59,7 @@ class Via:
     """The service's own. Its answers name pages and redirects by it."""
 
     @classmethod
-    def of(cls, hub_url: str, name: str, token: str, known: "Iterable[UsableConnection]") -> "Via":
+    def of(cls, hub_url: str, name: str, token: str, known: Iterable[UsableConnection]) -> Via:
         return cls(hub_url, name, token, next((each.url for each in known if each.name == name), None))
 
     @property
@@ -79,13 +67,17 @@ class Via:
         return base_url(self.hub_url, self.name)
 
     def client(self) -> httpx.Client:
+        from letterlock_client.shared_httpx import SharedClient
+
         def read_refusal(answer: httpx.Response) -> None:
             if refusals.is_problem(answer):
                 answer.read()
 
-        return _Client(**self._options(self._address, read_refusal))
+        return SharedClient(**self._options(self._address, read_refusal))
 
     def async_client(self, transport: httpx.AsyncBaseTransport | None = None) -> httpx.AsyncClient:
+        from letterlock_client.shared_httpx import SharedAsyncClient
+
         async def address(request: httpx.Request) -> None:
             self._address(request)
 
@@ -93,14 +85,18 @@ class Via:
             if refusals.is_problem(answer):
                 await answer.aread()
 
-        return _AsyncClient(transport=transport, **self._options(address, read_refusal))
+        return SharedAsyncClient(transport=transport, **self._options(address, read_refusal))
 
     def _options(self, before: Callable[..., Any], after: Callable[..., Any]) -> dict[str, Any]:
-        hooks = {"request": [before], "response": [after]}
-        return Address(self.hub_url).http_options | {"base_url": self.url, "timeout": TIMEOUT, "event_hooks": hooks}
+        import httpx
+
+        hooks, timeout = {"request": [before], "response": [after]}, httpx.Timeout(ANSWER_SECONDS, connect=10)
+        return Address(self.hub_url).http_options | {"base_url": self.url, "timeout": timeout, "event_hooks": hooks}
 
     def _address(self, request: httpx.Request) -> None:
         """A hook, and not a default header or `auth`, since only a hook sees each redirect too."""
+        import httpx
+
         if _below(self.url, request.url) is None:
             if (rest := _below(self.service_url, request.url)) is None:
                 raise ApiError(
@@ -139,6 +135,8 @@ def _kept(clients: dict[str, _Either], name: str, make: Callable[[], _Either]) -
 
 def _below(base: str | None, url: httpx.URL) -> str | None:
     """Return the rest of its path and its query, unless it is elsewhere."""
+    import httpx
+
     if base is None:
         return None
     top = httpx.URL(base)

@@ -5,30 +5,30 @@ import inspect
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-import httpx
-
-from letterlock_client import asking, files, jobs, keys, previews, routes
+from letterlock_client import files, jobs, keys, previews, routes
 from letterlock_client.blocking import Blocking, blocking
 from letterlock_client.calls import given, id_of
 from letterlock_client.chat import Chats
+from letterlock_client.claimed import Claimed
 from letterlock_client.connection import AsyncConnection
 from letterlock_client.endings import StepError
 from letterlock_client.errors import ApiError
 from letterlock_client.lease import Lease
 from letterlock_client.long_work import LongWork
 from letterlock_client.memory import Recalls, Remembers
-from letterlock_client.models import Action, Check, Claim, Message, NewTask, Note, RunEnd, SentBack, Task, Waking
+from letterlock_client.models import Action, Check, Claim, NewTask, Note, RunEnd, Task
 from letterlock_client.models.actions import Format
 from letterlock_client.models.files import CONVERTING_SECONDS
-from letterlock_client.models.schedules import Schedule
 from letterlock_client.models.tasks import Audience
 from letterlock_client.overtaken import placeholder
 from letterlock_client.prompt import Prompt
 from letterlock_client.schedules import Reminds
-from letterlock_client.via import SdkOptions, Via
+
+if TYPE_CHECKING:
+    import httpx
 
 _CHANGING = (
     *("messages", "files", "history", "newer", "refused", "sent_back", "unsent", "calls", "connections", "contacts"),
@@ -37,61 +37,7 @@ _CHANGING = (
 )
 
 
-class _Claimed:
-    claim: Claim
-    """All that the hub answered. Its `token` is the only credential that a model needs."""
-    _lease: Lease
-
-    @property
-    def task(self) -> Task:
-        return self._lease.task
-
-    @property
-    def messages(self) -> list[Message]:
-        """What is to be answered, oldest first. A job or a firing has only the mail that it expected."""
-        return self.claim.messages
-
-    @property
-    def history(self) -> list[Message]:
-        return self.claim.history
-
-    @property
-    def newer(self) -> list[Message]:
-        """What the senders have written or edited that is not in `messages`. A `Worker` keeps it up to date."""
-        return self._lease.newer
-
-    @property
-    def unsent(self) -> list[Action]:
-        """The held and queued replies of the conversation's other tasks."""
-        return self.claim.unsent
-
-    @property
-    def sent_back(self) -> list[SentBack]:
-        """The drafts that a reviewer has sent back, with the guidance. Unless it is empty, a new reply is owed."""
-        return self.claim.sent_back
-
-    @property
-    def schedules(self) -> list[Schedule]:
-        """The schedules and waiting tasks of this task's senders, which it may cancel."""
-        return self.claim.schedules
-
-    def received(self, woken_by: Waking) -> list[Message]:
-        """The messages that ended a wait."""
-        return [message for message in (*self.messages, *asking.answers(self.claim)) if message.id in woken_by.messages]
-
-    def prompt(self, instructions: str = "", rules: str = "") -> Prompt:
-        """The task for a model to read, with everything but `instructions` and `rules` fenced as data."""
-        return Prompt.of(self.claim.model_copy(update={"newer": self.newer}), instructions, rules)
-
-    def sdk_options(self, connection: str) -> SdkOptions:
-        """As in `OpenAI(**work.sdk_options("openai"))`. The key is the task token."""
-        return {"base_url": self._via(connection).url, "api_key": self.claim.token}
-
-    def _via(self, connection: str) -> Via:
-        return Via.of(self._lease.hub.url, connection, self.claim.token, self.claim.connections)
-
-
-class AsyncWork(_Claimed, LongWork, Reminds, Remembers, Chats):
+class AsyncWork(Claimed, LongWork, Reminds, Remembers, Chats):
     def __init__(self, agent: AsyncConnection, claim: Claim, lease_seconds: float) -> None:
         super().__init__(claim, Lease(agent, claim, lease_seconds))
         self._agent, self._hub = agent, self._lease.hub
@@ -100,7 +46,7 @@ class AsyncWork(_Claimed, LongWork, Reminds, Remembers, Chats):
         self._proposed: Any = None
         """The result last given to `complete`. If checks refused it, they are run on this."""
 
-    def via(self, connection: str) -> httpx.AsyncClient:
+    def via(self, connection: str) -> "httpx.AsyncClient":
         """A client for that service, until the task ends. If a call is held, `raise_for_status` makes the task wait."""
         return self._lease.clients.asynchronous(self._via(connection))
 
@@ -344,12 +290,12 @@ class AsyncWork(_Claimed, LongWork, Reminds, Remembers, Chats):
         return found[0]
 
 
-class Work(_Claimed, Recalls, Blocking[AsyncWork]):
+class Work(Claimed, Recalls, Blocking[AsyncWork]):
     def __init__(self, inner: AsyncWork, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(inner, loop)
         self.claim, self._lease = inner.claim, inner._lease
 
-    def via(self, connection: str) -> httpx.Client:
+    def via(self, connection: str) -> "httpx.Client":
         """As `AsyncWork.via`."""
         return self._lease.clients.blocking(self._via(connection))
 

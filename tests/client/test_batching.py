@@ -8,7 +8,7 @@ import httpx
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
 
-from letterlock_client import ApiError, AsyncClient, Worker, batching, threads
+from letterlock_client import ApiError, AsyncClient, Worker, batching, places, threads, worker
 from tests.support.proxy import Proxy
 from tests.support.waiting import until
 
@@ -116,6 +116,28 @@ async def test_each_job_stays_in_its_callers_trace(hub, proxy, client):
     claims = hub.agent.post("/tasks/claim-batch")["items"]
     assert [each["traceparent"] and each["traceparent"][3:35] for each in claims] == [*traces, None]
     assert posted(proxy) == ["/tasks/each"]
+
+
+async def test_quick_jobs_that_were_claimed_together_are_completed_together(hub, proxy, client, monkeypatch):
+    for module, name in [(places, "SOON_SECONDS"), (places, "LATE_SECONDS"), (batching, "GATHER_SECONDS")]:
+        monkeypatch.setattr(module, name, 30)  # However busy the machine is.
+    monkeypatch.setattr(worker, "LULL_SECONDS", 30)
+
+    async def handler(work):
+        return work.task.input
+
+    async def work_off(count):
+        jobs = await client.create_tasks({"input": number} for number in range(count))
+        assert [await client.result(job, timeout=30) for job in reversed(jobs)] == list(reversed(range(count)))
+
+    serving = asyncio.create_task(Worker(handler, url=proxy.url, token=hub.agent.token, concurrency=2).serve())
+    await work_off(30)
+    proxy.said = b""
+    await work_off(8)
+    serving.cancel()
+    await asyncio.wait({serving})
+
+    assert 1 <= sum("complete" in path for path in posted(proxy)) <= 2  # The claim that was waiting may take only one.
 
 
 def test_plain_handlers_share_threads_that_end_when_idle(hub, monkeypatch):

@@ -150,7 +150,12 @@ def test_a_name_cannot_lead_to_another_route(name):
         routes.delete_agent(name)
 
 
-def test_the_models_load_without_httpx():
-    script = "import sys, letterlock_client.models; print('httpx' in sys.modules)"
+def test_the_models_load_without_aiohttp_and_a_worker_without_httpx():
+    script = """
+import sys, letterlock_client.models
+print('aiohttp' in sys.modules)
+from letterlock_client import AsyncClient, Worker
+AsyncClient('http://127.0.0.1:1', 'token')
+print('httpx' in sys.modules)"""
 
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False", "False"]
