@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -85,9 +86,9 @@ async def wait_for_tasks(call: Call, wanted: wire.ClaimRequest, limit: int, gone
     store, caller = call.hub.store, call.caller
     ready = topic(caller.workspace_id, caller.name)
 
-    def work(tx: Transaction) -> list[Granted] | NothingDue:
+    def work(tx: Transaction, *, is_woken: bool = False) -> list[Granted] | NothingDue:
         tx.actor = caller.actor
-        found = claim_many(tx, caller, wanted, limit, call.hub.round_robins[caller.principal_id])
+        found = claim_many(tx, caller, wanted, limit, call.hub.round_robins[caller.principal_id], is_woken=is_woken)
         if isinstance(found, list):
             confidences.keep(tx, call.hub.vault, [each.lease for each in found], wanted)
         return found
@@ -100,7 +101,7 @@ async def wait_for_tasks(call: Call, wanted: wire.ClaimRequest, limit: int, gone
                 if (left := deadline - loop.time()) <= 0:
                     break
                 seconds = min(left, SAFETY_NET_SECONDS, max(found.next_due_in, SHORTEST_WAIT_SECONDS))
-                found = await store.write_piggybacked(ready, waiter, seconds, work) or found
+                found = await store.write_piggybacked(ready, waiter, seconds, partial(work, is_woken=True)) or found
             if isinstance(found, list):
                 return await _handed_over(call, found)
     return []
@@ -121,15 +122,23 @@ def claim(tx: Transaction, caller: Caller, wanted: wire.ClaimRequest) -> wire.Cl
 
 
 def claim_many(
-    tx: Transaction, caller: Caller, wanted: wire.ClaimRequest, limit: int, round_robin: offers.RoundRobin | None = None
+    tx: Transaction,
+    caller: Caller,
+    wanted: wire.ClaimRequest,
+    limit: int,
+    round_robin: offers.RoundRobin | None = None,
+    *,
+    is_woken: bool = False,
 ) -> list[Granted] | NothingDue:
     """Checks the caller's token itself, since it may have been revoked during a long poll."""
     found: list[Granted] = []
     terms, size, usable = None, 0, []
+    # Its lock is a write on PostgreSQL. So only a claim that is likely to find a task asks early, to save a trip.
+    asked = workspaces.terms_holding(tx, caller) if is_woken else None
     with tx.in_sets(limit):
         for task in _offered(tx, caller, wanted, round_robin, limit):
             if terms is None:
-                terms = workspaces.terms_holding(tx, caller)  # Or a rotation would miss these leases.
+                terms = (asked or workspaces.terms_holding(tx, caller))()  # Or a rotation would miss these leases.
                 usable = managing.usable_by(tx, caller) if terms.may_have_connections else []
             lease, token = leases.grant(tx, caller, task, wanted)
             built = build_claim(tx, caller, task, lease, token, terms, usable)
@@ -137,8 +146,10 @@ def claim_many(
             if (size := size + len(json)) >= BATCH_BYTES:
                 break
     if not found:
-        principals.require_current(tx, caller)
-        return NothingDue(offers.seconds_until_due(tx, caller, wanted))
+        require_current = principals.require_current_later(tx, caller)
+        seconds = offers.seconds_until_due(tx, caller, wanted)
+        require_current()
+        return NothingDue(seconds)
     return found
 
 

@@ -9,6 +9,7 @@ import pytest
 import sqlalchemy as sa
 
 from letterlock_hub.store import Statement, Transaction, metadata
+from letterlock_hub.store.pipeline import Pipeline
 from letterlock_hub.tasks.table import tasks
 from letterlock_service import claims
 from tests.promises.overlap import together
@@ -97,6 +98,23 @@ def test_a_larger_batch_runs_no_more_statements(hub, monkeypatch):
 
     statements(2)
     assert statements(40) == statements(2)
+
+
+@pytest.mark.parametrize("hub", ["postgresql"], indirect=True)
+def test_a_batch_takes_three_or_four_round_trips(hub, monkeypatch):
+    trips, send = [], Pipeline.send
+    monkeypatch.setattr(Pipeline, "send", lambda own: trips.append(own) or send(own))
+
+    def counted():
+        trips.clear()
+        create(hub.agent, *[{}] * 5)
+        made, found = len(trips), claim(hub.agent)
+        claimed = len(trips)
+        assert codes(complete(hub.agent, *tokens(found))) == ["done"] * 5
+        return made, claimed - made, len(trips) - claimed
+
+    counted()
+    assert counted() == (2, 3, 3)
 
 
 def test_writes_in_sets_keep_the_order_that_matters(hub):

@@ -3,13 +3,14 @@
 The owners of `default` run the hub: only they make, rotate and delete other workspaces, and erase a deleted one.
 """
 
-import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
+from pydantic_core import from_json
 
 from letterlock_client.models import Issued, Page, Paging
 from letterlock_hub import ledger
@@ -117,11 +118,16 @@ def moment(tx: Transaction, workspace_id: str, time: datetime, field: str, tz: s
     return time.timestamp()
 
 
-def terms_holding(tx: Transaction, caller: Caller) -> Terms:
-    """As `principals.lock_principal`, and return the caller's terms: one statement, as every claim needs both."""
-    for timezone, retry, contacts, has_connections in tx.tuples(_TERMS_OF_TOKEN, hash=caller.token_hash):
-        return Terms(timezone, json.loads(retry or "null"), json.loads(contacts), bool(has_connections))
-    raise Unauthenticated
+def terms_holding(tx: Transaction, caller: Caller) -> Callable[[], Terms]:
+    """As `principals.lock_principal`, and ask for the caller's terms: one statement, through `Transaction.later`."""
+    rows = tx.later(_TERMS_OF_TOKEN, hash=caller.token_hash)
+
+    def terms() -> Terms:
+        for timezone, retry, contacts, has_connections in rows():
+            return Terms(timezone, from_json(retry or "null"), from_json(contacts), bool(has_connections))
+        raise Unauthenticated
+
+    return terms
 
 
 def rotate(tx: Transaction, workspace: Workspace) -> Issued:

@@ -77,7 +77,10 @@ def seconds_until_due(tx: Transaction, agent: Caller, wanted: ClaimRequest) -> f
 
 def _in_order(tx: Transaction, agent: Caller, titles: Sequence[str], limit: int) -> list[Task]:
     scope = _scope(tx, agent)
-    found = [] if titles else tx.all(_TOP, below=_ABOVE_ALL, limit=limit, **scope)  # This serves most claims alone.
+    lowest = None if titles else tx.later(_LOWEST, below=_ABOVE_ALL, **scope)
+    found = [] if titles else tx.all(_TOP, below=_ABOVE_ALL, limit=limit, **scope)
+    if lowest and lowest() == [(task.priority,) for task in found[:1]]:  # As for most claims, there is no other level.
+        return found
     below, query = found[0].priority if found else _ABOVE_ALL, _OF_TITLE if titles else _OF_PRIORITY
     while len(found) < limit and (due := [each for each in _heads(tx, agent, titles, below) if each.due_at <= tx.now]):
         below, room = max(head.priority for head in due), limit - len(found)
@@ -191,6 +194,9 @@ def _due(*where: sa.ColumnElement[bool], by: Sequence[sa.ColumnElement[Any]] = (
 
 _c = tasks.c
 _TOP = _due(_may_start(_c), _c.priority == sa.select(sa.func.min(_levels(0).c.priority)).scalar_subquery())
+_LOWEST = Statement(
+    sa.select(_c.priority).where(_is_ready(_c), _c.priority < param("below")).order_by(_c.priority).limit(_number(1))
+)
 _OF_PRIORITY = _due(_may_start(_c), _c.priority == param("priority"))
 _OF_TITLE = _due(_may_start(_c, param("title"), param("is_undo")), _c.priority == param("priority"))
 _BY_CHANNEL = (_of_agent(_c), is_in(_c.state, "ready"), _in_time(_c))
