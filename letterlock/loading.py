@@ -5,14 +5,14 @@ import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 from letterlock import lazy
 
 _OF_THE_SERVER = {
-    "letterlock_connectors": "chat email email.incoming email.mime email.smtp_out email.verification oauth support",
+    "letterlock_connectors": "chat email email.incoming email.mime email.smtp_out email.verification oauth web",
     "letterlock_hub": "channels connections conversations identity inbox people schedules search tasks webhooks",
     "letterlock_outbox": "actions calls delivery gate notifications review via writing",
     "letterlock_service": "connections erasure export files metering notifications runtime via views",
@@ -85,10 +85,12 @@ def _compiled_when_called(make: Callable[..., Any], name: str, *source: Any, **o
     """Before 3.13, Python compiles each method of each dataclass by itself, and most of them are never called."""
     if name not in _NOT_NEEDED_AT_ONCE:
         return make(name, *source, **options)
-    made = cache(lambda: make(name, *source, **options))
+    made: Callable[..., Any] | None = None
 
     def method(*arguments: Any) -> Any:
-        return made()(*arguments)
+        nonlocal made
+        made = made or make(name, *source, **options)
+        return made(*arguments)
 
     method.__name__ = name
     return method

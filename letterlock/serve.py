@@ -12,7 +12,7 @@ from typing import Any
 import structlog
 import uvicorn
 
-from letterlock import pinning, trimming
+from letterlock import pinning
 from letterlock.api.app import create_app
 from letterlock.api.protocol import BoundedProtocol
 from letterlock_connectors.email.smtp_in.listener import Listener, ListenerLimits
@@ -85,7 +85,7 @@ async def serve(
     for number in STOP_SIGNALS:
         loop.add_signal_handler(number, halt)
     _allow_open_files()
-    allocator.return_large_buffers()
+    allocator.configure()
     async with AsyncExitStack() as stack:
         serving = await stack.enter_async_context(running(settings, sockets=sockets or lookout.inherited, forks=True))
         serving.hub.halt = halt
@@ -93,7 +93,7 @@ async def serve(
         if beside:
             await stack.enter_async_context(beside(serving))
         log.info("hub.ready", http=str(serving.http), smtp=serving.smtp and str(serving.smtp))
-        chores = {"pinning": partial(pinning.pin_soon, settings.home), "trimming": trimming.whenever_idle}
+        chores = {"pinning": partial(pinning.pin_soon, settings.home), "trimming": allocator.trim_after_work}
         async with meanwhile({"lookout": partial(lookout.run, serving.sockets, stop.set), **chores}):
             await stop.wait()
         log.info("hub.stopping", seconds=settings.stop_seconds)

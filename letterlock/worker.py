@@ -23,7 +23,7 @@ async def work(settings: Settings, on_ready: Callable[[], None]) -> None:
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop.set)
-    allocator.return_large_buffers()
+    allocator.configure()
     async with AsyncExitStack() as stack:
         node = stack.enter_context(home.sole_server(settings))
         hub = stack.enter_context(home.open_existing(settings))

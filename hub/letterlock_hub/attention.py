@@ -3,6 +3,8 @@
 Only dismissals are stored. One covers a single occurrence, so an item that comes up again is shown again.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -10,7 +12,8 @@ from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
-from letterlock_client.models import AttentionFilter, AttentionItem, BulkDismissal, Page, Paging
+from letterlock_client import models as wire
+from letterlock_client.models import Page, Paging
 from letterlock_hub import ledger
 from letterlock_hub.errors import Invalid, NotFound
 from letterlock_hub.store import Statement, Table, Transaction, paging, param
@@ -82,7 +85,7 @@ class _Subject(NamedTuple):
     conversation_id: str | None
 
 
-def items(tx: Transaction, workspace_id: str, sources: Sequence[Source], wanted: AttentionFilter) -> Page[Any]:
+def items(tx: Transaction, workspace_id: str, sources: Sequence[Source], wanted: wire.AttentionFilter) -> Page[Any]:
     """Group by group. `order` is that of the items within a group."""
     groups, cursor = list(GROUPS), None
     if wanted.after:
@@ -92,7 +95,7 @@ def items(tx: Transaction, workspace_id: str, sources: Sequence[Source], wanted:
         groups = groups[groups.index(reached[0]) :]
     if wanted.kind is not None:
         sources = _of_kind(sources, wanted.kind)
-    found: list[AttentionItem] = []
+    found: list[wire.AttentionItem] = []
     for group in groups:
         if len(found) > wanted.limit:
             break
@@ -145,7 +148,7 @@ def dismiss(
     raise NotFound("attention item")
 
 
-def dismiss_all(tx: Transaction, workspace_id: str, sources: Sequence[Source], wanted: BulkDismissal) -> int:
+def dismiss_all(tx: Transaction, workspace_id: str, sources: Sequence[Source], wanted: wire.BulkDismissal) -> int:
     """Return how many there were."""
     sources = _of_kind(sources, wanted.kind)
     if sources[0].kind.group == "decide":
@@ -235,10 +238,12 @@ def undismissed(source: Source) -> sa.Select[int, Any, Any]:
     return sa.select(_tick(source), c.id, reason).where(source.where, ~is_dismissed)
 
 
-def _read(tx: Transaction, source: Source, statement: Statement, values: Mapping[str, object]) -> list[AttentionItem]:
+def _read(
+    tx: Transaction, source: Source, statement: Statement, values: Mapping[str, object]
+) -> list[wire.AttentionItem]:
     command = source.kind.command
     return [
-        AttentionItem.model_validate(
+        wire.AttentionItem.model_validate(
             {
                 "id": _id(tick, subject_id, source.kind),
                 "kind": source.kind.name,

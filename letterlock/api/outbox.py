@@ -1,5 +1,7 @@
 """Routes for actions."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import Annotated
 

@@ -1,5 +1,7 @@
 """Routes for tasks."""
 
+from __future__ import annotations
+
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager

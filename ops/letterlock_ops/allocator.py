@@ -1,17 +1,43 @@
-"""Have glibc hand large buffers back to the system as soon as they are freed.
+"""Have glibc hand freed memory back to the system.
 
-By default it raises that threshold to the largest buffer so far, and then keeps such buffers for each thread.
+By default it keeps freed buffers up to the size of the largest so far, has a heap for each thread, and keeps whatever
+lies below a block that is in use.
 """
 
+import asyncio
 import ctypes
 import platform
+import time
+from functools import cache
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+LOOK_SECONDS = 1.0
+IDLE_SHARE = 0.03
+"""Of a core."""
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _LARGE_BYTES = 2**20
 
 
-def return_large_buffers() -> None:
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
-        mallopt(_M_TRIM_THRESHOLD, 2 * _LARGE_BYTES)  # As glibc itself would pair them.
+def configure() -> None:
+    if glibc := _glibc():
+        glibc.mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
+        glibc.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGE_BYTES)  # As glibc itself would pair them.
+        glibc.mallopt(_M_ARENA_MAX, 1)  # Python's threads take turns anyway.
+
+
+async def trim_after_work() -> None:
+    has_worked = True
+    while glibc := _glibc():
+        before = time.process_time()
+        await asyncio.sleep(LOOK_SECONDS)
+        if time.process_time() - before > IDLE_SHARE * LOOK_SECONDS:
+            has_worked = True
+        elif has_worked:
+            await asyncio.to_thread(glibc.malloc_trim, 0)
+            has_worked = False
+    await asyncio.Future()
+
+
+@cache
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None

@@ -4,6 +4,8 @@ All that is left to do is in the database, so a hub that was killed goes on by i
 only spares the others the effort: every step may be run twice.
 """
 
+from __future__ import annotations
+
 import asyncio
 from collections.abc import AsyncIterator
 
@@ -141,7 +143,7 @@ async def found_targets(store: Store, erasure: Erasure) -> AsyncIterator[list[st
             yield [target for (target,) in rows]
 
 
-async def search_for(store: Store, workspace_id: str, addresses: list[str]) -> "finding.Search":
+async def search_for(store: Store, workspace_id: str, addresses: list[str]) -> finding.Search:
     """It reads the whole workspace, in snapshots that are each short."""
     search = await store.read(finding.Search.of(workspace_id, addresses).with_linked)
     for scan, look in (

@@ -1,5 +1,7 @@
 """Rows as the API shows them. A wire model takes only the fields that it declares, so no other column gets out."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 

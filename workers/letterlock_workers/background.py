@@ -31,13 +31,12 @@ STANDBY_SECONDS = 5.0
 class BackgroundLoops:
     def __init__(self, services: Services, duty: Duty) -> None:
         self._services, self.duty, store, node = services, duty, services.store, services.node.name
-        make_call = partial(approved.make, services)
         self._delivery_worker = DeliveryWorker(
             store,
             services.credentials,
             node,
             services.stop,
-            make_call=make_call,
+            make_call=lambda attempt: approved.make(services, attempt),
             is_alone=lambda: not services.node.sees_another("node"),
         )
         self.reloader = Reloader(services, self._delivery_worker)

@@ -1,5 +1,7 @@
 """Hand due actions to their channels, and approved calls to their services. No other code calls a sender."""
 
+from __future__ import annotations
+
 import asyncio
 import math
 import time
@@ -33,7 +35,6 @@ from letterlock_outbox.actions import table
 from letterlock_outbox.delivery import attempts, reconcile, schedule
 from letterlock_outbox.delivery.attempts import Attempt
 from letterlock_outbox.via import making
-from letterlock_outbox.via.making import CallAttempt, CallOutcome
 from letterlock_service.runtime.credentials import CredentialStore
 from letterlock_service.runtime.shutdown import Stop
 from letterlock_workers.attempt_book import AttemptBook
@@ -49,10 +50,10 @@ LOOK_AGAIN_SECONDS = 0.3
 BUSY_LOOKS, BUSY_SECONDS, GATHER_SECONDS = 4, 0.25, 0.025
 """If so many looks in so short a time each found a send, the next look waits, and the sends share their commits."""
 
-MakeCall = Callable[[CallAttempt], Awaitable[CallOutcome]]
+MakeCall = Callable[["making.CallAttempt"], Awaitable["making.CallOutcome"]]
 
 
-async def _leave_to_another(_: CallAttempt) -> CallOutcome:
+async def _leave_to_another(_: making.CallAttempt) -> making.CallOutcome:
     return Deferred("sender_unavailable", "The worker that took it makes no calls.")
 
 
@@ -122,7 +123,7 @@ class DeliveryWorker:
 
     async def deliver(self, action_id: str) -> None:
         """Make one attempt, if the action is due. If nodes race, only one sends. Within a process, call `start`."""
-        began, attempt = time.monotonic(), cast(Attempt | CallAttempt | None, None)
+        began, attempt = time.monotonic(), cast("Attempt | making.CallAttempt | None", None)
         try:
             if action_id.startswith("cal_"):
                 attempt = await self._store.write(making.begin, action_id, self._node)
@@ -133,12 +134,12 @@ class DeliveryWorker:
             raise
         if attempt is None:
             return
-        outcome: Outcome | CallOutcome = Unknown("hub_stopped", "The hub stopped before the provider answered.")
+        outcome: Outcome | making.CallOutcome = Unknown("hub_stopped", "The hub stopped before the provider answered.")
         try:
-            if isinstance(attempt, CallAttempt):
-                outcome = await self._make_call(attempt)
-            else:
+            if isinstance(attempt, Attempt):
                 outcome = await self._send_in_window(attempt, began)
+            else:
+                outcome = await self._make_call(attempt)
         except CancelledUnsent:
             outcome = Deferred("hub_stopped", "The hub stopped before any of it was sent.")
             raise
@@ -254,9 +255,9 @@ class DeliveryWorker:
             return Deferred("deadline", "Preparing it took too long.")
         return prepared
 
-    async def _record(self, attempt: Attempt | CallAttempt, outcome: Outcome | CallOutcome) -> None:
+    async def _record(self, attempt: Attempt | making.CallAttempt, outcome: Outcome | making.CallOutcome) -> None:
         finish: Callable[..., Awaitable[None]]
-        finish = partial(self._store.write, making.finish) if isinstance(attempt, CallAttempt) else self._book.finish
+        finish = self._book.finish if isinstance(attempt, Attempt) else partial(self._store.write, making.finish)
         await self._write_with_retries(lambda: finish(attempt, outcome))
         kind, reason = type(outcome).__name__.lower(), getattr(outcome, "reason", None)
         log.info("action.tried", action=attempt.action_id, outcome=kind, reason=reason)

@@ -11,6 +11,7 @@ from letterlock_hub.store import Store, Transaction, any_rows
 from letterlock_hub.tasks import confidences, endings, expiry, lifecycle, locks, waits
 from letterlock_hub.vault import Vault
 from letterlock_hub.webhooks import posting
+from letterlock_outbox.calls import table as calls
 from letterlock_outbox.delivery import attempts, reconcile
 from letterlock_outbox.via import admitting, pushes
 from letterlock_outbox.writing import notices
@@ -30,7 +31,7 @@ _IS_ANY_DUE = any_rows(
     firing.DUE,
     reconcile.OVERDUE,
     attempts.EXPIRED,
-    admitting.OVERDUE,
+    calls.OVERDUE,
     pushes.STRANDED,
     confidences.LAPSED,
     node_locks.LAPSED,

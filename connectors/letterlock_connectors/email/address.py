@@ -8,7 +8,7 @@ import re
 
 import idna
 
-_ATOM = r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~\x80-\U0010ffff-]"
+_ATOM = r'[^\x00- "(),.:;<>@\[\\\]\x7f]'  # RFC 6532's atext. A range up to U+10FFFF is slow to compile.
 _LOCAL_PART = re.compile(rf'{_ATOM}+(?:\.{_ATOM}+)*|"(?:{_ATOM}|[. ])+"')
 _LABEL = re.compile(r"(?!-)[a-z0-9_-]{1,63}(?<!-)")
 _LONGEST = 254  # RFC 5321, section 4.5.3.1.3, less the angle brackets.

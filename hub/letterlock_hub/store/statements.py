@@ -14,6 +14,8 @@ from letterlock_hub.store import shapes
 
 Row = TypeVar("Row")
 Bind = Callable[[Mapping[str, Any]], Any]
+Clause = sa.ClauseElement | Callable[[], sa.ClauseElement]
+"""A function builds it only when it is first run, and leaves nothing but its SQL in memory."""
 
 PLAN_EACH_TIME = "/* plan each time */"
 """A plan that PostgreSQL made for a set while the table was small would go on scanning the table as it grows."""
@@ -24,9 +26,13 @@ BY_KEY = "/* by key */"
 class Statement:
     _is_by_key = False
 
-    def __init__(self, clause: sa.ClauseElement) -> None:
-        self._clause = clause
+    def __init__(self, clause: Clause) -> None:
+        self._given = clause
         self._compiled: dict[str, tuple[str, Bind]] = {}
+
+    @property
+    def _clause(self) -> sa.ClauseElement:
+        return self._given if isinstance(self._given, sa.ClauseElement) else self._given()
 
     def by_key(self) -> Self:
         """For one that uses `among`, and has only one index to choose. Planning can cost more than running it."""
@@ -58,7 +64,7 @@ def tuple_of(getter: Callable[..., Callable[[Any], Any]], names: Sequence[Any]) 
 
 
 class Query(Statement, Generic[Row]):
-    def __init__(self, clause: sa.ClauseElement, load: Callable[[Sequence[Any]], Row]) -> None:
+    def __init__(self, clause: Clause, load: Callable[[Sequence[Any]], Row]) -> None:
         super().__init__(clause)
         self.load = load
 

@@ -98,7 +98,7 @@ class Table(Generic[Row]):
         self._get_all, self._lock_all = (
             self.query(among(first, "ids"), order_by=[first], lock=lock).by_key() for lock in (False, True)
         )
-        self._delete = Statement(sa.delete(self.sql).where(*self._by_key))
+        self._delete = Statement(lambda: sa.delete(self.sql).where(*self._by_key))
         self._updates: dict[tuple[str, ...], _Write] = {}
 
     def _write(self, names: Sequence[str], key: Sequence[str] = (), constants: Mapping[str, str] = {}) -> _Write:
@@ -160,12 +160,13 @@ class Table(Generic[Row]):
         lock: bool = False,
         skip_locked: bool = False,
     ) -> Query[Row]:
-        select = sa.select(self.sql).where(*where).order_by(*order_by)
-        if limit is not None:
-            select = select.limit(sa.literal_column(str(limit)) if isinstance(limit, int) else limit)
-        if lock:
-            select = select.with_for_update(key_share=True, skip_locked=skip_locked)
-        return Query(select, self.load)
+        def build() -> sa.Select[Any]:
+            select = sa.select(self.sql).where(*where).order_by(*order_by)
+            if limit is not None:
+                select = select.limit(sa.literal_column(str(limit)) if isinstance(limit, int) else limit)
+            return select.with_for_update(key_share=True, skip_locked=skip_locked) if lock else select
+
+        return Query(build, self.load)
 
     def insert(self, tx: Transaction, row: Row) -> Row:
         if (insert := self._insert) is None or insert.others_of(row) != insert.defaults:

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from letterlock_client.models import CallState, WhoseCredential
 from letterlock_hub import ledger
-from letterlock_hub.store import Table, Transaction, partial_index
+from letterlock_hub.store import Table, Transaction, is_in, param, partial_index
 
 
 @dataclass
@@ -53,6 +53,7 @@ calls = Table(
     partial_index("calls_held", "workspace_id", "id", where="state = 'held'"),
     partial_index("calls_under_way", "deadline", where="state = 'sending'"),
 )
+OVERDUE = calls.query(is_in(calls.c.state, "sending"), calls.c.deadline <= param("now"), limit=100)
 
 
 def announce(tx: Transaction, call: CallRow, ledger_type: str, **data: str | int | None) -> None:

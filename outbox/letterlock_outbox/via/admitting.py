@@ -29,7 +29,7 @@ from letterlock_hub.tasks.usage import Usage
 from letterlock_hub.vault import Vault
 from letterlock_outbox.calls import budgets, spans
 from letterlock_outbox.calls.request import READS, Request
-from letterlock_outbox.calls.table import CallRow, announce, calls
+from letterlock_outbox.calls.table import OVERDUE, CallRow, announce, calls
 from letterlock_outbox.gate.findings import VAULT_SECRET, Finding
 from letterlock_outbox.review import pausing
 from letterlock_outbox.via import holding, making
@@ -48,7 +48,6 @@ ALARM = "Its call to {} held a secret from the vault, and was refused. Consider 
 _ENCODING = "content-encoding"
 _c = calls.c
 _REFUSALS = Statement(sa.select(sa.func.count()).where(_c.task_id == param("task"), is_in(_c.state, "denied")))
-OVERDUE = calls.query(is_in(_c.state, "sending"), _c.deadline <= param("now"), limit=100)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
-from letterlock_client.models import ErasureCause, Page, Paging
+from letterlock_client.models import Page, Paging
+from letterlock_client.models.retention import ErasureCause
 from letterlock_client.units import DAY, HOUR
 from letterlock_hub import attention, ledger
 from letterlock_hub.identity.caller import Caller

@@ -4,6 +4,8 @@ A reading outlives whoever asked for it. A refusal that may pass is not stored. 
 wait in a line for each sender, so that one sender's slow files leave a reader to the others.
 """
 
+from __future__ import annotations
+
 import asyncio
 import hashlib
 import math
@@ -21,7 +23,6 @@ from letterlock_hub import documents
 from letterlock_hub.conversations import files, texts
 from letterlock_hub.conversations.files import Attachment
 from letterlock_hub.conversations.messages import messages
-from letterlock_hub.conversations.texts import FileText
 from letterlock_hub.documents import limits
 from letterlock_hub.errors import HubError, NotFound
 from letterlock_hub.store import Store, Transaction
@@ -64,7 +65,7 @@ class Reader:
         self.failures: dict[str, str] = {}
         """Why the latest reading of a file failed, if that may pass."""
         self._store, self._node = store, node
-        self._readings: dict[str, asyncio.Task[FileText]] = {}
+        self._readings: dict[str, asyncio.Task[texts.FileText]] = {}
         self._turns: dict[str, Turn] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self._lines: WeakValueDictionary[tuple[str, str, bool], Line] = WeakValueDictionary()
@@ -77,11 +78,11 @@ class Reader:
     def converter_of(self, file: Attachment) -> Converter | None:
         return converters.chosen(self.converters, converters.media_type(file.filename, file.content_type))
 
-    def stored(self, tx: Transaction, file: Attachment) -> FileText | None:
+    def stored(self, tx: Transaction, file: Attachment) -> texts.FileText | None:
         found = texts.file_texts.get(tx, file.id)
         return found if found and (found.problem is None or found.reader == self._name(file)) else None
 
-    def begin(self, file: Attachment) -> asyncio.Task[FileText]:
+    def begin(self, file: Attachment) -> asyncio.Task[texts.FileText]:
         """Start reading the file, or join the reading that is under way."""
         if (reading := self._readings.get(file.id)) is None:
             reading = self._readings[file.id] = self.in_background(self._read_once(file))
@@ -125,13 +126,13 @@ class Reader:
         if not task.cancelled() and (error := task.exception()) and not isinstance(error, HubError):
             log.error("file.reading_crashed", exc_info=error)
 
-    async def _read_once(self, file: Attachment) -> FileText:
+    async def _read_once(self, file: Attachment) -> texts.FileText:
         is_shared = self._node.sees_another("node")
         async with self._node.holding(f"reading:{file.id}", interrupt=False) if is_shared else nullcontext():
             if found := await self._store.read(self.stored, file):
                 return found
             self.failures.pop(file.id, None)
-            read, packed = FileText(file.id, file.message_id, self._name(file)), list[bytes]()
+            read, packed = texts.FileText(file.id, file.message_id, self._name(file)), list[bytes]()
             try:
                 text = await self._text(file, read)
                 read.characters, packed = len(text), await asyncio.to_thread(texts.pack, text)
@@ -148,7 +149,7 @@ class Reader:
                 raise NotFound("attachment")
             return kept
 
-    async def _text(self, file: Attachment, read: FileText) -> str:
+    async def _text(self, file: Attachment, read: texts.FileText) -> str:
         """It notes in `read` what else it learns."""
         is_sound = converters.media_type(file.filename, file.content_type).startswith(converters.SOUND)
         if converter := self.converter_of(file):

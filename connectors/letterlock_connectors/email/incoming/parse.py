@@ -9,8 +9,8 @@ from hashlib import sha256
 import structlog
 
 from letterlock_connectors.contract import Incoming, Person
+from letterlock_connectors.email.incoming import bounces
 from letterlock_connectors.email.incoming.automation import classify, has_null_sender
-from letterlock_connectors.email.incoming.bounces import read_bounce
 from letterlock_connectors.email.incoming.replies import for_channel
 from letterlock_connectors.email.mime.body import read_body
 from letterlock_connectors.email.mime.headers import Headers
@@ -73,7 +73,7 @@ def read_mail(
             cites=cites,
             provider_time=provider_time,
             origin=origin,
-            bounce=read_bounce(root, body.own_text) if kind == "bounce" else None,
+            bounce=bounces.read_bounce(root, body.own_text) if kind == "bounce" else None,
         )
     except Unreadable as refusal:
         problem = refusal.reason

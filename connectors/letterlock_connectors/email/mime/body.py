@@ -4,6 +4,8 @@ An attached message stays one file, and its words follow the mail's own. If it c
 The same goes for a calendar, and for what is inside a wrapper.
 """
 
+from __future__ import annotations
+
 import re
 from dataclasses import dataclass, replace
 from html import unescape
@@ -11,11 +13,10 @@ from html import unescape
 import structlog
 
 from letterlock_connectors.contract import File
-from letterlock_connectors.email.mime import likeness
-from letterlock_connectors.email.mime.calendars import calendar_text
+from letterlock_connectors.email.mime import calendars, likeness
+from letterlock_connectors.email.mime import html as markup
 from letterlock_connectors.email.mime.decoding import to_text
 from letterlock_connectors.email.mime.flowed import unflow
-from letterlock_connectors.email.mime.html import html_to_text
 from letterlock_connectors.email.mime.images import MAX_SEARCHED_CHARS, Image, copy_marks, with_named_ids
 from letterlock_connectors.email.mime.tree import MimePart, MimeReader, Unreadable
 from letterlock_connectors.email.mime.wrappers import SECOND_BODY, Unwrapping, is_encrypted
@@ -173,7 +174,7 @@ class _Reading:
                 if self._allowance.calendar_bytes >= 0:
                     # A line may be folded in the middle of a character.
                     source = to_text(_FOLD.sub(b"", file.content), part.charset or "utf-8")
-                    found.append(calendar_text(source, most_events=MAX_EVENTS, beside=text))
+                    found.append(calendars.calendar_text(source, most_events=MAX_EVENTS, beside=text))
         return list(dict.fromkeys(filter(None, found)))  # Google sends each invitation twice.
 
     def _is_shown(self, part: MimePart, *, related: bool) -> bool:
@@ -208,7 +209,7 @@ class _Reading:
         if "\r" in text:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
         if is_html:
-            text, found = html_to_text(text, self._by_id)
+            text, found = markup.html_to_text(text, self._by_id)
             self._flags |= found
         elif parameters.get("format", b"").lower() == b"flowed":
             text = unflow(text, delete_space=parameters.get("delsp", b"").lower() == b"yes")
