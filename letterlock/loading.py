@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from letterlock import lazy
@@ -78,7 +79,27 @@ def of_the_server() -> Iterator[None]:
             import_module("fastapi")
         finally:
             del BaseModel.model_config["defer_build"]
+        _import_uvicorn()
         yield
+
+
+def _import_uvicorn() -> None:
+    """Without its own command line and its supervisors of processes, until somebody calls those."""
+    if "uvicorn" in sys.modules:
+        return
+
+    def part(name: str) -> Any:
+        if name == "Server":
+            return import_module("uvicorn.server").Server
+        if name not in ("main", "run"):
+            raise AttributeError(name)
+        return lambda *given, **named: getattr(import_module("uvicorn.main"), name)(*given, **named)
+
+    vars(sys.modules.setdefault("uvicorn.main", ModuleType("uvicorn.main")))["__getattr__"] = part
+    try:
+        import_module("uvicorn")
+    finally:
+        del sys.modules["uvicorn.main"]
 
 
 def _compiled_when_called(make: Callable[..., Any], name: str, *source: Any, **options: Any) -> Any:

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mappin
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import structlog
 import uvicorn
@@ -44,10 +43,7 @@ class IsolatedSettings(Settings):
 
     http: Address = Address("127.0.0.1", 0)
     smtp: Address | None = Address("127.0.0.1", 0)
-
-    @classmethod
-    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any, ...]:
-        return (sources["init_settings"],)
+    reads_the_environment = False
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,8 @@ def serve(
         with open_existing(loaded):
             pass
     if not lookout.kept:
-        uvloop.run(serve(loaded, _announce, lookout))
+        with loading.for_good():  # `_announce` ends it.
+            uvloop.run(serve(loaded, _announce, lookout))
     if lookout.kept:
         from letterlock_ops.upgrade.watch import switch_over
 
@@ -121,6 +122,7 @@ def worker(
 
 
 def _announce(serving: "Serving") -> None:
+    loading.end()
     if serving.owner_token:
         typer.echo(f"{token_notice(serving.owner_token)}  export LETTERLOCK_URL={serving.url}\n")
         typer.echo("With those set, `letterlock console` prints a link to the console.")

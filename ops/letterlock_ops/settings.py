@@ -1,14 +1,23 @@
 """How one hub is set up: flags, or `LETTERLOCK_*` variables. Channels and agents live in the database instead."""
 
 import json
+import os
 import re
 from contextlib import suppress
 from ipaddress import ip_network
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, HttpUrl, SecretStr, ValidationError, field_validator, model_validator
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    HttpUrl,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from letterlock_connectors.support.described import Described
 from letterlock_hub.errors import CannotStart
@@ -39,8 +48,9 @@ def _address_or_off(value: Any) -> Any:
     return None if value == "off" else _address(value, "127.0.0.1:2525, or off")
 
 
-class Settings(BaseSettings, Described):
-    model_config = SettingsConfigDict(env_prefix="LETTERLOCK_", env_ignore_empty=True, hide_input_in_errors=True)
+class Settings(Described):
+    model_config = ConfigDict(extra="forbid", validate_default=True, hide_input_in_errors=True)
+    reads_the_environment: ClassVar[bool] = True
 
     home: Path = Field(default_factory=lambda: Path("~/.letterlock"))
     """Holds `letterlock.db` and `vault.key`, which only their owner can read. On SQLite, one `serve` runs per home."""
@@ -50,9 +60,9 @@ class Settings(BaseSettings, Described):
     """A `redis://` URL, for several nodes."""
     vault_key: SecretStr | None = None
     """32 bytes in base64, or two keys with a comma between during a rotation. By default, `vault.key` in the home."""
-    http: Annotated[Address, NoDecode, BeforeValidator(_address)] = Address("127.0.0.1", 8425)
+    http: Annotated[Address, BeforeValidator(_address)] = Address("127.0.0.1", 8425)
     """The API's address. The API speaks plain HTTP, so put a TLS proxy in front of any address but loopback."""
-    smtp: Annotated[Address | None, NoDecode, BeforeValidator(_address_or_off)] = Address("127.0.0.1", 2525)
+    smtp: Annotated[Address | None, BeforeValidator(_address_or_off)] = Address("127.0.0.1", 2525)
     """The SMTP listener's address, or `off`."""
     smtp_hostname: str | None = None
     """The name in the SMTP greeting. By default, the machine's name."""
@@ -62,7 +72,7 @@ class Settings(BaseSettings, Described):
     """The certificate's PEM key, unless that is in the same file."""
     public_url: HttpUrl | None = None
     """Where others reach the hub. Share links and sign-in links begin with it, and the OpenAPI page calls it."""
-    trusted_proxies: Annotated[list[str], NoDecode] = []
+    trusted_proxies: list[str] = Field([])
     """Addresses or networks, with commas between. `X-Forwarded-For` and `X-Forwarded-Proto` count only from these."""
     node_seconds: float = Field(15, ge=1, le=600)
     """How long a silent node keeps its work."""
@@ -70,7 +80,7 @@ class Settings(BaseSettings, Described):
     """How long a stop waits for the sends in flight."""
     filter_seconds: float = Field(10, gt=0, le=120)
     """How long one call of a filter may take."""
-    converters: Annotated[dict[str, Converter], NoDecode] = {}
+    converters: dict[str, Converter] = Field({})
     """JSON that names a command or an endpoint for each media type, so that a voice note arrives as text."""
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
     """The least severe level that is logged."""
@@ -81,6 +91,12 @@ class Settings(BaseSettings, Described):
     def pulse_file(self) -> Path:
         """A worker touches it for as long as it reaches its database."""
         return self.home / "worker.pulse"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_the_variables(cls, given: dict[str, Any]) -> dict[str, Any]:
+        variables = {name.lower(): value for name, value in os.environ.items() if value and cls.reads_the_environment}
+        return {name: variables[key] for name in cls.model_fields if (key := f"letterlock_{name}") in variables} | given
 
     @field_validator("home", "smtp_cert", "smtp_key")
     @classmethod

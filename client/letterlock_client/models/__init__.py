@@ -32,7 +32,7 @@ else:
     _MODULES = (
         *("base", "messages", "actions", "problems", "calls", "waits", "asks", "identity"),
         *("files", "steps", "people", "schedules", "webhooks", "connections", "tasks", "batches"),
-        *("channels", "manifests", "links", "notifications", "outcomes", "oversight", "retention"),
+        *("channels", "oversight", "links", "notifications", "outcomes", "manifests", "retention"),
     )
 
     def __getattr__(name: str) -> Any:

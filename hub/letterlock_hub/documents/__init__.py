@@ -7,10 +7,12 @@ The parsers are in `formats/`, which only that process imports.
 
 from letterlock_hub.documents.document import Document, Extract, Part, Picture, Problem, UnreadableFile
 from letterlock_hub.documents.kinds import is_container, is_picture, text_of
+from letterlock_hub.documents.limits import PROCESSES
 from letterlock_hub.documents.pool import Pool
 from letterlock_hub.documents.viewing import Viewer
 
 __all__ = [
+    "PROCESSES",
     "Document",
     "Extract",
     "Part",

@@ -1,5 +1,7 @@
 """Take an action's `Content` apart into the pieces of text that its recipients can read."""
 
+from __future__ import annotations
+
 import hashlib
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +11,6 @@ from letterlock_hub import documents
 from letterlock_hub.channels.table import Channel
 from letterlock_hub.conversations import files
 from letterlock_hub.conversations.files import Listed
-from letterlock_hub.documents import Document
 from letterlock_hub.store import Transaction
 from letterlock_outbox.actions.table import Action
 
@@ -24,7 +25,7 @@ class Opened:
     listed: Listed
     content: bytes
     is_container: bool
-    document: Document | None = None
+    document: documents.Document | None = None
     """What a container holds, once it has been read."""
 
 
@@ -56,7 +57,7 @@ def read(containers: list[Opened]) -> None:
         file.document = (
             documents.read(file.content, file.listed["filename"], file.listed["content_type"])
             if time.monotonic() < deadline
-            else Document([], "the files before it took too long")
+            else documents.Document([], "the files before it took too long")
         )
 
 

@@ -22,6 +22,7 @@ from letterlock_hub.vault import Vault
 from letterlock_outbox.actions import parts, table
 from letterlock_outbox.actions.table import NOTIFICATION, Action, actions
 from letterlock_outbox.actions.transitions import give_up
+from letterlock_outbox.notifications.recognising import chat_of
 from letterlock_outbox.notifications.table import Notification, notifications, quoting
 from letterlock_outbox.writing import drafts, submit
 from letterlock_outbox.writing.drafts import Draft
@@ -64,11 +65,6 @@ def answer(tx: Transaction, keys: Vault, channel: Channel, mailbox: str, message
 
 def answer_mail(tx: Transaction, keys: Vault, channel: Channel, mailbox: str, address: str, text: Text) -> None:
     _store(tx, keys, _draft(tx, channel, _Unlinked(channel.workspace_id, mailbox, address, address, [address]), text))
-
-
-def chat_of(message: Incoming) -> str:
-    """The direct chat, also of a message in one of its threads."""
-    return message.room or message.thread or ""
 
 
 def unsent(tx: Transaction, channel: Channel, link: OperatorLink) -> Action:

@@ -15,7 +15,6 @@ from letterlock_outbox.actions import parts, table
 from letterlock_outbox.actions.table import actions
 from letterlock_outbox.delivery import attempts
 from letterlock_outbox.gate.folding import letters
-from letterlock_outbox.notifications.posting import chat_of
 
 SHORTEST_PROOF = 40
 """In letters."""
@@ -35,6 +34,11 @@ def named(tx: Transaction, channel: Channel, mailbox: str, names: Iterable[str])
         if key.action_id and (seen := conversations.get(tx, key.conversation_id)) and seen.agent == NO_AGENT:
             return key
     return None
+
+
+def chat_of(message: Incoming) -> str:
+    """The direct chat, also of a message in one of its threads."""
+    return message.room or message.thread or ""
 
 
 def beside(tx: Transaction, channel: Channel, message: Incoming) -> Conversation | None:

@@ -8,7 +8,7 @@ from letterlock_hub.identity import link_codes, principals
 from letterlock_hub.identity.link_codes import LinkCode
 from letterlock_hub.store import Transaction
 from letterlock_hub.vault import Vault
-from letterlock_outbox.notifications import posting
+from letterlock_outbox.notifications import posting, recognising
 from letterlock_service.notifications import links, pairing
 
 MOST_GUESSES = 5
@@ -75,7 +75,7 @@ def _refusal(
         code, operator = found[0], principals.principals.must_get(tx, caller.principal_id)
         if is_alone and link_codes.use_up(tx, code):
             tx.actor = caller.actor
-            place = (mailbox, message.sender.address, posting.chat_of(message), list(message.reply.to))
+            place = (mailbox, message.sender.address, recognising.chat_of(message), list(message.reply.to))
             link = links.blank(tx, operator, channel, *place, code.kinds, code.console_url)
             links.begin(tx, keys, channel, link, pairing.let_in(tx, channel, code, link.address) if code.pairs else "")
             return None

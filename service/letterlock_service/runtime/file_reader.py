@@ -11,7 +11,7 @@ import hashlib
 import math
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import nullcontext
-from functools import cache
+from functools import cache, cached_property
 from importlib.metadata import version
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
@@ -23,7 +23,6 @@ from letterlock_hub import documents
 from letterlock_hub.conversations import files, texts
 from letterlock_hub.conversations.files import Attachment
 from letterlock_hub.conversations.messages import messages
-from letterlock_hub.documents import limits
 from letterlock_hub.errors import HubError, NotFound
 from letterlock_hub.store import Store, Transaction
 from letterlock_service.runtime import converters
@@ -69,11 +68,17 @@ class Reader:
         self._turns: dict[str, Turn] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self._lines: WeakValueDictionary[tuple[str, str, bool], Line] = WeakValueDictionary()
-        # More would hold their files in memory, and wait in threads that others need.
-        self._parsing = asyncio.Semaphore(limits.PROCESSES)
         self._converting = asyncio.Semaphore(CONVERSIONS_AT_ONCE)
-        # So that a file which an agent asks for has no queue of unasked ones before it.
-        self._unasked = {False: asyncio.Semaphore(limits.PROCESSES), True: asyncio.Semaphore(CONVERSIONS_AT_ONCE)}
+
+    @cached_property
+    def _parsing(self) -> asyncio.Semaphore:
+        """More would hold their files in memory, and wait in threads that others need."""
+        return asyncio.Semaphore(documents.PROCESSES)
+
+    @cached_property
+    def _unasked(self) -> dict[bool, asyncio.Semaphore]:
+        """So that a file which an agent asks for has no queue of unasked ones before it."""
+        return {False: asyncio.Semaphore(documents.PROCESSES), True: asyncio.Semaphore(CONVERSIONS_AT_ONCE)}
 
     def converter_of(self, file: Attachment) -> Converter | None:
         return converters.chosen(self.converters, converters.media_type(file.filename, file.content_type))
