@@ -1,5 +1,7 @@
 """Ask a contact and wait, show a task's asks, and say which question a message answers."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 
 from letterlock_client import models as wire

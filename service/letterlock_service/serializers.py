@@ -18,8 +18,8 @@ from letterlock_hub.identity.caller import Caller
 from letterlock_hub.identity.principals import Principal
 from letterlock_hub.identity.workspaces import Workspace
 from letterlock_hub.store import Transaction
+from letterlock_hub.tasks import manifests
 from letterlock_hub.tasks.checks import Check
-from letterlock_hub.tasks.manifests import Manifest
 from letterlock_hub.tasks.notes import Note
 from letterlock_hub.tasks.steps import Step
 from letterlock_hub.tasks.table import Task
@@ -151,7 +151,7 @@ def note(row: Note) -> wire.Note:
     return _as(wire.Note, row, task=row.task_id)
 
 
-def manifest(row: Manifest) -> wire.Manifest:
+def manifest(row: manifests.Manifest) -> wire.Manifest:
     return _as(wire.Manifest, row, task=row.task_id)
 
 

@@ -116,6 +116,7 @@ def test_a_model_that_was_only_ever_built_within_another_can_be_written_out(tmp_
     assert python(program, tmp_path) == ["True"]
 
 
+@pytest.mark.slow
 async def test_first_requests_that_come_together_add_each_route_once():
     def paths(app):
         return [(route.path, getattr(route, "methods", None)) for route in app.routes]

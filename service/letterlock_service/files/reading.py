@@ -1,5 +1,7 @@
 """Give out what a file says or shows. Before an agent gets any of its text, the ledger has that, for the gate."""
 
+from __future__ import annotations
+
 import asyncio
 from contextlib import nullcontext
 
