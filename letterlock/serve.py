@@ -89,7 +89,10 @@ async def serve(
         if beside:
             await stack.enter_async_context(beside(serving))
         log.info("hub.ready", http=str(serving.http), smtp=serving.smtp and str(serving.smtp))
-        chores = {"pinning": partial(pinning.pin_soon, settings.home), "trimming": allocator.trim_after_work}
+        chores = {
+            "pinning": partial(pinning.pin_soon, settings.home),
+            "trimming": partial(allocator.trim_after_work, serving.hub.store.rest),
+        }
         async with meanwhile({"lookout": partial(lookout.run, serving.sockets, stop.set), **chores}):
             await stop.wait()
         log.info("hub.stopping", seconds=settings.stop_seconds)

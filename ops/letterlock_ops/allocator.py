@@ -8,6 +8,7 @@ import asyncio
 import ctypes
 import platform
 import time
+from collections.abc import Callable
 from functools import cache
 
 LOOK_SECONDS = 1.0
@@ -25,17 +26,19 @@ def configure() -> None:
         glibc.mallopt(_M_ARENA_MAX, 1)  # Python's threads take turns anyway.
 
 
-async def trim_after_work() -> None:
+async def trim_after_work(free: Callable[[], None]) -> None:
+    """`free` is called first."""
     has_worked = True
-    while glibc := _glibc():
+    while True:
         before = time.process_time()
         await asyncio.sleep(LOOK_SECONDS)
         if time.process_time() - before > IDLE_SHARE * LOOK_SECONDS:
             has_worked = True
         elif has_worked:
-            await asyncio.to_thread(glibc.malloc_trim, 0)
+            free()
+            if glibc := _glibc():
+                await asyncio.to_thread(glibc.malloc_trim, 0)
             has_worked = False
-    await asyncio.Future()
 
 
 @cache

@@ -18,9 +18,7 @@ from letterlock_hub.tasks.asks import Ask
 from letterlock_hub.tasks.table import Task, tasks
 from letterlock_outbox.actions import parts, questions
 from letterlock_outbox.actions.table import actions
-from letterlock_outbox.writing import asking, notices, unsent_calls
-from letterlock_outbox.writing.drafts import Draft
-from letterlock_outbox.writing.screening import Review
+from letterlock_outbox.writing import asking, drafts, notices, screening, unsent_calls
 from letterlock_service import sending, serializers
 from letterlock_service.roles import requires
 from letterlock_service.runtime.hub import Call
@@ -30,7 +28,7 @@ async def ask(call: Call, task_id: str, wanted: wire.Question) -> Task:
     """The first write only drafts a new question, since the gate is too slow to read it under the locks."""
     keys = call.hub.vault
 
-    def attempt(tx: Transaction, caller: Caller, review: Review | None) -> Task | Draft | Refusal:
+    def attempt(tx: Transaction, caller: Caller, review: screening.Review | None) -> Task | drafts.Draft | Refusal:
         if task_id != caller.task_id:
             raise NotFound("task")
         try:
@@ -52,7 +50,7 @@ async def ask(call: Call, task_id: str, wanted: wire.Question) -> Task:
         return task
 
     outcome = await call.write(attempt, None)
-    while isinstance(outcome, Draft):
+    while isinstance(outcome, drafts.Draft):
         outcome = await call.write(attempt, await sending.review_of(call, outcome))
     if isinstance(outcome, Refusal):
         raise outcome.error

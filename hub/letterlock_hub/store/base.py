@@ -52,6 +52,9 @@ class Store(ABC):
         """Leave no earlier state of a row in SQLite's files. Return False if a reader still needs one."""
         return True
 
+    def rest(self) -> None:  # noqa: B027
+        """Give up what only a busy hub needs, such as spare connections with their caches."""
+
     def has_room_to_compact(self) -> bool:
         return True
 

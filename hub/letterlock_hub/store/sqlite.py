@@ -66,6 +66,11 @@ class SqliteStore(Store):
                 return self._read(lambda tx: rule(tx, *args, **kwargs), self._idle_brief_readers, seconds=0)
         return await self.read(rule, *args, **kwargs)
 
+    def rest(self) -> None:
+        with suppress(IndexError):  # A thread has just taken the last one.
+            while len(self._idle_readers) > 1:
+                self._idle_readers.pop(0).close()
+
     def has_room_to_compact(self) -> bool:
         return compaction.has_room(self._path)
 
