@@ -30,13 +30,11 @@ async def check(work: AsyncWork, checks: Mapping[str, Checker], result: Any) -> 
 async def complete(work: AsyncWork, result: Any, completions: Batcher, *, is_followed: bool) -> None:
     """A job's result is its whole point, so it must be JSON. After a reply, any value will do."""
     try:
-        if work.task.conversation:  # Alone, since the gate and the filters may take long over it.
-            await work.complete(handlers.kept(result))
-        else:
-            plain = to_jsonable_python(result)  # Once, since it may hold an iterator.
-            item = {"token": work.claim.token, "result": plain}
-            await completions.send(item, lambda: work.complete(plain), is_followed=is_followed)
-            work._lease.ended = True
+        # Once, since it may hold an iterator.
+        plain = handlers.kept(result) if work.task.conversation else to_jsonable_python(result)
+        item = {"token": work.claim.token, "result": plain}
+        await completions.send(item, lambda: work.complete(plain), is_followed=is_followed)
+        work._lease.ended = True
     except ApiError as error:
         if error.code == "lease_lost":
             raise

@@ -247,9 +247,9 @@ class DeliveryWorker:
             return Unknown("sender_crashed", f"The connector raised {type(error).__name__}.")
 
     async def _prepared(self, sender: Sender, attempt: Attempt) -> Part | Deferred | Refused:
-        if attempt.amends is not None or not isinstance(sender, Prepares):
+        if attempt.amends is not None or not hasattr(sender, "prepare"):  # A protocol is slow to check.
             return attempt.part
-        prepared = await sender.prepare(attempt.message, attempt.part)
+        prepared = await cast(Prepares, sender).prepare(attempt.message, attempt.part)
         is_new = isinstance(prepared, Part) and prepared.payload != attempt.part.payload
         if is_new and not await self._store.write(attempts.keep_prepared, attempt, cast(Part, prepared)):
             return Deferred("deadline", "Preparing it took too long.")

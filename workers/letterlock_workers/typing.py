@@ -31,8 +31,12 @@ async def run(store: Store, delivery_worker: DeliveryWorker) -> None:
             working = {each.lease_id: each for each in await store.read(typing_indicators.at_work)}
             over = [lease for lease, shown in lasting.items() if _place(working.get(lease)) != _place(shown)]
             await asyncio.gather(*(_clear(delivery_worker, lasting.pop(lease)) for lease in over))
+            # One that was claimed during the delay waits for the next look.
+            young = {
+                lease for lease in working.keys() - shown_until if working[lease].running_for < DELAY_SECONDS * 0.9
+            }
             shown_until = {lease: 0 if lease in over else shown_until.get(lease, 0) for lease in working}
-            due = [each for lease, each in working.items() if shown_until[lease] <= clock()]
+            due = [each for lease, each in working.items() if shown_until[lease] <= clock() and lease not in young]
             shown_until |= {each.lease_id: clock() + each.seconds for each in due}
             lasts = await asyncio.gather(*(_show(delivery_worker, each) for each in due))
             lasting |= {each.lease_id: each for each in compress(due, lasts)}

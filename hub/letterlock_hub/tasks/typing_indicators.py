@@ -40,6 +40,7 @@ class TypingIndicator:
     channel: Channel
     reply: dict[str, Any]
     seconds: float
+    running_for: float
 
 
 def at_work(tx: Transaction) -> list[TypingIndicator]:
@@ -47,8 +48,9 @@ def at_work(tx: Transaction) -> list[TypingIndicator]:
     for task in tx.all(_running(registry.current()), now=tx.now):
         conversation = conversations.must_get(tx, task.conversation_id)
         channel = channels.must_get(tx, conversation.channel_id)
+        seconds = channel.connector.limits.typing_seconds or 0
         found += [
-            TypingIndicator(task.lease_id or "", channel, message.reply, channel.connector.limits.typing_seconds or 0)
+            TypingIndicator(task.lease_id or "", channel, message.reply, seconds, tx.now - task.changed_at)
             for message in messages.latest_inbound(tx, conversation.id)
         ]
     return found

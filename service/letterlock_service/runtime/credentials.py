@@ -20,9 +20,21 @@ class CredentialStore:
     def __init__(self, store: Store, vault: Vault, node: Node) -> None:
         self._store, self._vault, self._node = store, vault, node
         self._renewals: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._unbegun: dict[tuple[str, str], asyncio.Task[str | None]] = {}
 
     def of(self, channel: Channel) -> "ChannelCredentials":
         return ChannelCredentials(self._store, self._vault, channel, self)
+
+    async def secret(self, channel: Channel, name: str) -> str | None:
+        """Sends that begin together share one read. It begins after each has asked, so none gets an old value."""
+
+        async def read() -> str | None:
+            del self._unbegun[channel.id, name]
+            return await self._store.read_briefly(self._vault.get, channel.workspace_id, channel.id, name)
+
+        if (reading := self._unbegun.get((channel.id, name))) is None:
+            reading = self._unbegun[channel.id, name] = asyncio.create_task(read())
+        return await asyncio.shield(reading)
 
     @asynccontextmanager
     async def renewing(self, owner_id: str) -> AsyncIterator[None]:
@@ -39,7 +51,7 @@ class ChannelCredentials:
     _all: CredentialStore
 
     async def get(self, name: str) -> str | None:
-        return await self._store.read(self._vault.get, self._channel.workspace_id, self._channel.id, name)
+        return await self._all.secret(self._channel, name)
 
     async def position(self, name: str) -> dict[str, Any] | None:
         return await self._store.read(cursors.position, self._channel.id, name)

@@ -121,6 +121,8 @@ def _subject(text: str) -> str:
     text = _one_line(text)[:MAX_HEADER_CHARACTERS]
     # Encoding keeps a look-alike of an encoded word literal, and lets an unbroken run be folded.
     plain = text.isascii() and not re.search(r"=\?|\S{68}| {2}", text)
+    if plain and len(f"Subject: {text}") < 76:
+        return text
     return Header(text, "us-ascii" if plain else "utf-8", header_name="Subject").encode(maxlinelen=76, linesep="\r\n")
 
 

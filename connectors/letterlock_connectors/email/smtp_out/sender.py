@@ -25,6 +25,8 @@ from letterlock_connectors.email.smtp_out.submission import Submission
 
 log = structlog.get_logger(__name__)
 
+QUICK_CHARACTERS, QUICK_MARKS = 2000, 60
+
 
 @dataclass(repr=False)
 class SmtpSender(KeepsConnections):
@@ -47,7 +49,7 @@ class SmtpSender(KeepsConnections):
 
         deadline = asyncio.get_running_loop().time() + self.total_seconds
         try:
-            mail = await asyncio.to_thread(_prepare, message)
+            mail = _prepare(message) if _is_quick(message) else await asyncio.to_thread(_prepare, message)
         except Exception as error:
             return Refused("compose_failed", explain("compose_failed", type(error).__name__))
 
@@ -67,6 +69,13 @@ class SmtpSender(KeepsConnections):
             return Refused("recipient_suppressed", explain("recipient_suppressed"))
         outcome = await submission.submit(KEEP_ID + mail, others, self.body_seconds)
         return replace(outcome, refused=(*outcome.refused, *suppressed)) if isinstance(outcome, Accepted) else outcome
+
+
+def _is_quick(message: Outgoing) -> bool:
+    """Whether composing it costs about as much as handing it to a thread. Markdown's marks are slow to parse."""
+    text = message.text
+    is_short = len(text) + len(message.signature) <= QUICK_CHARACTERS and not message.files
+    return is_short and sum(map(text.count, "[\\*_`<|\n")) <= QUICK_MARKS
 
 
 def _prepare(message: Outgoing) -> bytes:
