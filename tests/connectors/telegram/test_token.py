@@ -104,7 +104,7 @@ async def test_nor_does_a_broken_status_line_header_or_chunk(caplog, start):
     with Breaking() as proxy:
         proxy.start_of_answer = start
         failure, _ = await failure_behind(proxy)
-    assert ".failed" in caplog.text
+    assert "Calling Bot API endpoint" in caplog.text
     assert secret_of(proxy) not in caplog.text
     while failure:
         assert secret_of(proxy) not in repr(failure)
