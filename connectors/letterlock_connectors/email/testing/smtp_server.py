@@ -176,7 +176,8 @@ class LocalSmtpServer:
             runner.run(self._serve(listener, stopping))
 
     async def _serve(self, listener: socket.socket, stopping: Future[None]) -> None:
-        self._open = connections = set()
+        connections: set[_Connection] = set()
+        self._open = connections
         server = await asyncio.get_running_loop().create_server(
             lambda: _Connection(self, connections), sock=listener, ssl=self.tls if self.implicit_tls else None
         )
