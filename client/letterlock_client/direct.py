@@ -6,12 +6,15 @@ import ssl
 import weakref
 
 import aiohttp
+from aiohttp.http_exceptions import HttpProcessingError
 
 from letterlock_client.calls import TIMEOUT_SECONDS, Address
 from letterlock_client.transport import KEEP_ALIVE_SECONDS, Request, Response
 
 LARGE_BYTES = 64 * 1024
 SLOWEST_BYTES_A_SECOND = 10_000
+
+_Sessions = dict[asyncio.AbstractEventLoop, aiohttp.ClientSession]
 
 
 class _Connector(aiohttp.TCPConnector):
@@ -23,7 +26,8 @@ class Direct:
     def __init__(self, hub: Address) -> None:
         self._hub, self._is_closed = hub, False
         self._tls = _tls_context() if hub.is_https else None
-        self._sessions: dict[asyncio.AbstractEventLoop, aiohttp.ClientSession] = {}
+        self._sessions: _Sessions = {}
+        weakref.finalize(self, _abandon, self._sessions)
 
     async def send(self, request: Request) -> Response:
         method, url, headers, content, seconds, sink = request
@@ -44,10 +48,10 @@ class Direct:
                 return Response(answer.status, answer.headers, b"")
         # None is kept as the cause, since some hold the request with its token.
         except aiohttp.ClientConnectorError as error:
-            raise self._hub.unreachable(error.os_error.strerror or error.os_error) from None
+            raise self._hub.unreachable(error.__cause__ or error) from None
         except aiohttp.ConnectionTimeoutError:
             raise self._hub.unreachable("timed out") from None
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, TimeoutError) as error:
+        except (aiohttp.ClientError, HttpProcessingError, TimeoutError) as error:
             raise self._hub.no_answer(error) from None
 
     async def close(self) -> None:
@@ -65,9 +69,15 @@ class Direct:
         connector = _Connector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS, ssl=self._tls or True)
         # A load balancer's cookie keeps a worker on one node, also where the hub is named by its address.
         session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.CookieJar(unsafe=True))
-        weakref.finalize(self, session.detach)
-        self._sessions = {each: kept for each, kept in self._sessions.items() if not each.is_closed()} | {loop: session}
+        _abandon({each: self._sessions.pop(each) for each in list(self._sessions) if each.is_closed()})
+        self._sessions[loop] = session
         return session
+
+
+def _abandon(sessions: _Sessions) -> None:
+    """For those that nobody can close any more, of which aiohttp would log an error."""
+    for session in sessions.values():
+        session.detach()
 
 
 def _tls_context() -> ssl.SSLContext:

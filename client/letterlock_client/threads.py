@@ -84,11 +84,11 @@ def _serve(inbox: SimpleQueue[_Run]) -> None:
     while run := _next(inbox):
         run.perform()
         if run.is_stopped:  # What the thread keeps, such as a lock or a connection, may be left in any state.
-            return run.report()
+            run.report()
+            return
         _idle.append(inbox)
         run.report()
         del run  # An idle thread must not keep a task's words.
-    return None
 
 
 def _next(inbox: SimpleQueue[_Run]) -> _Run | None:
