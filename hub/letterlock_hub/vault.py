@@ -7,7 +7,7 @@ them and for the gate, never for a route.
 import base64
 import hmac
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -75,9 +75,14 @@ class Vault:
     settings: Sequence[str] = field(default=(), repr=False)
     """The secrets in this node's settings, for the gate."""
 
-    def digest(self, *parts: object) -> str:
-        """A digest of JSON values that nobody without the key can forge, or test a guess against."""
-        (keyed := self._keyed.copy()).update(to_json(parts))
+    def digest(self, *parts: object, in_pieces: bool = False) -> str:
+        """A digest of JSON values that nobody without the key can forge, or test a guess against.
+
+        `in_pieces` gives the same digest, without copies of a long text.
+        """
+        keyed = self._keyed.copy()
+        for piece in _json_pieces(parts) if in_pieces else (to_json(parts),):
+            keyed.update(piece)
         return keyed.hexdigest()
 
     @cached_property
@@ -202,3 +207,18 @@ def _open_digest_key(tx: Transaction, ring: VaultKeys) -> tuple[str, bytes]:
     if (opened := ring.decrypt(stored.sealed, stored.place)) is None:
         raise WrongKey
     return opened
+
+
+def _json_pieces(value: object, characters: int = 2**18) -> Iterator[bytes]:
+    if isinstance(value, tuple):
+        yield b"["
+        for number, item in enumerate(value):
+            yield b"," if number else b""
+            yield from _json_pieces(item)
+        yield b"]"
+    elif isinstance(value, str):
+        yield b'"'
+        yield from (to_json(value[at : at + characters])[1:-1] for at in range(0, len(value), characters))
+        yield b'"'
+    else:
+        yield to_json(value)

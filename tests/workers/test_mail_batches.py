@@ -116,3 +116,8 @@ def test_a_recipient_is_remembered_until_its_channel_or_its_agent_goes(hub, monk
     assert known() == [True, False]
     hub.owner.delete("/channels/support")
     assert known() == [False, False]
+
+
+def test_a_long_text_has_the_same_digest_in_pieces(hub):
+    parts = ("contents", 2, (None, 'a "line"\\\n\x01é😀' * 50_000, "", [{"size": 1}], ()))
+    assert hub.vault.digest(*parts, in_pieces=True) == hub.vault.digest(*parts)

@@ -14,6 +14,7 @@ from letterlock_hub.store import Digest, Transaction
 HEADING, FILES, WORDS = range(3)
 """Each part has its own digest, so that an honest edit of the words vouches for nothing else."""
 _LENGTH = 20
+_LONG_CHARACTERS = 2**20
 
 
 class Note(Protocol):
@@ -41,7 +42,11 @@ def of(digest: Digest, type: str, occasion: str | int, row: Message | Note) -> l
         parts = [heading, (row.raw_blob, row.attachments), (row.raw_blob, row.text, row.fresh_text)]
     else:
         parts = [(row.task_id, row.author, row.audience), (), (row.text,)]
-    return [digest("contents", type, occasion, row.id, number, part)[:_LENGTH] for number, part in enumerate(parts)]
+    is_long = len(row.text) > _LONG_CHARACTERS
+    return [
+        digest("contents", type, occasion, row.id, number, part, in_pieces=is_long)[:_LENGTH]
+        for number, part in enumerate(parts)
+    ]
 
 
 def for_event(tx: Transaction, type: str, row: Message | Note) -> list[str] | None:
