@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
@@ -195,7 +196,12 @@ async def complete_tasks(call: AsAgent, body: wire.Completions) -> wire.Batch[wi
 def _outcome(ended: completing.Outcome, *, brief: bool = False) -> wire.ItemOutcome:
     if isinstance(ended, HubError):
         return wire.ItemOutcome(task=None, error=problem_of(ended))
-    return wire.ItemOutcome(task=None if brief else serializers.task(ended), error=None)
+    return _accepted() if brief else wire.ItemOutcome(task=serializers.task(ended), error=None)
+
+
+@cache
+def _accepted() -> wire.ItemOutcome:
+    return wire.ItemOutcome(task=None, error=None)
 
 
 @router.post("/tasks/{id}/release")

@@ -46,13 +46,18 @@ LONGEST_NAME = 200
 _JobName = Annotated[Line, Field(min_length=1, max_length=LONGEST_NAME)]
 
 
+def _list_of(most: int, description: str) -> Any:
+    """Empty by default, without the deep copy that `[]` would cost each job."""
+    return Field(default_factory=list, json_schema_extra={"default": []}, max_length=most, description=description)
+
+
 class NewTask(Request):
     agent: Name | None = Field(None, description="Default: the calling agent.")
     title: Line = ""
     input: Json = None
     time_limit: float = Field(DEFAULT_TIME_LIMIT, ge=1, le=7 * DAY, description="Seconds for each attempt.")
-    depends_on: list[Line] = Field([], max_length=MOST_DEPENDENCIES, description="Tasks that must be done first.")
-    requires: list[Label] = Field([], max_length=MOST_REQUIRED, description="Checks that must pass before it is done.")
+    depends_on: list[Line] = _list_of(MOST_DEPENDENCIES, "Tasks that must be done first.")
+    requires: list[Label] = _list_of(MOST_REQUIRED, "Checks that must pass before it is done.")
     parent: Line | None = Field(None, description="The task that it follows on from. A task token's is its own.")
     run_at: LocalTime | None = Field(None, description="Not before then. Without an offset, in the workspace's zone.")
     delay: float | None = Field(None, ge=0, le=LONGEST_DELAY, description="Not before this many seconds from now.")
