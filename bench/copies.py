@@ -16,16 +16,20 @@ from letterlock_outbox.gate import index
 COPIES_AT_ONCE = 50_000
 
 _OWN_IDS = ("id", "conversation_id", "task_id", "action_id", "subject_id", "scope_id")
-_copies = sa.table("copies", sa.column("n", sa.Integer), sa.column("tag", sa.Text), sa.column("words", sa.Text))
+_copies = sa.table("seeds", sa.column("n", sa.Integer), sa.column("tag", sa.Text), sa.column("words", sa.Text))
 
 
-def make(tx: Transaction, conversation_id: str, texts: Iterable[str]) -> None:
-    """One for each text, with its messages, task, action and events. Their ids sort before all real ones."""
-    tx.run(Statement(sa.text("CREATE TABLE copies (n INTEGER, tag TEXT, words TEXT)")))
+def make(tx: Transaction, conversation_id: str, texts: Iterable[str], seconds: float) -> None:
+    """One for each text, with its messages, task, action and events, spread over the past `seconds`.
+
+    Their ids sort before all real ones.
+    """
+    tx.run(Statement(sa.text("CREATE TABLE seeds (n INTEGER, tag TEXT, words TEXT)")))
     insert = sa.insert(_copies).values({name: param(name) for name in ("n", "tag", "words")})
     tx.run_many(Statement(insert), ({"n": n, "tag": f"{n:013}", "words": text} for n, text in enumerate(texts, 1)))
     last = tx.scalar(Statement(sa.select(sa.func.max(events.c.position))))
     count = tx.scalar(Statement(sa.select(sa.func.max(_copies.c.n))))
+    ago = (count + 1 - _copies.c.n) * (seconds / count)
     for table, scope in (
         (conversations, "id"),
         *((each, "conversation_id") for each in (tasks, actions, messages)),
@@ -34,15 +38,17 @@ def make(tx: Transaction, conversation_id: str, texts: Iterable[str]) -> None:
         source: Any = (
             sa.select(table.sql).where(table.c[scope] == conversation_id).cte("one").prefix_with("MATERIALIZED")
         )
-        copied = sa.select(*(_copied(column, last) for column in source.c)).join_from(_copies, source, sa.true())
+        copied = sa.select(*(_copied(column, last, ago) for column in source.c)).join_from(_copies, source, sa.true())
         _insert(tx, table, copied.order_by(_copies.c.n), _copies.c.n, count)
-    tx.run(Statement(sa.text("DROP TABLE copies")))
+    tx.run(Statement(sa.text("DROP TABLE seeds")))
     # Or the next reply would wait for the gate to index them all.
     workspace_id = conversations.must_get(tx, conversation_id).workspace_id
     index.store(tx, index.Batch(workspace_id, b"", 0, latest_position(tx, workspace_id)))
 
 
-def _copied(column: sa.ColumnClause[Any], last_position: int) -> Any:
+def _copied(column: sa.ColumnClause[Any], last_position: int, ago: Any) -> Any:
+    if isinstance(column.type, sa.Double) and column.name.endswith(("at", "provider_time")):
+        return column - ago + (_copies.c.n % 997 if column.name == "sent_at" else 0)
     if column.name in _OWN_IDS:
         return sa.func.substr(column, 1, 4, type_=sa.Text) + _copies.c.tag + sa.func.substr(column, 18, type_=sa.Text)
     if "link" in column.table.c and column.name in ("number", "position"):  # type: ignore[union-attr]

@@ -14,8 +14,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from letterlock_client.models import ConversationFilter, MessageFilter, Page, TaskFilter
+from letterlock_hub import narrowing
 from letterlock_hub.conversations.files import Attachment, attachments
-from letterlock_hub.conversations.messages import IS_ACCEPTED, IS_HISTORY, Message, messages
+from letterlock_hub.conversations.messages import IS_ACCEPTED, IS_HISTORY, IS_SET_ASIDE, Message, messages
 from letterlock_hub.conversations.parties import Sight
 from letterlock_hub.conversations.table import NO_AGENT, Conversation, conversations
 from letterlock_hub.errors import NotFound
@@ -99,12 +100,9 @@ def task_page(tx: Transaction, caller: Caller, wanted: TaskFilter) -> Page[Any]:
 
 
 def conversation_page(tx: Transaction, caller: Caller, wanted: ConversationFilter) -> Page[Any]:
-    """For `q`, see `letterlock_hub.search`."""
-    where = wanted_conversations(tx, caller, wanted)
-    if wanted.sender is not None:
-        in_it = messages.c.conversation_id == conversations.c.id
-        where.append(sa.exists().where(in_it, *messages_that_count(tx, caller, wanted)))
-    return paging.page(tx, conversations, wanted, *where)
+    """For `q` and `sender`, see `letterlock_hub.search`."""
+    few = narrowing.few(tx, caller, wanted, narrowing.MOST_LISTED)
+    return paging.page(tx, conversations, wanted, *narrowing.only(few, wanted_conversations(tx, caller, wanted)))
 
 
 def wanted_conversations(tx: Transaction, caller: Caller, wanted: ConversationFilter) -> Conditions:
@@ -140,6 +138,7 @@ def wanted_messages(tx: Transaction, caller: Caller, wanted: MessageFilter) -> C
         *paging.not_before(c.received_at, wanted.since),
         *_from(wanted.sender),
         *([is_in(c.status, wanted.status)] if wanted.status else []),
+        *([IS_SET_ASIDE] if wanted.status == "ignored" else []),
     ]
 
 

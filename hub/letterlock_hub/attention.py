@@ -54,6 +54,8 @@ class Source:
     """Default: the row's own `reason`."""
     argument: sa.ColumnElement[Any] | None = None
     """For the kind's `command`. Default: the row's id. Where it is null, the item has no command."""
+    is_listed: bool = False
+    """Its `where` finds its rows by a list of ids, and no index of the workspace's should be used instead."""
     details: Callable[[Transaction, str], dict[str, Any]] | None = None
     """Gives further fields of the item, given the id of its row."""
     dismiss: Callable[[Transaction, str, str | None], None] | None = None
@@ -225,7 +227,8 @@ def _select(source: Source, last: sa.ColumnElement[Any] | None = None) -> sa.Sel
     c = source.table.c
     if last is None:
         last = c.id if source.argument is None else source.argument
-    return undismissed(source).add_columns(last).where(paging.broad(c.workspace_id == param("workspace")))
+    here = (paging.unindexed if source.is_listed else paging.broad)(c.workspace_id == param("workspace"))
+    return undismissed(source).add_columns(last).where(here)
 
 
 def undismissed(source: Source) -> sa.Select[int, Any, Any]:

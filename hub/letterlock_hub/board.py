@@ -3,10 +3,10 @@
 import sqlalchemy as sa
 
 from letterlock_hub import gauges
-from letterlock_hub.store import Transaction, is_in, paging
+from letterlock_hub.store import Transaction, as_indexed, is_in, paging
 from letterlock_hub.tasks import titles
 from letterlock_hub.tasks.states import OPEN_TASKS
-from letterlock_hub.tasks.table import Task, tasks
+from letterlock_hub.tasks.table import HAS_ENDED, Task, tasks
 
 COUNTED = (*OPEN_TASKS, "failed")
 
@@ -24,5 +24,8 @@ def latest(
         chosen = sa.select(_c.id).where(is_in(_c.state, state), _c.workspace_id + "" == workspace_id, *where)
         where = [_c.id.in_(chosen.order_by((_c.id + "").desc()).limit(most))]
     else:
-        where += [is_in(_c.state, "done", "cancelled"), _c.workspace_id == workspace_id]
+        where += [
+            as_indexed(HAS_ENDED) if agent else is_in(_c.state, "done", "cancelled"),
+            _c.workspace_id == workspace_id,
+        ]
     return titles.filled(tx, tx.all(tasks.query(*where, order_by=[_c.id.desc()], limit=most)))

@@ -118,6 +118,13 @@ _ANY_UNSEQUENCED = events.query(events.c.position.is_(None), limit=1)
 HAS_NO_DIGESTS = is_in(events.c.type, *DIGESTED) & ~events.c.data.contains(f'"{DIGESTS}":')
 _ANY_LACKING = events.query(events.c.position.is_(None), HAS_NO_DIGESTS, limit=1)
 _LAST_POSITION = Statement(sa.select(sa.func.max(events.c.position)).where(IS_SEQUENCED))
+_NTH_AFTER = Statement(
+    sa.select(events.c.position)
+    .where(IS_SEQUENCED, events.c.position > param("position"))
+    .order_by(events.c.position)
+    .limit(1)
+    .offset(param("skipped"))
+)
 _AT = events.query(IS_SEQUENCED, events.c.position == param("position"))
 _IN_WORKSPACE = (IS_SEQUENCED, events.c.workspace_id == param("workspace"))
 _LATEST = Statement(sa.select(sa.func.max(events.c.position)).where(*_IN_WORKSPACE))
@@ -276,6 +283,12 @@ def latest_position(tx: Transaction, workspace_id: str) -> int:
 def last_position(tx: Transaction) -> int:
     """Of any workspace."""
     return tx.scalar(_LAST_POSITION) or 0
+
+
+def stretch_after(tx: Transaction, position: int, most: int) -> tuple[int, bool]:
+    """Where the next `most` events of any workspace end, and whether the feed ends there too."""
+    end: int | None = tx.scalar(_NTH_AFTER, position=position, skipped=most - 1)
+    return (max(position, last_position(tx)), True) if end is None else (end, False)
 
 
 def position_before(tx: Transaction, workspace_id: str, time: float) -> int:

@@ -6,7 +6,7 @@ from typing import Literal
 import sqlalchemy as sa
 
 from letterlock_client.models import ConversationFilter
-from letterlock_hub import access
+from letterlock_hub import access, narrowing
 from letterlock_hub.conversations.messages import IS_HISTORY, messages
 from letterlock_hub.conversations.table import IS_PAUSED, Conversation, conversations
 from letterlock_hub.identity.caller import Caller
@@ -42,8 +42,7 @@ _NEXT_TASKS = [
     tasks.query(_IN_CONVERSATION, is_in(_t.state, *states), order_by=[_t.turn], limit=1)
     for states in (("ready", "running"), ("blocked",), ("waiting",))
 ]
-# One at a time, so that each state's own index is used.
-_WITH_OPEN_TASKS = sa.union(*(sa.select(_t.conversation_id).where(is_in(_t.state, state)) for state in OPEN_TASKS))
+_HAS_AN_OPEN_TASK = sa.exists().where(_t.conversation_id == _c.id, is_in(_t.state, *OPEN_TASKS))
 _ITS_MESSAGES = sa.exists().where(_m.conversation_id == _c.id)
 # Outreach has no message until it is sent.
 _IS_LET_IN = sa.or_(
@@ -52,6 +51,7 @@ _IS_LET_IN = sa.or_(
     _c.invited != "[]",
     ~_ITS_MESSAGES,
 )
+_NAMING = {"open": narrowing.OPEN, "paused": narrowing.PAUSED, "not_let_in": narrowing.SET_ASIDE}
 
 Only = Literal["open", "paused", "not_let_in"]
 
@@ -79,8 +79,10 @@ def page(
 ) -> tuple[list[Line], bool]:
     """Return those that come after the time `before` and the id `wanted.after`, and whether there are more."""
     where = access.wanted_conversations(tx, caller, wanted)
-    choices = {"open": _c.id.in_(_WITH_OPEN_TASKS), "paused": IS_PAUSED, "not_let_in": ~_IS_LET_IN}
+    choices = {"open": _HAS_AN_OPEN_TASK, "paused": IS_PAUSED, "not_let_in": ~_IS_LET_IN}
     where.append(choices[only] if only else _IS_LET_IN)
+    if only:
+        where = narrowing.only(narrowing.named_by(tx, caller, _NAMING[only], narrowing.MOST_LISTED), where)
     if before is not None:
         where += [_c.updated_at <= before, (_c.updated_at < before) | (_c.id < (wanted.after or ""))]
     rows = tx.all(conversations.query(*where, order_by=[_c.updated_at.desc(), _c.id.desc()], limit=PAGE + 1))

@@ -9,7 +9,8 @@ from letterlock.api import stream
 from letterlock.api.guard import AsAgentOrOperator, AsOperator, Paging, as_for, guarded_router
 from letterlock_client import models as wire
 from letterlock_hub.errors import Invalid
-from letterlock_service import attention, feed, outcomes, restore_hold, timeline, why
+from letterlock_service import attention, feed, restore_hold, timeline, why
+from letterlock_service.outcomes import reporting
 from letterlock_service.runtime import sequencing
 from letterlock_service.runtime.hub import Call
 
@@ -59,10 +60,10 @@ async def lift_restore_hold(
 
 @router.get("/outcomes")
 async def get_outcomes(
-    call: Annotated[Call, as_for(outcomes.count)], wanted: Annotated[wire.OutcomeFilter, Query()]
+    call: Annotated[Call, as_for(reporting.count)], wanted: Annotated[wire.OutcomeFilter, Query()]
 ) -> wire.Outcomes:
     """How tasks and sends turned out: in all, by agent, by channel and by day."""
-    return await outcomes.count(call, wanted)
+    return await reporting.count(call, wanted)
 
 
 @router.get("/events", response_model=wire.Page[wire.Event], responses=stream.RESPONSES)

@@ -21,7 +21,7 @@ retention_app = group("Limit how long the workspace keeps what has ended.")
 
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only count.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
-Compact = Annotated[bool, typer.Option(help="On SQLite, rewrite the files afterwards. Writes wait meanwhile.")]
+Compact = Annotated[bool, typer.Option(help="On SQLite, blank the files' unused space afterwards.")]
 Days = Annotated[int, typer.Argument(metavar="DAYS", min=1, max=36_500)]
 
 _REMOVED = ("conversations", "messages", "files", "tasks", "notes", "actions")

@@ -8,7 +8,7 @@ from pydantic import Field
 from letterlock.console.context import RequestContext
 from letterlock.console.guard import Pages
 from letterlock_client import models as wire
-from letterlock_service import outcomes
+from letterlock_service.outcomes import reporting
 from letterlock_service.views import choices
 
 pages = Pages()
@@ -25,13 +25,12 @@ async def outcomes_page(context: RequestContext) -> Response:
     until = datetime.fromtimestamp(await context.call.read(lambda tx, _: tx.now), UTC)
     since = until - timedelta(days)
     wanted = wire.OutcomeFilter.model_validate(filters | {"since": since, "until": until})
-    found = await outcomes.count(context.call, wanted)
+    found = await reporting.count(context.call, wanted)
     by_day = {each.day: each for each in found.days}
     dates = [since.date() + timedelta(number) for number in range(days + 1)]
     return await context.page(
         "outcomes.html",
         outcomes=found,
-        is_cut=found.since - since > timedelta(seconds=1),
         calendar=[(day, by_day.get(day)) for day in dates],
         filters=filters | {"days": str(days)},
         **await context.call.read(choices.for_filters),

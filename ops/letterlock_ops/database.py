@@ -133,6 +133,8 @@ def migrate(url: sa.URL, in_the_home: Path | None = None) -> None:
         if not is_sqlite:
             _refuse_shared_sessions(engine)
         with engine.begin() as connection:
+            if is_sqlite:
+                connection.exec_driver_sql("PRAGMA secure_delete=ON")  # Erasure relies on it.
             lock_schema(connection)
             if (revision := revision_of(connection)) is None and in_the_home:
                 refuse_a_second_hub(in_the_home)

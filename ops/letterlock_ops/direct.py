@@ -36,6 +36,8 @@ def connect(url: sa.URL, *, wait: float = 10, read_only: bool = False) -> Iterat
         if not is_sqlite:
             connection.exec_driver_sql(f"{_NO_TIME_LIMIT}; {_SYNCED}")
             connection.commit()
+        else:
+            connection.exec_driver_sql("PRAGMA secure_delete=ON")  # Erasure relies on it.
         if read_only:
             connection.exec_driver_sql("PRAGMA query_only=ON" if is_sqlite else "SET default_transaction_read_only=on")
             connection.commit()

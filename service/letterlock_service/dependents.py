@@ -12,14 +12,14 @@ from letterlock_hub.channels.table import Channel
 from letterlock_hub.connections import configure as connections
 from letterlock_hub.connections import table as connection_rows
 from letterlock_hub.connections.table import Connection
-from letterlock_hub.conversations.table import NO_AGENT, conversations
+from letterlock_hub.conversations.table import conversations
 from letterlock_hub.errors import Invalid, NotFound
 from letterlock_hub.identity import principals
 from letterlock_hub.identity.caller import OWNERS, Caller
 from letterlock_hub.identity.principals import Principal
 from letterlock_hub.people import facts
 from letterlock_hub.schedules import table as schedules
-from letterlock_hub.store import Statement, Transaction, is_in, param
+from letterlock_hub.store import Statement, Transaction, is_in, paging, param
 from letterlock_hub.tasks import queueing
 from letterlock_hub.tasks import table as task_rows
 from letterlock_hub.tasks.states import OPEN_TASKS
@@ -29,6 +29,7 @@ from letterlock_outbox.actions.states import Reason
 from letterlock_outbox.actions.table import Action, actions
 from letterlock_outbox.calls.table import calls
 from letterlock_outbox.delivery import attempts
+from letterlock_service.outcomes import summing
 from letterlock_service.roles import requires
 
 _t, _c, _a = tasks.c, conversations.c, actions.c
@@ -38,21 +39,16 @@ _OPEN = Statement(
     sa.union_all(
         *(
             sa.select(_t.id, _t.conversation_id, _t.channel_id, _t.agent).where(
-                _t.workspace_id == _WORKSPACE, is_in(_t.state, *states)
+                _t.workspace_id + "" == _WORKSPACE, is_in(_t.state, *states)
             )
             for states in (["ready"], ["running"], ["blocked", "waiting"])
         )
     )
 )
 _UNSENT = [
-    actions.query(_a.workspace_id == _WORKSPACE, is_in(_a.state, state), order_by=[_a.id])
+    actions.query(paging.broad(_a.workspace_id == _WORKSPACE), is_in(_a.state, state), order_by=[_a.id])
     for state in ("held", "queued")
 ]
-_CONVERSATIONS = Statement(
-    sa.select(_c.channel_id, _c.agent, sa.func.count())
-    .where(_c.workspace_id == _WORKSPACE, _c.agent != NO_AGENT)
-    .group_by(_c.channel_id, _c.agent)
-)
 _CONVERSATIONS_OF = Statement(
     sa.select(_c.id, _c.channel_id).where(_c.workspace_id == _WORKSPACE, _c.agent == param("agent")).order_by(_c.id)
 )
@@ -83,7 +79,7 @@ def of_channel(tx: Transaction, caller: Caller, name: str) -> wire.Dependents:
 @requires(OWNERS)
 def conversations_by_agent(tx: Transaction, caller: Caller, name: str) -> Counter[str]:
     channel = table.find(tx, caller.workspace_id, name)
-    rows = tx.tuples(_CONVERSATIONS, workspace=caller.workspace_id)
+    rows = summing.conversation_counts(tx, caller.workspace_id)
     return Counter({agent: count for channel_id, agent, count in rows if channel_id == channel.id})
 
 
@@ -103,7 +99,7 @@ def of_agents(tx: Transaction, caller: Caller) -> defaultdict[str, wire.Dependen
     for connection in connection_rows.of_workspace(tx, caller.workspace_id):
         for agent in set(connection.agents) - {wire.EVERY_AGENT}:
             found[agent].connections.append(connection.name)
-    for _, agent, count in tx.tuples(_CONVERSATIONS, workspace=caller.workspace_id):
+    for _, agent, count in summing.conversation_counts(tx, caller.workspace_id):
         found[agent].conversations += count
     for *_, agent in tx.tuples(_OPEN, workspace=caller.workspace_id):
         found[agent].open_tasks += 1

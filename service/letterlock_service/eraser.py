@@ -35,7 +35,7 @@ class Eraser:
             while True:
                 is_waiting = False
                 if await self._store.read(_has_work):
-                    # Rewriting SQLite's file keeps the node lock from being renewed, which must not cut it short.
+                    # Losing the node lock must not cut a long stage short, since that would begin again.
                     async with self._services.node.holding("eraser", interrupt=False):
                         is_waiting = await self.drain()
                 await waiter.wait(RETRY_SECONDS if is_waiting else SAFETY_NET_SECONDS)
@@ -74,10 +74,8 @@ class Eraser:
             return "compact", "search_index"
         if not erasure.compact:
             return await self._finish(erasure)
-        if not self._store.has_room_to_compact():
-            return "compact", "no_room"
-        await searcher.compact()
-        await self._store.compact()
+        if not (await searcher.compact() and await self._store.compact()):
+            return "compact", "reader_open"
         return "flush", None
 
     async def _finish(self, erasure: Erasure) -> tuple[Stage, str | None]:

@@ -29,7 +29,7 @@ _OF_OTHERS = (
     "their notes and steps. To remove all of that too, erase the conversation."
 )
 _ON_POSTGRESQL = "PostgreSQL keeps deleted rows in its own files and WAL until it reuses the space; no dump has them."
-_NOT_COMPACTED = "SQLite's files are not rewritten, so fragments may stay in them until an erasure that compacts."
+_NOT_COMPACTED = "SQLite's unused space is not blanked, so fragments may stay there until an erasure that compacts."
 
 
 async def erase(call: Call, new: wire.NewErasure) -> wire.Erasure:

@@ -1,4 +1,4 @@
-"""List messages and conversations: by the index if there are words to find and it is whole, and otherwise without."""
+"""List messages and conversations: by the search index if that can narrow the list and is whole, or else without."""
 
 from collections.abc import Callable
 from functools import partial
@@ -15,10 +15,12 @@ from letterlock_service import serializers
 from letterlock_service.roles import ANYONE, requires
 from letterlock_service.runtime.hub import Call
 
+_LISTED_ALONE = ("quarantined", "ignored")
+
 
 @requires(ANYONE)
 async def messages(call: Call, wanted: wire.MessageFilter) -> wire.Page[wire.Message]:
-    if not Terms.of(wanted.q or ""):
+    if not (Terms.of(wanted.q or "") or _is_unindexed(call, wanted)):
         return serializers.page(await call.read(access.message_page, wanted), serializers.message)
     found = await _search(
         call, lambda tx, caller, index: finding.message_page(tx, caller, wanted, index), wanted.conversation
@@ -32,7 +34,7 @@ def message(tx: Transaction, caller: Caller, message_id: str) -> wire.Message:
 
 
 async def conversations(call: Call, wanted: wire.ConversationFilter) -> wire.Page[wire.Conversation]:
-    has_terms = bool(Terms.of(wanted.q or ""))
+    has_terms = bool(Terms.of(wanted.q or "")) or wanted.sender is not None
 
     def find(tx: Transaction, caller: Caller, index: Index | None) -> wire.Page[wire.Conversation]:
         if has_terms:
@@ -42,6 +44,12 @@ async def conversations(call: Call, wanted: wire.ConversationFilter) -> wire.Pag
         return serializers.page(found, partial(serializers.conversation_for, tx, caller))
 
     return await (_search(call, find, None) if has_terms else call.read(find, None))
+
+
+def _is_unindexed(call: Call, wanted: wire.MessageFilter) -> bool:
+    """Whether it narrows by something for which the messages' own table has no index."""
+    is_narrowed = any((wanted.channel, wanted.direction, wanted.sender, wanted.since, not call.caller.is_operator))
+    return is_narrowed and not (wanted.conversation or call.caller.task_id or wanted.status in _LISTED_ALONE)
 
 
 async def _search(

@@ -3,6 +3,7 @@
 import base64
 import shutil
 from contextlib import ExitStack
+from unittest.mock import patch
 
 from letterlock.demo.chats import PROVIDERS
 from letterlock_connectors.email.testing.smtp_server import LocalSmtpServer
@@ -17,6 +18,7 @@ from letterlock_ops.rotate import rotate
 from letterlock_service.eraser import Eraser
 from letterlock_service.erasure import copies
 from letterlock_service.erasure import table as erasures
+from letterlock_service.outcomes import summing
 from tests.erasure.marked import Dealings
 from tests.promises.scene import Scene
 from tests.support.backups import back_up, lose_and_restore, quietly
@@ -52,6 +54,8 @@ def furnish(scratch, into):
         owners["scene"].post("/operators/owner/link")
         owners["scene"].post("/operators/owner/links", {"address": "boss@staff.test", "channel": "front"})
         hub.run(hub.store.write(_lapse_a_consent))
+        with patch.object(summing, "ROWS_IN_ONE", 5):
+            hub.run(summing.catch_up(hub.store))
         hub.run(hub.store.write(faults.report, "damaged"))
         hub.run(hub.store.write(node_locks.take, "sweeps", "a node that died", 15))
         hub.run(hub.store.write(plugins.show, "a node that died", hub.owner.items("/plugins"), 0))

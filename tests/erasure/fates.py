@@ -110,6 +110,8 @@ KEPT = {
     "restores": "restored_at backup_made_at",
     "retired_keys": "fingerprint retired_at wiped",
     "search_faults": "id workspace_id reason since",
+    "summaries": "workspace_id kind level last_id after_id is_stale earliest latest groups waits",
+    "summary_cursors": "workspace_id position changes",
     "secrets": "workspace_id owner_id name sealed expires_at for_gate",
     "sign_ins": "secret_hash kind token_hash expires_at",
     "spending": """id workspace_id connection calls input_tokens output_tokens cost day_cost day_ends_at refused_at

@@ -1,6 +1,5 @@
 """What an erasure does with open work, with other people, and when it is held up or cut short."""
 
-import shutil
 import sqlite3
 from contextlib import closing
 
@@ -10,7 +9,7 @@ from letterlock_connectors.contract import Incoming, Person
 from letterlock_hub.channels import table
 from letterlock_hub.conversations import files
 from letterlock_hub.conversations.messages import messages
-from letterlock_hub.store import Statement, compaction, metadata, scanning
+from letterlock_hub.store import Statement, metadata, scanning
 from letterlock_service import intake
 from letterlock_service.eraser import Eraser
 from letterlock_service.erasure import blobs, removal
@@ -238,16 +237,13 @@ def test_an_owners_own_rule_is_named_and_left(sqlite_hub):
     assert sqlite_hub.owner.get("/channels/support")["allow"] == [ADA]
 
 
-def test_it_is_not_done_while_a_reader_or_a_full_disk_keeps_old_pages(sqlite_hub, monkeypatch):
+def test_it_is_not_done_while_a_reader_keeps_old_pages(sqlite_hub):
     hub, home = sqlite_hub, sqlite_hub.settings.home
     hub.receive(from_ada("body"))
-    monkeypatch.setattr(compaction, "SPARE_BYTES", shutil.disk_usage(home).total)
-    path = f"/erasures/{hub.erase(correspondent=ADA)['id']}"
-    assert hub.owner.get(path)["reason"] == "no_room"
-    monkeypatch.undo()
 
     with closing(sqlite3.connect(home / "letterlock.db", isolation_level=None)) as backup:
         backup.execute("BEGIN").execute("SELECT * FROM messages").fetchall()
+        path = f"/erasures/{hub.erase(correspondent=ADA)['id']}"
         assert hub.run(Eraser(hub.services).drain())
         assert hub.owner.get(path)["reason"] == "reader_open"
     hub.erase()

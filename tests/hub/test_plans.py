@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from letterlock_client import models as wire
-from letterlock_hub import access, ledger
+from letterlock_hub import access, board, ledger, narrowing, overview
 from letterlock_hub.conversations.parties import Sight
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.schedules import firing, visibility
@@ -95,6 +95,23 @@ def test_it_does_not_walk_the_workspace(database, read, who):
     ]
     assert cursor.steps
     assert walks == []
+
+
+OLD = wire.ConversationFilter(agent="old")
+NARROWED = {
+    "open": (lambda tx: narrowing.named_by(tx, OWNER, narrowing.OPEN, 9), "one_at_a_time held_up"),
+    "paused": (lambda tx: narrowing.named_by(tx, OWNER, narrowing.PAUSED, 9), "paused"),
+    "set aside": (lambda tx: narrowing.named_by(tx, OWNER, narrowing.SET_ASIDE, 9), "not_accepted"),
+    "inbox of an agent": (lambda tx: overview.page(tx, OWNER, OLD, None, None), "of_agent"),
+    "ended of an agent": (lambda tx: board.latest(tx, "wsp_1", "ended", "old", None, 9), "ended"),
+}
+
+
+@pytest.mark.parametrize("read", NARROWED)
+def test_a_filter_of_the_console_has_an_index_of_its_own(database, read):
+    cursor, (run, indexes) = Explaining(database), NARROWED[read]
+    run(Transaction(cursor, _DIALECT, 0))
+    assert [name for name in indexes.split() if not any(f"_{name}" in step for step in cursor.steps)] == []
 
 
 def test_a_batch_finds_its_rows_by_their_keys(database):

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from letterlock_client.models import MessageFilter
 from letterlock_hub.conversations.messages import messages
 from letterlock_hub.inbox import changes
-from letterlock_hub.search import feeding, finding, index
+from letterlock_hub.search import candidates, feeding, finding, index
 from letterlock_hub.search.index import Damaged, Mark
 from letterlock_hub.store import Statement
 from letterlock_service.runtime.hub import authenticate
@@ -38,6 +38,12 @@ FOUND = {
     "“late are”": [],
     "cafe GRÖSSE fine": [1],
     "👍": [1],
+    "👍👍": [],
+    ":": [3],
+    "(:": [],
+    "\\": [3],
+    "for inv-104": [0],
+    "for-inv-104": [0],
     "東京": [2],
     "京東": [],
     "NOT": [3],
@@ -62,7 +68,12 @@ def without_the_index(hub, q):
     return [each.id for each in hub.run(hub.store.read(read))]
 
 
-def test_words_are_found_alike_with_the_index_and_without(hub):
+@pytest.fixture(params=[2, index.MOST_RECENT], ids=["sealed", "recent"])
+def segments(request, monkeypatch):
+    monkeypatch.setattr(index, "MOST_RECENT", request.param)
+
+
+def test_words_are_found_alike_with_the_index_and_without(hub, segments):
     for text in TEXTS:
         hub.receive(mail(text))
     ids = found(hub.owner, None)
@@ -82,10 +93,9 @@ def test_words_are_found_alike_with_the_index_and_without(hub):
 
 @pytest.mark.parametrize("order", ["asc", "desc"])
 def test_pages_skip_and_repeat_nothing(hub, order, monkeypatch):
-    for module, name in [(index, "FOUND_AT_ONCE"), (finding, "FOUND_AT_ONCE"), (finding, "READ_AT_ONCE")]:
+    for module, name in [(index, "MOST_RECENT"), (candidates, "NAMED_AT_ONCE"), (finding, "READ_AT_ONCE")]:
         monkeypatch.setattr(module, name, 2)
-    for _ in range(3):
-        first = hub.receive(mail("Needle 👍"))
+    for first in [hub.receive(mail("Needle 👍")) for _ in range(3)]:
         hub.receive(answer(first, "Hay")), hub.receive(answer(first, "Needle 👍")), hub.receive(mail("Hay"))
 
     def walk(path, q, **after):
@@ -93,12 +103,12 @@ def test_pages_skip_and_repeat_nothing(hub, order, monkeypatch):
         return [each["id"] for each in page["items"]] + (walk(path, q, after=page["next"]) if page["next"] else [])
 
     wanted = [each for each in hub.owner.items("/messages", order=order) if "Needle" in each["text"]]
-    for q in ("needle", "👍"):  # No index knows the second.
+    for q in ("needle", "👍"):
         assert walk("/messages", q) == [each["id"] for each in wanted]
         assert walk("/conversations", q) == list(dict.fromkeys(each["conversation"] for each in wanted))
 
 
-def test_an_edit_and_a_reply_are_found_and_deleted_words_are_not(hub):
+def test_an_edit_and_a_reply_are_found_and_deleted_words_are_not(hub, segments):
     lease = hub.take(mail("Zebra"))
     lease.do("notes", text="Okapi")
     lease.reply("Giraffe")
@@ -127,31 +137,28 @@ def test_a_message_is_found_by_its_files_and_its_recipients(hub):
     assert found(hub.owner, "filename") == found(hub.owner, "application") == []
 
 
-def test_an_erased_recipient_leaves_the_index_of_the_messages_that_stay(hub):
+def test_an_erased_recipient_leaves_the_index_of_the_messages_that_stay(hub, segments):
     lease = hub.take(mail("Hay", cc="okapi@partner.test"))
     lease.reply("Straw", reply_all=True)
     lease.do("complete")
     hub.deliver()
-    workspace = hub.run(hub.store.read(lambda tx: tx.first(messages.query()))).workspace_id
 
     def indexed():
-        search = hub.services.search_index
-        return hub.run(hub.store.read(lambda tx: search.find(tx, workspace, {"okapi": False}, "id", None, True)))
+        def read(tx):
+            with hub.services.search_index.beside(tx) as own:
+                return [own.tuples(index.sql(own, f"SELECT * FROM {{_}}{name}")) for name in index.TABLES]
 
-    assert len(found(hub.owner, "okapi")) == len(indexed()) == 2
+        return "okapi" in repr(hub.run(hub.store.read(read)))
+
+    assert (len(found(hub.owner, "okapi")), indexed()) == (2, True)
     hub.erase(correspondent="okapi@partner.test")
-    assert (indexed(), len(found(hub.owner, None))) == ([], 2)
+    assert (indexed(), len(found(hub.owner, "help"))) == (False, 2)
+    hub.run(hub.services.searcher.audit())
+    assert hub.attention() == []
 
 
 def as_the_release_before_left_it(hub):
-    search = hub.services.search_index
-    entries = [
-        index.Entry(each.id, each.workspace_id, each.conversation_id, "hay")
-        for each in hub.run(hub.store.read(lambda tx: tx.all(messages.query())))
-    ]
-    mark = replace(hub.run(hub.store.read(feeding.first_mark)), built_through=None, format=1)
-    search.begin(mark)
-    assert search.add(entries, mark, mark)
+    hub.services.search_index.begin(replace(hub.run(hub.store.read(feeding.first_mark)), built_through=None, format=1))
 
 
 def test_what_the_release_before_indexed_is_indexed_again_with_no_alarm(hub):
@@ -176,7 +183,7 @@ def damage(hub, how):
     if not hasattr(search, "path"):
         sql = {
             "gone": "DROP TABLE search_entries",
-            "garbled": "ALTER TABLE search_entries DROP COLUMN words",
+            "garbled": "ALTER TABLE search_entries DROP COLUMN number CASCADE",
             "emptied": "TRUNCATE search_entries",
             "thinned": "DELETE FROM search_entries WHERE id = (SELECT max(id) FROM search_entries)",
         }[how]
@@ -186,12 +193,13 @@ def damage(hub, how):
     if how == "garbled":
         return search.path.write_bytes(b"\xde\xad" * 40_000)
     with closing(sqlite3.connect(search.path)) as database, database:
-        return database.execute("DELETE FROM words" + " WHERE rowid = 2" * (how == "thinned"))
+        return database.execute("DELETE FROM buckets" + " WHERE number > 0" * (how == "thinned"))
 
 
 @pytest.mark.parametrize("how", ["gone", "garbled", "emptied", "thinned", "foreign"])
 def test_a_damaged_index_is_shown_done_without_and_rebuilt(hub, how, monkeypatch):
     monkeypatch.setattr(feeding, "MESSAGES_AT_ONCE", 1)
+    monkeypatch.setattr(index, "MOST_RECENT", 2)
     for _ in range(3):
         hub.receive(mail("Needle"))
     ids = found(hub.owner, "needle")

@@ -15,6 +15,7 @@ import trustme
 from letterlock import serve
 from letterlock_hub import vault
 from letterlock_hub.errors import CannotStart
+from letterlock_hub.search import index
 from letterlock_ops import database, settings
 from letterlock_ops.schema import metadata
 from tests.support import process
@@ -361,7 +362,7 @@ def schema(connection):
     return {
         (table, aspect): sorted(found, key=repr) if aspect in aspects[1:] else found
         for table in set(inspector.get_table_names())
-        - {"alembic_version", "hub_schema", "search_mark", "search_entries"}
+        - {"alembic_version", "hub_schema", *(f"search_{name}" for name in index.TABLES)}
         for aspect in ("columns", *aspects)
         for found in [plain(getattr(inspector, f"get_{aspect}")(table))]
     }

@@ -2,8 +2,28 @@
 
 from datetime import UTC, datetime
 
-from letterlock_service import outcomes
+import pytest
+
+from letterlock_hub import summaries
+from letterlock_service.outcomes import counting, summing, tally
+from letterlock_service.runtime import sequencing
 from tests.support.mail import mail
+
+
+def summarise(hub):
+    hub.run(sequencing.sequence_events(hub.store, hub.vault))
+    hub.run(summing.catch_up(hub.store))
+
+
+@pytest.fixture(autouse=True)
+def summarised_at_every_turn(hub, monkeypatch):
+    """So that each later change must outdate a stored summary."""
+    monkeypatch.setattr(summing, "ROWS_IN_ONE", 1)
+    monkeypatch.setattr(summing, "SUMMARIES_IN_ONE", 2)
+    monkeypatch.setattr(tally, "SORTED_AT_ONCE", 1)
+    for name in ("after", "deliver"):
+        step = getattr(hub, name)
+        monkeypatch.setattr(hub, name, lambda *given, step=step: (summarise(hub), step(*given))[1])
 
 
 def test_the_figures_of_a_known_history(hub):
@@ -61,8 +81,8 @@ def test_the_figures_of_a_known_history(hub):
     assert hub.add_workspace("other").get("/outcomes")["total"]["tasks"] == 0
 
 
-def test_the_period_bounds_what_is_counted_and_says_when_it_was_cut(hub, monkeypatch):
-    monkeypatch.setattr(outcomes, "READ_AT_ONCE", 2)
+def test_the_period_bounds_what_is_counted(hub, monkeypatch):
+    monkeypatch.setattr(counting, "READ_AT_ONCE", 2)
     times = []
     for _ in range(5):
         hub.after(10 * 86_400 + 1)
@@ -76,8 +96,34 @@ def test_the_period_bounds_what_is_counted_and_says_when_it_was_cut(hub, monkeyp
         hub.owner.refused("GET", f"/outcomes?since={datetime(2400, 1, 1, tzinfo=UTC):%FT%TZ}")["code"]
         == "invalid_request"
     )
-    monkeypatch.setattr(outcomes, "MOST_COUNTED", 2)
-    assert (count(since=times[0]), hub.owner.get("/outcomes", since=times[0])["since"]) == (2, times[3])
+
+
+def test_summaries_spare_reading_the_rows_and_follow_an_erasure(hub, monkeypatch):
+    leases = []
+    for _ in range(4):
+        leases.append(lease := hub.take())
+        hub.after(len(leases))
+        lease.reply(), lease.do("complete"), hub.deliver()
+    summarise(hub)
+    counted = []
+    for kind, each in counting.KINDS.items():
+        add = lambda tx, tallies, rows, add=each.add: (counted.extend(rows), add(tx, tallies, rows))  # noqa: E731
+        monkeypatch.setitem(counting.KINDS, kind, each._replace(add=add))
+
+    def figures():
+        total = hub.owner.get("/outcomes")["total"]
+        return total["tasks"], total["sends"], total["first_reply_median"], total["first_reply_p90"]
+
+    assert (figures(), counted) == ((4, 4, 2.5, 4), [])
+    hub.add_agent("other")
+    hub.owner.patch(f"/conversations/{leases[0].conversation}", {"agent": "other"})
+    hub.erase(conversation=leases[-1].conversation, compact=False)
+    assert [hub.owner.get(f"/agents/{name}/dependents")["conversations"] for name in ("triage", "other")] == [2, 1]
+    assert figures() == (3, 3, 2, 3)
+    summarise(hub)
+    counted.clear()
+    assert (figures(), counted) == ((3, 3, 2, 3), [])
+    assert not any(each.is_stale for each in hub.run(hub.store.read(lambda tx: tx.all(summaries.summaries.query()))))
 
 
 def test_a_reply_is_a_send_only_once_it_has_been_tried(hub):

@@ -107,5 +107,5 @@ class RunningHub(Controls, ManualHub):
         self.services.resolve = self._resolve
         if isinstance(self.store, SqliteStore):
             # Only a loss of power could tell. A hub that a test kills is a process, and syncs.
-            with self.store._writing:
-                self.store._connection.execute("PRAGMA synchronous=OFF")
+            between_commits = ["COMMIT", " PRAGMA synchronous=OFF", " BEGIN IMMEDIATE", " SAVEPOINT job"]
+            self.store.submit_write(lambda _: [*map(self.store._connection.execute, between_commits)] and None).result()

@@ -9,6 +9,7 @@ import structlog
 
 from letterlock_hub.errors import Unavailable
 from letterlock_service.eraser import Eraser
+from letterlock_service.outcomes import summing
 from letterlock_service.runtime import sequencing
 from letterlock_service.runtime.services import Services
 from letterlock_service.via import approved
@@ -59,6 +60,7 @@ class BackgroundLoops:
             "notifier": lambda: notifier.run(services),
             "indexer": services.indexer.run,
             "searcher": services.searcher.run,
+            "summaries": lambda: summing.run(services.store),
         }
         await keep_running(
             {

@@ -40,7 +40,7 @@ class NewErasure(Request):
     )
     keep_shared: bool = Field(False, description="Leave the correspondent's conversations that are others' too.")
     whole_shared: bool = Field(False, description="Erase those whole, instead of only the correspondent's part.")
-    compact: bool = Field(True, description="On SQLite, rewrite the files afterwards. Writes wait meanwhile.")
+    compact: bool = Field(True, description="On SQLite, blank the files' unused space afterwards.")
     dry_run: bool = Field(False, description="Only count.")
 
     @model_validator(mode="after")

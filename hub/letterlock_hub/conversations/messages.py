@@ -96,6 +96,7 @@ CHOICE = "choice"
 """The flag of a message that is a press of a button."""
 UNREADABLE_PREFIX = "unreadable_"
 _UNREADABLE = "status = 'ignored' AND substr(reason, 1, 11) = 'unreadable_'"
+_SET_ASIDE = "status <> 'accepted'"
 
 messages = Table(
     "messages",
@@ -109,6 +110,7 @@ messages = Table(
     partial_index("messages_quarantined", "workspace_id", "id", where="status = 'quarantined'"),
     partial_index("messages_quarantined_from", "workspace_id", "sender_address", where="status = 'quarantined'"),
     partial_index("messages_unreadable", "workspace_id", where=_UNREADABLE),
+    partial_index("messages_not_accepted", "workspace_id", "id", where=_SET_ASIDE),
     partial_index("messages_of_ask", "ask_id", where="ask_id IS NOT NULL"),
     added_from="refers_to_id",
     in_sets=True,
@@ -118,6 +120,7 @@ _c = messages.c
 IS_ACCEPTED = is_in(_c.status, "accepted")
 IS_HISTORY = IS_ACCEPTED | is_in(_c.reason, CHATTER)
 IS_QUARANTINED = is_in(_c.status, "quarantined")
+IS_SET_ASIDE: sa.ColumnElement[bool] = sa.literal_column(f"(messages.{_SET_ASIDE})")
 IS_UNREADABLE: sa.ColumnElement[bool] = sa.literal_column(f"({_UNREADABLE})")
 
 

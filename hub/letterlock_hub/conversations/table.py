@@ -47,6 +47,8 @@ conversations = Table(
     Conversation,
     sa.Index("conversations_of_workspace", "workspace_id", "id"),
     sa.Index("conversations_by_activity", "workspace_id", "updated_at", "id"),
+    sa.Index("conversations_of_agent", "workspace_id", "agent", "updated_at", "id"),
+    sa.Index("conversations_of_channel", "workspace_id", "channel", "updated_at", "id"),
     partial_index("conversations_by_thread", "channel_id", "thread", where="thread IS NOT NULL", unique=True),
     partial_index("conversations_paused", "workspace_id", where="paused"),
     added_from="history_from",

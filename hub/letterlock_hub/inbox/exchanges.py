@@ -219,6 +219,7 @@ ATTENTION = [
         messages,
         since=sa.func.coalesce(_m.edited_at, _m.received_at),
         where=_m.id.in_(_NEVER_READ),
+        is_listed=True,
         argument=_ITS_TASK,
     ),
 ]

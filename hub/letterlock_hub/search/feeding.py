@@ -8,26 +8,29 @@ from letterlock_hub import ledger
 from letterlock_hub.conversations.messages import messages
 from letterlock_hub.ledger import events
 from letterlock_hub.search.index import FORMAT, Damaged, Entry, Mark, Older
-from letterlock_hub.search.words import SEARCHED, searched_text, words_of
-from letterlock_hub.store import Statement, Transaction, param
+from letterlock_hub.search.words import SEARCHED, searched_text, tags, tokens_of
+from letterlock_hub.store import Statement, Transaction, among, is_in, packed, param
 
 MESSAGES_AT_ONCE = 250
-EVENTS_AT_ONCE = 1000
+READ_AT_ONCE = 50
+EVENTS_AT_ONCE = 2000
 CHARACTERS_AT_ONCE = 1_000_000
 
-_CHANGES = {
+_CHANGES = [
     f"message.{what}" for what in ("received", "sent", "observed", "edited", "deleted", "erased", "readdressed")
-}
+]
 
 _c, _e = messages.c, events.c
-_ENTRY = Statement(sa.select(_c.id, _c.workspace_id, _c.conversation_id, *SEARCHED).where(_c.id == param("id")))
-_STORED = Statement(sa.select(_c.id).where(_c.id > param("after")).order_by(_c.id).limit(MESSAGES_AT_ONCE))
+_FILTERED = (_c.workspace_id, _c.channel, _c.direction, _c.sender_address, _c.status)
+_ENTRIES = Statement(
+    sa.select(_c.id, _c.conversation_id, _c.received_at, *_FILTERED, *SEARCHED).where(among(_c.id, "ids"))
+)
+_STORED = Statement(sa.select(_c.id).where(_c.id > param("after")).order_by(_c.id).limit(param("most")))
 _LAST = Statement(sa.select(_e.position, _e.link).where(ledger.IS_SEQUENCED).order_by(_e.position.desc()).limit(1))
-_FOLLOWING = Statement(
-    sa.select(_e.position, _e.link, _e.type, _e.subject_id)
-    .where(ledger.IS_SEQUENCED, _e.position > param("position"))
+_CHANGED = Statement(
+    sa.select(_e.position, _e.subject_id)
+    .where(ledger.IS_SEQUENCED, _e.position > param("after"), _e.position <= param("last"), is_in(_e.type, *_CHANGES))
     .order_by(_e.position)
-    .limit(EVENTS_AT_ONCE)
 )
 
 
@@ -38,42 +41,52 @@ class Batch:
     is_last: bool
 
 
+def tags_for(
+    workspace_id: str, channel: str | None, direction: str | None, sender: str | None, status: str | None
+) -> list[str]:
+    """A message's, or those that a filter asks for. An accepted message is never set aside, so no tag comes later."""
+    aside = None if status in (None, "accepted") else "yes"
+    return tags(sender=sender and sender.lower(), aside=aside, channel=channel, direction=direction, of=workspace_id)
+
+
 def first_mark(tx: Transaction) -> Mark:
     position, link = (tx.tuples(_LAST) or [(0, None)])[0]
-    return Mark(position, link, "" if tx.tuples(_STORED, after="") else None)
+    return Mark(position, link, "" if tx.tuples(_STORED, after="", most=1) else None)
 
 
 def next_batch(tx: Transaction, mark: Mark) -> Batch:
     """Only reads, so that the costly part holds up no writer."""
     if mark.format < FORMAT:
         raise Older
-    reached = ledger.at(tx, mark.position)
-    if mark.format != FORMAT or (reached and reached.link) != mark.link:
+    if mark.format != FORMAT or _link_at(tx, mark.position) != mark.link:
         raise Damaged("outdated")
-    entries = _Entries(tx)
     if mark.built_through is not None:
-        stored = tx.tuples(_STORED, after=mark.built_through)
-        for (message_id,) in stored:
-            if not entries.take(message_id) or len(entries) == MESSAGES_AT_ONCE:
-                return Batch(list(entries.values()), replace(mark, built_through=message_id), False)
-        return Batch(list(entries.values()), replace(mark, built_through=None), False)
-    following = tx.tuples(_FOLLOWING, position=mark.position)
-    for position, link, type, subject_id in following:
-        mark = Mark(position, link, None)
-        if type in _CHANGES and not entries.take(subject_id):
-            return Batch(list(entries.values()), mark, False)
-    return Batch(list(entries.values()), mark, len(following) < EVENTS_AT_ONCE)
+        stored = [each for (each,) in tx.tuples(_STORED, after=mark.built_through, most=MESSAGES_AT_ONCE)]
+        entries = _entries(tx, stored)
+        is_built = len(entries) == len(stored) < MESSAGES_AT_ONCE
+        return Batch(entries, replace(mark, built_through=None if is_built else entries[-1].id), False)
+    last, is_last = ledger.stretch_after(tx, mark.position, EVENTS_AT_ONCE)
+    if last == mark.position:
+        return Batch([], mark, True)
+    changed = tx.tuples(_CHANGED, after=mark.position, last=last)
+    entries = _entries(tx, [message_id for _, message_id in changed])
+    if len(entries) < len(changed):
+        last, is_last = changed[len(entries) - 1][0], False
+    return Batch(entries, Mark(last, _link_at(tx, last), None), is_last)
 
 
-class _Entries(dict[str, Entry]):
-    def __init__(self, tx: Transaction) -> None:
-        self._tx, self._room = tx, CHARACTERS_AT_ONCE
+def _link_at(tx: Transaction, position: int) -> str | None:
+    return event.link if (event := ledger.at(tx, position)) else None
 
-    def take(self, message_id: str) -> bool:
-        """Return whether there is room for more."""
-        self[message_id] = Entry(message_id, "", "", None)
-        for _, workspace_id, conversation_id, *columns in self._tx.tuples(_ENTRY, id=message_id):
-            text = searched_text(*columns)
-            self[message_id] = Entry(message_id, workspace_id, conversation_id, words_of(text))
-            self._room -= len(text)
-        return self._room > 0
+
+def _entries(tx: Transaction, ids: list[str]) -> list[Entry]:
+    """Of as many, from the first, as there is room for."""
+    entries, room = list[Entry](), CHARACTERS_AT_ONCE
+    while room > 0 and (some := ids[len(entries) : len(entries) + READ_AT_ONCE]):
+        found = {}
+        for row in tx.tuples(_ENTRIES, ids=packed(some)):
+            tokens = tokens_of(searched_text(*row[8:]), tags_for(*row[3:8]))
+            found[row[0]] = Entry(row[0], row[1], row[2], tokens)
+            room -= len(tokens)
+        entries += [found.get(each) or Entry(each, "", 0, None) for each in some]
+    return entries

@@ -55,12 +55,9 @@ class Store(ABC):
     def rest(self) -> None:  # noqa: B027
         """Give up what only a busy hub needs, such as spare connections with their caches."""
 
-    def has_room_to_compact(self) -> bool:
+    async def compact(self) -> bool:
+        """Blank what was deleted, if the file is the hub's own. Return False if a reader still needs some of that."""
         return True
-
-    async def compact(self) -> None:
-        """Rewrite the database's file without what was deleted, if that file is the hub's own. Writes wait."""
-        return
 
     async def write(
         self, rule: Rule[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs

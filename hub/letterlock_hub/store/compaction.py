@@ -1,32 +1,26 @@
-"""Rewrite a SQLite file, so that nothing deleted is left in it once its log is emptied.
+"""Leave nothing that was deleted in a SQLite file, once its log is emptied. `scrubber.py` does the work."""
 
-`secure_delete` is not enough: moving rows between pages leaves copies in the unused parts of live pages.
-"""
-
-import shutil
-import sqlite3
+import subprocess
+import sys
 import threading
-from contextlib import closing
+from contextlib import suppress
 from pathlib import Path
 
-LOCK_SECONDS = 10
-SPARE_BYTES = 64 * 2**20
+from letterlock_hub.errors import Unavailable
+from letterlock_hub.store import scrubber
 
 
-def has_room(path: Path) -> bool:
-    """For a temporary copy, and a second one in the log."""
-    return shutil.disk_usage(path.parent).free >= 2 * path.stat().st_size + SPARE_BYTES
-
-
-def rewrite(path: Path, abandon: threading.Event) -> None:
-    uri = f"{path.absolute().as_uri()}?mode=rw"
-    with closing(sqlite3.connect(uri, LOCK_SECONDS, isolation_level=None, uri=True)) as connection:
-        # The default folder for the copy may be small, or in memory. That setting is the whole process's.
-        folder = str(path.absolute().parent).replace("'", "''")
-        for pragma in ("synchronous=FULL", "temp_store=FILE", f"temp_store_directory='{folder}'"):
-            connection.execute(f"PRAGMA {pragma}")
-        try:
-            connection.set_progress_handler(abandon.is_set, 10_000)
-            connection.execute("VACUUM")
-        finally:
-            connection.execute("PRAGMA temp_store_directory=''")
+def scrub(path: Path, abandon: threading.Event | None = None) -> bool:
+    """Return False if a reader still needs an earlier state of the file."""
+    command = [sys.executable, "-I", "-S", scrubber.__file__, str(path), f"{path.absolute().as_uri()}?mode=rw"]
+    # In a session of its own, a Ctrl-C meant for the hub does not reach it.
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, start_new_session=True) as child:
+        complaint = None
+        while complaint is None:
+            if abandon and abandon.is_set():
+                child.kill()
+            with suppress(subprocess.TimeoutExpired):
+                _, complaint = child.communicate(timeout=0.1)
+    if child.returncode not in (0, scrubber.IN_USE):
+        raise Unavailable() from OSError(complaint.decode(errors="replace").strip().rpartition("\n")[2])
+    return child.returncode == 0

@@ -14,6 +14,7 @@ from sqlalchemy.sql.functions import FunctionElement
 
 from letterlock_client.models import Page, Paging
 from letterlock_hub.errors import NotFound
+from letterlock_hub.store.sets import among, packed
 from letterlock_hub.store.statements import Row, Statement, param
 from letterlock_hub.store.tables import Table
 from letterlock_hub.store.transaction import Transaction
@@ -40,6 +41,11 @@ def broad(condition: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
     SQLite keeps no statistics here, and would otherwise prefer its index to that of a narrower filter.
     """
     return _Broad(condition)
+
+
+def unindexed(*conditions: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+    """Only check these, on rows that a list of ids finds. SQLite would take even a `broad` one to be narrower."""
+    return sa.case((sa.and_(*conditions), sa.true()), else_=sa.false())
 
 
 def find(tx: Transaction, table: Table[Row], what: str, *where: sa.ColumnElement[bool]) -> Row:
@@ -88,6 +94,10 @@ def cut(rows: list[Any], paging: Paging) -> Page[Any]:
 def matching(pairs: Iterable[tuple[sa.ColumnElement[Any], Any]]) -> Conditions:
     """Compare each column with its value, leaving out the filters that were not given."""
     return [column == value for column, value in pairs if value is not None]
+
+
+def one_of(column: sa.ColumnElement[str], values: Iterable[str]) -> sa.ColumnElement[bool]:
+    return among(column, sa.literal(packed(values)))
 
 
 def not_before(column: sa.ColumnElement[Any], since: datetime | None) -> Conditions:

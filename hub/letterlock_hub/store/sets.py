@@ -28,9 +28,9 @@ def _as_a_subquery(element: _Among, compiler: SQLCompiler, **options: Any) -> st
     return f"{column} = ANY({texts}{as_numbers}) {PLAN_EACH_TIME}"
 
 
-def among(column: sa.ColumnElement[Any], name: str) -> sa.ColumnElement[bool]:
+def among(column: sa.ColumnElement[Any], name: str | sa.BindParameter[str]) -> sa.ColumnElement[bool]:
     """The column is one of some texts or integers, which the statement takes as `name=packed(values)`."""
-    return _Among(column, param(name))
+    return _Among(column, param(name) if isinstance(name, str) else name)
 
 
 class _AmongDigests(FunctionElement[bool]):

@@ -45,7 +45,6 @@ class SqliteStore(Store):
         self._idle_brief_readers: list[sqlite3.Connection] = []
         self._readers = Pool(READERS, "store-read")
         self._closed = False
-        self._writing = threading.Lock()
         self._connection = self._connect("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "cache_size=-8000")
         self._writer = threading.Thread(target=self._write_groups, name="store-write", daemon=True)
         self._writer.start()
@@ -71,23 +70,12 @@ class SqliteStore(Store):
             while len(self._idle_readers) > 1:
                 self._idle_readers.pop(0).close()
 
-    def has_room_to_compact(self) -> bool:
-        return compaction.has_room(self._path)
-
-    async def compact(self) -> None:
+    async def compact(self) -> bool:
         abandon = threading.Event()
         try:
-            await asyncio.to_thread(self._compact, abandon)
+            return await asyncio.to_thread(compaction.scrub, self._path, abandon)
         finally:
             abandon.set()
-
-    def _compact(self, abandon: threading.Event) -> None:
-        """Writes wait for it however long it takes, where SQLite's own lock would fail them."""
-        try:
-            with self._writing:
-                compaction.rewrite(self._path, abandon)
-        except sqlite3.OperationalError as error:
-            raise Unavailable() from error
 
     def close(self) -> None:
         self._closed = True
@@ -152,7 +140,7 @@ class SqliteStore(Store):
         topics: set[str] = set()
         spans: list[Span] = []
         try:
-            with self._writing, self._connection:
+            with self._connection:
                 cursor = self._connection.execute("BEGIN IMMEDIATE")
                 outcomes = [self._attempt(cursor, group[0][0], topics, spans, is_first=True)]
                 outcomes += [self._attempt(cursor, work, topics, spans) for work, _ in group[1:]]

@@ -174,6 +174,7 @@ IS_READY_JOB = f"'' || state = 'ready' AND conversation_id IS NULL AND length(ti
 HOLDS_LOCK = (
     "lock IS NOT NULL AND state IN ('blocked', 'ready', 'running', 'waiting') AND coalesce(reason, '') <> 'lock'"
 )
+HAS_ENDED = "state || '' IN ('done', 'cancelled')"
 MAY_EXPIRE = "expires_at IS NOT NULL AND started_at IS NULL AND state IN ('blocked', 'ready')"
 
 tasks = Table(
@@ -209,6 +210,7 @@ tasks = Table(
     partial_index("tasks_abandoned", "workspace_id", where="reason = 'abandoned'"),
     partial_index("tasks_of_conversation", "conversation_id", "turn", where="conversation_id IS NOT NULL"),
     partial_index("tasks_noted", "conversation_id", "id", where="has_notes"),
+    partial_index("tasks_ended", "workspace_id", "agent", "id", where=HAS_ENDED),
     sa.Index("tasks_of_workspace", "workspace_id", "id"),
     added_from="read_through",
     in_sets=True,

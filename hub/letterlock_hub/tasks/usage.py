@@ -157,6 +157,10 @@ def totals(tx: Transaction, task_ids: Collection[str]) -> dict[str, wire.TaskUsa
     return dict(found)
 
 
+MAY_HAVE_ANY = sa.exists().where(_m.task_id == tasks.c.id) | sa.exists().where(_c.id == tasks.c.id)
+"""For a query of tasks."""
+
+
 def summed(name: str) -> list[sa.ScalarSelect[Any]]:
     """For a query of tasks: the two parts of a figure, each of which may be null."""
     parts = ((_m[name], _m.task_id), (_c[name], _c.id))

@@ -122,6 +122,7 @@ SOURCES = [
         "It is done, but its reply was not sent. Answer it yourself, retry it, or dismiss this.",
         tasks,
         since=_LAST_GIVEN_UP,
+        is_listed=True,
         where=tasks.c.conversation_id.in_(_GIVEN_UP)
         & is_in(tasks.c.state, "done")
         & is_in(tasks.c.reason, "replied", "answered_elsewhere")

@@ -10,7 +10,7 @@ import structlog
 from letterlock_client.units import DAY
 from letterlock_hub import ledger
 from letterlock_hub.search import faults, feeding
-from letterlock_hub.search.index import Damaged, Index, Mark, Older
+from letterlock_hub.search.index import Damaged, Index, Mark, Older, Result
 from letterlock_hub.store import Store
 from letterlock_hub.vault import Vault
 from letterlock_service.runtime import sequencing
@@ -29,7 +29,8 @@ class Searcher:
     def __init__(self, store: Store, vault: Vault, index: Index, large_work: asyncio.Lock) -> None:
         self._store, self._vault, self.index, self._large_work = store, vault, index, large_work
         self._turn = asyncio.Lock()
-        self._is_auditing = False
+        self._going_through = asyncio.Lock()
+        self._may_be_stale = True
         self._may_replace_at = -math.inf
         self.fresh_starts = 0
         """A search during which this changes may have asked an empty index."""
@@ -41,6 +42,8 @@ class Searcher:
             async with self._large_work:
                 began, batch = clock(), await self.step()
             if batch is None or batch.is_last:
+                if self._may_be_stale:
+                    await self._purge_one()
                 if clock() >= audit_at:
                     await self.audit()
                     audit_at = clock() + AUDIT_SECONDS
@@ -51,7 +54,7 @@ class Searcher:
     async def current(self) -> Index | None:
         """The index, holding all that was committed before this call. None if a search must do without it."""
         await sequencing.sequence_events(self._store, self._vault)
-        for _ in range(0 if self._is_auditing else BATCHES_WAITED_FOR):
+        for _ in range(BATCHES_WAITED_FOR):
             if (batch := await self.step()) is None or batch.mark.built_through is not None:
                 break
             if batch.is_last:
@@ -59,12 +62,12 @@ class Searcher:
         return None
 
     async def catch_up(self) -> bool:
-        """As `current`, however long it takes. Return False if the index keeps proving damaged."""
+        """As `current`, however long it takes, and keep no old word. Return False if the index stays damaged."""
         await sequencing.sequence_events(self._store, self._vault)
         fresh_starts = self.fresh_starts
         while self.fresh_starts < fresh_starts + 2:
             self._may_replace_at = -math.inf
-            if (batch := await self.step()) and batch.is_last:
+            if (batch := await self.step()) and batch.is_last and await self._purge_one() is False:
                 return True
         return False
 
@@ -84,6 +87,7 @@ class Searcher:
                     self._may_replace_at = now + REPLACE_OLDER_SECONDS
                     await self._begin_again(None)
                 return None
+            self._may_be_stale |= bool(batch.entries)
             if batch.is_last and await self._store.read(faults.exist):
                 await self._store.write(faults.clear)
                 log.info("search.rebuilt")
@@ -92,19 +96,26 @@ class Searcher:
     async def audit(self) -> None:
         await self._go_through(self.index.audit)
 
-    async def compact(self) -> None:
-        await self._go_through(self.index.compact)
+    async def compact(self) -> bool:
+        """Return False if a reader is in the way. A damaged index is deleted, which does as well."""
+        return await self._go_through(self.index.compact) is not False
 
-    async def _go_through(self, work: Callable[[], None]) -> None:
-        """Searches do without the index meanwhile."""
-        async with self._turn:
-            self._is_auditing = True
+    async def _purge_one(self) -> bool | None:
+        self._may_be_stale = False
+        had_one = await self._go_through(self.index.purge)
+        self._may_be_stale |= bool(had_one)
+        return had_one
+
+    async def _go_through(self, work: Callable[[], Result]) -> Result | None:
+        """Searches go on meanwhile. Return None if the index proved damaged."""
+        async with self._going_through:
+            fresh_starts = self.fresh_starts
             try:
-                await asyncio.to_thread(work)
+                return await asyncio.to_thread(work)
             except Damaged as damage:
-                await self._begin_again(damage)
-            finally:
-                self._is_auditing = False
+                if self.fresh_starts == fresh_starts:
+                    await self.discard(damage)
+                return None
 
     async def discard(self, damage: Damaged) -> None:
         """For damage that a search has met."""

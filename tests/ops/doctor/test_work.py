@@ -1,13 +1,13 @@
 """Channels and agents."""
 
-import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from letterlock.demo.chats import PROVIDERS
 from letterlock_connectors.email.testing.smtp_server import LocalSmtpServer
 from letterlock_hub.channels import health, table
-from letterlock_hub.store import compaction
 from tests.support.doctor import Doctor, show_presence
 from tests.support.keys import LOGIN, give_login
 from tests.support.token_server import TokenServer
@@ -154,19 +154,19 @@ def test_a_long_task_counts_as_a_worker_but_not_for_a_namesake_in_another_worksp
     assert "letterlock agent add triage" in doctor.finds("fault", "agent_deleted")
 
 
-def test_an_erasure_that_has_waited_long_is_found_with_its_cure(sqlite_hub, monkeypatch):
+def test_an_erasure_that_has_waited_long_is_found_with_its_cure(sqlite_hub):
     hub, doctor = sqlite_hub, Doctor.of(sqlite_hub)
     show_presence(hub)
     hub.receive()
-    monkeypatch.setattr(compaction, "SPARE_BYTES", shutil.disk_usage(doctor.home).total)
-    erasure = hub.erase(conversation=hub.owner.items("/conversations")[0]["id"])
-    monkeypatch.undo()
+    with closing(sqlite3.connect(doctor.home / "letterlock.db", isolation_level=None)) as backup:
+        backup.execute("BEGIN").execute("SELECT * FROM messages").fetchall()
+        erasure = hub.erase(conversation=hub.owner.items("/conversations")[0]["id"])
     assert "erasure_waiting" not in doctor.troubles("--offline")
     doctor.sql("UPDATE erasures SET created_at = created_at - 3 * 3600")
 
     said = doctor.finds("fault", "erasure_waiting", "--offline")
     assert said.startswith(f"default/{erasure['id']}: It began 3 hours ago")
-    assert "Make room on its disk" in said
+    assert "Let it finish, or end it" in said
 
     doctor.sql("DELETE FROM holds")
     assert "Start `letterlock serve`" in doctor.finds("warning", "erasure_waiting", "--offline")

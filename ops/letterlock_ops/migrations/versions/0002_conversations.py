@@ -108,6 +108,14 @@ def upgrade() -> None:
         op.add_column(table, sa.Column(name, kind, nullable=value is None, server_default=default))
     _table("detail_uses", ("fingerprint", INTEGER), ("uses", sa.LargeBinary))
     _table("first_writers", ("fingerprint position", INTEGER))
+    _table("summary_cursors", ("workspace_id", ID), ("position changes", INTEGER))
+    _table(
+        "summaries",
+        *(("workspace_id", ID), ("kind", sa.Text), ("level", INTEGER), ("last_id after_id", ID)),
+        *(("is_stale", sa.Boolean), ("earliest latest", sa.Double), ("groups", sa.Text), ("waits", sa.LargeBinary)),
+        checks=[sa.CheckConstraint("kind IN ('tasks', 'sends', 'conversations')", name="summaries_kind")],
+        keys=4,
+    )
     _table("backfill_cursor", ("id position", INTEGER))
     _table("restore_holds", ("id workspace_id", ID), ("restored_at backup_made_at lifted_at?", sa.Double))
     times = ("begun_at made_at expires_at seen_at", sa.Double)
@@ -116,6 +124,10 @@ def upgrade() -> None:
     _index("tasks_retrying", "tasks", ["workspace_id"], "retrying_since IS NOT NULL")
     _index("tasks_held_up", "tasks", ["workspace_id", "agent"], "state IN ('blocked', 'waiting')")
     _index("tasks_cut_off", "tasks", ["workspace_id"], "cut_off_at IS NOT NULL")
+    _index("tasks_ended", "tasks", ["workspace_id", "agent", "id"], "state || '' IN ('done', 'cancelled')")
+    _index("messages_not_accepted", "messages", ["workspace_id", "id"], "status <> 'accepted'")
+    for name in ("agent", "channel"):
+        op.create_index(f"conversations_of_{name}", "conversations", ["workspace_id", name, "updated_at", "id"])
     _mark_channels_of_deleted_agents()
     _index("actions_held_in", "actions", ["conversation_id"], "state = 'held'")
     # Tasks that are done are left alone: they are most of the table, and matter again only if they are retried.

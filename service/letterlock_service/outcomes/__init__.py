@@ -1,0 +1,1 @@
+"""How tasks and sends turned out."""
