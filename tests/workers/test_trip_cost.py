@@ -77,7 +77,7 @@ def test_an_erased_action_costs_its_batch_nothing(sqlite_hub):
     assert [type(each).__name__ for each in hub.run(begin())] == ["Missing", "Attempt"]
 
 
-@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+@pytest.mark.parametrize("hub", ["postgresql"], indirect=True)
 def test_a_locked_conversation_holds_up_no_other_send(hub):
     locked, free = (hub.take().reply() for _ in range(2))
     is_held, let_go = threading.Event(), threading.Event()
