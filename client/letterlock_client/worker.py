@@ -132,6 +132,8 @@ class Worker:
         self._closing, self._stopping, self._has_room = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._places = Places(self._concurrency, self._lease)
         self._held: set[asyncio.Task[None]] = set()
+        self._backlog: set[AsyncWork] = set()
+        """Tasks of conversations, claimed while more were ready. Ending them together makes the next claim larger."""
         self._watches: set[Watch] = set()
         self._together: set[AsyncWork] = set()
         """Quick jobs of the last claim whose handlers have not ended. They are completed in one request."""
@@ -165,6 +167,8 @@ class Worker:
                 self._places.slow_down()
             may_wait = all(is_routine(work.claim) for work in claimed)
             self._together = set(claimed if may_wait and self._places.ahead else ())
+            if not claimer.has_caught_up:
+                self._backlog.update(work for work in claimed if work.task.conversation)
             for work in claimed:
                 with tracing.within(work.claim.traceparent):  # The new task copies the context.
                     self._held.add(holding := asyncio.create_task(self._hold(work, may_wait=may_wait)))
@@ -194,6 +198,7 @@ class Worker:
             else:
                 await self._attempt(work, place.leave)
         finally:
+            self._backlog.discard(work)
             if place:
                 place.leave()
 
@@ -245,8 +250,9 @@ class Worker:
         await undo.run(work, self._undos)
 
     async def _end(self, work: AsyncWork, handled: asyncio.Task[Any]) -> None:
-        is_followed = work in self._together and len(self._together) > 1
-        self._together.discard(work)
+        mates = self._backlog if work.task.conversation else self._together
+        is_followed = work in mates and len(mates) > 1
+        mates.discard(work)
         error = asyncio.CancelledError() if handled.cancelled() else handled.exception()
         while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:  # As from a TaskGroup.
             error = error.exceptions[0]

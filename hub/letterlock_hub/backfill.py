@@ -95,8 +95,10 @@ def _is_due_at_a_start(tx: Transaction) -> bool:
 
 
 def _fill(tx: Transaction, keys: Vault) -> bool:
-    latest, through = tx.first(_LATEST), ledger.last_position(tx)
-    after = max(position(tx), through_of(latest) if latest else 0)
+    tx.read_ahead(_LATEST)
+    cursors.read_ahead(tx, 1)
+    through, latest, cursor = ledger.last_position(tx), tx.first(_LATEST), cursors.get(tx, 1)
+    after = max(cursor.position if cursor else 0, through_of(latest) if latest else 0)
     found = tx.all(_LACKING, after=after, last=through, most=EVENTS_AT_ONCE)
     if more := len(found) == EVENTS_AT_ONCE:
         through = found[-1].position or 0
@@ -105,7 +107,7 @@ def _fill(tx: Transaction, keys: Vault) -> bool:
         ledger.record(tx, TYPE, _TheLedger(), through=through, made=made)
         while ledger.sequence(tx, keys, wait=True):  # Outside the chain, it could be deleted.
             pass
-    if cursor := cursors.get(tx, 1):
+    if cursor:
         cursors.update(tx, cursor, position=through)
     else:
         cursors.insert(tx, Cursor(1, through))

@@ -205,6 +205,8 @@ def sequence(tx: Transaction, keys: Vault, *, wait: bool = False) -> bool:
     itself, and `wait` leaves it the time.
     """
     tx.exclude_others("ledger")
+    heads.read_ahead(tx, 1)
+    tx.read_ahead(_LAST_POSITION)
     waiting = tx.all(_UNSEQUENCED)
     lacking = {event.number: event for event in waiting if lacks_digests(event)}
     left = {number for number, event in lacking.items() if wait and _may_be_an_older_nodes(tx, event)}

@@ -34,7 +34,7 @@ class Submitted(NamedTuple):
 @requires(WRITERS)
 async def send(call: Call, new: wire.NewAction, key: str | None) -> Submitted:
     if call.caller.task_id:
-        prepared = await call.hub.store.read(drafts.prepare, call.caller, new, key, lock=False)
+        prepared = await call.hub.store.read_briefly(drafts.prepare, call.caller, new, key, lock=False)
     else:
         prepared = await call.write(drafts.prepare, new, key)
     if isinstance(prepared, Repeated):

@@ -51,6 +51,7 @@ def screen(
     """`opened` are all of its files, after `pieces.read`. The lease's claim may have named more to keep private."""
     if lease_id is None and action.task_id and (task := tasks.get(tx, action.task_id)):
         lease_id = task.lease_id  # It is being edited with another token.
+    channels.read_ahead(tx, action.channel_id)
     confided, channel = confidences.of(tx, keys, lease_id), channels.get(tx, action.channel_id)
     secrets = VaultSecrets(
         keys.reveal_all(tx, action.workspace_id), [*keys.settings, *confided.secrets], keys.ring.keys
