@@ -33,7 +33,7 @@ def run(scratch: Path) -> list[str]:
         sizes = {each.name: each.stat().st_size / count / 1000 for each in home.rglob("*") if each.is_file()}
         totals.append(sum(sizes.values()))
         print(f"| {name} | {sizes['letterlock.db']:.1f} | {sizes['letterlock.db-search']:.1f} | {totals[-1]:.1f} |")
-        _expect_searchable(home / "letterlock.db-search", count)
+        _expect_all_in_the_search_index(home)
     return targets.judge("disk", totals[0] / totals[1])
 
 
@@ -61,8 +61,11 @@ def _expect_indexed(running: hub.Hub, letter: Letter) -> None:
         raise CannotMeasure("The gate did not hold a quotation of the last mail.")
 
 
-def _expect_searchable(index: Path, count: int) -> None:
-    with closing(sqlite3.connect(index)) as connection:
-        (found,) = connection.execute("SELECT count(*) FROM words WHERE words MATCH 'regards'").fetchone()
-    if found != count:
-        raise CannotMeasure(f"The search index has {found} of {count} mails.")
+def _expect_all_in_the_search_index(home: Path) -> None:
+    """A search that finds the index far behind does without it."""
+    with closing(sqlite3.connect(home / "letterlock.db")) as database:
+        (last,) = database.execute("SELECT max(position) FROM events WHERE type = 'message.received'").fetchone()
+    with closing(sqlite3.connect(home / "letterlock.db-search")) as index:
+        reached, is_built = index.execute("SELECT position, built_through IS NULL FROM mark").fetchone()
+    if reached < last or not is_built:
+        raise CannotMeasure("The search index had not caught up.")

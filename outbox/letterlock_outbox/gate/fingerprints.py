@@ -9,6 +9,7 @@ import re
 from array import array
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
+from itertools import compress
 from zlib import crc32
 
 PASSAGE = 72
@@ -20,7 +21,7 @@ WINDOW = PASSAGE - STRETCH + 1
 # Stored indexes depend on these recipes.
 _MIXED = bytes(blake2b(bytes([code])).digest()[0] for code in range(256))
 _IS_ANCHOR = bytes(code % 8 == 0 for code in range(256))
-_SOUGHT = re.compile(rb"\x01|(?<!\x00)\x00{%d,}+" % WINDOW)
+_BARE = re.compile(bytes(WINDOW) + b"+")
 
 
 def kept(folded: str) -> list[int]:
@@ -42,7 +43,8 @@ def sought(folded: str) -> list[int]:
     """The offsets of the stretches to look up. They include all that are `kept`."""
     if len(folded) < PASSAGE:
         return []
-    return [offset for found in _SOUGHT.finditer(_anchors(folded)) for offset in range(*found.span())]
+    anchors = _BARE.sub(lambda run: b"\1" * len(run[0]), _anchors(folded))
+    return list(compress(range(len(anchors)), anchors))
 
 
 def of(folded: str, offsets: Iterable[int], key: bytes) -> list[int]:

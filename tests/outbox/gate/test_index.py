@@ -118,7 +118,7 @@ PIECES = """12 221b 2026 12.50 1,000 12/11/2026 10:30 +44 (020) 7946 88421399 $ 
 
 
 @given(st.lists(st.tuples(st.sampled_from(PIECES.split()), st.sampled_from([*"    \n-", "", ", "])), max_size=12))
-@example([("GB29", " "), ("NWBK", " "), ("6016", " "), ("1331", " "), ("9268", " "), ("$", " "), ("7946", " ")])
+@example([(word, " ") for word in ("GB29", "NWBK", "6016", "1331", "9268", "and", "$", "7946")])
 @example([("12", " "), ("Elm", " "), ("St", "\n"), ("12", "-"), ("Via", " "), ("Roma", " "), ("12", "")])
 def test_the_excerpts_have_every_detail_of_the_whole_text(pieces):
     text = "".join(word + space for word, space in pieces)
