@@ -29,7 +29,7 @@ _PARAGRAPH = re.compile(r".++(?:\n.++)*+")
 
 
 class Parser(MarkdownIt):
-    """Most replies are paragraphs with no markup at all. It makes their tokens directly, in a tenth of the time."""
+    """Most replies are paragraphs with no markup at all. It makes their tokens directly, in a fraction of the time."""
 
     def parse(self, src: str, env: EnvType | None = None) -> list[Token]:
         if _MAYBE_MARKUP.search(src) or not all(map(_PROSE_LINE.fullmatch, src.split("\n"))):
@@ -38,7 +38,7 @@ class Parser(MarkdownIt):
 
 
 def _paragraph(text: str) -> list[Token]:
-    children = []
+    children: list[Token] = []
     for line in text.split("\n"):
         children += Token("softbreak", "br", 0), Token("text", "", 0, content=line)
     return [

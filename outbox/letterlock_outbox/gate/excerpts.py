@@ -46,7 +46,7 @@ Span = tuple[int, int]
 class Excerpts:
     def __init__(self, text: str) -> None:
         self._text, self.may_have_an_address = text, False
-        spans, end = [], 0
+        spans, end = list[Span](), 0
         for found in _numbers_in(text):
             last_end, (first, end) = end, found.span()
             # As much of its line as an address can take.

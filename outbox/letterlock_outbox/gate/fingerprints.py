@@ -26,7 +26,7 @@ _BARE = re.compile(bytes(WINDOW) + b"+")
 
 def kept(folded: str) -> list[int]:
     """The offsets of the stretches that the index keeps."""
-    anchors, chosen, start = _anchors(folded), [], 0
+    anchors, chosen, start = _anchors(folded), list[int](), 0
     last_window = len(anchors) - WINDOW
     while start <= last_window:
         if (offset := anchors.rfind(1, start, start + WINDOW)) < 0:

@@ -104,7 +104,7 @@ class Search:
 
     def _writers(self, folded: str, sought: list[int]) -> list[_Writer]:
         """Earliest first. Whoever only repeats an earlier one's words, as in a quotation, is not read."""
-        found, taken = [], bytearray(len(folded))
+        found, taken = list[_Writer](), bytearray(len(folded))
         for position, seeds in sorted(self._seeds(folded, sought).items()):
             if all(0 not in taken[each : each + STRETCH] for each in seeds) or not (source := self._source(position)):
                 continue

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from letterlock_client import reasoning
 from letterlock_client.redaction import BLANK
-from letterlock_outbox.gate.excerpts import merged
+from letterlock_outbox.gate.excerpts import Span, merged
 
 LONGEST_KEY = 16 * 1024
 
@@ -134,7 +134,7 @@ def keys_in(text: str) -> Iterator[Match]:
 
 def _around_long_runs(text: str) -> str:
     """Prose has hardly any, so the formats are first tried on these parts alone."""
-    shape, spans, end = text.encode("ascii", "replace").translate(_AS_RUNS) + b"\0", [], 0
+    shape, spans, end = text.encode("ascii", "replace").translate(_AS_RUNS) + b"\0", list[Span](), 0
     while (start := shape.find(b"\1" * _SHORTEST_RUN, end)) >= 0:
         end = shape.index(0, start)
         spans.append((max(0, start - _LONGEST_PREFIX), end + 1))

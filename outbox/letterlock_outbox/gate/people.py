@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain
 
 from letterlock_outbox.gate import details
 from letterlock_outbox.gate.details import Detail
@@ -28,8 +27,9 @@ _INTRODUCED = re.compile(
     rf"\b(?i:my name is|my name['’]s|name:|mein name ist|ich heiße|je m['’]appelle|me llamo"
     rf"|(?:{'|'.join(_SIGN_OFFS)}),?\n) ?\n?({_NAME}(?: {_NAME}){{1,2}})(?! ?\w*+@)"
 )
-# Each introduction has one of these near its start, and they are far quicker to find. The first are for small letters.
+# Each introduction has one of these near its start, and they are far quicker to find.
 _SAYS_A_NAME = re.compile(rb"m(?:e(?:(?<=name)(?::| [i?]s|['?]s)| llamo)|['?]appelle)")
+"""For small letters, with `?` for whatever is not ASCII."""
 _GERMAN_NAME = re.compile("[ßẞ](?<=(?i:hei).)")
 _SIGNS_OFF = re.compile(
     r"\n(?= ?\n?[^\W\d_a-z])(?<=[,a-zA-Z]\n)(?i:"
@@ -54,12 +54,11 @@ def full_name_of(name: str, address: str) -> Iterator[Detail]:
 
 def introduced(text: str) -> Iterator[Detail]:
     """The name that the writer gives, or signs with."""
-    hints = chain(
-        _SAYS_A_NAME.finditer(text.encode("ascii", "replace").lower()),
-        _SIGNS_OFF.finditer(text),
-        _GERMAN_NAME.finditer(text) if "ß" in text or "ẞ" in text else (),
-    )
-    for start, end in merged(sorted((hint.start() - _LEAD, hint.start() + _LONGEST_NAME) for hint in hints)):
+    hints = [hint.start() for hint in _SAYS_A_NAME.finditer(text.encode("ascii", "replace").lower())]
+    hints += [hint.start() for hint in _SIGNS_OFF.finditer(text)]
+    if "ß" in text or "ẞ" in text:
+        hints += [hint.start() for hint in _GERMAN_NAME.finditer(text)]
+    for start, end in merged([(at - _LEAD, at + _LONGEST_NAME) for at in sorted(hints)]):
         for found in _INTRODUCED.finditer(text, start, end):
             yield from full_name_of(found[1], "")
 

@@ -111,7 +111,7 @@ def _row(fingerprint: int, uses: list[Use]) -> dict[str, object]:
 
 
 def _unpacked(data: bytes) -> list[Use]:
-    uses, end = [], 0
+    uses, end = list[Use](), 0
     while end < len(data):
         position, role, person, conversation, length = _USE.unpack_from(data, end)
         end += _USE.size + length

@@ -1,5 +1,6 @@
 """Which stretches the index keeps, and how it shares a database with the index of 0.1.0."""
 
+import asyncio
 import re
 import string
 
@@ -113,8 +114,9 @@ def test_a_standard_answer_outlives_its_erasure_wherever_a_quotation_of_it_begin
     assert verdict(hub, STANDARD) == FREE
 
 
-PIECES = """12 221b 2026 12.50 1,000 12/11/2026 10:30 +44 (020) 7946 88421399 $ € % eur dollars - GB29 NWBK 6016 1331 9268
-    a@b.co Elm Baker Street St rue Paix Hauptstraße Berliner Str. Via Roma SW1A 1AA K1A 0B1 ٣٤٥٦٧٨٩ 语言 AB-12345 and"""
+PIECES = """12 221b 2026 12.50 1,000 12/11/2026 10:30 +44 (020) 7946 88421399 $ € % eur dollars - GB29 NWBK 6016 1331
+    9268 a@b.co Elm Baker Street St rue Paix Hauptstraße Berliner Str. Via Roma
+    SW1A 1AA K1A 0B1 ٣٤٥٦٧٨٩ 语言 AB-12345 and"""
 
 
 @given(st.lists(st.tuples(st.sampled_from(PIECES.split()), st.sampled_from([*"    \n-", "", ", "])), max_size=12))
@@ -125,3 +127,15 @@ def test_the_excerpts_have_every_detail_of_the_whole_text(pieces):
     whole = Excerpts("")
     vars(whole).update(_text=text, joined=text, _spans=[(0, len(text))], may_have_an_address=True)
     assert list(details.identifiers(text)) == list(details.in_excerpts(whole))
+
+
+def test_replies_that_wait_together_share_a_write_that_begins_after_they_came(hub, monkeypatch):
+    indexer, workspace, writes = hub.services.indexer, hub.owner.items("/workspaces")[0]["id"], []
+    add_if_little = index.add_if_little
+    monkeypatch.setattr(index, "add_if_little", lambda *args: writes.append(1) or add_if_little(*args))
+
+    async def eight():
+        await asyncio.gather(*(indexer.catch_up(workspace) for _ in range(8)))
+
+    hub.run(eight())
+    assert len(writes) == 2  # The first had begun when the others came, so it may lack their events.
