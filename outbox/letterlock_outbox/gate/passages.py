@@ -13,7 +13,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from letterlock_hub import ledger
-from letterlock_hub.conversations import texts
 from letterlock_hub.store import Transaction
 from letterlock_hub.tasks.table import Task
 from letterlock_outbox.gate import fingerprints, index, sources, writers
@@ -144,7 +143,7 @@ class Search:
     def _of_event(self, event: ledger.Event) -> tuple[Text | None, int, str] | None:
         if (source := sources.of_event(self._tx, event)) is None:
             # Of what an agent sent, an erasure leaves the fingerprints. Their stretches stay a standard answer's.
-            return (None, _FREE, event.subject_id) if event.type in (*sources.WORDINGS, texts.GIVEN) else None
+            return (None, _FREE, event.subject_id) if event.type in writers.OF_WHAT_WAS_SENT else None
         self._audience.spend(len(source.letters))
         is_free = not source.is_private or self._audience.has_seen(source)
         is_free = is_free or (source.is_a_question and self._audience.is_asked)  # An agent's usual wording.

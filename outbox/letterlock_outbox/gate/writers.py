@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 
 from letterlock_hub import ledger
+from letterlock_hub.conversations import texts
 from letterlock_hub.conversations.messages import messages
 from letterlock_hub.ledger import events
 from letterlock_hub.store import Statement, Table, Transaction, is_in, param
@@ -21,6 +22,8 @@ from letterlock_outbox.actions.table import actions
 from letterlock_outbox.gate.sources import WORDINGS
 
 ERASURES = ("message.erased", "task.erased")
+OF_WHAT_WAS_SENT = (*WORDINGS, texts.GIVEN)
+"""The events at which an action's words count: those of its text, and of its files."""
 
 
 @dataclass
@@ -32,19 +35,23 @@ class FirstUse:
 class Writers:
     def __init__(self, name: str) -> None:
         self.table = table = Table(name, FirstUse, key=["fingerprint"])
-        wanted = among(table.c.fingerprint, "wanted")
-        brought_by = sa.exists().where(
-            ledger.IS_SEQUENCED, events.c.position == table.c.position, events.c.subject_id == param("subject")
-        )
+        wanted, position = among(table.c.fingerprint, "wanted"), table.c.position
+        event = sa.exists().where(ledger.IS_SEQUENCED, events.c.position == position)
+        is_its_own = event.where(events.c.subject_id == param("subject"))
+        is_a_repeat = (position > param("first")) & event.where(is_in(events.c.type, *OF_WHAT_WAS_SENT))
         self._look_up = Statement(sa.select(table.sql).where(wanted))
-        self._forget = Statement(sa.delete(table.sql).where(wanted, brought_by))
+        self._first = Statement(sa.select(sa.func.min(position)).where(wanted, is_its_own))
+        self._forget = Statement(sa.delete(table.sql).where(wanted, is_its_own | is_a_repeat))
 
     def look_up(self, tx: Transaction, fingerprints: Iterable[int]) -> dict[int, int]:
         """Map each known fingerprint to the position of the event that first brought it."""
         return dict(tx.tuples(self._look_up, wanted=packed(fingerprints)))
 
     def forget(self, tx: Transaction, fingerprints: Iterable[int], subject_id: str) -> None:
-        tx.run(self._forget, wanted=packed(fingerprints), subject=subject_id)
+        """Also where an agent repeated the words later, or that would now pass for a standard answer."""
+        values = {"wanted": packed(fingerprints), "subject": subject_id}
+        if (first := tx.scalar(self._first, **values)) is not None:
+            tx.run(self._forget, first=first, **values)
 
 
 CURRENT = Writers("first_writers")
@@ -78,7 +85,6 @@ _ERASED_WRITINGS = sa.select(events.c.position).where(
     ledger.IS_SEQUENCED,
     events.c.scope_id.in_(_ERASED_IN),
     *map(_is_gone, (messages, tasks, actions)),
-    ~is_in(events.c.type, *WORDINGS) | events.c.actor.startswith("operator:"),  # An agent's stay standard answers.
 )
 _PURGE = Statement(sa.delete(CURRENT.table.sql).where(CURRENT.table.c.position.in_(_ERASED_WRITINGS)))
 
@@ -89,5 +95,8 @@ def add(tx: Transaction, positions: Mapping[int, int]) -> None:
 
 
 def purge(tx: Transaction, workspace_id: str, after: int) -> None:
-    """Forget what 0.1.0 has erased since a position. The words are gone, so this reads the whole table."""
+    """Forget what 0.1.0 has erased since a position. The words are gone, so this reads the whole table.
+
+    An agent's words go too, since nothing shows any longer whether they repeated a customer's.
+    """
     tx.run(_PURGE, workspace=workspace_id, after=after)

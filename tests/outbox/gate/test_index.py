@@ -114,6 +114,15 @@ def test_a_standard_answer_outlives_its_erasure_wherever_a_quotation_of_it_begin
     assert verdict(hub, STANDARD) == FREE
 
 
+def test_an_agent_that_repeated_erased_words_has_not_made_them_a_standard_answer(hub):
+    hub.take(other(PRIVATE)).reply(f"You wrote: {PRIVATE}")
+    hub.deliver()
+    finish(hub)
+    hub.erase(correspondent="bob@elsewhere.test")
+    hub.take(other(PRIVATE, "dan@elsewhere.test"))
+    assert verdict(hub, PRIVATE) == HELD
+
+
 PIECES = """12 221b 2026 12.50 1,000 12/11/2026 10:30 +44 (020) 7946 88421399 $ € % eur dollars - GB29 NWBK 6016 1331
     9268 a@b.co Elm Baker Street St rue Paix Hauptstraße Berliner Str. Via Roma
     SW1A 1AA K1A 0B1 ٣٤٥٦٧٨٩ 语言 AB-12345 and"""
