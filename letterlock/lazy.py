@@ -6,7 +6,7 @@ the first form for whatever a start does not need.
 
 import sys
 from collections.abc import Iterable
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
@@ -18,6 +18,7 @@ def put_off_within(packages: Iterable[str]) -> None:
         vars(package)["__getattr__"] = partial(_stand_in, package)
 
 
+@cache
 def _stand_in(package: ModuleType, name: str) -> "_StandIn":
     """Python asks only for a module that has not been imported yet."""
     if name.startswith("_") or find_spec(f"{package.__name__}.{name}") is None:
