@@ -1,6 +1,7 @@
 """How soon a hub works, how long `letterlock reply` takes, and how much memory an idle mail hub keeps."""
 
 import asyncio
+import compileall
 import os
 import re
 import smtplib
@@ -33,6 +34,9 @@ FIGURES = {
 
 
 def run(scratch: Path) -> list[str]:
+    checkout = Path(__file__).parents[1]
+    for package in (checkout / "letterlock", *checkout.glob("*/letterlock_*")):
+        compileall.compile_dir(package, quiet=1)  # An installation has its bytecode, and a checkout may not.
     builds = asyncio.run(_measure(scratch))
     print(f"| Median | {release.VERSION} | This build | Ratio |\n|---|---|---|---|")
     missed = []
@@ -58,7 +62,6 @@ class Build:
         self._python, self._home, self._relay = python, home, relay
         self._env = {name: value for name, value in os.environ.items() if not name.startswith(("LETTERLOCK_", "OTEL_"))}
         self._env["LETTERLOCK_HOME"] = str(home)
-        self._env.pop("PYTHONDONTWRITEBYTECODE", None)  # An installation has its bytecode.
         self._agent_token = ""
         self.figures: defaultdict[str, list[float]] = defaultdict(list)
 
@@ -85,21 +88,11 @@ class Build:
 
     @contextmanager
     def _serving(self, http: httpx.Client) -> Iterator[hub.Hub]:
-        command = [self._python, "-m", "letterlock", "serve", "--http", "127.0.0.1:0", "--smtp", "127.0.0.1:0"]
-        with (
-            (log := self._home.with_suffix(".log")).open("w") as errors,
-            subprocess.Popen(
-                command, cwd=self._home.parent, env=self._env, stdout=subprocess.PIPE, stderr=errors, text=True
-            ) as process,
-        ):
-            try:
-                ready = re.search(r"API at (\S+), SMTP at \S+:(\d+)", next(process.stdout or iter(()), ""))
-                if not ready:
-                    raise CannotMeasure(f"The hub did not start: {log.read_text().strip()}")
-                http.base_url = httpx.URL(f"{ready[1]}/v1")
-                yield hub.Hub(process.pid, int(ready[2]), http)
-            finally:
-                process.terminate()
+        """The client is made beforehand, since that takes time."""
+        with hub.started(self._home, None, hub.SERVE, self._python) as (pid, printed):
+            ((url, smtp_port),) = re.findall(r"API at (\S+), SMTP at \S+:(\d+)", printed)
+            http.base_url = httpx.URL(f"{url}/v1")
+            yield hub.Hub(pid, int(smtp_port), http)
 
     def _take_a_mail(self, served: hub.Hub) -> tuple[int, str, str]:
         """Return the customer's number, and the id and the token of the claimed task."""

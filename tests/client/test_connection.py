@@ -1,6 +1,7 @@
 """The client's connection, against a real hub."""
 
 import asyncio
+import io
 import ssl
 import subprocess
 import sys
@@ -58,6 +59,14 @@ def echoing(tls=None):
             self.end_headers()
             self.wfile.write(f'"{self.path}"'.encode())
 
+        def do_POST(self):
+            """It breaks off, in the way that the path names."""
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(200)
+            self.send_header(*(("Transfer-Encoding", "chunked") if "chunks" in self.path else ("Content-Length", "99")))
+            self.end_headers()
+            self.wfile.write(b"2\r\n[]\r\n")
+
     with HTTPServer(("127.0.0.1", 0), Echo) as server:
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True)
@@ -78,6 +87,8 @@ async def test_a_hub_elsewhere_is_called_through_the_proxy(monkeypatch, no_proxi
         monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{port}")
         async with AsyncConnection("http://hub.test", "token") as connection:
             assert await connection.get("/me") == "http://hub.test/v1/me"
+        with Connection("http://hub.test", "token") as plain:
+            assert plain.get("/me") == "http://hub.test/v1/me"
 
 
 async def test_only_a_trusted_certificate_is_shown_the_token(monkeypatch, tmp_path, no_proxies):
@@ -89,11 +100,31 @@ async def test_only_a_trusted_certificate_is_shown_the_token(monkeypatch, tmp_pa
         async with AsyncConnection(f"https://127.0.0.1:{port}", "token") as connection:
             with pytest.raises(ApiError, match=r"certificate verify failed.*\(unreachable\)"):
                 await connection.get("/me")
+        with Connection(f"https://127.0.0.1:{port}", "token") as plain, pytest.raises(ApiError, match="verify failed"):
+            plain.get("/me")
         monkeypatch.setenv("SSL_CERT_FILE", str(trusted))
+        with Connection(f"https://127.0.0.1:{port}", "token") as plain:
+            assert plain.get("/me") == "/v1/me"
         async with AsyncConnection(f"https://127.0.0.1:{port}/hub/", "token") as connection:
             found = await connection.get("/tasks/a%3Fb", known=["1+1", "&é"], full=True)
 
     assert found == "/hub/v1/tasks/a%3Fb?known=1%2B1&known=%26%C3%A9&full=true"
+
+
+def test_a_command_encodes_its_path_and_query():
+    with echoing() as port, Connection(f"http://127.0.0.1:{port}/hub/", "token") as connection:
+        found = connection.get("/tasks/a%3Fb é", known=["1+1", "&é"], full=True)
+
+    assert found == "/hub/v1/tasks/a%3Fb%20%C3%A9?known=1%2B1&known=%26%C3%A9&full=true"
+
+
+@pytest.mark.parametrize("path", ["/chunks", "/length"])
+def test_a_command_never_takes_part_of_an_answer_for_the_whole(path):
+    with echoing() as port, Connection(f"http://127.0.0.1:{port}", "token") as connection:
+        with pytest.raises(ApiError, match="no_answer"):
+            connection.post(path, {})
+        with pytest.raises(ApiError, match="no_answer"):
+            connection.stream_to(io.BytesIO(), path, {})
 
 
 def test_a_client_outlives_an_event_loop_and_need_not_be_closed(caplog):
