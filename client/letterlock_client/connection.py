@@ -26,7 +26,7 @@ from letterlock_client.calls import (
 )
 from letterlock_client.errors import ApiError
 from letterlock_client.sync_transport import Sink, sync_transport_to
-from letterlock_client.transport import Request, Response, transport_to
+from letterlock_client.transport import OverHttpx, Request, Response, Transport
 
 if TYPE_CHECKING:
     import httpx
@@ -146,7 +146,7 @@ class AsyncConnection:
     ) -> None:
         self._bearer, self._hub, self._timeout, self._patience = bearer(token), Address(url), timeout, patience
         self.url, self.transport = self._hub.url, transport
-        self._carrier = transport_to(self._hub, transport)
+        self._carrier = _transport_to(self._hub, transport)
 
     async def __aenter__(self) -> Self:
         return self
@@ -271,6 +271,14 @@ class AsyncConnection:
             import asyncio
 
             await asyncio.sleep(pause)
+
+
+def _transport_to(hub: Address, in_process: "httpx.AsyncBaseTransport | None") -> Transport:
+    if in_process or hub.may_use_proxy:
+        return OverHttpx(hub, in_process)
+    from letterlock_client.direct import Direct  # Here, since a command that makes one call needs no aiohttp.
+
+    return Direct(hub)
 
 
 def _form(filename: str, content: bytes) -> tuple[dict[str, str], bytes]:

@@ -35,14 +35,6 @@ class Transport(Protocol):
     async def close(self) -> None: ...
 
 
-def transport_to(hub: Address, in_process: "httpx.AsyncBaseTransport | None") -> Transport:
-    if in_process or hub.may_use_proxy:
-        return OverHttpx(hub, in_process)
-    from letterlock_client.direct import Direct  # Here, since a command that makes one call needs no aiohttp.
-
-    return Direct(hub)
-
-
 class OverHttpx:
     """Through the environment's proxy, by the same rules as the other clients here, or into an app in this process."""
 

@@ -19,7 +19,7 @@ from pydantic import (
     model_validator,
 )
 
-from letterlock_connectors.support.described import Described
+from letterlock_connectors.contract.described import Described
 from letterlock_hub.errors import CannotStart
 from letterlock_hub.validation import invalid
 from letterlock_service.runtime.converters import PATTERN, SOUND, Converter

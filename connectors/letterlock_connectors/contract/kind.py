@@ -7,9 +7,9 @@ from typing import Any, Protocol, TypeVar
 
 from pydantic import ConfigDict
 
+from letterlock_connectors.contract.described import Described
 from letterlock_connectors.contract.outgoing import Outgoing, Part, Sender
 from letterlock_connectors.contract.receiving import ChannelFault, Receiver, Sink
-from letterlock_connectors.support.described import Described
 
 
 class NotInstalled(Exception):
