@@ -67,8 +67,8 @@ feature = FEATURES.append
 
 def nothing(scene: Scene) -> Case:
     """The cheapest call"""
-    tool = {"tool": "list_schedules", "command": ["schedule", "list", "--json", "--limit=1"], "page": "/agents"}
-    return Case(routes.me(), scene.agent, "triage|[Ss]chedule|items", **tool)
+    command = ["schedule", "list", "--json", "--limit=1"]
+    return Case(routes.me(), scene.agent, r"triage|[Ss]chedule|items|\[\]", "list_schedules", {}, command, "/agents")
 
 
 @feature

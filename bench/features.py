@@ -110,10 +110,10 @@ def run(scratch: Path) -> list[str]:
 
 def _timed(interfaces: Interfaces, feature: Callable[[Scene], Case], scene: Scene) -> dict[str, float]:
     """A round before the timed ones loads whatever the feature needs."""
-    times, first = dict[str, list[float]](), feature(scene)
-    for way, use in interfaces.of(first).items():
+    times = dict[str, list[float]]()
+    for way, use in interfaces.of(feature(scene)).items():
         for _ in range(ROUNDS + 1):
-            case, first = first or feature(scene), None
+            case = feature(scene)
             began = perf_counter()
             seen = use(case)
             times.setdefault(way, []).append(perf_counter() - began)

@@ -63,7 +63,8 @@ class Hub:
         return self.http.headers["Authorization"].removeprefix("Bearer ")
 
     def processes(self) -> list[psutil.Process]:
-        return [own := psutil.Process(self.pid), *own.children(recursive=True)]
+        own = psutil.Process(self.pid)
+        return [own, *own.children(recursive=True)]
 
     def cpu_seconds(self) -> float:
         return sum(sum(each.cpu_times()[:4]) for each in self.processes())

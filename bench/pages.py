@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
 from urllib.parse import urlencode
 
 RARE_CONVERSATIONS = 5
@@ -36,7 +35,8 @@ _PLAIN = (
 )
 
 
-class Page(NamedTuple):
+@dataclass(frozen=True)
+class Page:
     path: str
     sign: str = ""
     count: int | None = 0

@@ -103,8 +103,8 @@ def token_of(request: Request) -> str:
 
 
 def _header(request: Request, name: bytes) -> str:
-    value: bytes
-    for given, value in request.scope["headers"]:
+    headers: list[tuple[bytes, bytes]] = request.scope["headers"]
+    for given, value in headers:
         if given == name:
             return value.decode("latin-1")
     return ""

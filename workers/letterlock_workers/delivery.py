@@ -256,8 +256,10 @@ class DeliveryWorker:
         return prepared
 
     async def _record(self, attempt: Attempt | making.CallAttempt, outcome: Outcome | making.CallOutcome) -> None:
-        finish: Callable[..., Awaitable[None]]
-        finish = self._book.finish if isinstance(attempt, Attempt) else partial(self._store.write, making.finish)
+        write: Callable[..., Awaitable[None]] = self._store.write
+        finish: Callable[..., Awaitable[None]] = (
+            self._book.finish if isinstance(attempt, Attempt) else partial(write, making.finish)
+        )
         await self._write_with_retries(lambda: finish(attempt, outcome))
         kind, reason = type(outcome).__name__.lower(), getattr(outcome, "reason", None)
         log.info("action.tried", action=attempt.action_id, outcome=kind, reason=reason)

@@ -4,7 +4,6 @@ import asyncio
 import time
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING
 
 import structlog
@@ -61,7 +60,9 @@ class SmtpHandler:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._deferrals = patience.Deferrals()
-        self._batches = Batches[list[_Delivery]](partial(services.store.write, _deliver_all, services.vault))
+        self._batches = Batches[list[_Delivery]](
+            lambda mails: services.store.write(_deliver_all, services.vault, mails)
+        )
         self._found: dict[str, tuple[_Place, float]] = {}
         """Where recipients were found, and until when that is believed. The commit looks again."""
         services.store.wakeups.call_on(CHANGED, self._forget)

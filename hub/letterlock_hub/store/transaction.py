@@ -4,7 +4,7 @@ import sqlite3
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVarTuple
+from typing import Any, TypeVarTuple, cast
 
 import sqlalchemy as sa
 
@@ -178,9 +178,8 @@ class Transaction:
     def later(self, statement: Statement, /, **values: Any) -> Callable[[], list[tuple[Any, ...]]]:
         """Ask now, and call the result for the rows. On PostgreSQL it shares a round trip with the next query."""
         cursor = self._execute(statement, values)
-        rows: Callable[[], list[tuple[Any, ...]]]
         rows = cursor.fetch_later() if self.database == "postgresql" else cursor.fetchall().copy
-        return rows
+        return cast("Callable[[], list[tuple[Any, ...]]]", rows)
 
     def read_ahead(self, query: Statement, /, **values: Any) -> None:
         """As `later`, for a query that a rule will ask, perhaps many times. That rule then gets these rows.
