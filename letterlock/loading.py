@@ -1,14 +1,10 @@
 """Import for less than it costs by itself. Nothing here changes what the code does."""
 
-import dataclasses
 import gc
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from importlib import import_module
-from types import ModuleType
-from typing import Any
 
 from letterlock import lazy
 
@@ -20,15 +16,14 @@ _OF_THE_SERVER = {
     "letterlock_workers": "plugins webhooks",
     "letterlock_ops": "telemetry upgrade",
 }
-_NOT_NEEDED_AT_ONCE = ("__repr__", "__eq__", "__hash__", "__setattr__", "__delattr__")
+YOUNG_OBJECTS = 10_000
+"""Between two searches for cycles. At Python's 700, a batch of jobs is searched many times while it is still in use."""
 
 
 def begin() -> None:
     """For the whole process, before a command is imported."""
     gc.disable()
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # Its own command line, with Rich.
-    if sys.version_info < (3, 13):
-        vars(dataclasses)["_create_fn"] = partial(_compiled_when_called, vars(dataclasses)["_create_fn"])
 
 
 def end() -> None:
@@ -37,10 +32,6 @@ def end() -> None:
         gc.freeze()
         gc.set_threshold(YOUNG_OBJECTS)
         gc.enable()
-
-
-YOUNG_OBJECTS = 10_000
-"""Between two searches for cycles. At Python's 700, a batch of jobs is searched many times while it is still in use."""
 
 
 @contextmanager
@@ -79,39 +70,4 @@ def of_the_server() -> Iterator[None]:
             import_module("fastapi")
         finally:
             del BaseModel.model_config["defer_build"]
-        _import_uvicorn()
         yield
-
-
-def _import_uvicorn() -> None:
-    """Without its own command line and its supervisors of processes, until somebody calls those."""
-    if "uvicorn" in sys.modules:
-        return
-
-    def part(name: str) -> Any:
-        if name == "Server":
-            return import_module("uvicorn.server").Server
-        if name not in ("main", "run"):
-            raise AttributeError(name)
-        return lambda *given, **named: getattr(import_module("uvicorn.main"), name)(*given, **named)
-
-    vars(sys.modules.setdefault("uvicorn.main", ModuleType("uvicorn.main")))["__getattr__"] = part
-    try:
-        import_module("uvicorn")
-    finally:
-        del sys.modules["uvicorn.main"]
-
-
-def _compiled_when_called(make: Callable[..., Any], name: str, *source: Any, **options: Any) -> Any:
-    """Before 3.13, Python compiles each method of each dataclass by itself, and most of them are never called."""
-    if name not in _NOT_NEEDED_AT_ONCE:
-        return make(name, *source, **options)
-    made: Callable[..., Any] | None = None
-
-    def method(*arguments: Any) -> Any:
-        nonlocal made
-        made = made or make(name, *source, **options)
-        return made(*arguments)
-
-    method.__name__ = name
-    return method

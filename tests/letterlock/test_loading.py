@@ -15,13 +15,13 @@ from tests.support.process import HubProcess, environment
 
 # `-v` names every module that is run, however it was asked for.
 VERBOSE = [sys.executable, "-v", "-m", "letterlock"]
-NEITHER_USES = {"aiohttp", "click", "httpx", "jinja2", "pydantic.v1", "pygments", "rich"}
+NEITHER_USES = {"aiohttp", "httpx", "jinja2", "pydantic.v1", "pygments", "rich"}
 NOT_IN_A_MAIL_HUB = {
-    *("alembic", "arq", "bs4", "dkim", "dns", "mcp", "multiprocessing", "psycopg", "redis"),
+    *("alembic", "arq", "bs4", "dkim", "dns", "mcp", "psycopg", "redis"),
     *("sqlalchemy.dialects.postgresql", "letterlock.console", "letterlock.api.via", "letterlock.api.webhooks"),
     *("letterlock_hub.documents", "letterlock_service.erasure.removal", "letterlock_service.via.relaying"),
 }
-NOT_IN_A_REPLY = {"asyncio", "fastapi", "letterlock_client.models", "sqlalchemy", "structlog"}
+NOT_IN_A_REPLY = {"asyncio", "click", "fastapi", "letterlock_client.models", "sqlalchemy", "structlog"}
 
 
 def imported(log):
@@ -77,30 +77,6 @@ def test_a_module_runs_at_its_first_use_and_as_it_was_at_the_start(tmp_path):
     """
 
     assert python(program, tmp_path) == ["False", "False", "old", "old", "old", "True"]
-
-
-def test_a_dataclass_behaves_as_ever_though_its_methods_are_compiled_late(tmp_path):
-    program = """
-        import dataclasses
-        from letterlock import loading
-
-        loading.begin()
-
-        @dataclasses.dataclass(frozen=True, slots=True)
-        class Login:
-            name: str
-            secret: str = dataclasses.field(repr=False)
-
-        one = Login("ada", "hush")
-        print(one, one == Login("ada", "hush"), one == Login("ada", "loud"), len({one, Login("ada", "hush")}))
-        for change in (lambda: setattr(one, "name", "bob"), lambda: delattr(one, "name")):
-            try:
-                change()
-            except dataclasses.FrozenInstanceError:
-                print("frozen")
-    """
-
-    assert python(program, tmp_path) == ["Login(name='ada')", "True", "False", "1", "frozen", "frozen"]
 
 
 def test_a_model_that_was_only_ever_built_within_another_can_be_written_out(tmp_path):
