@@ -183,6 +183,10 @@ async def test_the_forms_of_a_path_that_mail_servers_send():
         "FROM:< SRS0=a/b+c=x.test=o'neil@example.com >": "SRS0=a/b+c=x.test=o'neil@example.com",
         "FROM:<MAILER-DAEMON>": "MAILER-DAEMON",
         "FROM:<> SIZE=10": "",
+        "FROM:<Office Scanner@example.com> SIZE=10": '"Office Scanner"@example.com',
+        "FROM:<root@example.com (Cron Daemon)>": "root@example.com",
+        'FROM:<"ada".b@example.com>': "ada.b@example.com",
+        "FROM:<ada@example.com": "ada@example.com",
     }
     refusals = {"": "501", "FROM:": "501", "FROM:<> SIZE=x": "501", "FROM:<> BODY=X": "501", "FROM:<> RET=FULL": "555"}
     async with serving() as hub:

@@ -6,6 +6,8 @@ _WORD = r'[^\s"<>()\[\],;:@\\]++'
 _MAILBOX = rf'(?:{_WORD}|"(?:[^"\\]|\\.)*+")(?:@(?:{_WORD}|\[[^\s<>\[\]\\]++\]))?'
 _SOURCE_ROUTE = r"@[^\s<>:]++:"
 _PATH = re.compile(rf"\s*+(?:<\s*+(?:(?:{_SOURCE_ROUTE})?({_MAILBOX}))?\s*+>|({_MAILBOX})(?!\S))(.*)")
+_UNTIDY_PATH = re.compile(rf'\s*+<((?:{_WORD}|[ "\\])++)(@{_WORD})?\s*+(>.*)?')
+_COMMENT = re.compile(r"\([^()]*+\)")
 _NEEDLESS_QUOTES = re.compile(rf'\A"({_WORD})"')
 
 
@@ -38,7 +40,15 @@ def recipient(argument: str) -> str:
 def _path(argument: str, keyword: str, syntax: str) -> tuple[str, list[str]]:
     if argument[: len(keyword)].upper() != keyword or len(argument) == len(keyword):
         raise Refused(syntax)
-    path = _PATH.fullmatch(argument, len(keyword))
+    path = _PATH.fullmatch(argument, len(keyword)) or _PATH.fullmatch(_tidied(argument[len(keyword) :]))
     if path is None or not (address := path[1] or path[2] or "").isprintable():
         raise Refused("553 5.1.3 Malformed address")
     return _NEEDLESS_QUOTES.sub(r"\1", address) if '"' in address else address, path[3].upper().split()
+
+
+def _tidied(path: str) -> str:
+    """Scanners and scripts write comments, and leave out quotes or the last bracket. A refusal would lose the mail."""
+    if (found := _UNTIDY_PATH.fullmatch(_COMMENT.sub("", path))) is None:
+        return ""
+    local_part = found[1].replace('"', "").replace("\\", "").strip()
+    return f'<"{local_part}"{found[2] or ""}{found[3] or ">"}' if local_part else ""
