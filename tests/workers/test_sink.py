@@ -1,5 +1,7 @@
 """What any receiver gets from the hub: cursors, proofs, bounces, a person's answers, and renewable secrets."""
 
+from dataclasses import replace
+
 import pytest
 
 from letterlock_connectors.contract import (
@@ -9,12 +11,14 @@ from letterlock_connectors.contract import (
     ChannelFault,
     Cursor,
     Expiring,
+    File,
     Incoming,
     Person,
     ReplyPath,
     Unknown,
 )
 from letterlock_hub.channels import table
+from letterlock_hub.store.transaction import LARGE_BYTES
 from letterlock_ops.verify import verify
 from letterlock_outbox.delivery import attempts
 from letterlock_workers.sink import ChannelSink, Superseded
@@ -78,6 +82,21 @@ def test_a_backlog_is_one_commit_with_its_cursor_and_stops_at_a_message_that_fai
     stored = [each["text"] for each in hub.owner.items("/messages")]
     assert stored == ["one", "two", "three", *(each.text for each in chats), "before"]
     assert hub.run(sink.position("inbox")) == {"uid": 3}
+
+
+def test_a_backlog_with_much_in_its_answers_or_files_is_committed_one_by_one(hub, sink):
+    commits, much = [], b"x" * (LARGE_BYTES + 1)
+    sink.on_commit = lambda: commits.append(hub.services.large_work.locked())
+    answered = Arrived(BOX, message("question"), [replace(persons_answer(), raw=much)])
+    with_a_file = Arrived(BOX, message("scan", files=(File("scan.png", "image/png", much),)))
+    for number, large in enumerate((answered, with_a_file)):
+        hub.run(sink.take_all([large, Arrived(BOX, message(f"small {number}"))]))
+    assert (commits[::2], len(commits), len(hub.owner.items("/messages"))) == ([True, True], 4, 5)
+
+
+def test_an_empty_backlog_moves_its_cursor(hub, sink):
+    hub.run(sink.take_all([], Cursor("inbox", {"uid": 7})))
+    assert hub.run(sink.position("inbox")) == {"uid": 7}
 
 
 class TestAPersonsAnswer:

@@ -70,8 +70,10 @@ class ChannelSink:
         await self.take_all([Arrived(mailbox, message, answers)], cursor)
 
     async def take_all(self, batch: Sequence[Arrived], cursor: Cursor | None = None) -> None:
+        if cursor and not batch:
+            return await self.advance(cursor)
         # No message waits while the users' filters read those behind it.
-        if len(batch) > 1 and not self._services.filters.exist_for("admission"):
+        if len(batch) > 1 and not _is_large(batch) and not self._services.filters.exist_for("admission"):
             with suppress(Exception):  # The message that is to blame fails again below, after those before it.
                 return await self._commit(partial(self._take, batch, ()), cursor)
         for number, each in enumerate(batch, 1):
@@ -82,7 +84,7 @@ class ChannelSink:
         mailbox, message = arrived.mailbox, arrived.message
         filter_results = await intake.judge(self._services, self._channel, mailbox, message)
         try:
-            async with self._services.large_work if len(message.raw) > LARGE_BYTES else nullcontext():
+            async with self._services.large_work if _is_large([arrived]) else nullcontext():
                 await self._commit(partial(self._take, [arrived], filter_results), cursor)
         except deciding.Declined as declined:
             why = str(declined)
@@ -183,3 +185,8 @@ class ChannelSink:
         result = await self._store.write(fenced)
         self.on_commit()
         return result
+
+
+def _is_large(batch: Sequence[Arrived]) -> bool:
+    messages = [message for each in batch for message in (each.message, *each.answers)]
+    return sum(len(each.raw) + sum(len(file.content) for file in each.files) for each in messages) > LARGE_BYTES
