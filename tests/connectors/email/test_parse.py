@@ -180,6 +180,20 @@ def test_a_line_that_only_begins_as_a_delimiter_is_text_up_to_a_limit():
     assert (read_mail(few).text, read_mail(many).problem) == ("x\n--mixedX\n--mixedX", "too_many_parts")
 
 
+@pytest.mark.parametrize(("charset", "most_copies"), [("utf-8", 8), ("utf-16-be", None)])
+def test_a_long_text_with_an_emoji_is_whole_and_is_made_only_once(charset, most_copies):
+    text = " words\n" * 700_000 + "😀"
+    raw = HEAD + f"Content-Type: text/plain; charset={charset}\r\n\r\n".encode() + f"\n{text} \n".encode(charset)
+    read_mail(HEAD + "\r\né".encode())  # Imports the decoder.
+    tracemalloc.start()
+    try:
+        mail, peak = read_mail(raw), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert mail.text == text
+    assert most_copies is None or peak < most_copies * len(raw)
+
+
 def test_recipients_are_capped_and_never_cut_in_half():
     assert len(read_mail(("To: " + ",".join(f"{n}@x.test" for n in range(300))).encode()).to) == 200
     long = [f"{n}@{'x' * 300}.test" for n in range(300)]

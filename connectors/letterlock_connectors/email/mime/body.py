@@ -33,6 +33,7 @@ MAX_MESSAGE_BYTES = 25 * 2**20
 """For all attached messages together. One inside another counts again."""
 MAX_CALENDAR_BYTES = 2**20
 MAX_EVENTS = 20
+LONG_TEXT_BYTES = 2**22
 MAX_STUB_WORDS = 40
 """A plain part with more words than this that the HTML lacks is no mere notice, so both are shown."""
 
@@ -83,6 +84,13 @@ def read_body(root: MimePart, reader: MimeReader | None) -> Body:
     # What was found inside must not cost the mail around it.
     body = _Reading(_Allowance(reader), depth=0).body(root)
     return replace(body, flags=tuple(sorted({*body.flags, "wrapper_unread"}))) if unwrapping.opened else body
+
+
+def _lines_of(content: bytes) -> bytes:
+    content = content.replace(b"\r\n", b"\n")
+    # One emoji makes a string take four bytes for each character, so trimming that would take a far larger copy.
+    is_trimmed_now = len(content) > LONG_TEXT_BYTES and b"\0" not in content  # In UTF-16, these may be half a letter.
+    return content.rstrip().lstrip(b"\n") if is_trimmed_now else content
 
 
 class _Reading:
@@ -205,7 +213,7 @@ class _Reading:
                 self._allowance.html_tags -= content.count(b"<")
             if self._allowance.html_bytes < 0 or self._allowance.html_tags < 0:
                 raise Unreadable("html_too_large")
-        text = to_text(content.replace(b"\r\n", b"\n"), part.charset, html=is_html)
+        text = to_text(_lines_of(content), part.charset, html=is_html)
         if "\r" in text:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
         if is_html:
