@@ -20,7 +20,8 @@ AGENTS = 8
 WORDS_IN, WORDS_OUT = 200, 100
 IN_FLIGHT = 100
 """Customers who wait for an answer at any moment. So many keep a hub busy while `settle` holds some of them back."""
-WARM_UP = 8
+WARM_UP = 40
+"""Trips that are not timed. A hub builds its routes, and PostgreSQL its plans, when they are first used."""
 SLOW_RELAY_SECONDS = 0.2
 PATIENCE_SECONDS = 300
 
