@@ -29,7 +29,8 @@ from letterlock_outbox.writing.screening import Review
 from letterlock_service import claims, setup
 from letterlock_service.runtime import sequencing
 
-FEW, MANY = 10_000, 100_000
+SCALE = float(os.environ.get("BENCH_SCALE", "1"))
+FEW, MANY = (max(1, round(40 * SCALE)) * each for each in (250, 2_500))
 BATCH = 250
 MOST_TIME_RATIO = 12
 MOST_MEMORY_RATIO = 1.5

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import time
 from collections.abc import Callable
 from contextlib import closing, nullcontext
@@ -20,10 +21,14 @@ from letterlock_hub.vault import Vault
 from letterlock_ops.home import open_hub
 from letterlock_ops.settings import Settings
 
-FEW, MANY = 200, 2_000
-BATCH = 200
+FEW, MANY = 500, 5_000
+BATCH = 250
 MOST_MEMORY_RATIO = 1.5
-POLL_SECONDS = 0.05
+MOST_WAIT_RATIO = 2
+LEAST_WAIT = 0.05
+"""Below this, the longest wait is chance."""
+PAUSE_SECONDS = 0.002
+JOBS_BETWEEN_POLLS = 10
 QUIET_SECONDS = 0.5
 
 _REGULAR = "regular@customer.test"
@@ -35,7 +40,9 @@ _Figures = dict[str, tuple[float, float]]
 def run(scratch: Path) -> list[str]:
     rows, missed = [], []
     for database in ("SQLite", "PostgreSQL"):
-        few, many = (_measure(scratch / f"{database}-{count}", database, count) for count in (FEW, MANY))
+        (few, shorter), (many, wait) = (_measure(scratch / f"{database}-{n}", database, n) for n in (FEW, MANY))
+        if wait > MOST_WAIT_RATIO * max(shorter, LEAST_WAIT):
+            missed.append(f"During an erasure on {database} a write waits {wait:.2f} s, and {shorter:.2f} s at a tenth")
         for what, (seconds, megabytes) in many.items():
             name, (fewer_seconds, fewer_megabytes) = f"{what}, {database}", few[what]
             memory = f"{fewer_megabytes:.0f} and {megabytes:.0f} MB"
@@ -46,7 +53,8 @@ def run(scratch: Path) -> list[str]:
     return missed
 
 
-def _measure(home: Path, database: str, count: int) -> _Figures:
+def _measure(home: Path, database: str, count: int) -> tuple[_Figures, float]:
+    """Also return the longest wait of a write during the erasures."""
     server = nullcontext() if database == "SQLite" else postgres.running(home.with_suffix(".data"))
     with server as url, hub.running(home, url) as running:
         _fill(Settings.model_validate({"home": home, "database_url": url, "vault_key": None}), count)
@@ -59,8 +67,11 @@ def _measure(home: Path, database: str, count: int) -> _Figures:
             "Erase a tenth": _timed(running, lambda: waits.extend(_erase(running, _REGULAR, count // 10))),
         }
         size = "" if url else f" ({(home / 'letterlock.db').stat().st_size / 1e6:.0f} MB)"
-        print(f"{database}, {count:,} messages{size}: a write waited up to {max(waits):.2f} s.", flush=True)
-        return figures
+        print(f"{database}, {count:,} messages{size}: a write waited up to {max(waits):.3f} s.", flush=True)
+        for file in () if url else home.glob("letterlock.db*"):
+            if re.search(rb"ada1@|regular", file.read_bytes()):
+                raise CannotMeasure(f"{file.name} still has an erased address.")
+        return figures, max(waits)
 
 
 def _timed(running: Hub, work: Callable[[], None]) -> tuple[float, float]:
@@ -102,8 +113,9 @@ def _erase(running: Hub, address: str, count: int) -> list[float]:
         began = time.perf_counter()
         running.call("POST", "/tasks", json={"agent": "triage"})
         waits.append(time.perf_counter() - began)
-        time.sleep(POLL_SECONDS)
-        erasure = running.call("GET", f"/erasures/{erasure['id']}")
+        time.sleep(PAUSE_SECONDS)
+        if len(waits) % JOBS_BETWEEN_POLLS == 0:
+            erasure = running.call("GET", f"/erasures/{erasure['id']}")
     _expect(erasure["counts"]["messages"], count)
     return waits
 

@@ -7,7 +7,7 @@ it has its digests, or if a release that kept none was at work: that shows as an
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,14 +15,15 @@ import sqlalchemy as sa
 from letterlock_hub import backfill, ledger
 from letterlock_hub.conversations import digests, files
 from letterlock_hub.conversations.digests import FILES, HEADING, WORDS
-from letterlock_hub.conversations.messages import Message
+from letterlock_hub.conversations.messages import Message, messages
 from letterlock_hub.ledger import Event, events
-from letterlock_hub.store import Statement, Transaction, is_in, param
+from letterlock_hub.store import Statement, Transaction, among, is_in, packed, param
 from letterlock_hub.tasks.notes import Note, notes
 from letterlock_hub.tasks.table import tasks
 from letterlock_hub.vault import Vault
 
 BATCH = 200
+SHORT_CHARACTERS = 20_000
 
 Problem = tuple[str, str]
 """An id, and what is wrong there."""
@@ -42,6 +43,9 @@ def _after(column: sa.Column[int], *where: sa.ColumnElement[bool], limit: int = 
 _SEQUENCED = _after(_e.position, ledger.IS_SEQUENCED, _BEARS)
 _UNSEQUENCED = _after(_e.number, _e.position.is_(None), _BEARS)
 _BACKFILLS = _after(_e.position, backfill.IS_BACKFILL, limit=1)
+_SHORT = Statement(
+    sa.select(messages.sql).where(among(messages.c.id, "ids"), messages.c.characters <= SHORT_CHARACTERS)
+)
 _NOTE_IDS = Statement(sa.select(notes.c.id).where(notes.c.id > param("after")).order_by(notes.c.id).limit(BATCH))
 
 
@@ -73,14 +77,13 @@ def problems(tx: Transaction, keys: Vault) -> Iterator[Problem]:
                 yield subject_id, _FORGED  # A copy of an earlier edit, to bring its words back.
             changes[subject_id].append(record)
     noted = set()
-    for record in _records(tx, keys):
-        if (event := record.event).type not in ledger.WRITINGS:
-            continue
-        row_id = backfill.row_id(event)
+    for record, stored in _writings(tx, keys):
+        row_id = backfill.row_id(event := record.event)
         if event.type == ledger.NOTED:
             noted.add(row_id)
         try:
-            found = _faults(tx, keys, record, changes.get(row_id, []))
+            row = messages.load(stored) if stored else backfill.row_of(tx, event)
+            found = _faults(tx, keys, row, record, changes.get(row_id, []))
         except backfill.UNREADABLE:
             found = ["it can no longer be read"]
         yield from ((row_id, problem) for problem in found)
@@ -90,8 +93,18 @@ def problems(tx: Transaction, keys: Vault) -> Iterator[Problem]:
         after = some[-1][0]
 
 
-def _faults(tx: Transaction, keys: Vault, written: _Record, changes: list[_Record]) -> list[str]:
-    if isinstance(row := backfill.row_of(tx, written.event), Message):
+def _writings(tx: Transaction, keys: Vault) -> Iterator[tuple[_Record, tuple[Any, ...] | None]]:
+    """Each with its row as stored, if that is a short message. Those are read together."""
+    records = (record for record in _records(tx, keys) if record.event.type in ledger.WRITINGS)
+    while some := list(islice(records, BATCH)):
+        short = {row[0]: row for row in tx.tuples(_SHORT, ids=packed(each.event.subject_id for each in some))}
+        yield from ((each, short.get(each.event.subject_id)) for each in some)
+
+
+def _faults(
+    tx: Transaction, keys: Vault, row: Message | Note | None, written: _Record, changes: list[_Record]
+) -> list[str]:
+    if isinstance(row, Message):
         parts, names = _changed(tx, keys, row, written, changes), _OF_A_MESSAGE
     elif row:
         parts, names = written.differing(keys, row), _OF_A_NOTE

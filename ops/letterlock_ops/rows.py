@@ -5,7 +5,7 @@ The caller opens the transactions. A function of one table takes the drivers' ow
 
 import struct
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import chain
 from typing import Any
 
@@ -25,6 +25,23 @@ Stage = Callable[[str, int], Advance]
 OF_MIGRATIONS = {"alembic_version", "hub_schema"}
 
 _TYPES = {str: "text", int: "int8", float: "float8", bool: "bool", bytes: "bytea"}
+# How to drop each and how to make it again, with foreign keys last.
+_KEYS_AND_INDEXES = """
+    SELECT contype = 'f', 'ALTER TABLE ' || conrelid::regclass || ' DROP CONSTRAINT ' || quote_ident(conname),
+        'ALTER TABLE ' || conrelid::regclass || ' ADD CONSTRAINT ' || quote_ident(conname) || ' '
+        || pg_get_constraintdef(oid)
+    FROM pg_constraint WHERE contype IN ('p', 'u', 'f') AND conrelid = ANY(%(tables)s::text[]::regclass[])
+    UNION ALL
+    SELECT false, 'DROP INDEX ' || indexrelid::regclass, pg_get_indexdef(indexrelid)
+    FROM pg_index WHERE indrelid = ANY(%(tables)s::text[]::regclass[])
+        AND indexrelid NOT IN (SELECT conindid FROM pg_constraint)
+    ORDER BY 1, 2
+"""
+# The default way to compress long values takes several times as long.
+_WITH_LZ4 = """
+    SELECT set_config(name, 'lz4', true) FROM pg_settings
+    WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)
+"""
 
 
 def make_schema(empty: sa.Connection, revision: str) -> list[sa.Table]:
@@ -40,10 +57,33 @@ def count(source: sa.Connection, tables: list[sa.Table]) -> int:
 
 def to_postgresql(source: sa.Connection, empty: sa.Connection, revision: str, stage: Stage) -> None:
     total = count(source, tables := make_schema(empty, revision))
-    for name, step in (("Copying", copy), ("Comparing", compare)):
-        advance = stage(name, total)
+    with _loading(driver(empty), tables):
+        advance = stage("Copying", total)
         for table in tables:
-            step(driver(source), driver(empty), table, advance)
+            copy(driver(source), driver(empty), table, advance)
+    advance = stage("Comparing", total)
+    for table in tables:
+        compare(driver(source), driver(empty), table, advance)
+
+
+@contextmanager
+def _loading(target: Any, tables: list[sa.Table]) -> Iterator[None]:
+    """Do without keys and indexes meanwhile. Made at the end, each is one sort, and not a random write for each row."""
+    found = target.execute(_KEYS_AND_INDEXES, {"tables": [f'"{table.name}"' for table in tables]}).fetchall()
+    for _, drop, _ in reversed(found):
+        target.execute(drop)
+    target.execute(_WITH_LZ4)
+    yield
+    for *_, make in found:
+        target.execute(make)
+    for table in tables:
+        if (column := table.autoincrement_column) is not None:
+            target.execute(
+                f'SELECT setval(pg_get_serial_sequence(%s, %s), max("{column.name}")) FROM "{table.name}"'
+                f' WHERE "{column.name}" > 0',
+                [table.name, column.name],
+            )
+        target.execute(f'ANALYZE "{table.name}"')  # Or the first queries are planned for empty tables.
 
 
 def to_sqlite(source: sa.Connection, empty: sa.Connection, revision: str, stage: Stage) -> None:
@@ -58,10 +98,10 @@ def from_schema(schema: str, empty: sa.Connection, revision: str, stage: Stage) 
     """Within one PostgreSQL database, where the rows need not leave the server."""
     tables = make_schema(empty, revision)
     advance, target = stage("Copying", len(tables)), driver(empty)
-    for table in tables:
-        target.execute(f'INSERT INTO "{table.name}" ({_names(table.c)}) {_select(table, f"{schema}.")}')
-        _finish_table(target, table)
-        advance(1)
+    with _loading(target, tables):
+        for table in tables:
+            target.execute(f'INSERT INTO "{table.name}" ({_names(table.c)}) {_select(table, f"{schema}.")}')
+            advance(1)
 
 
 def copy(source: Any, target: Any, table: sa.Table, advance: Advance) -> None:
@@ -69,17 +109,6 @@ def copy(source: Any, target: Any, table: sa.Table, advance: Advance) -> None:
         # One COPY for each batch: libpq buffers without limit whatever the server has not yet taken.
         while copied := _copy_batch(rows, target, table):
             advance(copied)
-    _finish_table(target, table)
-
-
-def _finish_table(target: Any, table: sa.Table) -> None:
-    if (column := table.autoincrement_column) is not None:
-        target.execute(
-            f'SELECT setval(pg_get_serial_sequence(%s, %s), max("{column.name}")) FROM "{table.name}"'
-            f' WHERE "{column.name}" > 0',
-            [table.name, column.name],
-        )
-    target.execute(f'ANALYZE "{table.name}"')  # Or the first queries are planned for empty tables.
 
 
 def compare(source: Any, target: Any, table: sa.Table, advance: Advance) -> None:

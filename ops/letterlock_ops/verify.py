@@ -21,6 +21,8 @@ from letterlock_outbox.via import holding
 from letterlock_outbox.writing import submit
 
 BATCH = 500
+SMALL_BYTES = 2**16
+"""A larger file is read by itself."""
 MOST_FAULTS = 20
 """Of each check."""
 
@@ -62,10 +64,10 @@ _SEQUENCED_AFTER = Statement(
 )
 _BLOB_KEY = (files.blobs.c.workspace_id, files.blobs.c.digest)
 _BLOBS_AFTER = Statement(
-    sa.select(*_BLOB_KEY)
+    sa.select(*_BLOB_KEY, sa.case((sa.func.length(files.blobs.c.content) <= SMALL_BYTES, files.blobs.c.content)))
     .where(sa.tuple_(*_BLOB_KEY) > sa.tuple_(param("workspace"), param("digest")))
     .order_by(*_BLOB_KEY)
-    .limit(BATCH)
+    .limit(BATCH // 5)
 )
 _UNSEQUENCED = Statement(sa.select(sa.func.count()).where(_POSITION.is_(None)))
 _BEFORE_THE_FIRST = Statement(sa.select(sa.func.min(_POSITION)).where(_POSITION < 1))
@@ -140,8 +142,9 @@ def _head_faults(tx: Transaction, kept_head: Head, report: Report) -> Iterator[F
 def _altered_blobs(tx: Transaction) -> Iterator[tuple[str, str]]:
     key = ("", "")
     while rows := tx.tuples(_BLOBS_AFTER, workspace=key[0], digest=key[1]):
-        for key in rows:
-            if hashlib.sha256(files.content_of(tx, *key)).hexdigest() != key[1]:
+        for workspace_id, digest, small in rows:
+            key = (workspace_id, digest)
+            if hashlib.sha256(small or files.content_of(tx, *key)).hexdigest() != digest:
                 yield key
 
 
