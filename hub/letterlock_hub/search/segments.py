@@ -39,12 +39,12 @@ class Probe(NamedTuple):
 
 def build(messages: Sequence[str]) -> dict[int, bytes]:
     """Return the buckets for what `tokens_of` made of each."""
-    having, pairs = defaultdict[str, list[str]](list), [array("I") for _ in range(BUCKETS)]
+    having, pairs = defaultdict[str, str](str), [array("I") for _ in range(BUCKETS)]
     add = [each.append for each in pairs]
     for place, tokens in enumerate(messages):
         letter = chr(_FIRST_LETTER + place)
         for token in set(tokens.split()):
-            having[token].append(letter)
+            having[token] += letter
         for pair in set(_pairs(tokens.partition("\n")[0])):
             add[pair % BUCKETS](pair & _HASH_BITS | place)
     records = defaultdict[int, list[str]](list)
@@ -77,7 +77,7 @@ def keeping(bucket: int, stored: bytes, kept: int) -> bytes:
     records = []
     for token, written in _RECORD.findall(stored):
         if (bits := _bits(written)) & kept != bits:
-            written = _written([chr(_FIRST_LETTER + place) for place in places(bits & kept)]).encode()
+            written = _written("".join(chr(_FIRST_LETTER + place) for place in places(bits & kept))).encode()
         if written:
             records.append(b"\n%b\t%b" % (token, written))
     return b"".join(records)
@@ -100,8 +100,8 @@ def _bucket_of(token: str) -> int:
     return crc32(token[:SHORTEST_PREFIX].encode()) % BUCKETS
 
 
-def _written(letters: list[str]) -> str:
-    return "".join(letters) if len(letters) < _MANY else f"{sum(map(_BIT.__getitem__, letters)):x}"
+def _written(letters: str) -> str:
+    return letters if len(letters) < _MANY else f"{sum(map(_BIT.__getitem__, letters)):x}"
 
 
 def _bits(written: bytes) -> int:

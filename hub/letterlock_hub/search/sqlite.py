@@ -41,7 +41,7 @@ class SqliteIndex(Index):
     def _write(self, work: Callable[[Transaction], Result], *, afresh: bool = False) -> Result:
         pragmas = ["PRAGMA synchronous=NORMAL", "PRAGMA secure_delete=ON"]
         if afresh:
-            pragmas.append("PRAGMA journal_mode=WAL")
+            pragmas += ["PRAGMA page_size=8192", "PRAGMA journal_mode=WAL"]  # Buckets pack badly into smaller pages.
             try:
                 for suffix in ("", "-wal", "-shm"):
                     Path(f"{self.path}{suffix}").unlink(missing_ok=True)
