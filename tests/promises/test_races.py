@@ -121,7 +121,7 @@ def test_one_key_at_once_makes_one_action(hub):
     lease = hub.take()
     submit = partial(lease.request, "POST", "/outbox", {"text": "It ships today.", "follow_up": True}, key="one")
 
-    answers = overlapping(hub, *[submit] * 4)
+    answers = overlapping(hub, *[submit] * 4, at="actions")
 
     assert sorted(each.status_code for each in answers) == [200, 200, 200, 201]
     assert len({each.json()["id"] for each in answers}) == 1
@@ -139,7 +139,8 @@ def test_one_key_at_once_makes_one_job(hub):
 def test_of_two_different_replies_at_once_one_is_already_replied(hub):
     lease = hub.take()
 
-    answers = overlapping(hub, *(partial(lease.request, "POST", "/outbox", {"text": text}, key=text) for text in "ab"))
+    replies = (partial(lease.request, "POST", "/outbox", {"text": text}, key=text) for text in "ab")
+    answers = overlapping(hub, *replies, at="actions")
 
     made, refused = sorted(answers, key=lambda each: each.status_code)
     assert (made.status_code, refused.json().get("code")) == (201, "already_replied")
