@@ -28,11 +28,19 @@ def _checked(call: Call, given: Creation) -> jobs.Order | HubError:
 
 async def _create(call: Call, orders: list[jobs.Order]) -> list[Task | HubError]:
     """A refusal may come after a write, so it rolls back all of them. Halving then finds whose it was."""
-    try:
-        return [added.jobs[0] for added in await call.write(jobs.add_each, orders)]
-    except (Unauthenticated, LeaseLost, Unavailable):
-        raise
-    except HubError as error:
-        if not (half := len(orders) // 2):
-            return [error] * len(orders)
-    return await _create(call, orders[:half]) + await _create(call, orders[half:])
+    outcomes: list[Task | HubError] = []
+    parts = [orders]
+    while parts:
+        part = parts.pop()
+        try:
+            outcomes += [added.jobs[0] for added in await call.write(jobs.add_each, part)]
+        except (Unauthenticated, LeaseLost, Unavailable) as error:
+            if not outcomes:
+                raise
+            return outcomes + [error] * (len(orders) - len(outcomes))  # The caller must hear of what was made.
+        except HubError as error:
+            if half := len(part) // 2:
+                parts += [part[half:], part[:half]]
+            else:
+                outcomes += [error] * len(part)
+    return outcomes

@@ -8,8 +8,10 @@ from uuid import uuid4
 import pytest
 import sqlalchemy as sa
 
+from letterlock_hub.errors import Unauthenticated, Unavailable
 from letterlock_hub.store import Statement, Transaction, metadata
 from letterlock_hub.store.pipeline import Pipeline
+from letterlock_hub.tasks.jobs import add_each
 from letterlock_hub.tasks.table import tasks
 from letterlock_service import claims
 from tests.promises.overlap import together
@@ -269,3 +271,22 @@ def test_separate_jobs_in_one_call_each_have_their_own_key_trace_and_outcome(hub
     brief = hub.agent.post("/tasks/complete-batch", {"items": tokens(claimed), "brief": True})["items"]
     assert brief == [{"task": None, "error": None}] * 4
     assert {task["state"] for task in hub.owner.items("/tasks")} == {"done"}
+
+
+@pytest.mark.parametrize("failure", [Unavailable, Unauthenticated])
+def test_separate_jobs_that_were_made_are_reported_whatever_befalls_the_rest(sqlite_hub, monkeypatch, failure):
+    hub = sqlite_hub
+
+    def fail_later(tx, caller, orders):
+        if orders[0].new.input == 2:
+            raise failure
+        return add_each(tx, caller, orders)
+
+    monkeypatch.setattr("letterlock_hub.tasks.jobs.add_each", fail_later)
+    items = [{"task": task} for task in ({"input": 0}, {"agent": "nobody"}, {"input": 2}, {"input": 3})]
+
+    found = hub.agent.post("/tasks/each", {"items": items})["items"]
+
+    assert codes(found) == ["ready", "invalid_request", failure.code, failure.code]
+    assert hub.agent.refused("POST", "/tasks/each", {"items": items[2:]})["code"] == failure.code
+    assert [task["input"] for task in hub.owner.items("/tasks")] == [0]
