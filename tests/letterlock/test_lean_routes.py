@@ -67,6 +67,17 @@ def test_a_cached_token_ends_like_any_other(hub):
     assert [lease.cannot(verb) for verb in ("heartbeat", "complete")] == ["lease_lost"] * 2
 
 
+def test_a_revoked_token_gets_at_the_writer_only_once(sqlite_hub, monkeypatch):
+    hub, writes = sqlite_hub, []
+    hub.job()
+    hub.owner.post("/agents/triage/rotate")
+    write = hub.store.write
+    monkeypatch.setattr(hub.store, "write", lambda rule: writes.append(rule) or write(rule))
+
+    assert [hub.agent.refused("POST", "/tasks", {})["code"] for _ in range(3)] == ["unauthenticated"] * 3
+    assert len(writes) == 1
+
+
 def test_a_route_for_tasks_keeps_its_own_options(monkeypatch):
     router, guard, app = guarded_router("tasks"), Depends(lambda: None), FastAPI()
     router.post("/tasks", dependencies=[guard], deprecated=True)(tasks.create_task)

@@ -45,7 +45,11 @@ class Hub(Services):
     async def call_as(self, token: str, traceparent: str | None = None, *, from_cache: bool = False) -> "Call":
         """A cached token may have been revoked since. `Call.write` checks that, and `Call.read` does not."""
         if not (caller := self.callers.get(tokens.fingerprint(token)) if from_cache else None):
-            self.remember(caller := await self.store.read_briefly(authenticate, token))
+            try:
+                self.remember(caller := await self.store.read_briefly(authenticate, token))
+            except Unauthenticated:  # Or each of its calls would be carried out in the writer, and then undone.
+                self.callers.pop(tokens.fingerprint(token), None)
+                raise
         await self.traffic.results.seen_by(caller)
         return Call(self, caller, traceparent)
 
