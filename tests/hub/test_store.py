@@ -2,6 +2,8 @@
 
 import asyncio
 import sqlite3
+import subprocess
+import sys
 import threading
 from contextlib import closing
 
@@ -55,6 +57,24 @@ def test_a_transaction_that_fails_at_the_head_of_its_group_leaves_nothing_and_th
 
     assert [type(future.exception(30)) for future in futures] == [Conflict, type(None)]
     assert {each["name"] for each in hub.owner.items("/workspaces")} == {"default", "a"}
+
+
+def test_a_rule_that_runs_out_of_an_iterator_leaves_no_caller_waiting(hub):
+    async def together():
+        calls = [hub.store.write(lambda tx: next(iter(()))), hub.store.write(lambda tx: 1)]
+        return await asyncio.wait_for(asyncio.gather(*calls, return_exceptions=True), 5)
+
+    assert [type(each) for each in hub.run(together())] == [RuntimeError, int]
+
+
+def test_a_program_keeps_its_own_adapters_for_sqlite():
+    script = """
+import sqlite3
+sqlite3.register_adapter(bool, str)
+import letterlock_hub.store.sqlite
+print(sqlite3.connect(':memory:').execute('SELECT ?, ?', [True, None]).fetchone())"""
+
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "('True', None)\n"
 
 
 def test_reads_in_turn_share_one_thread_and_a_brief_one_needs_none(tmp_path):

@@ -31,8 +31,9 @@ _DIALECT = pysqlite.dialect(paramstyle="qmark")
 _Job = tuple[Work[Any], AnyFuture]
 
 # Without an adapter, the driver searches for one at each such value, and raises and drops two errors as it does.
-sqlite3.register_adapter(type(None), dict[None, None]().get)
-sqlite3.register_adapter(bool, int)
+# These bind what it would bind anyway. They hold for the whole process, so a program's own are left in place.
+sqlite3.adapters.setdefault((type(None), sqlite3.PrepareProtocol), dict[None, None]().get)
+sqlite3.adapters.setdefault((bool, sqlite3.PrepareProtocol), int)
 
 
 class SqliteStore(Store):

@@ -78,5 +78,10 @@ def answer(futures: Sequence[AnyFuture], outcomes: Sequence[Outcome]) -> None:
 
 def _settle(answers: list[tuple[AnyFuture, Outcome]]) -> None:
     for future, (result, refusal) in answers:
-        if not future.cancelled():
+        if future.cancelled():
+            continue
+        if isinstance(refusal, StopIteration):  # A future refuses it, and the rest of the group would wait for good.
+            future.set_exception(error := RuntimeError("A rule raised StopIteration."))
+            error.__cause__ = refusal
+        else:
             future.set_result(result) if refusal is None else future.set_exception(refusal)
