@@ -37,9 +37,10 @@ class Direct:
             # It may not fit in the socket's buffer, and aiohttp puts no limit on a write.
             body, total = io.BytesIO(content), 2 * seconds + len(content) / SLOWEST_BYTES_A_SECOND
         timeout = aiohttp.ClientTimeout(total=total, connect=min(seconds, TIMEOUT_SECONDS), sock_read=seconds)
+        once = (_once,) if method.upper() in ("PUT", "DELETE") else ()
         try:
             async with self._session().request(
-                method, url, headers=headers, data=body, timeout=timeout, allow_redirects=False
+                method, url, headers=headers, data=body, timeout=timeout, allow_redirects=False, middlewares=once
             ) as answer:
                 if not (sink and 200 <= answer.status < 300):
                     return Response(answer.status, answer.headers, await answer.read())
@@ -72,6 +73,16 @@ class Direct:
         _abandon({each: self._sessions.pop(each) for each in list(self._sessions) if each.is_closed()})
         self._sessions[loop] = session
         return session
+
+
+async def _once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """After these errors aiohttp would repeat the request unasked, and a deletion that worked would be `not_found`."""
+    try:
+        return await send(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError):
+        raise aiohttp.ClientConnectionError from None
 
 
 def _abandon(sessions: _Sessions) -> None:

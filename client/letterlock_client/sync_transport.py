@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException, IncompleteRead
+from io import BytesIO
 from urllib.parse import quote, urlsplit
 
 from letterlock_client.calls import URL_SIGNS, Address
@@ -27,13 +28,16 @@ class Plain:
     def send(self, request: Request, sink: Sink | None) -> Response:
         url = urlsplit(request.url)
         target = quote(request.url.removeprefix(f"http://{url.netloc}"), URL_SIGNS)
+        # In pieces, since the timeout covers the whole of a write, and a large file may take longer.
+        body = BytesIO(request.content) if request.content else None
+        headers = request.headers | ({"Content-Length": str(len(request.content))} if request.content else {})
         with closing(HTTPConnection(url.hostname or "", url.port or 80, request.timeout)) as http:
             try:
                 http.connect()
             except (OSError, UnicodeError) as error:
                 raise self._hub.unreachable(error) from error
             with suppress(OSError):  # The hub may have refused a body before its end, and said why.
-                http.request(request.method, target, request.content, request.headers)
+                http.request(request.method, target, body, headers)
             with self._hub.answering(OSError, HTTPException):
                 answer = http.getresponse()
                 if not (sink and 200 <= answer.status < 300):

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import socket
 import ssl
 import subprocess
 import sys
@@ -173,6 +174,31 @@ def test_a_plain_request_whose_answer_is_lost_makes_no_second_job(hub, caplog):
     assert made == [job["id"] for job in hub.owner.items("/tasks")] * 2
     away, back = (record.message for record in caplog.records if record.name == "letterlock_client")
     assert (away.endswith("Trying again."), back) == (True, "The hub answers again.")
+
+
+@pytest.mark.parametrize("method", ["PUT", "DELETE", "POST"])
+async def test_without_patience_a_change_whose_answer_is_lost_is_not_repeated(method):
+    heard = []
+
+    async def hang_up(reader, writer):
+        heard.append((await reader.readuntil(b"\r\n\r\n")).split()[0].decode())
+        writer.close()
+
+    async with await asyncio.start_server(hang_up, "127.0.0.1", 0) as server:
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        async with AsyncConnection(url, "token") as connection:
+            with pytest.raises(ApiError, match="no_answer"):
+                await connection.request(method, "/agents/triage")
+
+    assert heard == [method]
+
+
+def test_the_timeout_is_for_each_piece_of_a_body_and_not_for_the_whole(connection, monkeypatch):
+    sizes, send = [], socket.socket.sendall  # Its timeout covers all that it is given.
+    monkeypatch.setattr(socket.socket, "sendall", lambda own, data: sizes.append(len(data)) or send(own, data))
+
+    assert connection.upload("large.bin", bytes(500_000))["size"] == 500_000
+    assert max(sizes) <= 64 * 1024
 
 
 @pytest.mark.parametrize("name", ["", ".", "..", "a/rotate"])
