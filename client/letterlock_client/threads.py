@@ -83,7 +83,8 @@ async def stoppable(function: Callable[[], Any]) -> Any:
 def _serve(inbox: SimpleQueue[_Run]) -> None:
     while run := _next(inbox):
         run.perform()
-        if run.is_stopped:  # What the thread keeps, such as a lock or a connection, may be left in any state.
+        if run.is_stopped or run.error is not None:
+            # What the thread keeps, such as a lock or a database's transaction, may be left in any state.
             run.report()
             return
         _idle.append(inbox)

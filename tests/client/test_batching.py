@@ -8,7 +8,7 @@ import httpx
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
 
-from letterlock_client import ApiError, AsyncClient, Worker, batching, places, threads, worker
+from letterlock_client import ApiError, AsyncClient, GiveUp, Worker, batching, places, threads, worker
 from tests.support.proxy import Proxy
 from tests.support.waiting import until
 
@@ -155,3 +155,19 @@ def test_plain_handlers_share_threads_that_end_when_idle(hub, monkeypatch):
 
     assert used == used[:1] * 3
     until(lambda: not used[0].is_alive())
+
+
+def test_what_a_failed_handler_left_in_its_thread_does_not_reach_the_next_task(hub, monkeypatch):
+    monkeypatch.setattr(threads, "_idle", [])
+    hub.agent.post("/tasks/batch", {"tasks": [{}] * 2})
+    session, found = threading.local(), []
+
+    def handler(work):
+        found.append(getattr(session, "uncommitted", None))
+        session.uncommitted = work.task.id
+        raise GiveUp
+
+    for _ in range(2):
+        Worker(handler, url=hub.url, token=hub.agent.token).run(once=True)
+
+    assert found == [None, None]
