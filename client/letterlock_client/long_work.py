@@ -85,7 +85,11 @@ class LongWork:
 
     async def _value(self, name: str, fresh: Any) -> Any:
         with self._steps.using(name):
-            return self._steps.results[name] if name in self._steps.results else await self._steps.finish(name, fresh)
+            if name in self._steps.results:
+                return self._steps.results[name]
+            if self.claim.task.conversation and not self._steps.results:  # The hub lets a burst of lines end first.
+                await self._steps.begin(name, None, None)
+            return await self._steps.finish(name, fresh)
 
     async def _wait(self, name: str, route: routes.Route, how: dict[str, Any]) -> Waking:
         if running := self._steps.running:

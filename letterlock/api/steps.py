@@ -16,7 +16,7 @@ router = guarded_router("long work")
 @router.post("/tasks/{id}/steps/{name}/begin")
 async def begin_step(call: AsTask, id: str, name: Label, body: wire.StepBeginning | None = None) -> wire.Step:
     """Before a step's effect: get its key, and name its undo. A step that was begun before is returned as it stands."""
-    return serializers.step(await call.write(work.begin_step, id, name, body or wire.StepBeginning()))
+    return serializers.step(await work.begin_step(call, id, name, body or wire.StepBeginning()))
 
 
 @router.put("/tasks/{id}/steps/{name}")

@@ -1,5 +1,6 @@
 """What the holder of a task token does with its task."""
 
+import asyncio
 from collections.abc import Callable
 
 from letterlock_client.models import (
@@ -14,10 +15,10 @@ from letterlock_client.models import (
     Wait,
 )
 from letterlock_hub.conversations.table import Conversation
-from letterlock_hub.errors import LeaseLost, NotFound
+from letterlock_hub.errors import LeaseLost, NotFound, Refusal
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import corrections, endings, expectations, leases, links, notes, steps, waits
+from letterlock_hub.tasks import bursts, corrections, endings, expectations, leases, links, notes, steps, waits
 from letterlock_hub.tasks.notes import Note
 from letterlock_hub.tasks.steps import Step
 from letterlock_hub.tasks.table import Task
@@ -26,6 +27,7 @@ from letterlock_outbox.actions import following
 from letterlock_outbox.review import pausing
 from letterlock_outbox.writing import notices
 from letterlock_service import serializers
+from letterlock_service.runtime.hub import Call
 
 _Ending = Callable[[Task, Conversation | None], None]
 _CALLS = {Failure: "fail", Release: "release", Escalation: "escalate"}
@@ -42,8 +44,24 @@ def add_note(tx: Transaction, caller: Caller, task_id: str, new: NewNote) -> Not
     return notes.add(tx, _lock_own(tx, caller, task_id)[0], new.text, new.audience)
 
 
-def begin_step(tx: Transaction, caller: Caller, task_id: str, name: str, how: StepBeginning) -> Step:
-    return steps.begin(tx, _lock_own(tx, caller, task_id)[0], name, how)
+async def begin_step(call: Call, task_id: str, name: str, how: StepBeginning) -> Step:
+    def attempt(tx: Transaction, caller: Caller, waited_after: int) -> Step | bursts.Pause | Refusal:
+        task, conversation = _lock_own(tx, caller, task_id)
+        if channel := bursts.channel_if_open(tx, task, conversation):
+            if pause := bursts.pause(tx, channel, task, waited_after):
+                return pause
+            if corrections.take_in_unread(tx, channel, task):
+                endings.restart(tx, task, conversation)
+                return Refusal(LeaseLost(corrections.RESTARTED))
+        return steps.begin(tx, task, name, how)
+
+    outcome = await call.write(attempt, 0)
+    while isinstance(outcome, bursts.Pause):
+        await asyncio.sleep(outcome.seconds)
+        outcome = await call.write(attempt, outcome.after)
+    if isinstance(outcome, Refusal):
+        raise outcome.error
+    return outcome
 
 
 def put_step(tx: Transaction, caller: Caller, task_id: str, name: str, end: StepEnd) -> Step:

@@ -1,11 +1,15 @@
 """With default settings a chat's task starts at once, and what a person sends in a burst still gets one answer."""
 
 import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import pytest
 
 from letterlock_client import Worker
+from letterlock_connectors.support import keeping
+from letterlock_hub.tasks import bursts
 from tests.letterlock.agent.conftest import Desk
 from tests.support import chat
 from tests.support.chat_page import Chatter, add_chat
@@ -82,6 +86,40 @@ class TestThreeQuickLinesGetOneAnswer:
         anywhere.says(LINES[0])
         work(anywhere.hub, handler)
         anywhere.assert_one_answer()
+
+    @pytest.mark.parametrize("first", ["step", "now"])
+    def test_from_a_handler_with_steps_that_each_run_once(self, telegram, monkeypatch, first):
+        def pause(*arguments):
+            if found := ask(*arguments):
+                paused.set()
+            return found and found._replace(seconds=0.01, after=found.after if all_said.is_set() else 0)
+
+        def handler(work):
+            if first == "now":
+                work.now("began")
+            work.step("look up", lambda _: effects.append(len(work.messages)))
+            work.reply(" + ".join(each.text for each in work.messages))
+
+        effects, ask, paused, all_said = [], bursts.pause, threading.Event(), threading.Event()
+        monkeypatch.setattr(bursts, "pause", pause)  # A pause lasts until the lines have come, and not a second.
+        telegram.says(LINES[0])
+        with ThreadPoolExecutor(1) as pool:
+            working = pool.submit(work, telegram.hub, handler)
+            try:
+                assert paused.wait(30)
+                telegram.goes_on()
+            finally:
+                all_said.set()
+            working.result()
+        telegram.assert_one_answer()
+        assert effects == [3]
+
+    def test_but_a_task_that_has_long_been_at_work_does_not_start_again_for_a_step(self, telegram):
+        telegram.says(LINES[0])
+        lease = telegram.hub.agent.claim(lease=600)
+        telegram.goes_on()
+        telegram.hub.clock.advance(bursts.YOUNG_SECONDS + 1)
+        assert lease.do("steps/refund/begin")["name"] == "refund"
 
     def test_on_the_chat_page(self, sqlite_hub):
         def handler(work):
@@ -189,7 +227,8 @@ def test_an_owners_settle_overrules_what_the_provider_shows(sqlite_hub, settle):
         assert it.claims()
 
 
-def test_a_chats_replies_share_a_connection_and_one_that_was_closed_is_no_doubt(anywhere):
+def test_a_chats_replies_share_a_connection_and_one_that_was_closed_is_no_doubt(anywhere, monkeypatch):
+    monkeypatch.setattr(keeping, "IDLE_SECONDS", 60)
     hub, provider = anywhere.hub, anywhere.provider
     anywhere.says("Hello")
     lease = hub.agent.claim()
@@ -202,3 +241,10 @@ def test_a_chats_replies_share_a_connection_and_one_that_was_closed_is_no_doubt(
         assert (hub.action(reply)["state"], hub.action(reply)["tries"]) == ("sent", 1)
     first, second, third = provider.posted_over
     assert first is second is not third
+
+
+def test_a_chats_connection_is_closed_before_it_can_die_unnoticed(telegram):
+    telegram.says("Hello")
+    telegram.hub.agent.claim().reply()
+    chat.shown(telegram.hub, telegram.provider)
+    until(telegram.provider.posted_over[-1].is_closing, seconds=2)

@@ -56,7 +56,8 @@ class SlackSender(KeepsConnections):
         if not (needs_room or needs_upload):
             return part
         try:
-            async with connect(self._settings, self._credentials, self.pool) as api:
+            # An upload goes to another host, and the connection to the API would lie idle meanwhile.
+            async with connect(self._settings, self._credentials, None if needs_upload else self.pool) as api:
                 if needs_room:
                     payload["room"] = (await api.call(api.web.conversations_open, users=message.to[0]))["channel"]["id"]
                 if needs_upload:

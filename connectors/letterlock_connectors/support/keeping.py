@@ -2,8 +2,8 @@
 
 from letterlock_connectors.contract.pool import Connection, Pool
 
-IDLE_SECONDS = 4.0
-"""Less than the five after which some servers hang up: a request that crosses their hang-up is a send in doubt."""
+IDLE_SECONDS = 0.25
+"""About as long as a handshake takes. A request on a connection that died unnoticed is a send in doubt."""
 
 
 async def give_back(pool: Pool, key: object, connection: Connection, *, is_sound: bool) -> None:

@@ -17,7 +17,7 @@ from telegram.request import BaseRequest, RequestData
 from telegram.warnings import PTBUserWarning
 
 from letterlock_connectors.contract import Credentials, Pool
-from letterlock_connectors.support.keeping import IDLE_SECONDS, give_back
+from letterlock_connectors.support.keeping import give_back
 from letterlock_connectors.support.reading import read_at_most
 from letterlock_connectors.support.trust import trust_for
 from letterlock_connectors.telegram.settings import TelegramSettings
@@ -69,9 +69,7 @@ class _Link(BaseRequest):
         tracing.on_connection_create_end.append(self._connected)
         tracing.on_connection_reuseconn.append(self._connected)
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(
-                ssl=trust, resolver=aiohttp.ThreadedResolver(), keepalive_timeout=IDLE_SECONDS
-            ),
+            connector=aiohttp.TCPConnector(ssl=trust, resolver=aiohttp.ThreadedResolver()),
             headers={"User-Agent": self.USER_AGENT, "Accept-Encoding": "identity"},
             auto_decompress=False,
             cookie_jar=aiohttp.DummyCookieJar(),

@@ -24,7 +24,7 @@ MOST_CORRECTIONS = 3
 LONGEST_REFUSED_TEXT = 20_000
 
 _JOINED = "They are part of this task now. Send one reply that answers them all, or the same one with `anyway`."
-_RESTARTED = "The sender has written again, so the task starts again. Stop working on it, and claim."
+RESTARTED = "The sender has written again, so the task starts again. Stop working on it, and claim."
 _KEPT = "They are not this task's to answer. Send this task's reply again, and change it if they call for that."
 
 _c = messages.c
@@ -145,6 +145,14 @@ def gather(tx: Transaction, task: Task) -> None:
             _take_over_earlier(tx, channel, task)
 
 
+def take_in_unread(tx: Transaction, channel: Channel, task: Task) -> bool:
+    """Return whether messages have joined that its agent was not told of. The caller must then restart the task."""
+    before = task.message_count
+    if len(_of_this_round(task)) < MOST_CORRECTIONS:
+        _take_in(tx, task, newer(tx, task, channel, after=task.told_through))
+    return task.message_count > before and count_interruption(tx, task)
+
+
 def count_interruption(tx: Transaction, task: Task) -> bool:
     """Return False, and count nothing, if the task has been corrected as often as it may be."""
     if may := len(_of_this_round(task)) < MOST_CORRECTIONS:
@@ -174,7 +182,7 @@ def _refusal(
 
 def _refuse_again(tx: Transaction, task: Task, unheeded: Correction, missed: list[Message]) -> Refusal:
     if unheeded["repeated"]:
-        return Refusal(LeaseLost(_RESTARTED))
+        return Refusal(LeaseLost(RESTARTED))
     unheeded["repeated"] = True
     tasks.update(tx, task, corrections=task.corrections)
     return _newer_message(task, missed)
