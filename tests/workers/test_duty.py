@@ -6,11 +6,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from letterlock_hub.errors import Unavailable
 from letterlock_hub.store.wakeups import Wakeups
 from letterlock_workers import duty
 from letterlock_workers.arq_jobs import Queue
 from letterlock_workers.background import meanwhile
 from letterlock_workers.duty import Duty
+from letterlock_workers.outage import Outage
 from letterlock_workers.pubsub import PubSub
 from tests.support.redis import Redis
 
@@ -44,14 +46,25 @@ def test_the_next_takes_over_from_one_that_stops_or_falls_silent():
     crew.speak(*"bc", after=2)
     assert crew.having("is_mine") == "a"
     crew.speak(*"bc", after=2)
-    assert crew.having("is_mine") == "ab"
+    assert (crew.having("is_mine"), crew.duties["b"].silent) == ("ab", {"a"})
     crew.duties["b"].is_available = False
     crew.speak("b")
     assert crew.duties["c"].is_mine
     crew.speak("a")
-    assert crew.having("is_mine") == "a"
+    assert (crew.having("is_mine"), crew.having("silent")) == ("a", "")
     crew.duties["c"].hear_nobody()
     assert crew.having("is_mine") == "ac"
+
+
+def test_the_next_takes_over_from_one_that_has_lost_the_database():
+    crew, outage = Crew(*"ab"), Outage()
+    crew.duties["a"] = Duty(crew.wakeups["a"], "a", lambda: crew.now, has_database=outage.is_over)
+    crew.duties["a"].is_available = True
+    crew.speak(*"ab")
+    assert not crew.duties["b"].is_mine
+    outage.note(Unavailable())
+    crew.speak("a")
+    assert crew.duties["b"].is_mine
 
 
 def test_jobs_are_shared_for_a_while_once_the_one_on_duty_is_overloaded():

@@ -62,6 +62,16 @@ class TestAKeptConnection:
             fault()
             assert (send(hub), relay.connections, len(relay.received)) == (("sent", 1), count, count)
 
+    def test_one_that_has_died_in_silence_is_not_waited_for(self, hub, monkeypatch):
+        monkeypatch.setattr(submission, "SIGN_OF_LIFE_SECONDS", 0.1)
+        send(hub)
+        silence = hub.provider.stall("mail")
+        (reply,) = queue(hub)
+        hub.start(hub.delivery_worker.drain()).result(20)
+        silence.release()
+        assert (hub.action(reply)["state"], hub.action(reply)["tries"]) == ("sent", 1)
+        assert (hub.provider.connections, len(hub.provider.received)) == (2, 2)
+
     def test_one_that_breaks_after_the_mail_is_handed_over_is_still_a_doubt(self, hub):
         send(hub)
         hub.provider.hang_up("stored")
@@ -87,6 +97,15 @@ def test_a_relay_that_turns_away_even_one_connection_is_left_alone_for_a_while(h
     assert (send(hub), hub.provider.connections) == (("queued", 1), 1)
 
 
+def test_a_relay_that_throttles_for_ever_is_tried_ever_less(hub):
+    for _ in range(100):
+        hub.provider.refuse("mail", "421 4.7.0 Slow down")
+    replies = queue(hub, 6)
+    hub.deliver()
+    assert {hub.run(hub.store.read(actions.must_get, each["id"])).deferrals for each in replies} == {1}
+    assert hub.provider.connections < 3 * len(replies)
+
+
 def test_a_backlog_opens_more_connections_and_uses_them_again(hub):
     queue(hub, 9)
     first, second = ([hub.provider.stall("stored") for _ in range(count)] for count in (4, 5))
@@ -105,6 +124,18 @@ def test_the_channels_of_a_microsoft_mailbox_have_three_sends_in_turn_on_all_nod
     assert sorted(channel for channel, _ in due(hub)) == [one, one, two]
     begun = [hub.run(hub.store.write(attempts.begin, each["id"], each["id"])) for each in queued]
     assert ([each and each.alongside for each in begun], due(hub)) == ([0, 1, 2, None], [])
+
+
+@pytest.mark.parametrize(("limit", "sent"), [(None, 1), (4, 0)])
+def test_a_silent_nodes_sends_hold_up_others_only_where_connections_are_limited(hub, limit, sent):
+    hub.owner.patch("/channels/support", {"settings": {"smtp_connections": limit}})
+    for reply in queue(hub, 5)[:4]:
+        assert hub.run(hub.store.write(attempts.begin, reply["id"], "frozen"))
+    assert due(hub) == []
+    worker = DeliveryWorker(hub.store, hub.services.credentials, "node", silent=lambda: {"frozen"})
+    hub.run(worker.drain())
+    hub.run(worker.stop())
+    assert len(hub.provider.received) == sent
 
 
 def test_beside_other_nodes_no_idle_connection_takes_one_of_a_providers_few(hub):

@@ -1,6 +1,6 @@
 """Commit the beginnings of sends that are due together, and the outcomes that come together, in one transaction."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from letterlock_connectors.contract import Outcome
@@ -30,8 +30,14 @@ class _Ending:
 class AttemptBook:
     """An action that a batch leaves out, as when its conversation is locked, goes by itself."""
 
-    def __init__(self, store: Store, node: str, windows: Callable[[], schedule.Windows]) -> None:
-        self._store, self._node, self._windows = store, node, windows
+    def __init__(
+        self,
+        store: Store,
+        node: str,
+        windows: Callable[[], schedule.Windows],
+        silent: Callable[[], Collection[str]] = tuple,
+    ) -> None:
+        self._store, self._node, self._windows, self._silent = store, node, windows, silent
         self._beginnings, self._endings = Batches(self._begin_all), Batches(self._finish_all)
 
     async def begin(self, action_id: str) -> Attempt | None:
@@ -42,7 +48,7 @@ class AttemptBook:
         finally:
             own.is_wanted = False
         if not (own.is_decided or own.outage):
-            return await self._store.write(attempts.begin, action_id, self._node, self._windows())
+            return await self._store.write(attempts.begin, action_id, self._node, self._windows(), self._silent())
         if own.outage:
             raise own.outage
         return own.attempt
@@ -57,7 +63,9 @@ class AttemptBook:
         if not (wanted := {each.action_id: each for each in batch if each.is_wanted}):
             return
         try:
-            begun = await self._store.write(attempts.begin_all, list(wanted), self._node, self._windows())
+            begun = await self._store.write(
+                attempts.begin_all, list(wanted), self._node, self._windows(), self._silent()
+            )
         except Unavailable as outage:  # A second try could find them begun, and take that for another node's doing.
             for each in wanted.values():
                 each.outage = outage

@@ -39,6 +39,7 @@ class BackgroundLoops:
             services.stop,
             make_call=lambda attempt: approved.make(services, attempt),
             is_alone=lambda: not services.node.sees_another("node"),
+            silent=lambda: duty.silent,
         )
         self.reloader = Reloader(services, self._delivery_worker)
         self._webhooks = Dispatcher(services, node)
@@ -79,7 +80,7 @@ class BackgroundLoops:
                         await waiter.wait(None)
 
     async def _stand_by(self) -> None:
-        """The worker on duty may reach Redis and not the database."""
+        """The worker on duty may reach Redis and yet be stuck, as on a database that does not answer."""
         while True:
             await asyncio.sleep(STANDBY_SECONDS)
             await self._delivery_worker.dispatch()

@@ -67,14 +67,15 @@ class DeliveryWorker:
         *,
         make_call: MakeCall = _leave_to_another,
         is_alone: Callable[[], bool] = lambda: True,
+        silent: Callable[[], Collection[str]] = tuple,
     ) -> None:
         """`make_call` is handed in, so that nothing which reads a note is imported on the way to a channel."""
         self._store, self._credentials, self._node, self._make_call = store, credentials, node, make_call
         self._in_flight: dict[str, asyncio.Task[None]] = {}
         self._busy: Counter[str] = Counter()
         self._probing: Counter[str] = Counter()
-        self._windows = Windows(is_alone)
-        self._book = AttemptBook(store, node, self._windows.sizes)
+        self._windows, self._silent = Windows(is_alone), silent
+        self._book = AttemptBook(store, node, self._windows.sizes, silent)
         self._found_at = deque([-math.inf] * BUSY_LOOKS, maxlen=BUSY_LOOKS)
         """When it last found something to send, and room to spare."""
         self._held_back: frozenset[str] = frozenset()
@@ -178,7 +179,7 @@ class DeliveryWorker:
             self._in_flight[action_id] = asyncio.create_task(self._run_job(job, channel_id, action_id))
 
     async def dispatch(self) -> float | None:
-        due = await self._store.read(schedule.due, self._windows.sizes(), self._held_back)
+        due = await self._store.read(schedule.due, self._windows.sizes(), self._held_back, self._silent())
         if due.is_crowded:  # Each place that is freed must be filled at once.
             self._found_at.extend([-math.inf] * BUSY_LOOKS)
         elif due.actions:

@@ -17,6 +17,8 @@ LOAD_SECONDS = 1.0
 MOST_LOAD = 0.8
 """Of one core, which is about all that a process can use."""
 SHARE_SECONDS = 30.0
+FORGET_SECONDS = 900.0
+"""By then the database has given up on a silent node."""
 
 
 class Duty:
@@ -26,10 +28,14 @@ class Duty:
         node: str,
         clock: Callable[[], float] = time.monotonic,
         cpu_clock: Callable[[], float] = time.process_time,
+        has_database: Callable[[], bool] = lambda: True,
     ) -> None:
         self._wakeups, self._node, self._clock, self._cpu_clock = wakeups, node, clock, cpu_clock
+        self._has_database = has_database
         self._heard_at: dict[str, float] = {}
         """The other workers."""
+        self.silent: frozenset[str] = frozenset()
+        """Those that are no longer heard, and may have died or frozen with sends in flight."""
         self._sample, self._load, self._shared_until = (clock(), cpu_clock()), 0.0, 0.0
         self.is_available = False
         """Whether this node is a worker, and is not stopping."""
@@ -39,7 +45,7 @@ class Duty:
 
     def signs(self) -> list[str]:
         """What this node says of itself in each message."""
-        if not self.is_available:
+        if not (self.is_available and self._has_database()):
             return []
         began, cpu = self._sample
         if (seconds := self._clock() - began) >= LOAD_SECONDS:
@@ -50,7 +56,7 @@ class Duty:
     def hear(self, node: str, words: Collection[str]) -> None:
         """A node hears its own messages too, so this runs even when all the others have died."""
         now = self._clock()
-        self._heard_at = {other: at for other, at in self._heard_at.items() if now - at < SILENCE_SECONDS}
+        self._heard_at = {other: at for other, at in self._heard_at.items() if now - at < FORGET_SECONDS}
         self._heard_at.pop(node, None)
         if AVAILABLE in words and node != self._node:
             self._heard_at[node] = now
@@ -64,7 +70,10 @@ class Duty:
 
     def _decide(self) -> None:
         before = self.is_mine, self.is_shared
-        self.is_mine = all(self._node < other for other in self._heard_at)
-        self.is_shared = bool(self._heard_at) and self._clock() < self._shared_until
+        now = self._clock()
+        heard = {other for other, at in self._heard_at.items() if now - at < SILENCE_SECONDS}
+        self.silent = frozenset(self._heard_at.keys() - heard)
+        self.is_mine = all(self._node < other for other in heard)
+        self.is_shared = bool(heard) and now < self._shared_until
         if (self.is_mine, self.is_shared) != before:
             self._wakeups.publish([CHANGED])

@@ -45,7 +45,7 @@ async def present(services: Services, name: str, roles: Sequence[Role]) -> Async
     if in_flight := await services.store.write(sweeps.clear_up_after, name):
         log.warning("node.died", node=name, in_flight=in_flight)
     await node.look()
-    duty = Duty(services.store.wakeups, name)
+    duty = Duty(services.store.wakeups, name, has_database=outage.is_over)
     async with AsyncExitStack() as stack:
         shown = {"node": partial(node.be, "node"), "keys": partial(_show_keys, services)}
         looks = {"polling": partial(_poll_without_redis, services), "outage": partial(outage.watch, services.store)}

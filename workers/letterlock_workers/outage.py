@@ -28,6 +28,9 @@ class Outage:
             self._began = self._last_met
             log.error("database.unavailable", exc_info=error)
 
+    def is_over(self) -> bool:
+        return self._began is None
+
     async def watch(self, store: Store) -> None:
         while True:
             await asyncio.sleep(LOOK_SECONDS)

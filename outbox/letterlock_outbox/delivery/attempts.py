@@ -4,6 +4,7 @@ The attempt is committed before the network is touched, so a crash leaves eviden
 an unanswered attempt failed; see `letterlock_outbox.delivery.reconcile`.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from random import random
 from typing import Literal, cast
@@ -63,13 +64,15 @@ class Attempt:
     """How many other sends its relay had in flight when it began."""
 
 
-def begin(tx: Transaction, action_id: str, node: str, windows: schedule.Windows | None = None) -> Attempt | None:
+def begin(
+    tx: Transaction, action_id: str, node: str, windows: schedule.Windows | None = None, silent: Collection[str] = ()
+) -> Attempt | None:
     """Mark the action as sending. Return None if it is not to be sent now, as when another caller was first."""
-    return begin_all(tx, [action_id], node, windows or {})[action_id]
+    return begin_all(tx, [action_id], node, windows or {}, silent)[action_id]
 
 
 def begin_all(
-    tx: Transaction, action_ids: list[str], node: str, windows: schedule.Windows
+    tx: Transaction, action_ids: list[str], node: str, windows: schedule.Windows, silent: Collection[str] = ()
 ) -> dict[str, Attempt | None]:
     """One that the answer leaves out must begin alone: see `table.lock_later`."""
     locked = parts.lock_all(tx, action_ids)
@@ -79,7 +82,7 @@ def begin_all(
     for action, _, _ in locked:
         channels.read_ahead(tx, action.channel_id)
         principals.read_ahead(tx, action.author_id)
-    load = schedule.Load(tx, windows)
+    load = schedule.Load(tx, windows, silent)
     for action, conversation, planned in locked:
         if (relay := relays.get(action.id)) and load.admits(relay, has_files := bool(action.attachments)):
             begun[action.id] = _begin(tx, action, conversation, planned, node, load.of_relay[relay.name])

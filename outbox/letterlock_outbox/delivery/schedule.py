@@ -61,9 +61,9 @@ _CHANNEL_TIMES = sa.select(
 ).group_by(_c.channel_id)
 _CHANNELS = _with_relays(_CHANNEL_TIMES.where(_QUEUED))
 _SENDING = _with_relays(
-    sa.select(_c.channel_id, sa.func.count(), sa.func.count().filter(_HAS_FILES))
+    sa.select(_c.channel_id, _c.node, sa.func.count(), sa.func.count().filter(_HAS_FILES))
     .where(is_in(_c.state, "sending"))
-    .group_by(_c.channel_id)
+    .group_by(_c.channel_id, _c.node)
 )
 _due_on_channel = (
     sa.select(_c.id, _HAS_FILES)
@@ -105,15 +105,20 @@ class Due:
 
 
 class Load:
-    """The sends in flight on all nodes."""
+    """The sends in flight on all nodes.
 
-    def __init__(self, tx: Transaction, windows: Windows) -> None:
+    A channel's sends on a node that has fallen `silent` hold up no others, unless the provider limits its connections.
+    """
+
+    def __init__(self, tx: Transaction, windows: Windows, silent: Collection[str] = ()) -> None:
         self._windows = windows
         self.of_channel: Counter[str] = Counter()
         self.of_relay: Counter[str] = Counter()
         self._with_files: Counter[str] = Counter()
-        for *channel, count, with_files in tx.tuples(_SENDING):
-            self.add(channel[0], relay_of(*channel), count, with_files)
+        for channel_id, workspace_id, kind, config, node, count, with_files in tx.tuples(_SENDING):
+            relay = relay_of(channel_id, workspace_id, kind, config)
+            if node not in silent or relay.is_limit or kind is None:
+                self.add(channel_id, relay, count, with_files)
 
     def add(self, channel_id: str, relay: Relay, count: int, with_files: int) -> None:
         self.of_channel[channel_id] += count
@@ -127,7 +132,7 @@ class Load:
         return self.room(relay) > 0 and not (has_files and self._with_files[relay.name] >= WITH_FILES_AT_ONCE)
 
 
-def due(tx: Transaction, windows: Windows, held_back: Collection[str] = ()) -> Due:
+def due(tx: Transaction, windows: Windows, held_back: Collection[str] = (), silent: Collection[str] = ()) -> Due:
     """Name the actions that their relays have room for, so that one slow provider holds up no other.
 
     Of the channels that share a relay, the one with the fewest sends goes first, and then the one that waited longest.
@@ -135,7 +140,7 @@ def due(tx: Transaction, windows: Windows, held_back: Collection[str] = ()) -> D
     tx.read_ahead(_SENDING)
     for statement in (_CHANNELS, _IN_DOUBT):
         tx.read_ahead(statement, now=tx.now)
-    load, queued = Load(tx, windows), tx.tuples(_CHANNELS, now=tx.now)
+    load, queued = Load(tx, windows, silent), tx.tuples(_CHANNELS, now=tx.now)
     waiting: list[tuple[int, float, str, str, Relay, bool]] = []
     for *channel, earliest, _ in queued:
         channel_id, relay = channel[0], relay_of(*channel)

@@ -28,6 +28,8 @@ QUOTA_REST_SECONDS = 3600.0
 MOST_MAILS = 100
 LONGEST_USE_SECONDS = 300.0
 """Of one connection, as in Postfix. A new one may reach a better server, and proves the login again."""
+SIGN_OF_LIFE_SECONDS = 5.0
+"""For a kept connection's first answer. Giving up on it too soon costs only a new connection."""
 
 # After these, every other send of the channel would fare the same.
 _CHANNEL_RESTS = {
@@ -160,7 +162,8 @@ class Submission:
             if not client.supports_extension("smtputf8"):
                 return Refused("smtputf8_unavailable", explain("smtputf8_unavailable"))
             options += ["SMTPUTF8", "BODY=8BITMIME"] if client.supports_extension("8bitmime") else ["SMTPUTF8"]
-        reply = await self._command(f"MAIL FROM:<{self.mailbox}>", *options)
+        async with asyncio.timeout(SIGN_OF_LIFE_SECONDS if self._mails else None):
+            reply = await self._command(f"MAIL FROM:<{self.mailbox}>", *options)
         if not _is_success(reply):
             self.is_stale = self._mails > 0  # Relays end a connection's share of mails here, each in its own words.
             return self._declined(reply, "too_large" if reply.code == 552 else "sender_refused")
