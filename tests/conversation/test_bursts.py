@@ -162,12 +162,15 @@ class TestThreeQuickLinesGetOneAnswer:
     def test_from_the_built_in_agent(self, telegram):
         def model(asked):
             telegram.goes_on()
+            if len(served.requests) == 1:
+                return Turn(tool="add_note", text="Looking it up.")
             return Turn(tool="send_reply", text=ANSWER if LINES[-1] in asked else "Hello.")
 
         telegram.says(LINES[0])
         with Model() as served:
             Desk(telegram, served).work(model)
         telegram.assert_one_answer()
+        assert len(served.requests) <= 3  # It does not begin again.
 
 
 class TestATaskWaitsWhereMoreIsComing:
@@ -241,6 +244,20 @@ def test_a_chats_replies_share_a_connection_and_one_that_was_closed_is_no_doubt(
         assert (hub.action(reply)["state"], hub.action(reply)["tries"]) == ("sent", 1)
     first, second, third = provider.posted_over
     assert first is second is not third
+
+
+def test_a_post_whose_kept_connection_dies_afterwards_is_not_made_again(anywhere, monkeypatch):
+    monkeypatch.setattr(keeping, "IDLE_SECONDS", 60)
+    hub, provider = anywhere.hub, anywhere.provider
+    anywhere.says("Hello")
+    lease = hub.agent.claim()
+    hub.stop_supervising()
+    provider.fail_send("hang_up_after", skip=1)
+    for text in ("One", "Two"):
+        reply = lease.reply(text, interim=True)
+        shown = chat.shown(hub, provider)
+    first, second = provider.posted_over
+    assert (first is second, shown, hub.action(reply)["state"]) == (True, ["One", "Two"], "unknown")
 
 
 def test_a_chats_connection_is_closed_before_it_can_die_unnoticed(telegram):
