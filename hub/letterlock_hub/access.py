@@ -149,11 +149,11 @@ def visible_conversations(caller: Caller) -> Conditions:
     if caller.is_operator:
         return [paging.broad(c.workspace_id == caller.workspace_id), c.agent != NO_AGENT]
     is_open = is_in(tasks.c.state, *OPEN_TASKS)
-    has_open_task = sa.exists().where(tasks.c.conversation_id == c.id, tasks.c.agent == caller.name, is_open)
+    has_open_task = paging.any_row(tasks.c.conversation_id == c.id, tasks.c.agent == caller.name, is_open)
     # If no message is accepted, its subject and participants come from one that the agent may not see.
     held = messages.sql.alias("held").c
-    has_a_message = sa.exists().where(held.conversation_id == c.id)
-    is_readable = has_a_message.where(is_in(held.status, "accepted")) | ~has_a_message
+    is_its = held.conversation_id == c.id
+    is_readable = paging.any_row(is_its, is_in(held.status, "accepted")) | ~paging.any_row(is_its)
     return [paging.broad(c.workspace_id == caller.workspace_id), (c.agent == caller.name) | has_open_task, is_readable]
 
 
@@ -163,7 +163,7 @@ def _visible_messages(tx: Transaction, caller: Caller, readable: sa.ColumnElemen
         return [_in_sight(tx, caller) if caller.conversation_id else is_matched_to(caller.task_id), readable]
     if caller.is_operator:
         return [paging.broad(c.workspace_id == caller.workspace_id)]
-    in_own = sa.exists().where(conversations.c.id == c.conversation_id, *visible_conversations(caller))
+    in_own = paging.any_row(conversations.c.id == c.conversation_id, *visible_conversations(caller))
     return [paging.broad(c.workspace_id == caller.workspace_id), readable, in_own]
 
 

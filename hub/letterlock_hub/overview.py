@@ -11,6 +11,7 @@ from letterlock_hub.conversations.messages import IS_HISTORY, messages
 from letterlock_hub.conversations.table import IS_PAUSED, Conversation, conversations
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Statement, Transaction, is_in, param
+from letterlock_hub.store.paging import any_row
 from letterlock_hub.tasks.states import OPEN_TASKS
 from letterlock_hub.tasks.table import Task, tasks
 
@@ -42,14 +43,14 @@ _NEXT_TASKS = [
     tasks.query(_IN_CONVERSATION, is_in(_t.state, *states), order_by=[_t.turn], limit=1)
     for states in (("ready", "running"), ("blocked",), ("waiting",))
 ]
-_HAS_AN_OPEN_TASK = sa.exists().where(_t.conversation_id == _c.id, is_in(_t.state, *OPEN_TASKS))
-_ITS_MESSAGES = sa.exists().where(_m.conversation_id == _c.id)
+_HAS_AN_OPEN_TASK = any_row(_t.conversation_id == _c.id, is_in(_t.state, *OPEN_TASKS))
+_IS_ITS_MESSAGE = _m.conversation_id == _c.id
 # Outreach has no message until it is sent.
 _IS_LET_IN = sa.or_(
-    sa.exists().where(_t.conversation_id == _c.id),
-    _ITS_MESSAGES.where(IS_HISTORY),
+    any_row(_t.conversation_id == _c.id),
+    any_row(_IS_ITS_MESSAGE, IS_HISTORY),
     _c.invited != "[]",
-    ~_ITS_MESSAGES,
+    ~any_row(_IS_ITS_MESSAGE),
 )
 _NAMING = {"open": narrowing.OPEN, "paused": narrowing.PAUSED, "not_let_in": narrowing.SET_ASIDE}
 

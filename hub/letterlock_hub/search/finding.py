@@ -42,7 +42,7 @@ def conversation_page(tx: Transaction, caller: Caller, wanted: ConversationFilte
     c, terms = conversations.c, Terms.of(wanted.q or "")
     tags = tags_for(caller.workspace_id, wanted.channel, None, wanted.sender, None)
     sought = Sought(terms.needles(tags), "conversation_id", wanted.order == "asc", wanted.after)
-    in_one = sa.exists().where(c.id == _c.conversation_id, *access.wanted_conversations(tx, caller, wanted))
+    in_one = paging.any_row(c.id == _c.conversation_id, *access.wanted_conversations(tx, caller, wanted))
     where = [in_one, *access.messages_that_count(tx, caller, wanted)]
     few = narrowing.few(tx, caller, wanted, MOST_READ_DIRECTLY) if index else None
     found = _keys(tx, where, terms, _places(tx, where, sought, few, index), wanted.limit + 1)

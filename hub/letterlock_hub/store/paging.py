@@ -48,6 +48,11 @@ def unindexed(*conditions: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
     return sa.case((sa.and_(*conditions), sa.true()), else_=sa.false())
 
 
+def any_row(*where: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+    """EXISTS, looked up for each row. Within an OR, PostgreSQL may read the whole table for a plain one."""
+    return sa.select(sa.literal_column("1")).where(*where).limit(sa.literal_column("1")).scalar_subquery().is_not(None)
+
+
 def find(tx: Transaction, table: Table[Row], what: str, *where: sa.ColumnElement[bool]) -> Row:
     if (row := tx.first(table.query(*where))) is None:
         raise NotFound(what)
