@@ -178,7 +178,7 @@ class Transaction:
     def later(self, statement: Statement, /, **values: Any) -> Callable[[], list[tuple[Any, ...]]]:
         """Ask now, and call the result for the rows. On PostgreSQL it shares a round trip with the next query."""
         cursor = self._execute(statement, values)
-        rows = cursor.fetch_later() if self.database == "postgresql" else cursor.fetchall().copy
+        rows = getattr(cursor, "fetch_later", lambda: cursor.fetchall().copy)()  # A driver's own cursor has none.
         return cast("Callable[[], list[tuple[Any, ...]]]", rows)
 
     def read_ahead(self, query: Statement, /, **values: Any) -> None:
