@@ -39,7 +39,11 @@ class IndexCursor:
 
     @property
     def front(self) -> int:
-        return self.indexed_through or self.position
+        return max(self.indexed_through, self.position)
+
+    @property
+    def has_backlog(self) -> bool:
+        return self.complete_through < self.front
 
 
 cursors = Table("first_use_cursors", IndexCursor, key=["workspace_id"], added_from="complete_through")
@@ -156,6 +160,8 @@ def store(tx: Transaction, batch: Batch) -> None:
     complete = max(batch.through if batch.after <= cursor.complete_through else 0, cursor.complete_through)
     if batch.through <= cursor.front and complete == cursor.complete_through:
         return
+    if 0 < cursor.indexed_through < cursor.position:  # The front leaps over what 0.1.0 did after going back.
+        writers.purge(tx, batch.workspace_id, max(cursor.indexed_through, cursor.purged_through))
     # What was erased before the front had come so far was never in this index.
     if batch.purge_through and batch.through > max(cursor.front, cursor.purged_through):
         writers.purge(tx, batch.workspace_id, max(cursor.front, cursor.purged_through))
@@ -193,19 +199,14 @@ def forget_a_part(tx: Transaction, keys: Vault, message: Message) -> int:
 def _forget(tx: Transaction, key: bytes, source: Source, subject: ledger.Subject) -> int:
     # What an agent sent stays known as a standard answer, or the next customer to quote it would own it.
     if source.is_private and (offsets := fingerprints.sought(source.letters)):  # An edit may have moved those kept.
-        writers.CURRENT.forget(tx, fingerprints.of(source.letters, offsets, key), subject.id)
+        known = {writers.CURRENT: fingerprints.of(source.letters, offsets, key)}
         if cursor_of(tx, subject.workspace_id).position:
-            writers.OLDER.forget(tx, fingerprints.of_older_index(source.letters, key).values(), subject.id)
+            known[writers.OLDER] = list(fingerprints.of_older_index(source.letters, key).values())
+        writers.forget(tx, known, subject.id)
     if used := {uses.fingerprint(detail.key, key) for _, detail in source.details()}:
         _lock(tx, subject.workspace_id)
         uses.forget(tx, used, source.row.id)
     return len(source.text)
-
-
-def has_backlog(tx: Transaction, workspace_id: str) -> bool:
-    """Whether the older index must be asked too."""
-    cursor = cursor_of(tx, workspace_id)
-    return cursor.complete_through < cursor.front
 
 
 def _lock(tx: Transaction, workspace_id: str) -> None:

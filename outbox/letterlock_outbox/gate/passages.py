@@ -6,10 +6,12 @@ those of a file that could be sent to them whole.
 """
 
 import re
+from bisect import bisect, bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from letterlock_hub import ledger
@@ -17,10 +19,12 @@ from letterlock_hub.store import Transaction
 from letterlock_hub.tasks.table import Task
 from letterlock_outbox.gate import fingerprints, index, sources, writers
 from letterlock_outbox.gate.audience import Audience
+from letterlock_outbox.gate.excerpts import Span
 from letterlock_outbox.gate.fingerprints import PASSAGE, STRETCH
 from letterlock_outbox.gate.ownership import Ownership
 
 _OCCURRENCES = 4
+_MOST_SEARCHES = 256
 _REACH = 2 * PASSAGE
 _FREE, _PRIVATE, _OF_A_FILE, _OF_A_JOB = range(4)
 _PRIVATE_RUN = re.compile(rb"(?<![^\x00])[^\x00]{%d,}+" % PASSAGE)
@@ -55,7 +59,7 @@ class Text:
 
 
 class _Writer(NamedTuple):
-    spans: list[tuple[int, int]]
+    spans: list[Span]
     """What the reply shares with their text."""
     mark: int
     source_id: str | None
@@ -70,9 +74,17 @@ class Search:
         self._tx, self._key, self._audience, self._instructions = tx, key, audience, instructions
         self._workspace_id, self._owners = workspace_id, owners
         self._sources: dict[int, tuple[Text | None, int, str] | None] = {}
+        self._is_in_doubt = False
 
     def first_in(self, folded: str, free: list[str]) -> Passage | None:
         """The words of the `free` texts are no secret."""
+        passage = self._first_in(folded, free)
+        if passage and self._cursor.position and not self._asks_older_index:
+            self._is_in_doubt = True  # That index alone knows a standard answer that was erased before this one had it.
+            return self._first_in(folded, free)
+        return passage
+
+    def _first_in(self, folded: str, free: list[str]) -> Passage | None:
         if not (sought := fingerprints.sought(folded)):
             return None
         # The earliest writer marks last, and nobody is earlier than the instructions.
@@ -128,11 +140,15 @@ class Search:
         return seeds
 
     def _in_older_index(self, folded: str) -> dict[int, int]:
-        return fingerprints.of_older_index(folded, self._key) if self._has_backlog else {}
+        return fingerprints.of_older_index(folded, self._key) if self._asks_older_index else {}
+
+    @property
+    def _asks_older_index(self) -> bool:
+        return self._is_in_doubt or self._cursor.has_backlog
 
     @cached_property
-    def _has_backlog(self) -> bool:
-        return index.has_backlog(self._tx, self._workspace_id)
+    def _cursor(self) -> index.IndexCursor:
+        return index.cursor_of(self._tx, self._workspace_id)
 
     def _source(self, position: int) -> tuple[Text | None, int, str] | None:
         if position not in self._sources:
@@ -152,7 +168,7 @@ class Search:
         return Text.of(source.letters, self._in_older_index(source.letters)), _FREE if is_free else kind, source.row.id
 
 
-def _counting(spans: list[tuple[int, int]], mark: int) -> list[tuple[int, int]]:
+def _counting(spans: list[Span], mark: int) -> list[Span]:
     return [(start, end) for start, end in spans if mark == _FREE or end - start >= PASSAGE]
 
 
@@ -169,19 +185,40 @@ def _clear(folded: str, marks: bytearray, known: Iterable[str], cleared: tuple[i
                 marks[offset : offset + STRETCH] = bytes(STRETCH)
 
 
-def _shared(text: str, seeds: list[int], source: Text) -> list[tuple[int, int]]:
+def _shared(text: str, seeds: list[int], source: Text) -> list[Span]:
     """Grow each seed into the span of `text` that equals the source. A seed within the last span is skipped."""
-    spans: list[tuple[int, int]] = []
+    spans: list[Span] = []
     for here in seeds:
         if spans and here + STRETCH <= spans[-1][1]:
             continue
         if places := source.offsets.get(text[here : here + STRETCH]):
             grown = (_grow(text, here, source.letters, there) for there in places[:_OCCURRENCES])
             spans.append(max(grown, key=lambda span: span[1] - span[0]))
-    return spans
+    return [*spans, *_at_other_places(text, seeds, source, spans)]
 
 
-def _grow(text: str, here: int, source: str, there: int) -> tuple[int, int]:
+def _at_other_places(text: str, seeds: list[int], source: Text, spans: list[Span]) -> Iterator[Span]:
+    """A stretch that recurs, as in a table, may have been grown at the wrong place. Search for its passages whole."""
+    if not (short := [(start, end) for start, end in spans if end - start < PASSAGE]):
+        return
+    reached = 0
+    for start in islice(_passages_around(text, seeds, source, short), _MOST_SEARCHES):
+        if start + PASSAGE > reached and (there := source.letters.find(text[start : start + PASSAGE])) >= 0:
+            yield (span := _grow(text, start, source.letters, there))
+            reached = span[1]
+
+
+def _passages_around(text: str, seeds: list[int], source: Text, spans: list[Span]) -> Iterator[int]:
+    """Where each begins that has a recurring seed of these spans."""
+    untried = 0
+    for start, end in spans:
+        for here in seeds[bisect_left(seeds, start) : bisect(seeds, end - STRETCH)]:
+            if len(source.offsets.get(text[here : here + STRETCH], ())) > 1:
+                yield from range(max(untried, here + STRETCH - PASSAGE), min(here, len(text) - PASSAGE) + 1)
+                untried = max(untried, here + 1)
+
+
+def _grow(text: str, here: int, source: str, there: int) -> Span:
     """Only so far each way, which keeps repetitive text linear; the next seed carries on from there."""
     back = _agreeing(text[max(0, here - _REACH) : here][::-1], source[max(0, there - _REACH) : there][::-1])
     return here - back, here + _agreeing(text[here : here + _REACH], source[there : there + _REACH])

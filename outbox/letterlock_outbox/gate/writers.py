@@ -40,18 +40,12 @@ class Writers:
         is_its_own = event.where(events.c.subject_id == param("subject"))
         is_a_repeat = (position > param("first")) & event.where(is_in(events.c.type, *OF_WHAT_WAS_SENT))
         self._look_up = Statement(sa.select(table.sql).where(wanted))
-        self._first = Statement(sa.select(sa.func.min(position)).where(wanted, is_its_own))
-        self._forget = Statement(sa.delete(table.sql).where(wanted, is_its_own | is_a_repeat))
+        self.first = Statement(sa.select(sa.func.min(position)).where(wanted, is_its_own))
+        self.forget = Statement(sa.delete(table.sql).where(wanted, is_its_own | is_a_repeat))
 
     def look_up(self, tx: Transaction, fingerprints: Iterable[int]) -> dict[int, int]:
         """Map each known fingerprint to the position of the event that first brought it."""
         return dict(tx.tuples(self._look_up, wanted=packed(fingerprints)))
-
-    def forget(self, tx: Transaction, fingerprints: Iterable[int], subject_id: str) -> None:
-        """Also where an agent repeated the words later, or that would now pass for a standard answer."""
-        values = {"wanted": packed(fingerprints), "subject": subject_id}
-        if (first := tx.scalar(self._first, **values)) is not None:
-            tx.run(self._forget, first=first, **values)
 
 
 CURRENT = Writers("first_writers")
@@ -86,6 +80,12 @@ _ERASED_WRITINGS = sa.select(events.c.position).where(
     events.c.scope_id.in_(_ERASED_IN),
     *map(_is_gone, (messages, tasks, actions)),
 )
+_ANY_ERASED = Statement(
+    sa.select(events.c.position)
+    .where(ledger.IS_SEQUENCED, events.c.workspace_id == param("workspace"), events.c.position > param("after"))
+    .where(is_in(events.c.type, *ERASURES), ledger.HAS_NO_DIGESTS)
+    .limit(sa.literal_column("1"))
+)
 _PURGE = Statement(sa.delete(CURRENT.table.sql).where(CURRENT.table.c.position.in_(_ERASED_WRITINGS)))
 
 
@@ -94,9 +94,22 @@ def add(tx: Transaction, positions: Mapping[int, int]) -> None:
         tx.run(_ADD[tx.database], rows=to_json(positions).decode())
 
 
+def forget(tx: Transaction, fingerprints: Mapping[Writers, list[int]], subject_id: str) -> None:
+    """Also where an agent repeated the words later, or that would now pass for a standard answer.
+
+    The words may be in one index, and the repeat in the other.
+    """
+    wanted = {index: packed(each) for index, each in fingerprints.items()}
+    firsts = (tx.scalar(index.first, wanted=each, subject=subject_id) for index, each in wanted.items())
+    if first := min(filter(None, firsts), default=None):
+        for index, each in wanted.items():
+            tx.run(index.forget, first=first, wanted=each, subject=subject_id)
+
+
 def purge(tx: Transaction, workspace_id: str, after: int) -> None:
     """Forget what 0.1.0 has erased since a position. The words are gone, so this reads the whole table.
 
     An agent's words go too, since nothing shows any longer whether they repeated a customer's.
     """
-    tx.run(_PURGE, workspace=workspace_id, after=after)
+    if tx.scalar(_ANY_ERASED, workspace=workspace_id, after=after):
+        tx.run(_PURGE, workspace=workspace_id, after=after)

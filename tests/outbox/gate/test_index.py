@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 
 from letterlock_hub import ledger
 from letterlock_hub.conversations.messages import messages
+from letterlock_outbox.actions.table import actions
 from letterlock_outbox.gate import details, fingerprints, folding, index, sources, writers
 from letterlock_outbox.gate.excerpts import Excerpts
 from letterlock_outbox.gate.fingerprints import PASSAGE
+from letterlock_outbox.gate.quotes import Quotes
 from letterlock_service.runtime import sequencing
 from tests.erasure.marked import rows
 from tests.outbox.gate.test_gate import PRIVATE, STANDARD, other, verdict
@@ -89,7 +91,31 @@ def test_what_0_1_0_indexed_is_held_before_and_after_it_is_read_again_and_is_era
     assert rows(hub.store, "first_writers") == rows(hub.store, "first_uses") == []
 
 
-def test_after_going_back_the_next_writer_owns_what_0_1_0_erased(hub):
+def test_after_going_back_and_forward_no_reply_waits_for_what_0_1_0_indexed(hub):
+    hub.take(other(STANDARD, "carol@elsewhere.test"))
+    finish(hub)
+    hub.take(other(PRIVATE))
+    index_as_the_older_release(hub)
+    indexed = rows(hub.store, "first_writers")
+    assert (verdict(hub, PRIVATE), rows(hub.store, "first_writers")) == (HELD, indexed)
+    finish(hub)
+    assert len(rows(hub.store, "first_writers")) > len(indexed)
+    assert verdict(hub, PRIVATE) == HELD
+
+
+def test_a_standard_answer_that_only_0_1_0_indexed_outlives_its_erasure(hub):
+    hub.take(other("How do returns work?")).reply(STANDARD)
+    hub.deliver()
+    hub.take(other(f"You told a friend: {STANDARD}", "friend@elsewhere.test"))
+    hub.take(other(PRIVATE, "carol@elsewhere.test"))
+    index_as_the_older_release(hub)
+    hub.erase(correspondent="bob@elsewhere.test")
+    finish(hub)
+    assert (verdict(hub, STANDARD), verdict(hub, PRIVATE)) == (FREE, HELD)
+
+
+@pytest.mark.parametrize("is_indexed", [False, True])
+def test_after_going_back_the_next_writer_owns_what_0_1_0_erased(hub, is_indexed):
     def erase_as_the_older_release(tx):
         tx.digest, message = None, messages.get(tx, first.claim["messages"][0]["id"])
         messages.delete(tx, message)
@@ -100,6 +126,8 @@ def test_after_going_back_the_next_writer_owns_what_0_1_0_erased(hub):
     finish(hub)
     hub.run(hub.store.write(erase_as_the_older_release))
     hub.run(hub.store.write(ledger.sequence, hub.services.vault))
+    if is_indexed:
+        index_as_the_older_release(hub)
     hub.take(other(PRIVATE, "dan@elsewhere.test"))
     assert (verdict(hub, PRIVATE), verdict(hub, STANDARD)) == (HELD, HELD)
 
@@ -114,10 +142,14 @@ def test_a_standard_answer_outlives_its_erasure_wherever_a_quotation_of_it_begin
     assert verdict(hub, STANDARD) == FREE
 
 
-def test_an_agent_that_repeated_erased_words_has_not_made_them_a_standard_answer(hub):
-    hub.take(other(PRIVATE)).reply(f"You wrote: {PRIVATE}")
+@pytest.mark.parametrize("came_before_the_upgrade", [False, True])
+def test_an_agent_that_repeated_erased_words_has_not_made_them_a_standard_answer(hub, came_before_the_upgrade):
+    lease = hub.take(other(PRIVATE))
+    if came_before_the_upgrade:
+        index_as_the_older_release(hub)
+    lease.reply(f"You wrote: {PRIVATE}")
     hub.deliver()
-    finish(hub)
+    hub.run(hub.services.indexer.catch_up(rows(hub.store, "workspaces")[0][0]))
     hub.erase(correspondent="bob@elsewhere.test")
     hub.take(other(PRIVATE, "dan@elsewhere.test"))
     assert verdict(hub, PRIVATE) == HELD
@@ -148,3 +180,21 @@ def test_replies_that_wait_together_share_a_write_that_begins_after_they_came(hu
 
     hub.run(eight())
     assert len(writes) == 2  # The first had begun when the others came, so it may lack their events.
+
+
+def passage_is_held(hub, *texts):
+    def rule(tx):
+        quotes = Quotes(tx, index.key_of(hub.services.vault, action.workspace_id), action, "", "")
+        return [bool(quotes._passage(text, text)) for text in texts]
+
+    action_id = hub.take().reply("Hello")["id"]
+    action = hub.run(hub.store.read(actions.get, action_id))
+    return hub.run(hub.store.read(rule))
+
+
+def test_every_passage_of_a_text_that_repeats_itself_is_held(hub):
+    line = "Payment received with thanks for the monthly subscription of the flat let to the tenant named"
+    names = "Abara Brennan Castellanos Dubois Eriksen Fontaine Gallagher Horvath Ishikawa Jovanovic".split()  # noqa: SIM905
+    hub.take(other(text := "\n".join([*(f"{line} {name}" for name in names), "ha" * 90, PRIVATE])))
+    folded = folding.letters(text)
+    assert all(passage_is_held(hub, *(folded[at : at + PASSAGE] for at in range(len(folded) - PASSAGE))))
