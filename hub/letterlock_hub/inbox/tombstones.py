@@ -7,11 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.sqlite import insert
 
 from letterlock_hub.conversations.messages import messages
 from letterlock_hub.conversations.threads import DIGEST_BYTES
-from letterlock_hub.store import Statement, Table, Transaction, among, among_digests, packed, param
+from letterlock_hub.store import Statement, Table, Transaction, Upsert, among, among_digests, packed, param
 from letterlock_hub.vault import Vault
 
 ERASED = "erased"
@@ -25,7 +24,7 @@ class Tombstone:
 
 tombstones = Table("tombstones", Tombstone, key=["digest"])
 
-_ADD = Statement(insert(tombstones.sql).values(digest=param("digest")).on_conflict_do_nothing())
+_ADD = Statement(Upsert(tombstones.sql).values(digest=param("digest")))
 # One statement, so that it costs no second trip, and an erasure cannot commit between the two looks.
 _KNOWN = Statement(
     sa.union_all(

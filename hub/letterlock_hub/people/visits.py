@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.sqlite import insert
 
 from letterlock_connectors.contract import Incoming
 from letterlock_hub.channels.table import Channel
 from letterlock_hub.conversations import parties
 from letterlock_hub.conversations.messages import Message
 from letterlock_hub.people import addresses
-from letterlock_hub.store import RowWrite, Statement, Table, Transaction, param
+from letterlock_hub.store import RowWrite, Statement, Table, Transaction, Upsert, param
 
 
 @dataclass
@@ -29,13 +28,8 @@ visits = Table(
     key=["conversation_id", "sender"],
 )
 
-_NEW = insert(visits.sql).values({name: param(name) for name in visits.c.keys()})  # noqa: SIM118  # `c` yields columns.
 _ADD = RowWrite(visits.sql, visits.c.keys(), if_new=True)
-_RENEW = Statement(
-    _NEW.on_conflict_do_update(
-        index_elements=["conversation_id", "sender"], set_={"message_id": _NEW.excluded.message_id}
-    )
-)
+_RENEW = Statement(Upsert(visits.sql, "message_id"))
 _SENDERS = Statement(
     sa.select(visits.c.sender).where(visits.c.conversation_id == param("conversation")).order_by(visits.c.sender)
 )

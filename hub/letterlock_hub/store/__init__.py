@@ -5,6 +5,7 @@ from letterlock_hub.store.sets import RowWrite, among, among_digests, packed
 from letterlock_hub.store.statements import NOW, Query, Statement, any_rows, is_in, param
 from letterlock_hub.store.tables import Missing, Table, as_indexed, belongs_to, metadata, partial_index
 from letterlock_hub.store.transaction import Digest, Transaction
+from letterlock_hub.store.upserts import Upsert
 
 __all__ = [
     "NOW",
@@ -17,6 +18,7 @@ __all__ = [
     "Store",
     "Table",
     "Transaction",
+    "Upsert",
     "among",
     "among_digests",
     "any_rows",

@@ -13,7 +13,6 @@ import psycopg
 from psycopg import errors, pq
 from psycopg.conninfo import make_conninfo
 from sqlalchemy.dialects.postgresql import psycopg as psycopg_dialect
-from sqlalchemy.dialects.sqlite.dml import OnConflictClause
 
 from letterlock_hub.errors import Unavailable
 from letterlock_hub.store.base import Clock, Result, Store, Work
@@ -33,8 +32,6 @@ SILENCE_SECONDS = 30
 FRESH_SECONDS = 0.25
 """A transaction older than this takes no piggybacked claim, whose lease would count from its old `now`."""
 
-# Upserts are built with SQLite's `insert`, so that a hub on SQLite never loads this dialect. The SQL is the same.
-OnConflictClause.constraint_target = None  # type: ignore[attr-defined]
 _DIALECT = psycopg_dialect.dialect()  # type: ignore[no-untyped-call]
 _CONFLICTS = (errors.UniqueViolation, errors.DeadlockDetected, errors.SerializationFailure, Missing)
 _NOW = "SELECT extract(epoch FROM clock_timestamp())::float8"

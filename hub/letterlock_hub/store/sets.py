@@ -6,12 +6,12 @@ from typing import Any
 
 import sqlalchemy as sa
 from pydantic_core import to_json
-from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 from letterlock_hub.store.statements import BY_KEY, PLAN_EACH_TIME, Choice, Statement, param, tuple_of
+from letterlock_hub.store.upserts import Upsert
 
 
 class _Among(FunctionElement[bool]):
@@ -103,7 +103,7 @@ class RowWrite(Statement):
         if_new: bool = False,
     ) -> None:
         """With `if_new`, an insert passes over a row that is there already."""
-        super().__init__(insert(table).on_conflict_do_nothing() if if_new else one_row(table, names, key, constants))
+        super().__init__(Upsert(table) if if_new else one_row(table, names, key, constants))
         self._constants = constants
         self._on_conflict = " ON CONFLICT DO NOTHING" * if_new
         self._binary = [name for name in names if isinstance(table.c[name].type, sa.LargeBinary)]

@@ -10,9 +10,8 @@ from hashlib import blake2b
 from typing import Literal, NamedTuple, get_args
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.sqlite import insert
 
-from letterlock_hub.store import Statement, Table, Transaction, param
+from letterlock_hub.store import Statement, Table, Transaction, Upsert
 from letterlock_hub.store.sets import among, packed
 
 MOST_USES = 8
@@ -53,8 +52,7 @@ _ROLES: tuple[Role, ...] = get_args(Role)
 _USE = struct.Struct("<QB5s5sB")
 """With the role's number, and the length of the ids."""
 _LOOKUP = Statement(sa.select(detail_uses.sql).where(among(detail_uses.c.fingerprint, "wanted")))
-_NEW = insert(detail_uses.sql).values(fingerprint=param("fingerprint"), uses=param("uses"))
-_PUT = Statement(_NEW.on_conflict_do_update(index_elements=["fingerprint"], set_={"uses": _NEW.excluded.uses}))
+_PUT = Statement(Upsert(detail_uses.sql, "uses"))
 
 
 def fingerprint(text: str, key: bytes) -> int:

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 from pydantic_core import from_json
-from sqlalchemy.dialects.sqlite import insert
 
 from letterlock_hub.conversations import texts
 from letterlock_hub.conversations.files import attachments, blobs
 from letterlock_hub.conversations.messages import messages
 from letterlock_hub.ids import new_id
 from letterlock_hub.ledger import events
-from letterlock_hub.store import Statement, Table, Transaction, paging, param
+from letterlock_hub.store import Statement, Table, Transaction, Upsert, paging, param
 from letterlock_hub.store.scanning import Rows, Scan
 from letterlock_outbox.actions.table import actions
 
@@ -36,10 +35,7 @@ loose_blobs = Table("loose_blobs", LooseBlob, key=["workspace_id", "digest"])
 
 _m, _a, _e, _l = messages.c, actions.c, events.c, loose_blobs.c
 _WORKSPACE, _DIGEST = param("workspace"), param("digest")
-_NEW = insert(loose_blobs.sql).values(workspace_id=_WORKSPACE, digest=_DIGEST, mark=param("mark"))
-_LOOSEN = Statement(
-    _NEW.on_conflict_do_update(index_elements=["workspace_id", "digest"], set_={"mark": _NEW.excluded.mark})
-)
+_LOOSEN = Statement(Upsert(loose_blobs.sql, "mark").values(workspace_id=_WORKSPACE, digest=_DIGEST, mark=param("mark")))
 _LOOSE = Statement(sa.select(_l.digest, _l.mark).where(_l.workspace_id == _WORKSPACE).limit(LOOSE_PER_SCAN))
 _SETTLE = Statement(
     sa.delete(loose_blobs.sql).where(_l.workspace_id == _WORKSPACE, _l.digest == _DIGEST, _l.mark == param("mark"))

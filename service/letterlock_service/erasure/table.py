@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.sqlite import insert
 
 from letterlock_client.models import Page, Paging
 from letterlock_client.models.retention import ErasureCause
@@ -15,7 +14,7 @@ from letterlock_hub import attention, ledger
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.identity.workspaces import reached_by, workspaces
 from letterlock_hub.ids import new_id
-from letterlock_hub.store import NOW, Statement, Table, Transaction, paging, param, partial_index
+from letterlock_hub.store import NOW, Statement, Table, Transaction, Upsert, paging, param, partial_index
 
 DUE = "erasures"
 """The topic that is woken when there may be something to erase."""
@@ -108,9 +107,7 @@ _c, _t = erasures.c, targets.c
 _IS_OPEN = _c.finished_at.is_(None)
 _OPEN = erasures.query(_IS_OPEN)
 _ADD_TARGET = Statement(
-    insert(targets.sql)
-    .values(erasure_id=param("erasure"), subject_id=param("subject"), added_at=param("now"))
-    .on_conflict_do_nothing()
+    Upsert(targets.sql).values(erasure_id=param("erasure"), subject_id=param("subject"), added_at=param("now"))
 )
 _TARGETS = Statement(
     sa.select(_t.subject_id)
