@@ -2,9 +2,7 @@
 
 import re
 
-from markdown_it.rules_block import StateBlock
-
-from letterlock_connectors.support.markdown import Grammar
+from letterlock_connectors.support.markdown import Grammar, StateBlock
 
 MAX_PADDED_WIDTH = 120
 

@@ -7,11 +7,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from markdown_it.token import Token
-
 from letterlock_connectors.chat.grammar import tokens
 from letterlock_connectors.chat.runs import WEB_ADDRESS, Document, Run, Style
 from letterlock_connectors.support.literal import stretches
+from letterlock_connectors.support.markdown import Token
 
 MAX_TARGET = 1000
 """A longer one is written out, so that a link and some of its label always fit in one message."""

@@ -1,6 +1,8 @@
 """The Markdown that mail and chat share: CommonMark, less whatever would drop or alter a character that was meant.
 
 People and models write sizes, identifiers and paths without escaping them. Where a mark could be either, it is shown.
+
+Import `markdown_it` only through this module: two threads that enter it at different modules can get it half made.
 """
 
 import re
@@ -8,9 +10,12 @@ import unicodedata
 from typing import Any
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.token import Token
 from markdown_it.utils import EnvType
+
+__all__ = ["MAX_NESTING", "Grammar", "Parser", "StateBlock", "Token"]
 
 MAX_NESTING = 20
 

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from html import escape
 
-from markdown_it.token import Token
-
 from letterlock_connectors.chat.grammar import tokens
 from letterlock_connectors.chat.runs import WEB_ADDRESS
+from letterlock_connectors.support.markdown import Token
 
 _LINK = '<a href="{}" target="_blank" rel="noopener noreferrer">'
 

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from letterlock_outbox.gate.folding import visible
 
 if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
+    from letterlock_connectors.support.markdown import Parser
 
 DECODING_DEPTH = 3
 MOST_GROWTH = 4
@@ -138,7 +138,7 @@ def _rendered(markdown: str) -> str:
 
 
 @cache
-def _parser() -> "MarkdownIt":
+def _parser() -> "Parser":
     from letterlock_connectors.support.markdown import Parser
 
     # Without tables: a small one can ask for a great many cells. The channel's own rendering has them.

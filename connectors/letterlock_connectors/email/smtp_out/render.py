@@ -6,10 +6,8 @@ Raw HTML and images stay text. Where rendering would be slow or would drop words
 from collections.abc import Sequence
 from html import escape
 
-from markdown_it.token import Token
-
 from letterlock_connectors.support.literal import as_html
-from letterlock_connectors.support.markdown import Grammar
+from letterlock_connectors.support.markdown import Grammar, Token
 
 MAX_CHARACTERS = 20_000
 MAX_TABLE_CELLS = 10_000
