@@ -1,6 +1,5 @@
 """Put the routes together."""
 
-from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
@@ -10,6 +9,7 @@ from letterlock import loading
 from letterlock.api import lean, problems, routing
 from letterlock_client.models import Problem
 from letterlock_hub import vault
+from letterlock_hub.installed import VERSION
 from letterlock_ops import private
 from letterlock_ops.settings import Settings
 from letterlock_service.runtime.hub import Hub
@@ -27,7 +27,7 @@ def create_app(hub: Hub, *more: str, public_url: str = "", settings: Settings | 
     app = FastAPIOffline(
         title="Letterlock",
         summary="An inbox and outbox for AI agents.",
-        version=version("letterlock"),
+        version=VERSION,
         servers=[{"url": public_url}] if public_url else None,
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},

@@ -1,6 +1,5 @@
 """The tools that one token is offered, as a server of the official SDK."""
 
-from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 import structlog
@@ -9,6 +8,7 @@ from pydantic import ValidationError
 from letterlock.mcp import calling, memory, newer, reading, schedules, sending, tasks, wording
 from letterlock.mcp.tool import Listing, Session, Tool
 from letterlock_client.errors import ApiError
+from letterlock_hub.installed import VERSION
 
 if TYPE_CHECKING:
     from mcp.server.lowlevel import Server
@@ -43,8 +43,6 @@ TOOLS: list[type[Tool]] = [
 ]
 PROBLEMS_NAMED = 5
 LONGEST_NAME = 80
-
-_VERSION = version("letterlock")
 
 
 def tools_for(session: Session) -> list[Listing]:
@@ -95,7 +93,7 @@ def server_for(session: Session) -> "Server[Any]":
 
     return Server(
         "letterlock",
-        version=_VERSION,
+        version=VERSION,
         instructions=wording.FOR_A_TASK if session.task_id else wording.FOR_AN_AGENT,
         get_tool_input_schema=lambda _: None,  # No argument is mirrored in a header, so a call need not list tools.
         on_list_tools=list_tools,

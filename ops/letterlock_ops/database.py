@@ -3,7 +3,6 @@
 import os
 import signal
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -59,8 +58,9 @@ def make_in_a_fork(settings: Settings) -> None:
 
     If that fails, `open_store` tries again and says why.
     """
-    path = file_of(settings)
-    if path is None or os.path.exists(path) or "alembic" in sys.modules or threading.active_count() > 1:  # noqa: PTH110
+    if (path := file_of(settings)) is None or os.path.exists(path) or "alembic" in sys.modules:  # noqa: PTH110
+        return
+    if not _is_safe_to_fork():
         return
     with suppress(OSError):
         if child := os.fork():
@@ -72,6 +72,12 @@ def make_in_a_fork(settings: Settings) -> None:
             _prepare(path, url_of(settings))
         finally:
             os._exit(0)
+
+
+def _is_safe_to_fork() -> bool:
+    """Only Linux lists the threads that a filter's library may have started. On macOS, SQLite can crash in a fork."""
+    threads = Path("/proc/self/task")
+    return threads.is_dir() and len(list(threads.iterdir())) == 1
 
 
 def _prepare(path: Path, url: sa.URL) -> None:

@@ -79,6 +79,43 @@ def test_a_module_runs_at_its_first_use_and_as_it_was_at_the_start(tmp_path):
     assert python(program, tmp_path) == ["False", "False", "old", "old", "old", "True"]
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux forks.")
+def test_a_new_database_is_made_in_a_fork_unless_there_is_a_thread_that_python_does_not_count(tmp_path):
+    program = """
+        import _thread, sys, time
+        from letterlock_ops import database, settings
+
+        def made_in(home):
+            (given := settings.Settings(home=home, database_url=None)).home.mkdir()
+            database.make_in_a_fork(given)
+            return database.file_of(given).exists()
+
+        print(made_in("alone"), "alembic" in sys.modules)
+        _thread.start_new_thread(time.sleep, (60,))
+        print(made_in("threaded"))
+    """
+
+    assert python(program, tmp_path) == ["True", "False", "False"]
+
+
+@pytest.mark.slow
+def test_what_loads_after_an_installer_has_been_reports_the_version_that_runs(tmp_path):
+    program = """
+        import importlib.metadata, pathlib
+        import letterlock.serve
+
+        before = importlib.metadata.version("letterlock")
+        (folder := pathlib.Path("letterlock-99.dist-info")).mkdir()
+        (folder / "METADATA").write_text("Name: letterlock\\nVersion: 99")
+        from letterlock_ops.telemetry import metrics
+
+        print(importlib.metadata.version("letterlock"), metrics.VERSION == before)
+    """
+
+    assert python(program, tmp_path) == ["99", "True"]
+
+
 def test_a_model_that_was_only_ever_built_within_another_can_be_written_out(tmp_path):
     program = """
         import pydantic_core

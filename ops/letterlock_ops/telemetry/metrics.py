@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from importlib.metadata import version
 from itertools import product
 from typing import get_args
 
@@ -10,13 +9,13 @@ from prometheus_client import PROCESS_COLLECTOR, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from letterlock_hub.installed import VERSION
 from letterlock_hub.tasks.states import OPEN_TASKS
 from letterlock_ops.telemetry.readings import MOST_ATTENTION, Reading
 from letterlock_outbox.actions.states import OPEN_ACTIONS
 from letterlock_service.attention import SOURCES
 from letterlock_service.runtime.node import Role
 
-_RELEASE = version("letterlock")
 _NAMING = ("agent", "channel", "connection")
 # A series that began at 1 would hide its first increase.
 _EVENTS_FROM_ZERO = (
@@ -133,7 +132,7 @@ class _Page(Collector):
         yield self._gauge(
             "nodes", "Processes that are there, by role.", ("role",), _by_one_label(reading.nodes, get_args(Role))
         )
-        yield self._gauge("build_info", "The version of the node that answers.", ("version",), [((_RELEASE,), 1)])
+        yield self._gauge("build_info", "The version of the node that answers.", ("version",), [((VERSION,), 1)])
         meaning = "The ledger's events, from all nodes, since this one was first asked."
         events = CounterMetricFamily("letterlock_events", meaning, labels=["type"])
         for type in sorted({*_EVENTS_FROM_ZERO, *reading.events}):

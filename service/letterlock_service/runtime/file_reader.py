@@ -11,8 +11,7 @@ import hashlib
 import math
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import nullcontext
-from functools import cache, cached_property
-from importlib.metadata import version
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
@@ -24,6 +23,7 @@ from letterlock_hub.conversations import files, texts
 from letterlock_hub.conversations.files import Attachment
 from letterlock_hub.conversations.messages import messages
 from letterlock_hub.errors import HubError, NotFound
+from letterlock_hub.installed import VERSION
 from letterlock_hub.store import Store, Transaction
 from letterlock_service.runtime import converters
 from letterlock_service.runtime.converters import Converter, NotConverted
@@ -175,7 +175,7 @@ class Reader:
     def _name(self, file: Attachment) -> str:
         if converter := self.converter_of(file):
             return hashlib.sha256(f"{converter.command} {converter.url} {converter.model}".encode()).hexdigest()[:16]
-        return _release()
+        return VERSION
 
 
 def sender_of(tx: Transaction, file: Attachment) -> str:
@@ -190,8 +190,3 @@ def _extract(content: bytes, file: Attachment, *, is_sound: bool) -> documents.E
     if is_sound and not documents.is_container(content, file.filename, file.content_type):
         raise NotConverted(IS_SOUND, may_pass=False)
     return documents.extract(content, file.filename, file.content_type)
-
-
-@cache
-def _release() -> str:
-    return version("letterlock")
