@@ -57,6 +57,12 @@ class Keeper:
         if cursor:
             await self.advance(cursor)
 
+    async def take_all(self, batch, cursor=None):
+        for each in batch:
+            await self.take(each.mailbox, each.message)
+        if cursor:
+            await self.advance(cursor)
+
     async def clicked(self, mailbox, click):
         if self.clicking:
             await self.clicking.hold()
