@@ -1,5 +1,7 @@
 """Put the pages together."""
 
+from pathlib import Path
+
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
@@ -30,4 +32,6 @@ _MODULES = (
     *(board, schedules, channels, connections, agents, notifications, outcomes, live),
 )
 PAGES = [route for module in _MODULES for route in module.pages.routes]
-ROUTES = [*PAGES, Mount("/static/{edition}", StaticFiles(packages=[("letterlock.console", "static")]))]
+# Any unknown path imports this module, so that must work even after an installer has removed the folder.
+_STATIC = StaticFiles(directory=Path(__file__).with_name("static"), check_dir=False)
+ROUTES = [*PAGES, Mount("/static/{edition}", _STATIC)]

@@ -2,13 +2,16 @@
 
 import asyncio
 import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 from textwrap import dedent
 
 import httpx
 import pytest
 
+import letterlock
 from letterlock.api.app import create_app
 from letterlock_connectors.email.testing.smtp_server import LocalSmtpServer
 from tests.support.process import HubProcess, environment
@@ -54,6 +57,25 @@ def test_a_mail_and_its_reply_load_nothing_that_they_do_not_use(tmp_path):
         assert "letterlock.cli.reply" in of_the_command
         assert of_the_command & (NEITHER_USES | NOT_IN_A_REPLY) == set()
         assert [hub.http.get(path).status_code for path in ("/sign-in", "/openapi.json", "/metrics")] == [200] * 3
+
+
+@pytest.mark.slow
+def test_the_api_still_answers_when_the_files_of_its_routes_are_gone(tmp_path):
+    shutil.copytree(Path(letterlock.__file__).parent, tmp_path / "letterlock")
+    program = """
+        import pathlib, shutil
+        from starlette.testclient import TestClient
+        from letterlock import pinning
+        from letterlock.api.app import create_app
+
+        http = TestClient(create_app(None, "letterlock.console.app"))
+        pinning.pin(["letterlock"], pathlib.Path())
+        shutil.rmtree("letterlock")
+        print(pathlib.Path(pinning.__file__).exists())
+        print(*(http.get(path).status_code for path in ("/nothing", "/openapi.json")))
+    """
+
+    assert python(program, tmp_path) == ["False", "404", "200"]
 
 
 def test_a_module_runs_at_its_first_use_and_as_it_was_at_the_start(tmp_path):
