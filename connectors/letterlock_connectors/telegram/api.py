@@ -4,9 +4,11 @@ Telegram wants the token in each URL, and the SDK prints URLs in logs and except
 the transport beneath it swaps it on the way out.
 """
 
+import asyncio
 import re
 import ssl
 import warnings
+from collections.abc import AsyncIterator
 from typing import Self
 
 import aiohttp
@@ -26,6 +28,7 @@ LARGEST_DOWNLOAD = 20 * 2**20
 """Telegram's own limit for a file. No answer of any kind is read beyond it."""
 CONNECT_SECONDS, READ_SECONDS = 10, 60
 """A timeout that runs out after the request has left is a send in doubt, so these are long."""
+WATCH_SECONDS = 0.5
 
 _TOKEN = re.compile(r"([0-9]{1,18}):([A-Za-z0-9_-]{16,200})")
 _STAND_IN = "TOKEN"
@@ -99,16 +102,15 @@ class _Link(BaseRequest):
         self.api.may_have_left, self.api.status = False, None
         signed = url.replace(f"/bot{_STAND_IN}/", f"/bot{self._bot}:{self._secret}/", 1)
         seconds = read_timeout if isinstance(read_timeout, int | float) else READ_SECONDS
-        # aiohttp stops timing reads after a broken chunk. An upload has its sender's limit.
-        total = None if request_data and request_data.contains_files else CONNECT_SECONDS + 2 * seconds
-        timeout = aiohttp.ClientTimeout(total, connect=CONNECT_SECONDS, sock_read=seconds)
+        connect = connect_timeout if isinstance(connect_timeout, int | float) else CONNECT_SECONDS
+        timeout = aiohttp.ClientTimeout(connect=connect, sock_read=seconds)  # An upload has its sender's limit.
         body, headers = _encoded(request_data) if request_data else (None, {})
         try:
             async with self._session.request(
                 method, signed, data=body, headers=headers, timeout=timeout, allow_redirects=False
             ) as response:
                 self.api.status = response.status
-                content = await read_at_most(response.content.iter_any(), LARGEST_DOWNLOAD)
+                content = await read_at_most(_pieces(response), LARGEST_DOWNLOAD)
         except aiohttp.ClientConnectorCertificateError as error:
             failure, cause = NetworkError("the certificate is not trusted"), error.certificate_error
         except Exception as error:  # It may quote the URL, so it is raised without.
@@ -122,6 +124,20 @@ class _Link(BaseRequest):
 
     async def _connected(self, *_: object) -> None:
         self.api.may_have_left = True
+
+
+async def _pieces(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    """aiohttp tells only the connection of a broken chunk. It stops timing then, and lets the body's reader wait."""
+    protocol = response.connection.protocol if response.connection else None
+    while not response.content.at_eof():
+        try:
+            async with asyncio.timeout(WATCH_SECONDS) as watch:
+                piece = await response.content.readany()
+        except TimeoutError:
+            if not watch.expired() or protocol is None or protocol.exception():
+                raise
+        else:
+            yield piece
 
 
 def _encoded(data: RequestData) -> tuple[object, dict[str, str]]:

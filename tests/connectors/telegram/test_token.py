@@ -1,5 +1,6 @@
 """The token is in every URL that Telegram is asked for, and must be nowhere else."""
 
+import asyncio
 import logging
 import traceback
 
@@ -109,3 +110,24 @@ async def test_nor_does_a_broken_status_line_header_or_chunk(caplog, start):
     while failure:
         assert secret_of(proxy) not in repr(failure)
         failure = failure.__context__
+
+
+class BreakingLater(LocalTelegram):
+    """A proxy whose broken chunk comes after the client has read the headers."""
+
+    def routes(self):
+        async def quote(request):
+            request.transport.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
+            await asyncio.sleep(0.05)
+            request.transport.write(f"{request.path}\r\n\r\n".encode())
+            request.transport.close()
+            return web.Response()
+
+        return [web.route("*", "/{path:.*}", quote)]
+
+
+async def test_an_answer_that_breaks_in_its_body_is_not_waited_for():
+    with BreakingLater() as proxy:
+        failure, api = await asyncio.wait_for(failure_behind(proxy), 10)
+    assert api.may_have_left
+    assert secret_of(proxy) not in "".join(traceback.format_exception(failure))
