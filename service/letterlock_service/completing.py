@@ -27,6 +27,9 @@ from letterlock_service.runtime.hub import Call
 
 Outcome = Task | HubError
 
+PATIENCE_SECONDS = 0.1
+"""How long a completion that the filters have judged waits for the others of its batch."""
+
 
 @dataclass
 class _Item:
@@ -65,12 +68,22 @@ async def _complete(call: Call, items: list[_Item]) -> list[Outcome]:
         async with room:
             item.filter_results = await filters.judge("completion", proposed) if proposed else None
 
-    if filters.exist_for("completion"):
-        await asyncio.gather(*map(judge, items, await call.write(_propose_all, items)))
-    else:
+    if not filters.exist_for("completion"):
         for item in items:
             item.filter_results = []
-    return await call.write(_end_all, call.hub.vault, items)
+        return await call.write(_end_all, call.hub.vault, items)
+    judging = list(map(asyncio.create_task, map(judge, items, await call.write(_propose_all, items))))
+    waiting, outcomes = dict(zip(judging, items, strict=True)), dict[asyncio.Task[None], Outcome]()
+    try:
+        while waiting:
+            await asyncio.wait(waiting, timeout=PATIENCE_SECONDS)
+            if judged := {each: waiting.pop(each) for each in list(waiting) if each.done()}:
+                await asyncio.gather(*judged)
+                outcomes |= zip(judged, await call.write(_end_all, call.hub.vault, list(judged.values())), strict=True)
+    finally:
+        for each in waiting:
+            each.cancel()
+    return [outcomes[each] for each in judging]
 
 
 def _propose_all(tx: Transaction, caller: Caller, items: list[_Item]) -> list[ProposedCompletion | None]:

@@ -3,6 +3,7 @@
 import smtplib
 import sys
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -19,12 +20,15 @@ SOURCE = """
 
     released = threading.Event()
     seen = []
+    go_on = threading.Event()
 
     def obey(order):
         if "CRASH" in order:
             raise RuntimeError("with a-secret-in-its-text")
         if "HANG" in order:
             released.wait(60)
+        if "DAWDLE" in order:
+            go_on.wait(60)
         if "NONSENSE" in order:
             return True
         return Verdict("block" if "BLOCK" in order else "hold" if "HOLD" in order else "allow", "As ordered.")
@@ -158,6 +162,23 @@ def test_each_completion_of_a_batch_is_judged_alone(hub):
         assert blocked["error"]["code"] == "blocked_by_filter"
         assert [each["task"]["state"] for each in ended] == ["done", "blocked", "blocked"]
     assert [outcome for _, _, outcome in filter_results(hub)] == ["block", "allow", "hold", "failed", "block"]
+
+
+def test_a_slow_verdict_holds_up_no_other_completion_of_its_batch(hub, monkeypatch):
+    monkeypatch.setattr(hub.services.filters, "seconds", 60)
+    held = {order: hub.take_job() for order in ("DAWDLE", "fine")}
+    items = [{"token": lease.token, "result": {"order": order}} for order, lease in held.items()]
+
+    with ThreadPoolExecutor() as pool:
+        answer = pool.submit(hub.agent.post, "/tasks/complete-batch", {"items": items})
+        try:
+            until(lambda: hub.task(held["fine"].id)["state"] == "done", seconds=10)
+            assert hub.task(held["DAWDLE"].id)["state"] == "running"
+        finally:
+            hub.rules.go_on.set()
+
+    ended = [(each["task"]["id"], each["task"]["state"]) for each in answer.result()["items"]]
+    assert ended == [(lease.id, "done") for lease in held.values()]
 
 
 def test_no_filter_sees_what_the_gate_refused(hub):
