@@ -58,8 +58,6 @@ UNSENT_IN_A_CLAIM = 20
 BATCH_BYTES = 4 * 2**20
 """A batch ends with the claim that takes it past this."""
 READ_AT_ONCE = 100
-SHORT_CHARACTERS = 20_000
-"""The messages of such a task are read together with those of the others."""
 
 # The model would make a deep copy of each of its own defaults, which takes longer than all the rest of a job's claim.
 _NO_SURROUNDINGS: dict[str, Any] = {
@@ -160,7 +158,7 @@ def _offered(
     for left in range(limit, 0, -READ_AT_ONCE):
         part = offers.offered(tx, caller, wanted, round_robin, min(left, READ_AT_ONCE))
         for task in part:
-            if task.conversation_id and task.characters <= SHORT_CHARACTERS:
+            if task.conversation_id and task.characters <= task_messages.SHORT_CHARACTERS:
                 task_messages.read_ahead(tx, task)
                 conversations.read_ahead(tx, task.conversation_id)
                 channels.read_ahead(tx, task.channel_id)

@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 from letterlock_client import models as wire
 from letterlock_hub.conversations.files import attachments
-from letterlock_hub.conversations.table import Conversation
+from letterlock_hub.conversations.table import Conversation, conversations
 from letterlock_hub.errors import LeakDetected, Refusal
 from letterlock_hub.identity import workspaces
 from letterlock_hub.identity.caller import Caller
 from letterlock_hub.store import Transaction
-from letterlock_hub.tasks import table
+from letterlock_hub.tasks import table, task_messages
 from letterlock_outbox.actions import access, parts
 from letterlock_outbox.actions.table import Action
 from letterlock_outbox.gate import pieces, screen
 from letterlock_outbox.writing import drafts, edit_sent, edit_unsent, notices, submit
-from letterlock_outbox.writing.drafts import Draft, Repeated
+from letterlock_outbox.writing.drafts import Draft, Prepared, Repeated
 from letterlock_outbox.writing.screening import Review
 from letterlock_service import serializers
 from letterlock_service.files import reading
@@ -34,13 +34,26 @@ class Submitted(NamedTuple):
 @requires(WRITERS)
 async def send(call: Call, new: wire.NewAction, key: str | None) -> Submitted:
     if call.caller.task_id:
-        prepared = await call.hub.store.read_briefly(drafts.prepare, call.caller, new, key, lock=False)
+        store = call.hub.store
+        brief = await store.read_briefly(_prepare_if_short, call.caller, new, key)
+        prepared = brief or await store.read(drafts.prepare, call.caller, new, key, lock=False)
     else:
         prepared = await call.write(drafts.prepare, new, key)
     if isinstance(prepared, Repeated):
         return Submitted(await show(call, prepared.action.id), is_new=False)
     review = await review_of(call, prepared.draft)
     return await _commit(call, lambda tx, caller: submit.submit(tx, caller, call.hub.vault, new, key, review))
+
+
+def _prepare_if_short(
+    tx: Transaction, caller: Caller, new: wire.NewAction, key: str | None
+) -> Prepared | Repeated | None:
+    """A draft reads the messages that it answers, and a schedule's task does not count those."""
+    table.tasks.read_ahead(tx, caller.task_id)
+    conversations.read_ahead(tx, caller.conversation_id)
+    task = table.tasks.get(tx, caller.task_id)
+    is_long = task is not None and (task.firing or task.characters > task_messages.SHORT_CHARACTERS)
+    return None if is_long else drafts.prepare(tx, caller, new, key, lock=False)
 
 
 @requires(WRITERS)

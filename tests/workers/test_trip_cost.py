@@ -11,8 +11,11 @@ import pytest
 from letterlock_client import Worker
 from letterlock_hub.channels.table import channels, every_channel
 from letterlock_hub.conversations.table import conversations
+from letterlock_hub.errors import Unavailable
 from letterlock_hub.store import Transaction
 from letterlock_hub.store.pipeline import Pipeline
+from letterlock_hub.tasks import task_messages
+from letterlock_outbox.delivery import attempts
 from letterlock_workers.attempt_book import AttemptBook
 from tests.support.mail import mail
 from tests.support.proxy import Proxy
@@ -54,6 +57,21 @@ def test_a_trip_takes_three_calls_and_few_transactions(hub, counted):
     assert counted <= Counter(writes=6, reads=6, statements=112, trips=61)
 
 
+@pytest.mark.parametrize("is_long", [False, True])
+def test_a_reply_reads_only_short_messages_on_the_event_loop(sqlite_hub, monkeypatch, is_long):
+    lease = sqlite_hub.take(mail("Where is my kettle?\n" * (2000 if is_long else 1)))
+    of_task, readers = task_messages.of_task, set()
+
+    def watched(*given):
+        readers.add(threading.current_thread().name.startswith("store-"))
+        return of_task(*given)
+
+    monkeypatch.setattr(task_messages, "of_task", watched)
+
+    assert lease.reply()["state"] == "queued"
+    assert readers == {True, is_long}
+
+
 def test_sends_that_are_due_together_begin_in_one_commit(hub, counted):
     book, ids = AttemptBook(hub.store, "node", dict), [hub.take().reply()["id"] for _ in range(3)]
 
@@ -65,6 +83,27 @@ def test_sends_that_are_due_together_begin_in_one_commit(hub, counted):
 
     assert sorted(attempt.action_id for attempt in begun if attempt) == ids
     assert counted["writes"] == 2  # The repeat went alone, and got nothing.
+
+
+@pytest.mark.parametrize("shared", [attempts.begin_all, attempts.finish_all])
+def test_a_shared_commit_whose_answer_is_lost_loses_and_doubles_no_send(hub, monkeypatch, shared):
+    replies, write, lost = [hub.take().reply() for _ in range(3)], hub.store.write, []
+
+    async def losing(rule, *given, **named):
+        result = await write(rule, *given, **named)
+        if rule is shared and not lost:
+            lost.append(result)
+            raise Unavailable
+        return result
+
+    monkeypatch.setattr(hub.store, "write", losing)
+    monkeypatch.setattr("letterlock_workers.delivery.PAUSE_AFTER_FAULT_SECONDS", 0)
+    hub.deliver()
+    hub.after(60)
+    hub.deliver()
+
+    assert lost
+    assert ([hub.action(each)["state"] for each in replies], len(hub.provider.received)) == (["sent"] * 3, 3)
 
 
 def test_an_erased_action_costs_its_batch_nothing(sqlite_hub):

@@ -10,7 +10,7 @@ from letterlock_hub.store.statements import Statement
 Rows = list[tuple[Any, ...]]
 
 _WRITE = re.compile(r"(?:INSERT INTO|(?<!KEY )(?<!FOR )(?<!DO )UPDATE|DELETE FROM) (\w+)")
-_LOCK = re.compile(r" FOR (?:NO KEY |KEY )?(?:UPDATE|SHARE)|pg_advisory")
+_LOCK = re.compile(r" FOR (?:NO KEY |KEY )?(?:UPDATE|SHARE)|pg_advisory|^LOCK TABLE")
 
 
 class _Effect(NamedTuple):

@@ -20,6 +20,9 @@ from letterlock_hub.store import Query, Statement, Transaction, is_in, paging, p
 from letterlock_hub.store.paging import Conditions
 from letterlock_hub.tasks.table import Task, tasks
 
+SHORT_CHARACTERS = 20_000
+"""The messages of such a task may be read together with those of many others, or on the event loop."""
+
 _c = messages.c
 _reader = tasks.sql.alias("reader").c
 IS_UNREAD = sa.exists().where(
