@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, urlencode
 
 import sqlalchemy as sa
@@ -13,7 +14,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from letterlock_hub.errors import CannotStart, Unavailable
 from letterlock_hub.search.index import Index
-from letterlock_hub.store import Clock, Store
+from letterlock_hub.store import Clock, Store, scrubber
 from letterlock_ops import disk
 from letterlock_ops.logs import describe
 from letterlock_ops.move_mark import Mark
@@ -243,7 +244,13 @@ def upgrade(connection: sa.Connection, revision: str = "head") -> None:
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    file: Any = connection.connection.driver_connection
+    is_clean = connection.dialect.name == "sqlite" and scrubber.is_vouched_for(file)
+    if is_clean and revision_of(connection) == "0001":  # A restore by 0.1.0 changed rows without `secure_delete`.
+        is_clean = connection.exec_driver_sql("SELECT 1 FROM restores").first() is None
     command.upgrade(config, revision)
+    if is_clean:
+        scrubber.vouch_for(file)
 
 
 def refuse_a_second_hub(path: Path) -> None:

@@ -74,9 +74,10 @@ class Eraser:
             return "compact", "search_index"
         if not erasure.compact:
             return await self._finish(erasure)
-        if not (await searcher.compact() and await self._store.compact()):
+        if not await searcher.compact():
             return "compact", "reader_open"
-        return "flush", None
+        obstacle = await self._store.compact()
+        return "compact" if obstacle else "flush", obstacle
 
     async def _finish(self, erasure: Erasure) -> tuple[Stage, str | None]:
         if erasure.compact and erasure.reason != copies.REASON and not await asyncio.to_thread(self._store.empty_log):

@@ -1,6 +1,7 @@
 """What an erasure does with open work, with other people, and when it is held up or cut short."""
 
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -235,6 +236,27 @@ def test_an_owners_own_rule_is_named_and_left(sqlite_hub):
 
     assert sqlite_hub.erase(correspondent=ADA, compact=False)["channels"] == ["support"]
     assert sqlite_hub.owner.get("/channels/support")["allow"] == [ADA]
+
+
+def test_a_file_is_rewritten_only_if_another_program_has_rewritten_it(sqlite_hub):
+    hub, path = sqlite_hub, sqlite_hub.settings.home / "letterlock.db"
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+
+        def rewrites():
+            hub.receive(from_ada("body"))
+            (before,) = database.execute("PRAGMA schema_version").fetchone()
+            assert hub.erase(correspondent=ADA)["state"] == "done"
+            return database.execute("PRAGMA schema_version").fetchone()[0] - before
+
+        assert rewrites() == 0
+        # Without `secure_delete`, the end of one long row is written over what is left of another.
+        database.executescript(
+            "PRAGMA secure_delete=OFF; CREATE TABLE long (words); VACUUM; BEGIN;"
+            "INSERT INTO long VALUES (replace(hex(zeroblob(9000)), '00', 'okapi'));"
+            "DELETE FROM long; INSERT INTO long VALUES (zeroblob(4100)); COMMIT"
+        )
+        assert [rewrites(), rewrites()] == [1, 0]
+    assert b"okapi" not in subprocess.check_output(["cat", path])  # Closing it in this process would end its locks.
 
 
 def test_it_is_not_done_while_a_reader_keeps_old_pages(sqlite_hub):

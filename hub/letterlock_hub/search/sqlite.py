@@ -27,7 +27,7 @@ class SqliteIndex(Index):
 
     def compact(self) -> bool:
         try:
-            if not compaction.scrub(self.path):
+            if compaction.scrub(self.path):
                 return False
         except Unavailable as error:
             raise Damaged("unreadable") from error

@@ -55,9 +55,9 @@ class Store(ABC):
     def rest(self) -> None:  # noqa: B027
         """Give up what only a busy hub needs, such as spare connections with their caches."""
 
-    async def compact(self) -> bool:
-        """Blank what was deleted, if the file is the hub's own. Return False if a reader still needs some of that."""
-        return True
+    async def compact(self) -> str | None:
+        """Blank what was deleted, if the file is the hub's own. Return what is in the way, if anything is."""
+        return None
 
     async def write(
         self, rule: Rule[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs

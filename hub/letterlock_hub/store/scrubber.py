@@ -4,6 +4,9 @@
 This blanks those, a slice of the file at a time. During a slice it holds the write lock and the log is folded in, so
 nobody else writes to the file. No byte that is in use changes, so neither a reader nor a crash can notice.
 
+A write between two slices may take a page, with its unused parts, to a place that has been passed, or bring it back
+from a cache. So each slice also takes in the pages that were logged since the last.
+
 It is a program of its own, since a process that closes a file loses all its locks on that file, SQLite's included.
 The layout of pages is that of https://www.sqlite.org/fileformat2.html.
 """
@@ -22,63 +25,108 @@ HOLD_SECONDS = 0.05
 PATIENCE_SECONDS = 30.0
 IN_USE = 3
 """The exit status if a reader kept the log from being folded in."""
+NO_ROOM = 4
+SPARE_BYTES = 64 * 2**20
 
 _HEADER_SIZES = {2: 12, 5: 12, 10: 8, 13: 8}
 """By the first byte of a b-tree's page. Any other page begins with a page number."""
 _MOST_PAGES = 2**25
 """From here on, such a number could begin with one of those bytes."""
+_OPEN: list[sqlite3.Connection] = []
+"""None is ever closed. One that took itself for the last would delete the log as it closed."""
 
 
 class _InUse(Exception):
     pass
 
 
+class _NoRoom(Exception):
+    pass
+
+
 class _File:
-    def __init__(self, descriptor: int, locker: sqlite3.Connection, folder: sqlite3.Connection) -> None:
-        self._descriptor, self._locker, self._folder = descriptor, locker, folder
-        self._size: int = folder.execute("PRAGMA page_size").fetchone()[0]
-        self._parent = os.getppid()
+    def __init__(self, path: str, uri: str) -> None:
+        self._descriptor, self._parent = os.open(path, os.O_RDWR), os.getppid()
+        self._locker = _connect(uri, "synchronous=NORMAL", "wal_autocheckpoint=0", "busy_timeout=0")
+        self._folder = _connect(uri, "synchronous=FULL", "secure_delete=ON")
+        self._watcher = _connect(uri)
+        self._log = os.open(f"{os.path.realpath(path)}-wal", os.O_RDONLY)
+        if not os.path.sameopenfile(self._descriptor, os.open(path, os.O_RDONLY)):
+            raise _InUse  # It has just been replaced, so the locks may be another file's.
+        self._size: int = self._folder.execute("PRAGMA page_size").fetchone()[0]
+        self._logged: set[int] = set()
+        self._directory = os.path.dirname(os.path.realpath(path))  # noqa: PTH120  pathlib is slow to load.
 
     def scrub(self) -> None:
         with self._alone(patience=0):
             header, count = self._page(1), self._count()
-        if header[20] or any(header[52:56]) or count >= _MOST_PAGES // 2:
-            # Reserved bytes or `auto_vacuum`, which no hub sets, or a file so large that it may outgrow the test.
-            self._folder.execute("VACUUM")
+        if header[20] or any(header[52:56]) or count >= _MOST_PAGES // 2 or not is_vouched_for(self._folder):
+            # Reserved bytes or `auto_vacuum`, which no hub sets, or a file so large that it may outgrow `_HEADER_SIZES`.
+            self._rewrite()
             return
         done: set[int] = set()
         while self._blank_free_pages(done):
             pass
+        with self._alone(watch=True):
+            count = self._count()
         step = SLICE_BYTES // self._size
         for first in range(2, count + 1, step):  # The first page has only the schema.
             self._pages(first, step)  # So that nobody waits for the disk.
-            with self._alone():
+            with self._alone(watch=True):
                 if self._count() >= _MOST_PAGES:
                     raise _InUse
                 self._blank_unused(first, step)
+                while self._logged:
+                    self._blank_unused(self._logged.pop(), 1)
+                if first + step > count:
+                    self._drop_caches()
+
+    def _rewrite(self) -> None:
+        """It takes a temporary copy, and a second one in the log. The default folder for that may be small."""
+        disk = os.statvfs(self._directory)
+        if disk.f_bavail * disk.f_frsize < 2 * self._count() * self._size + SPARE_BYTES:
+            raise _NoRoom
+        quoted = self._directory.replace("'", "''")
+        self._folder.executescript(f"PRAGMA temp_store=FILE; PRAGMA temp_store_directory='{quoted}'; VACUUM")
+        vouch_for(self._folder)
 
     @contextmanager
-    def _alone(self, patience: float = PATIENCE_SECONDS) -> Iterator[None]:
+    def _alone(self, patience: float = PATIENCE_SECONDS, *, watch: bool = False) -> Iterator[None]:
+        """With `watch`, the log keeps all that is written until the next call: a reader stops it from starting over."""
         give_up_at = time.monotonic() + patience
         while True:
             self._is_folded_in()
             self._lock()
             began = time.monotonic()
+            if self._watcher.in_transaction:
+                self._logged.update(self._pages_in_the_log())
+                self._watcher.rollback()
             while not (is_alone := self._is_folded_in()) and time.monotonic() < began + HOLD_SECONDS:
                 time.sleep(0.001)
             if is_alone:
                 yield
-                # A commit makes every other connection drop its cached pages, which it might otherwise write back.
-                (version,) = self._locker.execute("PRAGMA user_version").fetchone()
-                self._locker.execute(f"PRAGMA user_version={version}")
+            if watch:
+                self._watcher.execute("BEGIN").execute("PRAGMA user_version").fetchall()
             self._locker.execute("COMMIT")
             held = time.monotonic() - began
             os.fsync(self._descriptor)
-            time.sleep(0.002 + 2 * held)  # A writer that waits looks again within twice the time that it has waited.
+            # A writer that waits looks again within twice the time that it has waited, and within 0.1 s.
+            time.sleep(0.002 + min(2 * held, 0.11))
             if is_alone:
                 return
             if time.monotonic() > give_up_at + 4 * HOLD_SECONDS:
                 raise _InUse
+
+    def _drop_caches(self) -> None:
+        """A commit makes every other connection drop its cached pages, which it might otherwise write back."""
+        (version,) = self._locker.execute("PRAGMA user_version").fetchone()
+        self._locker.execute(f"PRAGMA user_version={version}")
+
+    def _pages_in_the_log(self) -> Iterator[int]:
+        salt, at = os.pread(self._log, 8, 16), 32
+        while len(frame := os.pread(self._log, 16, at)) == 16 and frame[8:] == salt:
+            yield int.from_bytes(frame[:4])
+            at += 24 + self._size
 
     def _lock(self) -> None:
         """SQLite's own waiting sleeps ever longer, and would miss the gaps between a busy hub's commits."""
@@ -120,6 +168,7 @@ class _File:
                 for number, kept in used.items():
                     if self._page(number) not in (b"", clean := kept.ljust(self._size, b"\0")):
                         self._write(number, clean)
+                        self._drop_caches()
         return is_new
 
     def _count(self) -> int:
@@ -153,16 +202,36 @@ def _without_unused(page: bytes) -> bytes:
     return bytes(clean)
 
 
+def is_vouched_for(database: sqlite3.Connection) -> bool:
+    """Whether nobody else has rewritten the file, as the erasures and backups of 0.1.0 did.
+
+    `VACUUM` without `secure_delete` leaves old text behind the ends of long rows, where no slice can find it. It also
+    raises the schema's version, which is otherwise the number of things created, or the one that was vouched for.
+    """
+    created = "SELECT count(*) FROM sqlite_master WHERE sql IS NOT NULL"
+    query = f"SELECT schema_version IN (user_version, ({created})) FROM pragma_schema_version, pragma_user_version"
+    return bool(database.execute(query).fetchall()[0][0])
+
+
+def vouch_for(database: sqlite3.Connection) -> None:
+    ((version,),) = database.execute("PRAGMA schema_version").fetchall()
+    database.execute(f"PRAGMA user_version={version}")
+
+
+def _connect(uri: str, *pragmas: str) -> sqlite3.Connection:
+    _OPEN.append(connection := sqlite3.connect(uri, PATIENCE_SECONDS, isolation_level=None, uri=True))
+    for pragma in ("user_version", *pragmas):  # The first read opens the log.
+        connection.execute(f"PRAGMA {pragma}").fetchall()
+    return connection
+
+
 def main(path: str, uri: str) -> NoReturn:
-    """It closes nothing. A connection that took itself for the last one would delete the log as it closed."""
-    locker, folder = (sqlite3.connect(uri, PATIENCE_SECONDS, isolation_level=None, uri=True) for _ in range(2))
-    folder.execute("PRAGMA synchronous=FULL")
-    for pragma in ("synchronous=NORMAL", "wal_autocheckpoint=0", "busy_timeout=0"):
-        locker.execute(f"PRAGMA {pragma}")
     try:
-        _File(os.open(path, os.O_RDWR), locker, folder).scrub()
+        _File(path, uri).scrub()
     except _InUse:
         os._exit(IN_USE)
+    except _NoRoom:
+        os._exit(NO_ROOM)
     except Exception as problem:
         os.write(2, str(problem).encode())
         os._exit(1)

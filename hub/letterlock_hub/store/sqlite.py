@@ -71,7 +71,7 @@ class SqliteStore(Store):
             while len(self._idle_readers) > 1:
                 self._idle_readers.pop(0).close()
 
-    async def compact(self) -> bool:
+    async def compact(self) -> compaction.Obstacle | None:
         abandon = threading.Event()
         try:
             return await asyncio.to_thread(compaction.scrub, self._path, abandon)

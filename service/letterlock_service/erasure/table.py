@@ -31,6 +31,7 @@ Stage = Literal["remove", "tidy", "compact", "flush", "done"]
 WAITS = {
     "send_in_flight": "A send has begun. Its conversation is erased once the provider has answered, or its time is up.",
     "search_index": "The search index cannot be written. Check the hub's disk.",
+    "no_room": "Rewriting SQLite's file needs free space of twice its size. Make room on its disk.",
     "reader_open": "A backup or another program is reading SQLite's file. Let it finish, or end it.",
     "copy_kept": (
         "The hub has erased it, but a copy that the hub made earlier may still hold it. "
