@@ -61,7 +61,7 @@ class _File:
         with self._alone(patience=0):
             header, count = self._page(1), self._count()
         if header[20] or any(header[52:56]) or count >= _MOST_PAGES // 2 or not is_vouched_for(self._folder):
-            # Reserved bytes or `auto_vacuum`, which no hub sets, or a file so large that it may outgrow `_HEADER_SIZES`.
+            # Reserved bytes or `auto_vacuum`, which no hub sets, or a file that may outgrow `_MOST_PAGES`.
             self._rewrite()
             return
         done: set[int] = set()
