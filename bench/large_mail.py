@@ -19,8 +19,6 @@ SENDERS = 6
 MAIL_BYTES = ListenerLimits().message_bytes
 HEADER_BYTES = 1024
 MOST_MEGABYTES = 300
-MOST_WITH_AN_EMOJI = 400
-"""Such a text alone takes 105 MB as a string, so it misses the target. This keeps it from getting worse."""
 TRIES = 100
 RETRY_SECONDS = 0.5
 
@@ -74,10 +72,8 @@ def run(scratch: Path) -> list[str]:
     for database, (number, body) in product(("SQLite", "PostgreSQL"), enumerate(_BODIES)):
         peaks = _measure(scratch / f"{database}-{number}", database, body)
         print(f"| {database} | {body} | {' | '.join(f'{peak:.0f} MB' for peak in peaks)} |", flush=True)
-        most = MOST_WITH_AN_EMOJI if _BODIES[body] is _with_an_emoji else MOST_MEGABYTES
-        if peaks[-1] > most:
-            misses.append(f"large mails ({body}, {database}) took {peaks[-1]:.0f} MB, not under {most}")
-    print(f"\nThe target is {MOST_MEGABYTES} MB. Text with an emoji misses it, and is held to {MOST_WITH_AN_EMOJI}.")
+        if peaks[-1] > MOST_MEGABYTES:
+            misses.append(f"large mails ({body}, {database}) took {peaks[-1]:.0f} MB, not under {MOST_MEGABYTES}")
     return misses
 
 
