@@ -72,7 +72,10 @@ class Query(Statement, Generic[Row]):
 def any_rows(*queries: Statement) -> Statement:
     """One statement that tells whether any of the queries would find a row."""
     # Directly under EXISTS, PostgreSQL drops a query's order, and with it the reason to use its index.
-    subqueries = (cast("sa.Select[Any]", each._clause).subquery() for each in queries)
+    selects = (cast("sa.Select[Any]", each._clause) for each in queries)
+    subqueries = (
+        each.with_only_columns(sa.literal_column("1"), maintain_column_froms=True).subquery() for each in selects
+    )
     return Statement(sa.select(sa.or_(*(sa.exists().select_from(each) for each in subqueries))))
 
 
