@@ -26,8 +26,11 @@ def fields_of(model):
 def test_every_setting_secret_and_rule_has_a_field_with_a_label_and_help(name):
     kind = registry.current().kinds[name]
     form = list(channel_fields.form(kind, [], None))
+    schema = kind.settings.model_json_schema()
+    properties = [each for model in (schema, *schema.get("$defs", {}).values()) for each in model["properties"].items()]
 
-    assert [key for key, field in fields_of(kind.settings) if not (field.title and field.description)] == []
+    assert [key for key, field in fields_of(kind.settings) if not field.title] == []
+    assert [key for key, each in properties if not each.get("description")] == []
     assert [each.path for each in form if each.control == "json" or not (each.help and each.label[0].isupper())] == []
     rules = {*ChannelRules.model_fields, *(f"policy.{each}" for each in Policy.model_fields)} - {"settings", "policy"}
     if name != "email":
