@@ -78,7 +78,7 @@ def test_no_call_gets_a_server_error_or_an_answer_outside_the_schema(hub, own_ur
     # Or the calls are being turned away at the door, and prove little.
     never = sorted(set(operations) - trial.successes)
     assert len(trial.successes) >= SHARE_OF_OPERATIONS_THAT_SUCCEED * len(operations), "\n".join(never)
-    assert not set(trial.needed) - trial.successes
+    assert sorted(set(trial.needed) - trial.successes) == []
 
 
 @functools.cache
