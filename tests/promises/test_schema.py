@@ -73,6 +73,11 @@ def test_no_call_gets_a_server_error_or_an_answer_outside_the_schema(hub, own_ur
         for operation, cases in operations.values():
             for number, case in enumerate(cases):
                 trial.attempt(operation, case, number)
+        # Hypothesis draws on the constants of whatever is imported, so the cases differ with the tests that ran before.
+        for label in 3 * sorted(set(trial.needed) - trial.successes):
+            operation, cases = operations[label]
+            for case in cases[: CASES[GenerationMode.POSITIVE]]:
+                trial.attempt(operation, case, len(cases))
 
     assert not trial.faults, "\n\n".join(trial.faults.values())
     # Or the calls are being turned away at the door, and prove little.
