@@ -15,6 +15,7 @@ from letterlock_hub.connections.table import connections
 from letterlock_hub.search import faults
 from letterlock_ops.backup.writing import backup
 from letterlock_ops.rotate import rotate
+from letterlock_outbox.gate import writers
 from letterlock_service.eraser import Eraser
 from letterlock_service.erasure import copies
 from letterlock_service.erasure import table as erasures
@@ -56,6 +57,7 @@ def furnish(scratch, into):
         hub.run(hub.store.write(_lapse_a_consent))
         with patch.object(summing, "ROWS_IN_ONE", 5):
             hub.run(summing.catch_up(hub.store))
+        hub.run(hub.store.write(writers.OLDER.table.insert, writers.FirstUse(1, 1)))  # As a home from 0.1.0 has.
         hub.run(hub.store.write(faults.report, "damaged"))
         hub.run(hub.store.write(node_locks.take, "sweeps", "a node that died", 15))
         hub.run(hub.store.write(plugins.show, "a node that died", hub.owner.items("/plugins"), 0))

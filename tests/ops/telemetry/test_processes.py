@@ -103,7 +103,7 @@ def test_a_hub_that_is_not_asked_for_telemetry_loads_none_of_its_libraries(tmp_p
         hub.settled(hub.agent.claim(wait=30).reply(), "sent")
         imported = re.findall(r"^import time:.*\| +(\S+)", hub.log, re.MULTILINE)
 
-    assert "letterlock_ops.telemetry.tracing" in imported
+    assert "sqlalchemy" in imported
     assert [name for name in imported if re.match(r"opentelemetry\.(sdk|exporter)|prometheus|google\.", name)] == []
 
 
