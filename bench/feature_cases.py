@@ -202,7 +202,12 @@ def _note(scene: Scene) -> Case:
     """Keep a note of 100 words"""
     text = prose(100 * scene.size)
     return Case(
-        routes.add_note(scene.task, text=text), scene.token, "not_|nte_", "add_note", {"text": text}, ["note", text]
+        routes.add_note(scene.task, text=text),
+        scene.token,
+        "not_|nte_|Noted",
+        "add_note",
+        {"text": text},
+        ["note", text],
     )
 
 

@@ -12,12 +12,12 @@ from statistics import median
 import psutil
 import psycopg
 
-from bench import hub, postgres, release, trips
+from bench import effort, hub, postgres, release, trips
 from campaign.servers import Redis
 from letterlock_hub.vault import new_key
 
-TRIPS = 600
-LONE_TRIPS = 20
+ROUNDS, TRIPS = 4, 150
+LONE_TRIPS = 15
 IDLE_SECONDS = 10
 MOST_RATIO = 1.2
 ONE, FOUR = "One node", "Four nodes"
@@ -40,28 +40,35 @@ SETUPS = {
 
 
 def run(scratch: Path) -> list[str]:
-    print(f"{TRIPS} trips by mail on PostgreSQL. CPU is that of the nodes, the database and Redis together.\n")
+    print(f"{ROUNDS} rounds of {TRIPS} trips by mail. CPU is that of the nodes, PostgreSQL and Redis together.\n")
     print("| Hub | CPU a trip | To one node | A lone trip, median | Statements a second, idle |\n|---|---|---|---|---|")
-    cpu = {}
-    for number, (name, setup) in enumerate(SETUPS.items()):
-        (folder := scratch / str(number)).mkdir()
-        cpu[name], lone, statements = asyncio.run(_measure(folder, setup))
-        figures = f"{cpu[name] * 1000:.1f} ms | {cpu[name] / cpu[ONE]:.2f} | {lone * 1000:.0f} ms | {statements:.0f}"
-        print(f"| {name} | {figures} |", flush=True)
-    ratio = cpu[FOUR] / cpu[ONE]
+    for number in range(len(SETUPS)):
+        (scratch / str(number)).mkdir()
+    found = asyncio.run(_measure(scratch))
+    for name, (cpu, lone, statements) in found.items():
+        print(f"| {name} | {cpu * 1000:.1f} ms | {cpu / found[ONE][0]:.2f} | {lone * 1000:.0f} ms | {statements:.0f} |")
+    ratio = found[FOUR][0] / found[ONE][0]
     return [f"a trip on four nodes takes {ratio:.2f} times the CPU, not {MOST_RATIO}"] if ratio > MOST_RATIO else []
 
 
-async def _measure(folder: Path, setup: Setup) -> tuple[float, float, float]:
-    async with _running(folder, setup) as (load, url, cpu_seconds):
-        await load.measure(load.mail, TRIPS // 6)
-        before = cpu_seconds()
-        await load.measure(load.mail, TRIPS)
-        cpu, lone = (cpu_seconds() - before) / TRIPS, []
-        for _ in range(LONE_TRIPS):
+async def _measure(scratch: Path) -> dict[str, tuple[float, float, float]]:
+    folders = {name: scratch / str(number) for number, name in enumerate(SETUPS)}
+    cpu, lone = dict.fromkeys(SETUPS, 0.0), {name: list[float]() for name in SETUPS}
+    async with AsyncExitStack() as stack:
+        hubs = {name: await stack.enter_async_context(_running(folders[name], SETUPS[name])) for name in SETUPS}
+        for load, _, _ in hubs.values():
+            await load.measure(load.mail, TRIPS // 3)
+        for name in effort.in_turns(list(SETUPS), ROUNDS):
+            load, _, cpu_seconds = hubs[name]
+            before = cpu_seconds()
+            await load.measure(load.mail, TRIPS)
+            cpu[name] += (cpu_seconds() - before) / (ROUNDS * TRIPS)
+        for name in effort.in_turns(list(SETUPS), LONE_TRIPS):
             await asyncio.sleep(0.13)
-            lone.append(await load.alone(load.mail))
-        return cpu, median(lone), await asyncio.to_thread(_idle_statements, url, folder / "postgres" / "log")
+            lone[name].append(await hubs[name][0].alone(hubs[name][0].mail))
+        logs = ((hubs[name][1], folders[name] / "postgres" / "log") for name in SETUPS)
+        idle = await asyncio.gather(*(asyncio.to_thread(_idle_statements, *each) for each in logs))
+    return {name: (cpu[name], median(lone[name]), count) for name, count in zip(SETUPS, idle, strict=True)}
 
 
 @asynccontextmanager
@@ -88,7 +95,7 @@ async def _running(folder: Path, setup: Setup) -> AsyncIterator[tuple[trips.Load
             beside = sum(sum(psutil.Process(pid).cpu_times()[:4]) for pid in others)
             return nodes + beside + postgres.cpu_seconds(folder / "postgres")
 
-        load = await stack.enter_async_context(trips.loaded(servers, 2 * TRIPS + LONE_TRIPS, python=python))
+        load = await stack.enter_async_context(trips.loaded(servers, (ROUNDS + 1) * TRIPS + LONE_TRIPS, python=python))
         yield load, url, cpu_seconds
 
 
