@@ -55,9 +55,10 @@ def model() -> Iterator[str]:
 
 
 def ask(telegram: LocalTelegram, number: int, chat: int = 1) -> None:
+    before = len(telegram.posted)
     telegram.say(f"What is {number} doubled?", chat=chat)
-    answer = [f"It is {number * 2}."]
-    until(lambda: [each.text for each in telegram.posted[-1:]] == answer, "The bot did not give the right answer.")
+    answer = f"It is {number * 2}."
+    until(lambda: any(each.text == answer for each in telegram.posted[before:]), f"The bot did not say: {answer}")
 
 
 def until(is_so: Callable[[], bool], otherwise: str) -> None:

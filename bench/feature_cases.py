@@ -54,8 +54,14 @@ class Scene:
         headers = {"Authorization": f"Bearer {token}", "Idempotency-Key": os.urandom(8).hex()}
         return self._hub.call(call.method, call.path, headers=headers, **call.parts)
 
-    def close(self) -> None:
+    def close(self, telegram: LocalTelegram) -> int:
+        """Return another chat with as long a past. The brakes would hold further replies in this one."""
         self.do(self.token, routes.complete_task(self.task))
+        for _ in range(10 * self.size):
+            telegram.say(prose(200), chat=100 + self.size)
+            claim = self.do(self.agent, routes.claim_task(wait=30))
+            self.do(claim["token"], routes.complete_task(claim["task"]["id"], no_reply="It asks nothing."))
+        return 100 + self.size
 
     def rows(self) -> list[dict[str, Any]]:
         return [{"order": number, "remark": prose(8)} for number in range(10 * self.size)]

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
 from statistics import median
 from time import perf_counter, sleep
@@ -23,6 +24,7 @@ SIZES = (1, 10)
 ROUNDS = 3
 MOST_GROWTH = 12
 ANSWERING = "Answer a chat after 10 messages"
+_NUMBERS = count(1)
 _DOUBLER = r"""
 newest=$(sed -n 's/.*What is \([0-9]*\) doubled.*/\1/p' | sort -n | tail -1)
 "$0" -m letterlock reply "It is $((2 * newest))."
@@ -90,8 +92,7 @@ def run(scratch: Path) -> list[str]:
             for feature in FEATURES:
                 for way, seconds in _timed(interfaces, feature, scene).items():
                     times.setdefault((feature.__doc__ or "", way), []).append(seconds)
-            scene.close()
-            for way, seconds in _answered(served, telegram, size).items():
+            for way, seconds in _answered(served, telegram, scene.close(telegram)).items():
                 times.setdefault((ANSWERING, way), []).append(seconds)
         least |= dict.fromkeys(("Runner", "Built-in agent"), least["HTTP"])
     print(f"Medians of {ROUNDS}, in milliseconds. The cheapest call takes", end=" ")
@@ -137,7 +138,7 @@ def _answered(served: hub.Hub, telegram: LocalTelegram, chat: int) -> dict[str, 
                     for _ in range(ROUNDS + 1):
                         sleep(1)  # Telegram allows a chat one message a second.
                         began = perf_counter()
-                        doubling.ask(telegram, len(telegram.posted) + 1, chat)
+                        doubling.ask(telegram, next(_NUMBERS), chat)
                         times.setdefault(way, []).append(perf_counter() - began)
                 finally:
                     sleep(0.5)  # So that it completes its last task.
