@@ -125,6 +125,7 @@ def _timed(interfaces: Interfaces, feature: Callable[[Scene], Case], scene: Scen
 
 def _answered(served: hub.Hub, telegram: LocalTelegram, chat: int) -> dict[str, float]:
     env = {"PATH": os.defpath, "LETTERLOCK_URL": served.url, "LETTERLOCK_TOKEN": served.agent_token}
+    env["LETTERLOCK_OWNER_TOKEN"] = served.owner_token  # So that the agent can add its model's connection.
     times = dict[str, list[float]]()
     with doubling.model() as model_url:
         ways = {
