@@ -43,8 +43,8 @@ def run(scratch: Path) -> list[str]:
         f"{script} | {size:,}": [median(seconds[name, (script, size)]) for name in contenders] for script, size in KINDS
     }
     rows["All | "] = together = [mean(column) for column in zip(*rows.values(), strict=True)]
-    for kind, (ours, theirs) in rows.items():
-        print(f"| {kind} | {ours * 1000:.0f} | {theirs * 1000:.0f} | {ours / theirs:.2f} |")
+    for row, (ours, theirs) in rows.items():
+        print(f"| {row} | {ours * 1000:.0f} | {theirs * 1000:.0f} | {ours / theirs:.2f} |")
     return targets.judge("gate index", together[0] / together[1])
 
 

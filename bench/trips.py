@@ -156,7 +156,7 @@ class _Prose:
 
 async def _compare(scratch: Path, database: str) -> dict[str, list[Measured]]:
     """For each row, the release's figures and then this build's."""
-    trips, rounds = effort.size((200, 4), quick=(120, 1))
+    trips, rounds = effort.size((200, 2), quick=(120, 1))
     rows = [(f"trips mail {database}", rounds), (f"trips chat {database}", rounds)]
     rows += [("slow relay", 1)] if database == "SQLite" else []
     async with AsyncExitStack() as stack:

@@ -142,6 +142,6 @@ def _parser() -> "Parser":
     from letterlock_connectors.support.markdown import Parser
 
     # Without tables: a small one can ask for a great many cells. The channel's own rendering has them.
-    parser = Parser("commonmark", {"html": False}).enable("strikethrough")
+    (parser := Parser("commonmark", {"html": False})).enable("strikethrough")
     parser.parse("*Builds* its caches before any two threads can race to.")
     return parser

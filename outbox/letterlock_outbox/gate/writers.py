@@ -78,7 +78,9 @@ _ERASED_IN = sa.select(_erasure.scope_id).where(
 _ERASED_WRITINGS = sa.select(events.c.position).where(
     ledger.IS_SEQUENCED,
     events.c.scope_id.in_(_ERASED_IN),
-    *map(_is_gone, (messages, tasks, actions)),
+    _is_gone(messages),
+    _is_gone(tasks),
+    _is_gone(actions),
 )
 _ANY_ERASED = Statement(
     sa.select(events.c.position)
